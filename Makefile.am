@@ -1,0 +1,191 @@
+ACLOCAL_AMFLAGS = -I m4
+
+AM_CPPFLAGS = -I$(srcdir)/src
+# Verbs structures are filled with designated initialisers, which zero the rest.
+AM_CXXFLAGS = -std=c++20 -pthread -fno-semantic-interposition -fvisibility-inlines-hidden \
+  -Wall -Wextra -Wshadow -Wconversion -Wno-missing-field-initializers
+
+# One private library, so that the executables stay small.
+pkglib_LTLIBRARIES = libperftest-core.la
+libperftest_core_la_LIBADD = $(CORE_LIBS)
+libperftest_core_la_LDFLAGS = -avoid-version -no-undefined
+libperftest_core_la_SOURCES = \
+  src/base/descriptor.cpp \
+  src/base/descriptor.h \
+  src/base/error.cpp \
+  src/base/error.h \
+  src/base/mapping.cpp \
+  src/base/mapping.h \
+  src/base/output_file.cpp \
+  src/base/output_file.h \
+  src/base/pulse.h \
+  src/base/stop.cpp \
+  src/base/stop.h \
+  src/base/text.cpp \
+  src/base/text.h \
+  src/base/units.cpp \
+  src/base/units.h \
+  src/commands/loopback.cpp \
+  src/commands/loopback.h \
+  src/commands/printer.cpp \
+  src/commands/printer.h \
+  src/commands/test_command.cpp \
+  src/commands/test_command.h \
+  src/control/byte_order.h \
+  src/control/channel.cpp \
+  src/control/channel.h \
+  src/control/dialect.cpp \
+  src/control/dialect.h \
+  src/control/mailroom.cpp \
+  src/control/mailroom.h \
+  src/control/messages.cpp \
+  src/control/messages.h \
+  src/control/native_dialect.cpp \
+  src/control/perftest_dialect.cpp \
+  src/control/perftest_wire.cpp \
+  src/control/perftest_wire.h \
+  src/control/tcp.cpp \
+  src/control/tcp.h \
+  src/devices/device.h \
+  src/devices/open.cpp \
+  src/devices/open.h \
+  src/devices/quirks.cpp \
+  src/devices/quirks.h \
+  src/devices/shm/completion_ring.cpp \
+  src/devices/shm/completion_ring.h \
+  src/devices/shm/copy_agent.cpp \
+  src/devices/shm/copy_agent.h \
+  src/devices/shm/directory.h \
+  src/devices/shm/engine.cpp \
+  src/devices/shm/engine.h \
+  src/devices/shm/objects.cpp \
+  src/devices/shm/objects.h \
+  src/devices/shm/peer.cpp \
+  src/devices/shm/peer.h \
+  src/devices/shm/posting.cpp \
+  src/devices/shm/queue_pair.cpp \
+  src/devices/shm/queue_pair.h \
+  src/devices/shm/receive_ring.h \
+  src/devices/shm/segment.cpp \
+  src/devices/shm/segment.h \
+  src/devices/shm/send_queue.cpp \
+  src/devices/shm/send_queue.h \
+  src/devices/shm/soft_device.cpp \
+  src/devices/shm/soft_device.h \
+  src/devices/shm/transmitter.cpp \
+  src/devices/shm/transmitter.h \
+  src/devices/system/system_device.cpp \
+  src/devices/system/system_device.h \
+  src/host/machine.cpp \
+  src/host/machine.h \
+  src/host/placement.cpp \
+  src/host/placement.h \
+  src/loops/bandwidth.cpp \
+  src/loops/exchanges.h \
+  src/loops/faults.cpp \
+  src/loops/faults.h \
+  src/loops/idle.cpp \
+  src/loops/idle.h \
+  src/loops/latency.cpp \
+  src/loops/latency_loop.h \
+  src/loops/posters.h \
+  src/loops/receiver.cpp \
+  src/loops/receiver.h \
+  src/loops/receives.cpp \
+  src/loops/receives.h \
+  src/loops/sender.cpp \
+  src/loops/sender.h \
+  src/loops/traffic.h \
+  src/measure/bandwidth_row.cpp \
+  src/measure/bandwidth_row.h \
+  src/measure/clock.cpp \
+  src/measure/clock.h \
+  src/measure/histogram.cpp \
+  src/measure/histogram.h \
+  src/measure/peak.cpp \
+  src/measure/peak.h \
+  src/measure/rate_meter.cpp \
+  src/measure/rate_meter.h \
+  src/measure/result.h \
+  src/measure/ticks.h \
+  src/memory/buffer.h \
+  src/memory/host_buffer.cpp \
+  src/parameters/capabilities.h \
+  src/parameters/command_line.cpp \
+  src/parameters/command_line.h \
+  src/parameters/defaults.h \
+  src/parameters/help.cpp \
+  src/parameters/help.h \
+  src/parameters/offer.cpp \
+  src/parameters/offer.h \
+  src/parameters/options.cpp \
+  src/parameters/options.h \
+  src/parameters/perftest_names.cpp \
+  src/parameters/perftest_names.h \
+  src/parameters/plan.cpp \
+  src/parameters/plan.h \
+  src/parameters/queue_plan.cpp \
+  src/parameters/queue_plan.h \
+  src/parameters/refusals.cpp \
+  src/parameters/refusals.h \
+  src/parameters/request.h \
+  src/parameters/test.h \
+  src/parameters/value.cpp \
+  src/parameters/value.h \
+  src/report/details.cpp \
+  src/report/details.h \
+  src/report/document.cpp \
+  src/report/document.h \
+  src/report/figures.cpp \
+  src/report/figures.h \
+  src/report/perftest_json.cpp \
+  src/report/perftest_json.h \
+  src/report/record.h \
+  src/report/settings.cpp \
+  src/report/settings.h \
+  src/report/table.cpp \
+  src/report/table.h \
+  src/resources/connection.cpp \
+  src/resources/connection.h \
+  src/resources/endpoint.h \
+  src/resources/lanes.h \
+  src/resources/layout.h \
+  src/resources/port.cpp \
+  src/resources/port.h \
+  src/resources/resources.cpp \
+  src/resources/resources.h \
+  src/run/run.cpp \
+  src/run/run.h \
+  src/run/station.cpp \
+  src/run/station.h \
+  src/run/watchdog.cpp \
+  src/run/watchdog.h \
+  src/run/worker.cpp \
+  src/run/worker.h
+
+LDADD = libperftest-core.la
+bin_PROGRAMS = \
+  ib_send_lat ib_send_bw ib_write_lat ib_write_bw ib_read_lat ib_read_bw ib_atomic_lat ib_atomic_bw
+ib_send_lat_SOURCES = src/tools/ib_send_lat.cpp
+ib_send_bw_SOURCES = src/tools/ib_send_bw.cpp
+ib_write_lat_SOURCES = src/tools/ib_write_lat.cpp
+ib_write_bw_SOURCES = src/tools/ib_write_bw.cpp
+ib_read_lat_SOURCES = src/tools/ib_read_lat.cpp
+ib_read_bw_SOURCES = src/tools/ib_read_bw.cpp
+ib_atomic_lat_SOURCES = src/tools/ib_atomic_lat.cpp
+ib_atomic_bw_SOURCES = src/tools/ib_atomic_bw.cpp
+
+# The programs link against the installed library. Naming the target outright would replace
+# Automake's rule.
+install_programs = install-binPROGRAMS
+$(install_programs): install-pkglibLTLIBRARIES
+
+# Preloaded by the tests and by bench/run. With -rpath, libtool makes them shared.
+check_LTLIBRARIES = tests/nullverbs.la bench/steady_time.la
+tests_nullverbs_la_SOURCES = tests/standins/nullverbs.c
+tests_nullverbs_la_LDFLAGS = -module -avoid-version -rpath $(abs_builddir)
+bench_steady_time_la_SOURCES = bench/steady_time.c
+bench_steady_time_la_LDFLAGS = -module -avoid-version -rpath $(abs_builddir)
+
+.PHONY: stand-ins test-programs
+stand-ins: $(check_LTLIBRARIES)

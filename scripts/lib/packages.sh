@@ -1,0 +1,65 @@
+# shellcheck shell=bash
+# Installs what a script needs: with apt or dnf, as root or through sudo.
+
+# Each entry is "Debian's name:Fedora's name".
+packages_for() {
+  case $1 in
+    build)
+      echo autoconf:autoconf automake:automake libtool:libtool make:make g++:gcc-c++ \
+        libibverbs-dev:rdma-core-devel ibverbs-providers:libibverbs libhwloc-dev:hwloc-devel \
+        libboost-program-options-dev:boost-devel libfmt-dev:fmt-devel nlohmann-json3-dev:json-devel
+      ;;
+    test)
+      echo libgmock-dev:gmock-devel librapidcheck-dev:rapidcheck-devel bats:bats jq:jq \
+        perftest:perftest
+      ;;
+    bench) echo perftest:perftest valgrind:valgrind ucx-utils:ucx time:time jq:jq ;;
+    lint)
+      echo clang-format-22:clang-tools-extra clang-tidy-22:clang-tools-extra \
+        shellcheck:ShellCheck ccache:ccache git:git
+      ;;
+  esac
+}
+
+as_root() {
+  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+is_installed() {
+  case $1 in
+    apt) [[ $(dpkg-query -W -f='${db:Status-Status}' "$2" 2>/dev/null) == installed* ]] ;;
+    dnf) rpm -q --whatprovides "$2" >/dev/null 2>&1 ;;
+    *) false ;;
+  esac
+}
+
+# install_packages SET...
+install_packages() {
+  local manager=none set entry name missing=()
+  if command -v apt-get >/dev/null; then
+    manager=apt
+  elif command -v dnf >/dev/null; then
+    manager=dnf
+  fi
+  for set; do
+    for entry in $(packages_for "$set"); do
+      if [[ $manager == dnf ]]; then name=${entry#*:}; else name=${entry%:*}; fi
+      is_installed "$manager" "$name" || missing+=("$name")
+    done
+  done
+  ((${#missing[@]} > 0)) || return 0
+
+  if [[ $manager == none ]]; then
+    echo "There is no apt or dnf here. This needs what Debian calls: ${missing[*]}"
+    return 0
+  fi
+  echo "Installing with $manager: ${missing[*]}"
+  if [[ $manager == dnf ]]; then
+    as_root dnf -q -y install "${missing[@]}"
+  else
+    # One broken source should not stop an install from the others.
+    as_root apt-get -qq update || true
+    as_root env DEBIAN_FRONTEND=noninteractive \
+      apt-get -qq install --no-install-recommends "${missing[@]}" >/dev/null
+  fi
+}

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <stdexcept>
+#include <string>
+
+namespace perftest {
+
+// What failed, why, and what to do about it. The last two may be empty.
+class Error : public std::runtime_error {
+ public:
+  explicit Error(const std::string& what, const std::string& cause = {},
+                 const std::string& fix = {});
+
+  [[nodiscard]] std::string fix() const { return fix_.what(); }
+
+ private:
+  std::runtime_error fix_;  // a string whose copy cannot throw
+};
+
+// An error whose cause is the system's text for an errno value.
+[[nodiscard]] Error system_failure(const std::string& what, int code, const std::string& fix = {});
+
+}  // namespace perftest

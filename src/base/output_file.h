@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace perftest {
+
+// A file that is replaced whole or not at all. A pipe or a device is written in place.
+class OutputFile {
+ public:
+  // Throws if the path cannot be written, and changes nothing there.
+  explicit OutputFile(std::string path);
+
+  void replace(std::string_view content) const;
+
+ private:
+  std::string path_;
+  std::string target_;  // with symbolic links followed
+  bool in_place_ = false;
+};
+
+// Writes all of it, or throws "cannot write <name>".
+void write_all(int descriptor, std::string_view content, const std::string& name);
+
+}  // namespace perftest

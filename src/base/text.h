@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace perftest {
+
+// Text from outside, safe for a terminal: cut to `limit`, with '?' for all but printable ASCII.
+[[nodiscard]] std::string printable(std::string_view text, std::size_t limit = 500);
+
+[[nodiscard]] std::string join(std::span<const std::string> parts, std::string_view separator);
+
+// The candidate that the fewest keystrokes turn `typed` into.
+[[nodiscard]] std::string_view nearest(std::string_view typed,
+                                       std::span<const std::string_view> candidates);
+
+// The first line of a small system file, if it can be read.
+[[nodiscard]] std::optional<std::string> first_line_of(const std::string& path);
+
+}  // namespace perftest

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/descriptor.h"
+
+namespace perftest {
+
+inline constexpr std::uint64_t kibibyte = 1024;
+inline constexpr std::uint64_t mebibyte = 1024 * kibibyte;
+inline constexpr std::uint64_t gibibyte = 1024 * mebibyte;
+
+// Each reads the whole text or gives nothing. A number is decimal (12, 1.5, 1e6) or 0x hexadecimal.
+[[nodiscard]] std::optional<double> parse_number(std::string_view text);
+// With K, M or G (powers of 1024) in either case, and then B or iB if the user likes.
+[[nodiscard]] std::optional<double> parse_bytes(std::string_view text);
+// With ns, us, ms or s; a bare number is seconds.
+[[nodiscard]] std::optional<double> parse_seconds(std::string_view text);
+
+[[nodiscard]] std::string show_bytes(std::uint64_t bytes);
+[[nodiscard]] std::string show_seconds(Duration duration);
+
+}  // namespace perftest

@@ -1,0 +1,69 @@
+#include "commands/loopback.h"
+
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <cstdlib>
+
+#include "parameters/defaults.h"
+#include "run/run.h"
+
+namespace perftest {
+namespace {
+
+// Signals stay blocked here: the client takes them, and tells us.
+int serve(Request request, Channel channel) {
+  request.list_sorted = request.list_unsorted = false;
+  Watchdog watchdog;
+  Dialect& client = watchdog.watch(
+      native_dialect(std::move(channel), {.side = Side::server,
+                                          .timeout = request.timeout.value_or(defaults::timeout),
+                                          .stop = &watchdog.stop(),
+                                          .pulse = &watchdog.pulse()}));
+  try {
+    const Station station(request, Seat::second_of_two, watchdog);
+    Observer nobody;
+    run(request, Side::server, station, client, watchdog, nobody);
+    return EXIT_SUCCESS;
+  } catch (const std::exception& problem) {
+    client.abort(as_error(problem));
+    return EXIT_FAILURE;
+  }
+}
+
+}  // namespace
+
+LoopbackServer::LoopbackServer(const Request& request) {
+  auto [own, theirs] = Channel::pair();
+  Pipe exit_pipe = Pipe::open();
+  const pid_t parent = getpid();
+  process_ = fork();
+  if (process_ < 0) throw system_failure("cannot start the other end", errno);
+  if (process_ > 0) {
+    channel_ = std::move(own);
+    exited_ = std::move(exit_pipe.read_end);
+    return;
+  }
+  own = Channel(Descriptor());
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  int status = EXIT_FAILURE;
+  try {
+    if (getppid() == parent) status = serve(request, std::move(theirs));
+  } catch (const std::exception&) {
+    status = EXIT_FAILURE;  // the client finds the channel closed
+  }
+  _exit(status);
+}
+
+LoopbackServer::~LoopbackServer() {
+  // By now it has nothing left to tell, so one that is stuck is not waited for.
+  pollfd watched{.fd = exited_.get()};
+  constexpr int grace_ms = 500;
+  if (::poll(&watched, 1, grace_ms) <= 0) kill(process_, SIGKILL);
+  waitpid(process_, nullptr, 0);
+}
+
+}  // namespace perftest

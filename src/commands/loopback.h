@@ -1,0 +1,27 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include "control/channel.h"
+#include "parameters/request.h"
+
+namespace perftest {
+
+// The server of --loopback: a child process that prints nothing, since its errors cross the
+// channel. It must be made before any thread is started or device opened.
+class LoopbackServer {
+ public:
+  explicit LoopbackServer(const Request& request);
+  LoopbackServer(const LoopbackServer&) = delete;
+  LoopbackServer& operator=(const LoopbackServer&) = delete;
+  ~LoopbackServer();
+
+  [[nodiscard]] Channel take_channel() { return std::move(channel_); }
+
+ private:
+  Channel channel_{Descriptor()};
+  Descriptor exited_;  // hangs up when the child has
+  pid_t process_ = -1;
+};
+
+}  // namespace perftest

@@ -1,0 +1,92 @@
+#include "commands/printer.h"
+
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "base/text.h"
+#include "report/details.h"
+#include "report/document.h"
+#include "report/perftest_json.h"
+#include "report/table.h"
+
+namespace perftest {
+
+void print(std::string_view text) { write_all(STDOUT_FILENO, text, "to standard output"); }
+
+void complain(Test test, const std::string& message, const std::string& fix) {
+  const std::string text = test.tool() + ": " + message + (fix.empty() ? "" : "\n  " + fix) + '\n';
+  static_cast<void>(std::fputs(text.c_str(), stderr));
+}
+
+void report_changes(const Plan& plan) {
+  if (!plan.changes.empty()) complain(plan.workload.test, join(plan.changes, "; "));
+}
+
+Printer::Printer(const Plan& plan, std::vector<std::string> arguments)
+    : record_{.arguments = std::move(arguments), .plan = plan} {
+  if (plan.output.save_path) saved_.emplace(*plan.output.save_path);
+  if (plan.output.perftest_json_path) perftest_json_.emplace(*plan.output.perftest_json_path);
+}
+
+void Printer::listening() const {
+  if (prints_layout()) print(waiting_box());
+}
+
+void Printer::agreed(const Plan& plan) {
+  record_.plan = plan;
+  report_changes(plan);
+}
+
+void Printer::connected(const Setup& setup) {
+  record_.setup = setup;
+  if (prints_layout()) print(table_opening(record_.plan, setup));
+}
+
+void Printer::measured(Row&& row) {
+  Row& kept = record_.rows.emplace_back(std::move(row));
+  // As in perftest, a passive server's table has only the last size.
+  if (prints_rows() && !record_.plan.role.passive()) write_row(record_.plan, kept, print);
+  if (kept.latency) kept.latency->kept = std::vector<std::uint64_t>();
+}
+
+bool Printer::last_row_is_partial() const {
+  return !record_.rows.empty() && record_.rows.back().partial;
+}
+
+void Printer::finish_stdout() const {
+  const Plan& plan = record_.plan;
+  if (plan.output.format == Format::json) print(document_json(record_));
+  if (plan.output.format == Format::csv) print(document_csv(record_));
+  if (!prints_rows() || !record_.setup) return;
+  if (plan.role.passive() && !record_.rows.empty()) write_row(plan, record_.rows.back(), print);
+  if (prints_layout()) print(table_rule());
+  if (plan.output.details) print(details_text(record_));
+}
+
+void Printer::write_perftest_json() const {
+  if (!perftest_json_ || !record_.setup || record_.rows.empty()) return;
+  const Row& row = record_.rows.back();
+  if (row.latency || !record_.plan.workload.test.is_latency())
+    perftest_json_->replace(perftest_json(record_.plan, *record_.setup, row));
+}
+
+void Printer::finish(Status status, const std::optional<Error>& reason) {
+  record_.status = status;
+  if (reason) record_.reason = reason->what();
+
+  std::optional<Error> failure;
+  const auto attempt = [&](const auto& output) {
+    try {
+      output();
+    } catch (const Error& problem) {
+      if (!failure) failure = problem;
+    }
+  };
+  attempt([&] { finish_stdout(); });
+  attempt([&] { write_perftest_json(); });
+  if (saved_) attempt([&, &file = *saved_] { file.replace(document_json(record_)); });
+  if (failure) throw Error(*failure);
+}
+
+}  // namespace perftest

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/output_file.h"
+#include "run/run.h"
+
+namespace perftest {
+
+// Keeps a run's record, and sends it to stdout and the files that were asked for.
+class Printer final : public Observer {
+ public:
+  // Throws if one of the files cannot be written.
+  Printer(const Plan& plan, std::vector<std::string> arguments);
+
+  void listening() const;
+  void agreed(const Plan& plan) override;
+  void connected(const Setup& setup) override;
+  void measured(Row&& row) override;
+  // Tries every output, and then throws if one failed.
+  void finish(Status status, const std::optional<Error>& reason);
+
+  [[nodiscard]] bool last_row_is_partial() const;
+
+ private:
+  [[nodiscard]] bool prints_rows() const { return record_.plan.output.format == Format::table; }
+  [[nodiscard]] bool prints_layout() const {
+    return prints_rows() && !record_.plan.output.one_figure;
+  }
+  void finish_stdout() const;
+  void write_perftest_json() const;
+
+  Record record_;
+  std::optional<OutputFile> saved_;
+  std::optional<OutputFile> perftest_json_;
+};
+
+void print(std::string_view text);
+// "tool: message" on stderr, and the remedy under it.
+void complain(Test test, const std::string& message, const std::string& fix = {});
+// One line on stderr, if any typed value was changed.
+void report_changes(const Plan& plan);
+
+}  // namespace perftest

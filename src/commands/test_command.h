@@ -1,0 +1,10 @@
+#pragma once
+
+#include "parameters/test.h"
+
+namespace perftest {
+
+// The whole of a verbs tool. Returns the exit status.
+[[nodiscard]] int test_command(Test test, int argc, const char* const* argv) noexcept;
+
+}  // namespace perftest

@@ -1,0 +1,67 @@
+#include "control/channel.h"
+
+#include <sys/socket.h>
+
+#include <array>
+#include <cerrno>
+
+#include "base/units.h"
+
+namespace perftest {
+
+Error peer_hung_up() {
+  return Error("the peer closed the connection", {}, "it was killed or it gave up: see its output");
+}
+
+Error peer_is_silent(Duration waited) {
+  return Error("the peer has been silent for " + show_seconds(waited), {},
+               "check that it still runs, or raise --timeout");
+}
+
+std::pair<Channel, Channel> Channel::pair() {
+  std::array ends{-1, -1};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    throw system_failure("cannot create a socket pair", errno);
+  return {Channel(Descriptor(ends[0])), Channel(Descriptor(ends[1]))};
+}
+
+std::optional<std::string> Channel::read_some(std::size_t most) const {
+  std::string bytes(most, '\0');
+  const ssize_t count = recv(socket_.get(), bytes.data(), most, MSG_DONTWAIT);
+  if (count == 0 || (count < 0 && errno != EAGAIN)) return std::nullopt;
+  bytes.resize(count < 0 ? 0 : static_cast<std::size_t>(count));
+  return bytes;
+}
+
+std::optional<std::size_t> Channel::write_some(std::string_view bytes) const {
+  const ssize_t count =
+      send(socket_.get(), bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+  if (count >= 0) return static_cast<std::size_t>(count);
+  return errno == EAGAIN ? std::optional<std::size_t>(0) : std::nullopt;
+}
+
+std::string Channel::read(std::size_t count, const Stop& stop,
+                          std::optional<Duration> patience) const {
+  const Deadline deadline = patience ? Deadline(steady_now() + *patience) : std::nullopt;
+  std::string bytes;
+  while (bytes.size() < count) {
+    if (!stop.await(descriptor(), POLLIN, deadline))
+      throw peer_is_silent(patience.value_or(Duration::zero()));
+    const auto more = read_some(count - bytes.size());
+    if (!more) throw peer_hung_up();
+    bytes += *more;
+  }
+  return bytes;
+}
+
+void Channel::write(std::string_view bytes, const Stop& stop, Duration patience) const {
+  const Instant deadline = steady_now() + patience;
+  while (!bytes.empty()) {
+    if (!stop.await(descriptor(), POLLOUT, deadline)) throw peer_is_silent(patience);
+    const auto written = write_some(bytes);
+    if (!written) throw peer_hung_up();
+    bytes.remove_prefix(*written);
+  }
+}
+
+}  // namespace perftest

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "base/descriptor.h"
+#include "base/stop.h"
+
+namespace perftest {
+
+// The control connection: a stream of bytes.
+class Channel {
+ public:
+  explicit Channel(Descriptor socket) : socket_(std::move(socket)) {}
+
+  [[nodiscard]] static std::pair<Channel, Channel> pair();
+
+  [[nodiscard]] int descriptor() const { return socket_.get(); }
+
+  // Neither waits. Each gives nothing once the peer has gone.
+  [[nodiscard]] std::optional<std::string> read_some(std::size_t most) const;
+  [[nodiscard]] std::optional<std::size_t> write_some(std::string_view bytes) const;
+
+  // Each throws if the peer goes, the run is stopped or `patience` passes.
+  [[nodiscard]] std::string read(std::size_t count, const Stop& stop,
+                                 std::optional<Duration> patience) const;
+  void write(std::string_view bytes, const Stop& stop, Duration patience) const;
+
+ private:
+  Descriptor socket_;
+};
+
+[[nodiscard]] Error peer_hung_up();
+[[nodiscard]] Error peer_is_silent(Duration waited);
+
+}  // namespace perftest

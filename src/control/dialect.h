@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "base/pulse.h"
+#include "control/channel.h"
+#include "host/machine.h"
+#include "measure/result.h"
+#include "parameters/plan.h"
+#include "resources/endpoint.h"
+
+namespace perftest {
+
+struct Introduction {
+  Offer offer;
+  Facts machine;
+};
+
+// One round of a plan.
+struct Step {
+  std::size_t size_index = 0;
+  bool is_warm_up = false;
+};
+
+// What a dialect works with, beside its channel.
+struct Conversation {
+  Side side = Side::client;
+  Duration timeout{};
+  Stop* stop = nullptr;
+  Pulse* pulse = nullptr;
+};
+
+// The steps of a run, in order. A dialect decides what each of them puts on the wire.
+class Dialect {
+ public:
+  Dialect() = default;
+  Dialect(const Dialect&) = delete;
+  Dialect& operator=(const Dialect&) = delete;
+  virtual ~Dialect() = default;
+
+  [[nodiscard]] virtual Introduction introduce(const Introduction& own) = 0;
+  virtual void agree(const Plan& plan) = 0;
+  [[nodiscard]] virtual std::vector<Endpoint> exchange_endpoints(std::span<const Endpoint> own) = 0;
+  virtual void connected() = 0;
+
+  // These three repeat for each round. `ready` returns the moment to start at.
+  [[nodiscard]] virtual Instant ready(Step step) = 0;
+  virtual void done_sending(std::uint64_t messages) = 0;
+  // After a stop it gives what it can get, and does not throw.
+  [[nodiscard]] virtual Tally exchange_tallies(Step step, const Tally& own) = 0;
+
+  virtual void close() = 0;
+  // At any point: tells the peer why, if it can be told.
+  virtual void abort(const Error& reason) = 0;
+
+  // For the watchdog's thread. It calls `attend` when `watched` is readable and several times a
+  // second; that raises the stop if the peer has gone.
+  [[nodiscard]] virtual int watched() const = 0;
+  virtual void attend() = 0;
+};
+
+// Exchanges the first 16 bytes, which tell whether the peer is perftest or us.
+[[nodiscard]] std::unique_ptr<Dialect> greet(Channel channel, const Conversation& conversation);
+
+[[nodiscard]] std::unique_ptr<Dialect> native_dialect(Channel channel,
+                                                      const Conversation& conversation);
+[[nodiscard]] std::unique_ptr<Dialect> perftest_dialect(Channel channel,
+                                                        const Conversation& conversation,
+                                                        const std::string& peer_version);
+
+// For what the peer sent and should not have.
+[[nodiscard]] Error bad_message(const std::string& cause);
+// Throws for values that no machine has.
+void check_offer(const Offer& offer);
+
+}  // namespace perftest

@@ -1,0 +1,136 @@
+#include "control/mailroom.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+namespace perftest {
+namespace {
+
+constexpr std::chrono::seconds heartbeat(1);
+// The peer is never more than a few steps ahead.
+constexpr std::size_t most_waiting = 16;
+
+}  // namespace
+
+Mailroom::Mailroom(Channel channel, const Conversation& conversation)
+    : channel_(std::move(channel)), conversation_(conversation) {}
+
+int Mailroom::watched() const {
+  const std::scoped_lock lock(mutex_);
+  return peer_is_gone_ ? -1 : channel_.descriptor();
+}
+
+bool Mailroom::peer_has_aborted() const {
+  const std::scoped_lock lock(mutex_);
+  return peer_has_aborted_;
+}
+
+void Mailroom::attend() {
+  const std::scoped_lock lock(mutex_);
+  if (peer_is_gone_) return;
+  try {
+    read();
+  } catch (const Error& problem) {
+    lose_peer(problem);
+  }
+  const Instant now = steady_now();
+  // A beat is due only a second after the last, and may be a tick late.
+  if (now - last_heard_ > conversation_.timeout + heartbeat + std::chrono::milliseconds(300))
+    lose_peer(peer_is_silent(conversation_.timeout));
+  if (now - last_heartbeat_ >= heartbeat && unsent_.empty()) {
+    last_heartbeat_ = now;
+    unsent_ = message::frame(message::Heartbeat{});
+  }
+  flush();
+}
+
+void Mailroom::read() {
+  const auto bytes = channel_.read_some(64 * kibibyte);
+  if (!bytes) throw peer_hung_up();
+  if (bytes->empty()) return;
+  last_heard_ = steady_now();
+  unread_ += *bytes;
+  while (auto message = message::take(unread_)) sort(std::move(*message));
+}
+
+void Mailroom::sort(message::Any message) {
+  if (std::holds_alternative<message::Heartbeat>(message)) return;
+  if (const auto* done = std::get_if<message::Done>(&message)) {
+    conversation_.pulse->set_peer_sent(done->sent);
+  } else if (const auto* abort = std::get_if<message::Abort>(&message)) {
+    peer_has_aborted_ = true;
+    conversation_.stop->raise(
+        Error(fmt::format("the {} stopped", name_in(side_names, other(conversation_.side))),
+              abort->what, abort->fix));
+  } else {
+    if (inbox_.size() == most_waiting) throw bad_message("it is out of turn");
+    peer_has_closed_ = std::holds_alternative<message::Close>(message);
+    inbox_.push_back(std::move(message));
+    arrived_.ring();
+  }
+}
+
+void Mailroom::lose_peer(const Error& reason) {
+  peer_is_gone_ = true;
+  if (!peer_has_closed_) conversation_.stop->raise(reason);
+  arrived_.ring();
+}
+
+// If the peer has gone, reading finds that out, and with it any reason that the peer gave.
+void Mailroom::flush() {
+  if (!unsent_.empty()) unsent_.erase(0, channel_.write_some(unsent_).value_or(unsent_.size()));
+}
+
+void Mailroom::send(const message::Any& message) {
+  const std::string bytes = message::frame(message);
+  const std::scoped_lock lock(mutex_);
+  unsent_ += bytes;
+  flush();
+}
+
+std::optional<message::Any> Mailroom::take(std::size_t type) {
+  const auto found = std::ranges::find(inbox_, type, &message::Any::index);
+  if (found == inbox_.end()) return std::nullopt;
+  message::Any message = std::move(*found);
+  inbox_.erase(found);
+  return message;
+}
+
+void Mailroom::await_mail(int stop_descriptor, Deadline deadline) {
+  std::array watched{pollfd{.fd = arrived_.descriptor(), .events = POLLIN},
+                     pollfd{.fd = stop_descriptor, .events = POLLIN},
+                     pollfd{.fd = -1, .events = POLLOUT}};
+  {
+    const std::scoped_lock lock(mutex_);
+    flush();
+    if (!unsent_.empty()) watched[2].fd = channel_.descriptor();
+  }
+  await_any(watched, deadline);
+  arrived_.clear();
+}
+
+message::Any Mailroom::collect(std::size_t type) {
+  for (;; await_mail(conversation_.stop->descriptor(), std::nullopt)) {
+    const std::scoped_lock lock(mutex_);
+    // What came before an abort is still read: both sides then find a disagreement themselves.
+    if (!inbox_.empty()) {
+      if (inbox_.front().index() != type) throw bad_message("it is out of turn");
+      if (auto message = take(type)) return std::move(*message);
+    }
+    conversation_.stop->throw_if_raised();
+    if (peer_is_gone_) throw peer_hung_up();
+  }
+}
+
+std::optional<message::Any> Mailroom::salvage(std::size_t type) {
+  const Instant deadline = steady_now() + std::chrono::milliseconds(700);
+  for (;; await_mail(-1, deadline)) {
+    const std::scoped_lock lock(mutex_);
+    if (auto message = take(type)) return message;
+    if (peer_is_gone_ || steady_now() >= deadline) return std::nullopt;
+  }
+}
+
+}  // namespace perftest

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <deque>
+#include <mutex>
+
+#include "control/messages.h"
+
+namespace perftest {
+
+// The two directions of our own dialect. The watchdog's thread reads, keeps the heartbeat, and
+// acts on what cannot wait for a loop to end; the run's thread sends, and collects the rest.
+class Mailroom {
+ public:
+  Mailroom(Channel channel, const Conversation& conversation);
+
+  [[nodiscard]] int watched() const;
+  void attend();
+
+  // It never waits: what does not fit the socket goes out while a message is being collected.
+  void send(const message::Any& message);
+
+  // The heartbeat is what limits this wait. Throws when the run is stopped.
+  template <class Message>
+  [[nodiscard]] Message collect() {
+    return std::get<Message>(collect(message::Any(Message{}).index()));
+  }
+
+  // For after a stop: waits a little, unless the peer has gone.
+  template <class Message>
+  [[nodiscard]] std::optional<Message> salvage() {
+    const auto message = salvage(message::Any(Message{}).index());
+    return message ? std::optional(std::get<Message>(*message)) : std::nullopt;
+  }
+
+  [[nodiscard]] bool peer_has_aborted() const;
+
+ private:
+  [[nodiscard]] message::Any collect(std::size_t type);
+  [[nodiscard]] std::optional<message::Any> salvage(std::size_t type);
+  [[nodiscard]] std::optional<message::Any> take(std::size_t type);
+  void await_mail(int stop_descriptor, Deadline deadline);
+  void read();
+  void sort(message::Any message);
+  void flush();
+  void lose_peer(const Error& reason);
+
+  Channel channel_;
+  Conversation conversation_;
+  Wakeup arrived_;
+
+  mutable std::mutex mutex_;
+  std::string unread_;
+  std::string unsent_;
+  std::deque<message::Any> inbox_;
+  Instant last_heard_ = steady_now();
+  Instant last_heartbeat_ = steady_now();
+  bool peer_is_gone_ = false;
+  bool peer_has_closed_ = false;
+  bool peer_has_aborted_ = false;
+};
+
+}  // namespace perftest

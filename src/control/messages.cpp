@@ -1,0 +1,233 @@
+#include "control/messages.h"
+
+#include <fmt/core.h>
+
+#include <limits>
+#include <nlohmann/json.hpp>
+
+#include "base/text.h"
+#include "control/byte_order.h"
+
+namespace perftest::message {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr std::uint32_t version = 1;
+constexpr std::size_t most_endpoints = 16384;
+constexpr std::size_t most_named_texts = 256;
+constexpr std::uint64_t largest_count = std::uint64_t{1} << 62U;
+
+// In the order of the variant.
+constexpr auto type_names =
+    std::to_array<std::string_view>({"heartbeat", "hello", "endpoints", "connected", "ready",
+                                     "time", "start", "done", "results", "close", "abort"});
+static_assert(type_names.size() == std::variant_size_v<Any>);
+
+// The library would convert a fraction, or narrow a large number, without a word.
+template <class Unsigned>
+Unsigned whole(const Json& value, std::uint64_t most = std::numeric_limits<Unsigned>::max()) {
+  if (!value.is_number_unsigned() || value.get<std::uint64_t>() > most)
+    throw bad_message(fmt::format("{} is not a number from 0 to {}", value.dump(), most));
+  return value.get<Unsigned>();
+}
+
+double real(const Json& value, double least) {
+  constexpr double most = 1e15;
+  const auto number = value.get<double>();
+  if (number < least || number > most) throw bad_message(fmt::format("{} is out of range", number));
+  return number;
+}
+
+Duration nanoseconds(const Json& value) {
+  return Duration(whole<std::int64_t>(value, largest_count));
+}
+
+Facts named_texts(const Json& object) {
+  if (!object.is_object() || object.size() > most_named_texts)
+    throw bad_message("too many facts or options");
+  Facts texts;
+  for (const auto& [name, text] : object.items())
+    texts[printable(name)] = printable(text.get<std::string>());
+  return texts;
+}
+
+Json count_json(const Count& count) {
+  Json json{{"total", count.total}};
+  if (const auto& window = count.window)
+    json["window"] = {{"messages", window->messages},
+                      {"opened_at", window->opened_at},
+                      {"seconds", window->seconds},
+                      {"peak_per_second", window->peak_per_second}};
+  return json;
+}
+
+Count count_from(const Json& json) {
+  Count count{.total = whole<std::uint64_t>(json.at("total"), largest_count)};
+  if (const auto window = json.find("window"); window != json.end())
+    count.window = {.messages = whole<std::uint64_t>(window->at("messages"), count.total),
+                    .opened_at = real(window->at("opened_at"), 0),
+                    .seconds = real(window->at("seconds"), 1e-12),
+                    .peak_per_second = real(window->at("peak_per_second"), 0)};
+  return count;
+}
+
+// Those with no members.
+void write(Json& /*json*/, const auto& /*message*/) {}
+void read(const Json& /*json*/, auto& /*message*/) {}
+
+void write(Json& json, const Hello& hello) {
+  const Offer& offer = hello.introduction.offer;
+  json = {{"version", version},
+          {"tool", offer.tool},
+          {"options", offer.shared_options},
+          {"mtu_bytes", offer.mtu_bytes},
+          {"outstanding_reads", offer.outstanding_reads},
+          {"page_bytes", offer.page_bytes},
+          {"cache_line_bytes", offer.cache_line_bytes},
+          {"machine", hello.introduction.machine}};
+}
+// A later version speaks this one to us, so any is welcome.
+void read(const Json& json, Hello& hello) {
+  if (whole<std::uint32_t>(json.at("version")) < version) throw bad_message("version 0");
+  hello.introduction = {
+      .offer = {.tool = printable(json.at("tool").get<std::string>()),
+                .shared_options = named_texts(json.at("options")),
+                .mtu_bytes = whole<std::uint32_t>(json.at("mtu_bytes")),
+                .outstanding_reads = whole<std::uint8_t>(json.at("outstanding_reads")),
+                .page_bytes = whole<std::uint32_t>(json.at("page_bytes")),
+                .cache_line_bytes = whole<std::uint32_t>(json.at("cache_line_bytes"))},
+      .machine = named_texts(json.at("machine"))};
+  check_offer(hello.introduction.offer);
+}
+
+void write(Json& json, const Endpoints& endpoints) {
+  Json& list = json["endpoints"] = Json::array();
+  for (const Endpoint& endpoint : endpoints.each) {
+    list.push_back({{"lid", endpoint.lid},
+                    {"qpn", endpoint.qp_number},
+                    {"psn", endpoint.psn},
+                    {"reads", endpoint.outstanding_reads},
+                    {"rkey", endpoint.remote_key},
+                    {"address", endpoint.address}});
+    if (endpoint.gid) list.back()["gid"] = *endpoint.gid;
+  }
+}
+void read(const Json& json, Endpoints& endpoints) {
+  const Json& list = json.at("endpoints");
+  if (!list.is_array() || list.size() > most_endpoints) throw bad_message("too many queue pairs");
+  for (const Json& entry : list) {
+    Endpoint endpoint{.lid = whole<std::uint16_t>(entry.at("lid")),
+                      .qp_number = whole<std::uint32_t>(entry.at("qpn"), Endpoint::largest_number),
+                      .psn = whole<std::uint32_t>(entry.at("psn"), Endpoint::largest_number),
+                      .outstanding_reads = whole<std::uint8_t>(entry.at("reads")),
+                      .remote_key = whole<std::uint32_t>(entry.at("rkey")),
+                      .address = whole<std::uint64_t>(entry.at("address"))};
+    if (const auto gid = entry.find("gid"); gid != entry.end()) {
+      std::size_t index = 0;
+      for (std::uint8_t& byte : endpoint.gid.emplace())
+        byte = whole<std::uint8_t>(gid->at(index++));
+    }
+    endpoints.each.push_back(endpoint);
+  }
+}
+
+void write(Json& json, const Ready& ready) { json["size_bytes"] = ready.size_bytes; }
+void read(const Json& json, Ready& ready) {
+  ready.size_bytes = whole<std::uint32_t>(json.at("size_bytes"));
+}
+
+void write(Json& json, const Time& time) { json["ns"] = time.now.count(); }
+void read(const Json& json, Time& time) { time.now = nanoseconds(json.at("ns")); }
+
+void write(Json& json, const Start& start) { json["ns"] = start.at.count(); }
+void read(const Json& json, Start& start) { start.at = nanoseconds(json.at("ns")); }
+
+void write(Json& json, const Done& done) { json["sent"] = done.sent; }
+void read(const Json& json, Done& done) {
+  done.sent = whole<std::uint64_t>(json.at("sent"), largest_count);
+}
+
+void write(Json& json, const Results& results) {
+  const Tally& tally = results.tally;
+  json = {{"size_bytes", tally.size_bytes}, {"partial", tally.partial}};
+  if (tally.sent) json["sent"] = count_json(*tally.sent);
+  if (tally.received) json["received"] = count_json(*tally.received);
+  if (tally.pings_lost) json["pings_lost"] = *tally.pings_lost;
+}
+void read(const Json& json, Results& results) {
+  Tally& tally = results.tally;
+  tally.size_bytes = whole<std::uint32_t>(json.at("size_bytes"));
+  tally.partial = json.at("partial").get<bool>();
+  if (json.contains("sent")) tally.sent = count_from(json["sent"]);
+  if (json.contains("received")) tally.received = count_from(json["received"]);
+  if (json.contains("pings_lost"))
+    tally.pings_lost = whole<std::uint64_t>(json["pings_lost"], largest_count);
+}
+
+void write(Json& json, const Abort& abort) { json = {{"what", abort.what}, {"fix", abort.fix}}; }
+void read(const Json& json, Abort& abort) {
+  abort = {.what = printable(json.at("what").get<std::string>()),
+           .fix = printable(json.at("fix").get<std::string>())};
+}
+
+template <std::size_t Index = 0>
+Any blank(std::string_view type) {
+  if constexpr (Index < type_names.size())
+    return type == std::get<Index>(type_names) ? Any(std::in_place_index<Index>)
+                                               : blank<Index + 1>(type);
+  else
+    return Heartbeat{};
+}
+
+// Before parsing, so that nothing recurses over what is too deep.
+void check_nesting(std::string_view text) {
+  std::size_t depth = 0;
+  bool quoted = false;
+  bool escaped = false;
+  for (const char letter : text) {
+    if (std::exchange(escaped, false)) continue;
+    escaped = letter == '\\';
+    quoted = quoted != (letter == '"');
+    if (quoted) continue;
+    if ((letter == '}' || letter == ']') && depth > 0) --depth;
+    if ((letter == '{' || letter == '[') && ++depth > deepest_nesting)
+      throw bad_message(fmt::format("it is nested more than {} deep", deepest_nesting));
+  }
+}
+
+Any parse(std::string_view text) {
+  check_nesting(text);
+  try {
+    const Json json = Json::parse(text);
+    Any message = blank(json.at("type").get<std::string>());
+    std::visit([&](auto& typed) { read(json, typed); }, message);
+    return message;
+  } catch (const Json::exception& problem) {
+    throw bad_message(problem.what());
+  }
+}
+
+}  // namespace
+
+std::string frame(const Any& message) {
+  Json json;
+  std::visit([&](const auto& typed) { write(json, typed); }, message);
+  json["type"] = type_names.at(message.index());
+  const std::string text = json.dump(-1, ' ', false, Json::error_handler_t::replace);
+  return big_endian(static_cast<std::uint32_t>(text.size())) + text;
+}
+
+std::optional<Any> take(std::string& bytes) {
+  constexpr std::size_t prefix = sizeof(std::uint32_t);
+  if (bytes.size() < prefix) return std::nullopt;
+  const std::size_t length = from_big_endian<std::uint32_t>(bytes);
+  if (length > most_bytes)
+    throw bad_message(fmt::format("it has {} bytes, and the limit is {}", length, most_bytes));
+  if (bytes.size() < prefix + length) return std::nullopt;
+  Any message = parse(std::string_view(bytes).substr(prefix, length));
+  bytes.erase(0, prefix + length);
+  return message;
+}
+
+}  // namespace perftest::message

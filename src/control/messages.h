@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "control/dialect.h"
+
+// The messages between our own ends: JSON, after a 4-byte length. See docs/protocol.md.
+namespace perftest::message {
+
+inline constexpr std::size_t most_bytes = 4 * mebibyte;
+inline constexpr std::size_t deepest_nesting = 8;
+
+struct Heartbeat {};
+struct Hello {
+  Introduction introduction;
+};
+struct Endpoints {
+  std::vector<Endpoint> each;
+};
+struct Connected {};
+struct Ready {
+  std::uint32_t size_bytes = 0;
+};
+// Times are the server's monotonic clock.
+struct Time {
+  Duration now{};
+};
+struct Start {
+  Duration at{};
+};
+struct Done {
+  std::uint64_t sent = 0;
+};
+struct Results {
+  Tally tally;
+};
+struct Close {};
+struct Abort {
+  std::string what;
+  std::string fix;
+};
+
+using Any = std::variant<Heartbeat, Hello, Endpoints, Connected, Ready, Time, Start, Done, Results,
+                         Close, Abort>;
+
+[[nodiscard]] std::string frame(const Any& message);
+
+// Takes the first message off `bytes`, if it is all there. One of an unknown type reads as a
+// heartbeat. Throws for what is malformed or past a limit.
+[[nodiscard]] std::optional<Any> take(std::string& bytes);
+
+}  // namespace perftest::message

@@ -1,0 +1,125 @@
+#include <fmt/core.h>
+
+#include "control/dialect.h"
+#include "control/mailroom.h"
+
+namespace perftest {
+namespace {
+
+// Of these round trips, the quickest gives the difference between the two clocks.
+constexpr int time_probes = 5;
+
+class NativeDialect final : public Dialect {
+ public:
+  NativeDialect(Channel channel, const Conversation& conversation)
+      : conversation_(conversation), mailroom_(std::move(channel), conversation) {}
+
+  Introduction introduce(const Introduction& own) override {
+    return exchange(message::Hello{own}).introduction;
+  }
+
+  void agree(const Plan& plan) override {
+    workload_ = plan.workload;
+    role_ = plan.role;
+  }
+
+  std::vector<Endpoint> exchange_endpoints(std::span<const Endpoint> own) override {
+    auto theirs = exchange(message::Endpoints{{own.begin(), own.end()}}).each;
+    if (theirs.size() != own.size())
+      throw bad_message(fmt::format("{} queue pairs for our {}", theirs.size(), own.size()));
+    return theirs;
+  }
+
+  void connected() override { exchange(message::Connected{}); }
+
+  Instant ready(Step step) override {
+    conversation_.pulse->set_peer_sent(std::nullopt);
+    const std::uint32_t size = workload_.sizes.at(step.size_index);
+    if (const std::uint32_t theirs = exchange(message::Ready{size}).size_bytes; theirs != size)
+      throw bad_message(fmt::format("it is ready for {} bytes, not {}", theirs, size));
+    if (!workload_.bidirectional) return steady_now();
+    return role_.side == Side::client ? propose_start() : await_start();
+  }
+
+  void done_sending(std::uint64_t messages) override { mailroom_.send(message::Done{messages}); }
+
+  // A passive side has no tally, and sending one would only disturb the peer's loop.
+  Tally exchange_tallies(Step /*step*/, const Tally& own) override {
+    tell_if_stopped();
+    if (!role_.passive()) mailroom_.send(message::Results{own});
+    const bool peer_is_passive = role_.side == Side::client && workload_.test.verb != Verb::send &&
+                                 !workload_.bidirectional && !workload_.test.is_ping_pong();
+    if (peer_is_passive) return {};
+    try {
+      return mailroom_.collect<message::Results>().tally;
+    } catch (const Error& problem) {
+      conversation_.stop->raise(problem);
+    }
+    tell_if_stopped();
+    const auto results = mailroom_.salvage<message::Results>();
+    return results ? results->tally : Tally{.partial = true};
+  }
+
+  void close() override { exchange(message::Close{}); }
+
+  void abort(const Error& reason) override {
+    if (std::exchange(aborted_, true) || mailroom_.peer_has_aborted()) return;
+    mailroom_.send(message::Abort{.what = reason.what(), .fix = reason.fix()});
+  }
+
+  [[nodiscard]] int watched() const override { return mailroom_.watched(); }
+  void attend() override { mailroom_.attend(); }
+
+ private:
+  template <class Message>
+  Message exchange(const Message& own) {
+    mailroom_.send(own);
+    return mailroom_.collect<Message>();
+  }
+
+  void tell_if_stopped() {
+    if (const auto reason = conversation_.stop->reason()) abort(*reason);
+  }
+
+  // Two directions add up only if they run at the same time, and a barrier alone leaves the sides
+  // further apart than a short run lasts.
+  Instant propose_start() {
+    Duration quickest = Duration::max();
+    Duration server_is_ahead{};
+    for (int probe = 0; probe < time_probes; ++probe) {
+      const Instant asked = steady_now();
+      const Duration theirs = exchange(message::Time{}).now;
+      const Duration round_trip = steady_now() - asked;
+      if (round_trip >= quickest) continue;
+      quickest = round_trip;
+      server_is_ahead = theirs - (asked + round_trip / 2).time_since_epoch();
+    }
+    const Instant start = steady_now() + quickest + std::chrono::milliseconds(2);
+    mailroom_.send(message::Start{start.time_since_epoch() + server_is_ahead});
+    return start;
+  }
+
+  Instant await_start() {
+    for (int probe = 0; probe < time_probes; ++probe) {
+      static_cast<void>(mailroom_.collect<message::Time>());
+      mailroom_.send(message::Time{steady_now().time_since_epoch()});
+    }
+    const Instant start(mailroom_.collect<message::Start>().at);
+    if (start > steady_now() + std::chrono::seconds(2)) throw bad_message("a start far ahead");
+    return start;
+  }
+
+  Conversation conversation_;
+  Mailroom mailroom_;
+  Workload workload_;
+  Role role_;
+  bool aborted_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Dialect> native_dialect(Channel channel, const Conversation& conversation) {
+  return std::make_unique<NativeDialect>(std::move(channel), conversation);
+}
+
+}  // namespace perftest

@@ -1,0 +1,233 @@
+#include <fmt/core.h>
+
+#include <array>
+#include <bit>
+#include <limits>
+#include <mutex>
+
+#include "control/byte_order.h"
+#include "control/dialect.h"
+#include "control/perftest_wire.h"
+
+namespace perftest {
+namespace {
+
+using std::chrono::seconds;
+
+class PerftestDialect final : public Dialect {
+ public:
+  PerftestDialect(Channel channel, const Conversation& conversation, std::string version)
+      : channel_(std::move(channel)),
+        conversation_(conversation),
+        version_(std::move(version)),
+        patience_(conversation.timeout) {}
+
+  Introduction introduce(const Introduction& own) override {
+    const auto exchange_number = [&](std::uint32_t value) {
+      return from_big_endian<std::uint32_t>(exchange(big_endian(value)));
+    };
+    Offer offer{.kind = PeerKind::perftest,
+                .tool = own.offer.tool,
+                .mtu_bytes = own.offer.mtu_bytes,
+                .outstanding_reads = std::numeric_limits<std::uint32_t>::max()};
+    offer.page_bytes = exchange_number(own.offer.page_bytes);
+    offer.cache_line_bytes = exchange_number(own.offer.cache_line_bytes);
+    const auto code = static_cast<char>('0' + std::countr_zero(own.offer.mtu_bytes / 128));
+    if (const char theirs = exchange({code, '\0'}).front(); theirs >= '1' && theirs <= '5')
+      offer.mtu_bytes = 128U << static_cast<unsigned>(theirs - '0');
+    check_offer(offer);
+    return {.offer = offer, .machine = {{"version", "perftest " + version_}}};
+  }
+
+  void agree(const Plan& plan) override {
+    plan_ = plan;
+    script_ = wire::script_for(plan.workload);
+    gigabits_ = plan.output.gigabits;
+    constexpr double first_with_block = 6.28;
+    if (parse_number(version_) >= first_with_block) exchange_blocks();
+  }
+
+  std::vector<Endpoint> exchange_endpoints(std::span<const Endpoint> own) override {
+    own_.assign(own.begin(), own.end());
+    play(script_.before_connecting);
+    return theirs_;
+  }
+
+  void connected() override { play(script_.after_connecting); }
+
+  Instant ready(Step step) override {
+    patience_ = plan_.control.patience.at(step.size_index);
+    if (!step.is_warm_up) play(script_.before_round);
+    set_in_round(!plan_.role.passive());
+    return steady_now();
+  }
+
+  void done_sending(std::uint64_t /*messages*/) override {}
+
+  Tally exchange_tallies(Step step, const Tally& own) override {
+    set_in_round(false);
+    if (step.is_warm_up) return {};
+    if (conversation_.stop->raised()) return {.partial = true};
+
+    const Workload& workload = plan_.workload;
+    own_tally_ = own;
+    their_tally_ = {};
+    // With no report to say so, a counted sender has still sent them all.
+    if (plan_.role.receives && !workload.timing)
+      their_tally_.sent = Count{.total = workload.iterations * workload.qps};
+    waits_for_run_ = plan_.role.passive();
+    try {
+      const bool last = step.size_index + 1 == workload.sizes.size();
+      play(last ? script_.after_last_round : script_.after_round);
+    } catch (const Error& problem) {
+      conversation_.stop->raise(problem);
+      return {.partial = true};
+    }
+    return their_tally_;
+  }
+
+  void close() override {
+    if (!script_.at_close.empty()) {
+      play(script_.at_close);
+      return;
+    }
+    // With no closing barrier, our QP must stay to acknowledge the peer's last write.
+    static_cast<void>(
+        conversation_.stop->await(channel_.descriptor(), POLLRDHUP, steady_now() + seconds(2)));
+  }
+
+  void abort(const Error& /*reason*/) override {}
+
+  [[nodiscard]] int watched() const override { return -1; }
+
+  void attend() override {
+    const std::scoped_lock lock(mutex_);
+    if (!in_round_) return;
+    std::array state{pollfd{.fd = channel_.descriptor(), .events = POLLIN | POLLRDHUP}};
+    const Instant now = steady_now();
+    if (!await_any(state, now)) return;
+    if (state[0].revents == POLLIN) {
+      // It has gone on to the next exchange.
+      conversation_.pulse->set_peer_sent(plan_.workload.iterations * plan_.workload.qps);
+      return;
+    }
+    // Its write latency hangs up as soon as its own part is done, so the loop gets a second.
+    if (!hung_up_at_) hung_up_at_ = now;
+    if (now - *hung_up_at_ >= seconds(1)) conversation_.stop->raise(peer_hung_up());
+  }
+
+ private:
+  [[nodiscard]] bool is_client() const { return conversation_.side == Side::client; }
+
+  void set_in_round(bool in_round) {
+    const std::scoped_lock lock(mutex_);
+    in_round_ = in_round;
+    conversation_.pulse->set_peer_sent(std::nullopt);
+  }
+
+  // perftest has no heartbeat, so a passive side cannot put a limit on its run.
+  std::string read(std::size_t bytes) {
+    const bool unlimited = std::exchange(waits_for_run_, false);
+    return channel_.read(bytes, *conversation_.stop,
+                         unlimited ? std::nullopt : std::optional(patience_));
+  }
+  void write(std::string_view bytes) { channel_.write(bytes, *conversation_.stop, patience_); }
+
+  // The client writes first, and the server answers.
+  std::string exchange(const std::string& own, const auto& read_theirs) {
+    if (is_client()) write(own);
+    std::string theirs = read_theirs();
+    if (!is_client()) write(own);
+    return theirs;
+  }
+  std::string exchange(const std::string& own) {
+    return exchange(own, [&] { return read(own.size()); });
+  }
+
+  void exchange_blocks() {
+    std::string own = wire::encode_block(plan_);
+    if (is_client()) write(own);
+    // It comes in one write, so the optional tail is there or never will be.
+    std::string theirs = read(wire::short_block_bytes);
+    theirs += channel_.read_some(wire::block_bytes - theirs.size()).value_or("");
+    if (!is_client()) {
+      own = wire::echo_preferences(own, theirs);
+      gigabits_ = wire::block_asks_for_gigabits(own);
+      write(own);
+    }
+    wire::compare_blocks(own, theirs);
+    if (own.size() != theirs.size())
+      throw Error(fmt::format("the server is a perftest {} built without libmlx5", version_),
+                  "it cannot read a client's full parameter block", "make this side the server");
+  }
+
+  Endpoint exchange_address(const Endpoint& own) {
+    return wire::decode_address(exchange(wire::encode_address(own), [&] {
+      const std::string prefix = read(wire::address_prefix_bytes);
+      return prefix + read(wire::address_bytes(prefix) - prefix.size());
+    }));
+  }
+
+  // Before 6.28 nothing is compared, so a different -q shows only as addresses out of turn.
+  void exchange_addresses(std::size_t count) {
+    for (std::size_t index = 0; index < count; ++index) {
+      const Endpoint theirs = exchange_address(own_[index]);
+      const bool repeats_first = index > 0 && theirs.qp_number == theirs_.front().qp_number;
+      if (index == theirs_.size()) theirs_.push_back(theirs);
+      if (repeats_first || theirs.qp_number != theirs_[index].qp_number)
+        throw Error("the two sides disagree on --qp (-q)", {},
+                    "the peer is a stock perftest, so type the same options on both sides");
+    }
+  }
+
+  void exchange_reports() {
+    wire::Report report = wire::encode_report(own_tally_, gigabits_);
+    for (std::string& field : report) field = exchange(field);
+    // A passive peer sends whatever was in its memory.
+    if (plan_.role.sends && !plan_.workload.bidirectional) return;
+    their_tally_ = wire::decode_report(report);
+    if (!plan_.workload.bidirectional) return;
+    if (their_tally_.size_bytes != own_tally_.size_bytes)
+      throw Error("the two sides disagree on --size (-s)",
+                  fmt::format("{} here and {} at the peer", own_tally_.size_bytes,
+                              their_tally_.size_bytes));
+    // Its peak may be that of one message, which has no place in a figure of ours.
+    if (their_tally_.sent && their_tally_.sent->window)
+      their_tally_.sent->window->peak_per_second = 0;
+  }
+
+  void play(std::string_view exchanges) {
+    for (const char letter : exchanges) {
+      if (letter == 'R')
+        exchange_reports();
+      else
+        exchange_addresses(letter == 'Q' ? own_.size() : 1);
+    }
+  }
+
+  Channel channel_;
+  Conversation conversation_;
+  std::string version_;
+  Duration patience_;
+  Plan plan_;
+  wire::Script script_;
+  bool gigabits_ = false;
+  bool waits_for_run_ = false;
+  std::vector<Endpoint> own_;
+  std::vector<Endpoint> theirs_;
+  Tally own_tally_;
+  Tally their_tally_;
+
+  std::mutex mutex_;
+  bool in_round_ = false;
+  std::optional<Instant> hung_up_at_;
+};
+
+}  // namespace
+
+std::unique_ptr<Dialect> perftest_dialect(Channel channel, const Conversation& conversation,
+                                          const std::string& peer_version) {
+  return std::make_unique<PerftestDialect>(std::move(channel), conversation, peer_version);
+}
+
+}  // namespace perftest

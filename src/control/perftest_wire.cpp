@@ -1,0 +1,213 @@
+#include "control/perftest_wire.h"
+
+#include <fmt/core.h>
+
+#include <bit>
+#include <charconv>
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+#include "control/byte_order.h"
+#include "control/dialect.h"
+#include "parameters/defaults.h"
+#include "report/figures.h"
+
+namespace perftest::wire {
+namespace {
+
+constexpr std::size_t plain_address_bytes = 59;
+constexpr std::size_t gid_address_bytes = 108;
+
+// Reads fixed-width hexadecimal fields, each followed by a colon.
+class Fields {
+ public:
+  explicit Fields(std::string_view record) : record_(record), rest_(record) {}
+
+  template <class Unsigned>
+  Unsigned next(std::size_t digits) {
+    Unsigned value = 0;
+    if (rest_.size() <= digits || rest_[digits] != ':' ||
+        std::from_chars(rest_.begin(), rest_.begin() + digits, value, 16).ptr !=
+            rest_.begin() + digits)
+      throw bad_message(fmt::format("'{}' is no queue pair's address", record_));
+    rest_.remove_prefix(digits + 1);
+    return value;
+  }
+
+ private:
+  std::string_view record_;
+  std::string_view rest_;
+};
+
+struct BlockField {
+  std::size_t offset;
+  std::size_t bytes;
+  std::string_view option;
+  std::uint64_t (*value)(const Workload&);
+};
+
+// As perftest numbers them; 1 and 3 are the verbs with immediate data.
+constexpr std::array<std::uint64_t, 4> verb_codes{0, 2, 4, 5};
+
+constexpr std::uint64_t off(const Workload& /*workload*/) { return 0; }
+
+// clang-format off
+constexpr auto compared_fields = std::to_array<BlockField>({
+  {8, 4, "the verb, or its immediate data",
+   [](const Workload& w) { return verb_codes.at(static_cast<std::size_t>(w.test.verb)); }},
+  {12, 4, "latency or bandwidth",
+   [](const Workload& w) -> std::uint64_t { return w.test.is_latency() ? 0 : 1; }},
+  {0, 4, "--all (-a) or --run_infinitely",
+   [](const Workload& w) -> std::uint64_t { return w.all_sizes ? 1 : 0; }},
+  {4, 4, "--connection (-c)",
+   [](const Workload& w) { return static_cast<std::uint64_t>(w.transport); }},
+  {16, 4, "--atomic_type (-A)", [](const Workload& w) -> std::uint64_t {
+     return w.test.verb == Verb::atomic && w.atomic == AtomicOperation::fetch_and_add ? 1 : 0; }},
+  {20, 4, "whether there is a --duration (-D)",
+   [](const Workload& w) -> std::uint64_t { return w.timing ? 1 : 0; }},
+  {32, 8, "--size (-s)", [](const Workload& w) -> std::uint64_t { return w.largest_size(); }},
+  {40, 8, "--iters (-n)", [](const Workload& w) { return w.iterations; }},
+  {48, 4, "--aes_xts", off},
+  {52, 4, "--qp (-q)", [](const Workload& w) -> std::uint64_t { return w.qps; }},
+  {56, 4, "--duration (-D)", [](const Workload& w) {
+     return static_cast<std::uint64_t>(in_seconds(w.timing ? w.timing->duration : defaults::duration)); }},
+  {60, 4, "--rdma_cm (-R)", off},
+  {72, 4, "--sig_offload", off},
+  {76, 4, "--data_validation", off},
+});
+// clang-format on
+
+constexpr std::size_t unit_offset = 24;
+constexpr std::size_t no_reorder_offset = 68;
+constexpr std::size_t outstanding_reads_offset = 224;
+
+std::uint64_t field_in(std::string_view block, std::size_t offset, std::size_t bytes) {
+  return from_big_endian<std::uint64_t>(block.substr(offset, bytes));
+}
+
+void set_field(std::string& block, std::size_t offset, std::size_t bytes, std::uint64_t value) {
+  block.replace(offset, bytes, big_endian(value).substr(sizeof(value) - bytes));
+}
+
+}  // namespace
+
+std::size_t address_bytes(std::string_view prefix) {
+  return prefix.at(address_prefix_bytes - 1) == ':' ? gid_address_bytes : plain_address_bytes;
+}
+
+std::string encode_address(const Endpoint& endpoint) {
+  std::string record = fmt::format("{:04x}:{:04x}:{:06x}:{:06x}:{:08x}:{:016x}:", endpoint.lid,
+                                   endpoint.outstanding_reads, endpoint.qp_number, endpoint.psn,
+                                   endpoint.remote_key, endpoint.address);
+  if (endpoint.gid)
+    for (const unsigned byte : *endpoint.gid) record += fmt::format("{:02x}:", byte);
+  record += endpoint.gid ? "00000000:" : "00000000";  // the SRQ of XRC and DC
+  return record + '\0';
+}
+
+Endpoint decode_address(std::string_view record) {
+  Fields fields(record);
+  Endpoint endpoint;
+  endpoint.lid = fields.next<std::uint16_t>(4);
+  endpoint.outstanding_reads = fields.next<std::uint32_t>(4);
+  endpoint.qp_number = fields.next<std::uint32_t>(6);
+  endpoint.psn = fields.next<std::uint32_t>(6);
+  endpoint.remote_key = fields.next<std::uint32_t>(8);
+  endpoint.address = fields.next<std::uint64_t>(16);
+  if (record.size() == gid_address_bytes)
+    for (std::uint8_t& byte : endpoint.gid.emplace()) byte = fields.next<std::uint8_t>(2);
+  return endpoint;
+}
+
+std::string encode_block(const Plan& plan) {
+  std::string block(block_bytes, '\0');
+  for (const BlockField& field : compared_fields)
+    set_field(block, field.offset, field.bytes, field.value(plan.workload));
+  set_field(block, unit_offset, 4, plan.output.gigabits ? 0 : 1);
+  // The one member of a raw ibv_device_attr that perftest reads, so in the host's byte order.
+  const std::uint32_t reads = plan.queues.outstanding_reads;
+  std::memcpy(&block[outstanding_reads_offset], &reads, sizeof(reads));
+  return block;
+}
+
+std::string echo_preferences(std::string own, std::string_view theirs) {
+  for (const std::size_t offset : {unit_offset, no_reorder_offset})
+    set_field(own, offset, 4, field_in(theirs, offset, 4) == 0 ? 0 : 1);
+  own.resize(theirs.size());
+  return own;
+}
+
+bool block_asks_for_gigabits(std::string_view block) {
+  return field_in(block, unit_offset, 4) == 0;
+}
+
+void compare_blocks(std::string_view own, std::string_view theirs) {
+  const auto compare = [&](std::size_t offset, std::size_t bytes, std::string_view option) {
+    const std::uint64_t here = field_in(own, offset, bytes);
+    const std::uint64_t there = field_in(theirs, offset, bytes);
+    if (here != there)
+      throw Error(fmt::format("the two sides disagree on {}", option),
+                  fmt::format("{} here and {} at the peer", here, there),
+                  "the peer is a stock perftest, so type the same options on both sides");
+  };
+  for (const BlockField& field : compared_fields) compare(field.offset, field.bytes, field.option);
+  compare(unit_offset, 4, "--report_gbits");
+  compare(no_reorder_offset, 4, "--no_enhanced_reorder");
+}
+
+Report encode_report(const Tally& tally, bool gigabits) {
+  const Window window =
+      (tally.sent ? tally.sent->window : std::nullopt).value_or(Window{.seconds = 1});
+  const auto real = [](double value) { return big_endian(std::bit_cast<std::uint64_t>(value)); };
+  return {big_endian(std::uint64_t{tally.size_bytes}), big_endian(window.messages),
+          real(in_bandwidth_unit(window.peak_per_second * tally.size_bytes, gigabits)),
+          real(in_bandwidth_unit(window.per_second() * tally.size_bytes, gigabits)),
+          real(window.per_second() / 1e6)};
+}
+
+// The bandwidths are in a unit that the report does not name, so only their ratio is used.
+Tally decode_report(const Report& report) {
+  const auto real = [&](std::size_t index) {
+    constexpr double beyond_any_link = 1e12;
+    const auto value = std::bit_cast<double>(from_big_endian<std::uint64_t>(report.at(index)));
+    if (!std::isfinite(value) || value < 0 || value > beyond_any_link)
+      throw bad_message(fmt::format("a bandwidth of {}", value));
+    return value;
+  };
+  const auto size = from_big_endian<std::uint64_t>(report[0]);
+  const auto messages = from_big_endian<std::uint64_t>(report[1]);
+  if (size == 0 || size > std::numeric_limits<std::int32_t>::max())
+    throw bad_message(fmt::format("a report on messages of {} bytes", size));
+
+  constexpr double least_rate = 1e-12;
+  if (messages == 0 || real(3) < least_rate || real(4) < least_rate)
+    throw Error("the peer measured no traffic");
+  const double per_second = real(4) * 1e6;
+  return {.size_bytes = static_cast<std::uint32_t>(size),
+          .sent = Count{.total = messages,
+                        .window = Window{.messages = messages,
+                                         .seconds = static_cast<double>(messages) / per_second,
+                                         .peak_per_second = per_second * real(2) / real(3)}}};
+}
+
+Script script_for(const Workload& workload) {
+  const Test test = workload.test;
+  const bool sweep = workload.all_sizes;
+  const auto two_sided = [](std::string_view after_round) {
+    return Script{"Q", "KQ", "K", after_round, after_round, "K"};
+  };
+  if (test.is_latency()) {
+    if (test.verb == Verb::send) return two_sided("");
+    return {"KQ", "QK", "", "", "", test.verb == Verb::write ? "" : "K"};
+  }
+  if (test.verb == Verb::send) {
+    if (!workload.bidirectional) return two_sided(sweep ? "K" : "");
+    if (workload.timing) return two_sided("");
+    return two_sided(sweep ? "RK" : "R");
+  }
+  if (!workload.bidirectional) return {"Q", "QK", "", "", "KR", "K"};
+  return {"Q", "QK", "K", "KR", sweep ? "KR" : "R", "K"};
+}
+
+}  // namespace perftest::wire

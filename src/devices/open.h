@@ -1,0 +1,14 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "devices/device.h"
+
+namespace perftest {
+
+// With no name, the first adapter. A built-in device is never taken in its place.
+[[nodiscard]] std::unique_ptr<Device> open_device(const std::optional<std::string>& name);
+
+}  // namespace perftest

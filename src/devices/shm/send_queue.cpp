@@ -1,0 +1,156 @@
+#include "devices/shm/send_queue.h"
+
+#include <bit>
+#include <cstring>
+
+namespace perftest::shm {
+namespace {
+
+ibv_wc_opcode completion_opcode(ibv_wr_opcode opcode) {
+  switch (opcode) {
+    case IBV_WR_RDMA_WRITE:
+    case IBV_WR_RDMA_WRITE_WITH_IMM:
+      return IBV_WC_RDMA_WRITE;
+    case IBV_WR_RDMA_READ:
+      return IBV_WC_RDMA_READ;
+    case IBV_WR_ATOMIC_FETCH_AND_ADD:
+      return IBV_WC_FETCH_ADD;
+    case IBV_WR_ATOMIC_CMP_AND_SWP:
+      return IBV_WC_COMP_SWAP;
+    default:
+      return IBV_WC_SEND;
+  }
+}
+
+// The table of min_rnr_timer: 10 us, 20, 30, 40, 60, 80, 120 and so on, with 0 for the longest.
+Duration rnr_wait(std::uint8_t code) {
+  using std::chrono::microseconds;
+  if (code == 1) return microseconds(10);
+  const unsigned step = code == 0 ? 32 : code;
+  return microseconds((step % 2 == 0 ? 10U : 15U) << (step / 2));
+}
+
+}  // namespace
+
+SendQueue::SendQueue(Engine& engine, const Directory& directory, Route own,
+                     CompletionRing& completions, const ibv_qp_cap& capacity)
+    : engine_(&engine),
+      own_(std::move(own)),
+      completions_(&completions),
+      capacity_(capacity),
+      mask_(std::bit_ceil(capacity.max_send_wr) - 1),
+      pieces_each_(std::max(capacity.max_send_sge, 1U)),
+      requests_(mask_ + 1),
+      pieces_(requests_.size() * pieces_each_),
+      inline_data_(requests_.size() * capacity.max_inline_data),
+      transmitter_(directory, *own_.record) {}
+
+SendQueue::~SendQueue() { reset(); }
+
+bool SendQueue::attach(std::span<const ibv_sge> pieces) {
+  if (pieces.size() > capacity_.max_send_sge) return false;
+  WorkRequest& request = requests_[(built_ - 1) & mask_];
+  ibv_sge* kept = last_pieces();
+  request.pieces = {kept, pieces.size()};
+  request.is_inline = false;
+  request.bytes = 0;
+  for (const ibv_sge& piece : pieces) {
+    *kept++ = piece;
+    request.bytes += piece.length;
+  }
+  return true;
+}
+
+bool SendQueue::attach_inline(std::span<const ibv_sge> pieces) {
+  const std::uint64_t slot = (built_ - 1) & mask_;
+  std::byte* const data = inline_data_.data() + (slot * capacity_.max_inline_data);
+  std::uint32_t bytes = 0;
+  for (const ibv_sge& piece : pieces) {
+    if (piece.length > capacity_.max_inline_data - bytes) return false;
+    if (piece.length != 0) std::memcpy(data + bytes, pointer_to(piece.addr), piece.length);
+    bytes += piece.length;
+  }
+  *last_pieces() = {.addr = address_of(data), .length = bytes};
+  WorkRequest& request = requests_[slot];
+  request.pieces = {last_pieces(), 1};
+  request.is_inline = true;
+  request.bytes = bytes;
+  return true;
+}
+
+void SendQueue::ring() {
+  if (stalled_.load(std::memory_order_acquire)) [[unlikely]] {
+    const std::scoped_lock lock(engine_->mutex());
+    rung_ = built_;
+    if (stalled_) return;
+  }
+  rung_ = built_;
+  if (drain()) [[likely]]
+    return;
+  const std::scoped_lock lock(engine_->mutex());
+  stalled_ = true;
+  engine_->adopt(*this);
+}
+
+bool SendQueue::resume() {
+  if (!drain()) return false;
+  stalled_.store(false, std::memory_order_release);
+  return true;
+}
+
+bool SendQueue::drain() {
+  while (done_ != rung_) {
+    const WorkRequest& request = requests_[done_ & mask_];
+    const bool broken = own_.record->state.load(std::memory_order_relaxed) == IBV_QPS_ERR;
+    const Attempt attempt = broken ? IBV_WC_WR_FLUSH_ERR : transmitter_.attempt(request);
+    if (attempt != IBV_WC_SUCCESS && may_retry(attempt, request)) [[unlikely]]
+      return false;
+    finish(request, attempt);
+  }
+  return true;
+}
+
+bool SendQueue::may_retry(Attempt attempt, const WorkRequest& request) {
+  constexpr std::uint8_t for_ever = 7;
+  const bool not_ready = attempt == IBV_WC_RNR_RETRY_EXC_ERR;
+  if (!not_ready && (attempt != IBV_WC_RETRY_EXC_ERR || !request.peer->alive())) return false;
+  if (not_ready ? retries_.not_ready == for_ever : retries_.ack_timeout == 0) return true;
+
+  const Instant now = steady_now();
+  if (std::exchange(waiting_for_, attempt) != attempt) waiting_since_ = now;
+  const Duration ack_wait(std::int64_t{4096} << retries_.ack_timeout);
+  return now - waiting_since_ < (not_ready ? rnr_wait(transmitter_.rnr_timer()) * retries_.not_ready
+                                           : ack_wait * (retries_.unanswered + 1));
+}
+
+void SendQueue::finish(const WorkRequest& request, ibv_wc_status status) {
+  waiting_for_ = IBV_WC_SUCCESS;
+  ++done_;
+  const bool failed = status != IBV_WC_SUCCESS;
+  if (failed) [[unlikely]]
+    own_.record->state = IBV_QPS_ERR;
+  if (request.signalled || failed)
+    completions_->push({.wr_id = request.wr_id,
+                        .retires = done_,
+                        .qp_number = own_.number,
+                        .bytes = static_cast<std::uint32_t>(request.bytes),
+                        .status = status,
+                        .opcode = completion_opcode(request.opcode)});
+  if (failed && !own_.record->shares_receives) [[unlikely]]
+    flush_receives(*own_.receives, *own_.completions, own_.number);
+}
+
+void SendQueue::start(std::uint32_t first_psn, Retries retries) {
+  transmitter_.set_first_psn(first_psn);
+  retries_ = retries;
+}
+
+void SendQueue::reset() {
+  const std::scoped_lock lock(engine_->mutex());
+  engine_->forget(*this);
+  stalled_ = false;
+  waiting_for_ = IBV_WC_SUCCESS;
+  retired_ = done_ = rung_ = built_;
+}
+
+}  // namespace perftest::shm

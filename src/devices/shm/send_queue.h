@@ -1,0 +1,77 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "devices/shm/engine.h"
+#include "devices/shm/transmitter.h"
+
+namespace perftest::shm {
+
+// A QP's sends. They are carried out in order at the doorbell. When one must wait for the peer,
+// the queue is stalled, and belongs to whoever holds the engine's mutex until it has drained.
+class SendQueue {
+ public:
+  struct Retries {
+    std::uint8_t ack_timeout = 0;
+    std::uint8_t unanswered = 0;
+    std::uint8_t not_ready = 0;
+  };
+
+  // `own` is the route into this QP, whose receives a failed send flushes.
+  SendQueue(Engine& engine, const Directory& directory, Route own, CompletionRing& completions,
+            const ibv_qp_cap& capacity);
+  SendQueue(const SendQueue&) = delete;
+  SendQueue& operator=(const SendQueue&) = delete;
+  ~SendQueue();
+
+  // A batch is built, and then rung or abandoned. Null if the queue is full.
+  [[nodiscard]] WorkRequest* open() {
+    if (built_ - retired_ >= capacity_.max_send_wr) [[unlikely]]
+      return nullptr;
+    return &requests_[built_++ & mask_];
+  }
+  // These give the last request its data, and are false beyond the QP's capacity.
+  [[nodiscard]] bool attach(std::span<const ibv_sge> pieces);
+  [[nodiscard]] bool attach_inline(std::span<const ibv_sge> pieces);
+  void take_back() { --built_; }
+  void abandon() { built_ = rung_; }
+  void ring();
+
+  void retire(std::uint64_t slots) { retired_ = std::max(retired_, slots); }
+  void start(std::uint32_t first_psn, Retries retries);
+  void reset();
+
+  // For the engine: whether the queue has drained.
+  [[nodiscard]] bool resume();
+
+ private:
+  [[nodiscard]] bool drain();
+  [[nodiscard]] bool may_retry(Attempt attempt, const WorkRequest& request);
+  void finish(const WorkRequest& request, ibv_wc_status status);
+  [[nodiscard]] ibv_sge* last_pieces() { return &pieces_[((built_ - 1) & mask_) * pieces_each_]; }
+
+  Engine* engine_;
+  Route own_;
+  CompletionRing* completions_;
+  ibv_qp_cap capacity_;
+  std::uint64_t mask_;
+  std::uint32_t pieces_each_;
+  std::vector<WorkRequest> requests_;
+  std::vector<ibv_sge> pieces_;
+  std::vector<std::byte> inline_data_;
+  Transmitter transmitter_;
+  Retries retries_;
+
+  std::uint64_t retired_ = 0;
+  std::uint64_t done_ = 0;
+  std::uint64_t rung_ = 0;
+  std::uint64_t built_ = 0;
+  std::atomic<bool> stalled_ = false;
+  Attempt waiting_for_ = IBV_WC_SUCCESS;
+  Instant waiting_since_;
+};
+
+}  // namespace perftest::shm

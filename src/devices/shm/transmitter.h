@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "devices/shm/copy_agent.h"
+#include "devices/shm/peer.h"
+
+namespace perftest::shm {
+
+// A send request as it waits in the queue.
+struct WorkRequest {
+  std::uint64_t wr_id = 0;
+  ibv_wr_opcode opcode = IBV_WR_SEND;
+  bool signalled = false;
+  bool is_inline = false;
+  std::uint32_t immediate = 0;
+  std::uint32_t remote_key = 0;
+  std::uint64_t remote_address = 0;
+  std::uint64_t operand = 0;
+  std::uint64_t swap = 0;
+  std::uint64_t bytes = 0;
+  std::span<const ibv_sge> pieces;
+  Peer* peer = nullptr;
+  std::uint32_t peer_qp = 0;
+  std::uint32_t qkey = 0;
+};
+
+// The request's completion status. The two "retry exceeded" ones mean that it may yet succeed.
+using Attempt = ibv_wc_status;
+
+// Carries out one QP's requests, with the checks of both the sending and the receiving adapter.
+class Transmitter {
+ public:
+  Transmitter(const Directory& own, const QpRecord& qp) : own_(&own), qp_(&qp) {}
+
+  void set_first_psn(std::uint32_t psn) { first_psn_ = psn; }
+  [[nodiscard]] Attempt attempt(const WorkRequest& request) noexcept;
+  // The code for the wait that the last receiver asked for.
+  [[nodiscard]] std::uint8_t rnr_timer() const { return route_.record->rnr_timer; }
+
+ private:
+  [[nodiscard]] ibv_wc_status check_locally(const WorkRequest& request) const;
+  [[nodiscard]] bool is_heard(const WorkRequest& request);
+  [[nodiscard]] Attempt deliver(const WorkRequest& request);
+  [[nodiscard]] Attempt send(const WorkRequest& request);
+  [[nodiscard]] Attempt reach(const WorkRequest& request, Mailbox::Action action,
+                              std::uint32_t needed_access);
+  [[nodiscard]] ibv_wc_status check_receive(const Receive& receive, std::uint64_t bytes) const;
+  void scatter(const Receive& receive, std::uint64_t offset, const ibv_sge& source);
+  void touch(const Access& access);
+  void complete_receive(const WorkRequest& request, const Receive& receive, Completion completion);
+  Attempt break_responder(Attempt status);
+
+  const Directory* own_;
+  const QpRecord* qp_;
+  std::uint32_t first_psn_ = 0;
+  // The last that were used: a QP seldom changes them.
+  Peer* peer_ = nullptr;
+  Route route_;
+  RemoteRegion region_;
+};
+
+// Completes every receive that is posted to a QP in error.
+void flush_receives(ReceiveRing& receives, CompletionRing& completions, std::uint32_t qp_number);
+
+}  // namespace perftest::shm

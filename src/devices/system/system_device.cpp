@@ -1,0 +1,140 @@
+#include "devices/system/system_device.h"
+
+#include <fmt/core.h>
+
+#include <cerrno>
+#include <span>
+
+#include "base/error.h"
+#include "base/mapping.h"
+#include "devices/quirks.h"
+
+namespace perftest {
+namespace {
+
+class DeviceList {
+ public:
+  DeviceList() : list_(ibv_get_device_list(&count_), ibv_free_device_list) {
+    // ENOSYS is a kernel with no RDMA support loaded.
+    if (!list_ && errno != ENOSYS) throw system_failure("cannot list the RDMA devices", errno);
+  }
+
+  [[nodiscard]] std::span<ibv_device*> devices() const {
+    return {list_.get(), list_ ? static_cast<std::size_t>(count_) : 0};
+  }
+
+ private:
+  int count_ = 0;
+  std::unique_ptr<ibv_device*, decltype(&ibv_free_device_list)> list_;
+};
+
+class SystemDevice final : public Device {
+ public:
+  explicit SystemDevice(ibv_device* device) : context_(ibv_open_device(device), ibv_close_device) {
+    const int code = errno;
+    if (!context_) throw system_failure(fmt::format("cannot open {}", device->name), code);
+  }
+
+  [[nodiscard]] DeviceIdentity identity() const override {
+    const ibv_device& device = *context_->device;
+    const bool software = quirks_of(attributes()).in_kernel_software;
+    return {.name = device.name,
+            .kind = software ? DeviceKind::kernel_software : DeviceKind::adapter,
+            .transport = device.transport_type,
+            .sysfs_path = device.ibdev_path};
+  }
+
+  [[nodiscard]] ibv_device_attr attributes() const override {
+    ibv_device_attr attributes{};
+    if (const int code = ibv_query_device(context_.get(), &attributes); code != 0)
+      throw system_failure(fmt::format("cannot query {}", context_->device->name), code);
+    return attributes;
+  }
+
+  [[nodiscard]] ibv_port_attr port(std::uint8_t number) const override {
+    ibv_port_attr attributes{};
+    if (const int code = ibv_query_port(context_.get(), number, &attributes); code != 0)
+      throw system_failure(
+          fmt::format("cannot query port {} of {}", number, context_->device->name), code);
+    return attributes;
+  }
+
+  [[nodiscard]] std::vector<ibv_gid_entry> gids(std::uint8_t port_number) const override {
+    std::vector<ibv_gid_entry> entries;
+    const auto length = static_cast<std::uint32_t>(port(port_number).gid_tbl_len);
+    for (std::uint32_t index = 0; index < length; ++index) {
+      ibv_gid_entry entry{};
+      if (ibv_query_gid_ex(context_.get(), port_number, index, &entry, 0) != 0) continue;
+      if (entry.gid.global.subnet_prefix != 0 || entry.gid.global.interface_id != 0)
+        entries.push_back(entry);
+    }
+    return entries;
+  }
+
+  ibv_pd* create_domain() override { return ibv_alloc_pd(context_.get()); }
+
+  ibv_mr* register_memory(ibv_pd* domain, Memory memory, unsigned access) override {
+    return ibv_reg_mr_iova2(domain, memory.data, memory.bytes, address_of(memory.data), access);
+  }
+
+  ibv_comp_channel* create_channel() override { return ibv_create_comp_channel(context_.get()); }
+
+  ibv_cq* create_cq(std::uint32_t entries, ibv_comp_channel* channel) override {
+    return ibv_create_cq(context_.get(), static_cast<int>(entries), nullptr, channel, 0);
+  }
+
+  ibv_srq* create_srq(ibv_pd* domain, ibv_srq_init_attr& attributes) override {
+    return ibv_create_srq(domain, &attributes);
+  }
+
+  ibv_qp* create_qp(ibv_qp_init_attr_ex& attributes) override {
+    return ibv_create_qp_ex(context_.get(), &attributes);
+  }
+
+  ibv_ah* create_address(ibv_pd* domain, ibv_ah_attr& attributes) override {
+    return ibv_create_ah(domain, &attributes);
+  }
+
+  ibv_qp_ex* builder_of(ibv_qp* qp) override { return ibv_qp_to_qp_ex(qp); }
+
+  int modify(ibv_qp* qp, ibv_qp_attr& attributes, int mask) override {
+    return ibv_modify_qp(qp, &attributes, mask);
+  }
+
+  ibv_cq* take_event(ibv_comp_channel* channel) override {
+    ibv_cq* cq = nullptr;
+    void* context = nullptr;
+    if (ibv_get_cq_event(channel, &cq, &context) != 0) return nullptr;
+    ibv_ack_cq_events(cq, 1);
+    return cq;
+  }
+
+  void destroy(ibv_pd* domain) noexcept override { ibv_dealloc_pd(domain); }
+  void destroy(ibv_mr* region) noexcept override { ibv_dereg_mr(region); }
+  void destroy(ibv_comp_channel* channel) noexcept override { ibv_destroy_comp_channel(channel); }
+  void destroy(ibv_cq* cq) noexcept override { ibv_destroy_cq(cq); }
+  void destroy(ibv_srq* srq) noexcept override { ibv_destroy_srq(srq); }
+  void destroy(ibv_qp* qp) noexcept override { ibv_destroy_qp(qp); }
+  void destroy(ibv_ah* address) noexcept override { ibv_destroy_ah(address); }
+
+ private:
+  std::unique_ptr<ibv_context, decltype(&ibv_close_device)> context_;
+};
+
+}  // namespace
+
+std::vector<std::string> system_device_names() {
+  std::vector<std::string> names;
+  const DeviceList list;
+  for (ibv_device* device : list.devices()) names.emplace_back(ibv_get_device_name(device));
+  return names;
+}
+
+std::unique_ptr<Device> open_system_device(const std::string& name) {
+  const DeviceList list;
+  for (ibv_device* device : list.devices())
+    if (name == ibv_get_device_name(device)) return std::make_unique<SystemDevice>(device);
+  throw system_failure("cannot open " + name, ENODEV);
+}
+
+}  // namespace perftest

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "devices/device.h"
+
+namespace perftest {
+
+// The devices of libibverbs, in its order.
+[[nodiscard]] std::vector<std::string> system_device_names();
+[[nodiscard]] std::unique_ptr<Device> open_system_device(const std::string& name);
+
+}  // namespace perftest

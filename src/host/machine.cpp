@@ -1,0 +1,80 @@
+#include "host/machine.h"
+
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <fstream>
+#include <limits>
+
+#include "base/text.h"
+#include "base/units.h"
+
+namespace perftest {
+namespace {
+
+// The value in the first "name : value" line of a /proc file.
+std::string proc_field(const char* path, std::string_view name) {
+  std::ifstream file(path);
+  for (std::string line; std::getline(file, line);) {
+    if (!line.starts_with(name)) continue;
+    const auto value = line.find_first_not_of(" \t:", name.size());
+    return value == std::string::npos ? "" : line.substr(value);
+  }
+  return {};
+}
+
+[[maybe_unused]] bool has_word(const std::string& words, const std::string& word) {
+  return (' ' + words + ' ').find(' ' + word + ' ') != std::string::npos;
+}
+
+}  // namespace
+
+Facts machine_facts() {
+  utsname system{};
+  uname(&system);
+  Facts facts{{"host", system.nodename},
+              {"kernel", system.release},
+              {"architecture", system.machine},
+              {"version", PACKAGE_NAME " " PACKAGE_VERSION}};
+  if (auto cpu = proc_field("/proc/cpuinfo", "model name"); !cpu.empty())
+    facts["cpu"] = std::move(cpu);
+  return facts;
+}
+
+Clock::Source trusted_clock_source() {
+#if defined(__x86_64__)
+  // The kernel checks the counter across cores, and withdraws it as a clock source if it fails.
+  const std::string sources = "/sys/devices/system/clocksource/clocksource0/";
+  if (first_line_of(sources + "current_clocksource") == "tsc") return Clock::Source::cycle_counter;
+  const std::string flags = proc_field("/proc/cpuinfo", "flags");
+  const bool trusted =
+      has_word(first_line_of(sources + "available_clocksource").value_or(""), "tsc") &&
+      has_word(flags, "constant_tsc") && has_word(flags, "nonstop_tsc");
+  return trusted ? Clock::Source::cycle_counter : Clock::Source::monotonic_raw;
+#elif defined(__aarch64__)
+  return Clock::Source::cycle_counter;
+#else
+  return Clock::Source::monotonic_raw;
+#endif
+}
+
+std::uint32_t cache_line_bytes() {
+  constexpr std::uint32_t usual = 64;
+  const long reported = sysconf(_SC_LEVEL1_DCACHE_LINESIZE);
+  return reported > 0 ? static_cast<std::uint32_t>(reported) : usual;
+}
+
+std::uint64_t available_memory_bytes() {
+  std::string amount = proc_field("/proc/meminfo", "MemAvailable");
+  std::erase(amount, ' ');
+  const auto bytes = parse_bytes(amount);
+  return bytes ? static_cast<std::uint64_t>(*bytes) : std::numeric_limits<std::uint64_t>::max();
+}
+
+std::optional<unsigned> numa_node_of(const std::string& device_path) {
+  const auto node = parse_number(first_line_of(device_path + "/device/numa_node").value_or(""));
+  if (!node || *node < 0) return std::nullopt;
+  return static_cast<unsigned>(*node);
+}
+
+}  // namespace perftest

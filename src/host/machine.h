@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "measure/clock.h"
+
+namespace perftest {
+
+// Named facts about one end of a run, for the result document.
+using Facts = std::map<std::string, std::string>;
+
+[[nodiscard]] Facts machine_facts();
+
+// The cycle counter, unless it may change rate or differ between cores.
+[[nodiscard]] Clock::Source trusted_clock_source();
+
+[[nodiscard]] std::uint32_t cache_line_bytes();
+[[nodiscard]] std::uint64_t available_memory_bytes();
+
+// Of the device whose sysfs folder this is.
+[[nodiscard]] std::optional<unsigned> numa_node_of(const std::string& device_path);
+
+}  // namespace perftest

@@ -1,0 +1,138 @@
+#include "host/placement.h"
+
+#include <hwloc.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <iterator>
+#include <vector>
+
+#include "base/error.h"
+
+namespace perftest {
+namespace {
+
+using Bitmap = std::unique_ptr<hwloc_bitmap_s, decltype(&hwloc_bitmap_free)>;
+
+Bitmap bitmap_of(const Cpus& cpus) {
+  Bitmap bitmap(hwloc_bitmap_alloc(), hwloc_bitmap_free);
+  for (const unsigned cpu : cpus) hwloc_bitmap_set(bitmap.get(), cpu);
+  return bitmap;
+}
+
+Cpus cpus_of(hwloc_const_bitmap_t bitmap) {
+  Cpus cpus;
+  for (int cpu = hwloc_bitmap_first(bitmap); cpu >= 0; cpu = hwloc_bitmap_next(bitmap, cpu))
+    cpus.insert(static_cast<unsigned>(cpu));
+  return cpus;
+}
+
+Cpus common(const Cpus& a, const Cpus& b) {
+  Cpus both;
+  std::ranges::set_intersection(a, b, std::inserter(both, both.end()));
+  return both;
+}
+
+// The part of `cpus` in each object of a type, for those objects that have any.
+std::vector<std::pair<unsigned, Cpus>> group_by(hwloc_topology_t topology, hwloc_obj_type_t type,
+                                                const Cpus& cpus) {
+  std::vector<std::pair<unsigned, Cpus>> groups;
+  for (hwloc_obj_t object = hwloc_get_next_obj_by_type(topology, type, nullptr); object != nullptr;
+       object = object->next_cousin) {
+    if (Cpus part = common(cpus, cpus_of(object->cpuset)); !part.empty())
+      groups.emplace_back(object->os_index, std::move(part));
+  }
+  return groups;
+}
+
+// Nothing if there is only one CPU.
+std::optional<Cpus> half_of(hwloc_topology_t topology, const Cpus& cpus, Seat seat) {
+  auto cores = group_by(topology, HWLOC_OBJ_CORE, cpus);
+  if (cores.size() < 2) cores = group_by(topology, HWLOC_OBJ_PU, cpus);
+  if (cores.size() < 2) return std::nullopt;
+  Cpus half;
+  for (std::size_t core = 0; core < cores.size(); ++core)
+    if ((core < cores.size() / 2) == (seat == Seat::first_of_two)) half.merge(cores[core].second);
+  return half;
+}
+
+}  // namespace
+
+std::string show_cpus(const Cpus& cpus) {
+  const Bitmap bitmap = bitmap_of(cpus);
+  std::string text(static_cast<std::size_t>(hwloc_bitmap_list_snprintf(nullptr, 0, bitmap.get())),
+                   ' ');
+  hwloc_bitmap_list_snprintf(text.data(), text.size() + 1, bitmap.get());
+  return text;
+}
+
+void Topology::Destroy::operator()(hwloc_topology* topology) const {
+  hwloc_topology_destroy(topology);
+}
+
+Topology::Topology(const char* synthetic) {
+  hwloc_topology_t topology = nullptr;
+  if (hwloc_topology_init(&topology) != 0) throw system_failure("cannot start hwloc", errno);
+  topology_.reset(topology);
+  if (synthetic != nullptr) hwloc_topology_set_synthetic(topology, synthetic);
+  // They tell us nothing: x86 visits every core in turn, and the others start GPU runtimes.
+  for (const char* component : {"x86", "opencl", "gl"})
+    hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, component);
+  if (hwloc_topology_load(topology) != 0)
+    throw system_failure("cannot read the machine's topology", errno);
+}
+
+Cpus Topology::mask() const {
+  const Bitmap bound = bitmap_of({});
+  if (hwloc_get_cpubind(topology_.get(), bound.get(), HWLOC_CPUBIND_THREAD) != 0)
+    throw system_failure("cannot read the CPU mask", errno);
+  return cpus_of(bound.get());
+}
+
+Placement Topology::place(const Cpus& mask, std::optional<unsigned> device_node, Seat seat) const {
+  const Cpus allowed = cpus_of(hwloc_topology_get_allowed_cpuset(topology_.get()));
+  Placement placement{.traffic = mask};
+
+  const auto nodes = group_by(topology_.get(), HWLOC_OBJ_NUMANODE, mask);
+  if (nodes.size() > 1 && std::ranges::includes(mask, allowed)) {
+    // The two ends of a device with no node of its own are at least kept on one.
+    if (!device_node && seat != Seat::alone) device_node = nodes.front().first;
+    for (const auto& [node, cpus] : nodes) {
+      if (node != device_node) continue;
+      placement = {.traffic = cpus, .numa_node = node, .binds_memory = true};
+    }
+  } else if (nodes.size() == 1) {
+    placement.numa_node = nodes.front().first;
+  }
+
+  std::ranges::set_difference(mask, placement.traffic,
+                              std::inserter(placement.housekeeping, placement.housekeeping.end()));
+  if (placement.housekeeping.empty()) placement.housekeeping = mask;
+
+  if (seat != Seat::alone) {
+    const auto half = half_of(topology_.get(), placement.traffic, seat);
+    placement.shares_a_core = !half;
+    if (half) placement.traffic = *half;
+  }
+  return placement;
+}
+
+void Topology::apply(const Placement& placement,
+                     std::thread::native_handle_type housekeeper) const {
+  hwloc_topology_t topology = topology_.get();
+  if (hwloc_set_cpubind(topology, bitmap_of(placement.traffic).get(), HWLOC_CPUBIND_THREAD) != 0 ||
+      hwloc_set_thread_cpubind(topology, housekeeper, bitmap_of(placement.housekeeping).get(), 0) !=
+          0)
+    throw system_failure("cannot bind to the chosen cores", errno);
+  if (!placement.binds_memory || !placement.numa_node) return;
+
+  // A policy from numactl stays. Where a container forbids these calls, the first touch from the
+  // bound thread puts pages on the same node.
+  constexpr int flags = HWLOC_MEMBIND_THREAD | HWLOC_MEMBIND_BYNODESET;
+  hwloc_membind_policy_t policy{};
+  if (hwloc_get_membind(topology, bitmap_of({}).get(), &policy, flags) == 0 &&
+      policy == HWLOC_MEMBIND_FIRSTTOUCH)
+    hwloc_set_membind(topology, bitmap_of({*placement.numa_node}).get(), HWLOC_MEMBIND_BIND, flags);
+}
+
+}  // namespace perftest

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <thread>
+
+struct hwloc_topology;
+
+namespace perftest {
+
+using Cpus = std::set<unsigned>;
+
+// Such as "0-3,8".
+[[nodiscard]] std::string show_cpus(const Cpus& cpus);
+
+// Which of the chosen cores a process takes: with --loopback the two ends split them.
+enum class Seat : std::uint8_t { alone, first_of_two, second_of_two };
+
+struct Placement {
+  Cpus traffic;
+  Cpus housekeeping;
+  std::optional<unsigned> numa_node;  // the one that the traffic runs on, if it is only one
+  bool binds_memory = false;
+  bool shares_a_core = false;
+};
+
+class Topology {
+ public:
+  // This machine, or one in hwloc's synthetic notation.
+  explicit Topology(const char* synthetic = nullptr);
+
+  // The calling thread's mask.
+  [[nodiscard]] Cpus mask() const;
+
+  // Near the device, unless the user has narrowed the mask.
+  [[nodiscard]] Placement place(const Cpus& mask, std::optional<unsigned> device_node,
+                                Seat seat) const;
+
+  // Binds the calling thread, with the memory that it goes on to touch, and the housekeeper.
+  void apply(const Placement& placement, std::thread::native_handle_type housekeeper) const;
+
+ private:
+  struct Destroy {
+    void operator()(hwloc_topology* topology) const;
+  };
+
+  std::unique_ptr<hwloc_topology, Destroy> topology_;
+};
+
+}  // namespace perftest

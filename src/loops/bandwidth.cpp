@@ -1,0 +1,87 @@
+#include <thread>
+
+#include "loops/receiver.h"
+#include "loops/sender.h"
+#include "loops/traffic.h"
+#include "measure/bandwidth_row.h"
+
+namespace perftest {
+namespace {
+
+class Stream final : public Traffic {
+ public:
+  Stream(const Bench& bench, const Round& round)
+      : bench_(bench),
+        size_(round.message.bytes),
+        rules_{.timed = round.timing.has_value(),
+               .reliable = round.reliable,
+               .bidirectional = round.bidirectional},
+        sender_(round.role.sends ? make_sender(bench, round) : nullptr) {
+    if (round.role.receives) receiver_.emplace(bench, round);
+  }
+
+  void lead(Ticks start) override {
+    origin_ = start;
+    if (!sender_) return;
+    while (bench_.clock->now() < start) std::this_thread::yield();
+    sender_->begin();
+    run_until(sender_.get(), [&] { return sender_->finished(); });
+  }
+
+  void follow() override {
+    if (!receiver_) return;
+    const Receiver& receiver = *receiver_;
+    run_until(nullptr, [&] { return receiver.finished(); });
+  }
+
+  [[nodiscard]] Tally tally() const override {
+    Tally tally{.size_bytes = size_};
+    if (sender_) tally.sent = sender_->count(origin_);
+    if (receiver_) tally.received = receiver_->count(origin_);
+    return tally;
+  }
+
+  [[nodiscard]] std::optional<Row> row(const Tally& local, const Tally& remote) override {
+    return bandwidth_row(rules_, local, remote);
+  }
+
+ private:
+  bool step(Sender* sender) {
+    const bool received = receiver_ && receiver_->step();
+    const bool sent = sender != nullptr && sender->step();
+    return received || sent;
+  }
+
+  void run_until(Sender* sender, const auto& finished) {
+    while (!finished() && !bench_.stop->raised())
+      if (!step(sender)) wait(sender, finished);
+  }
+
+  // Until something completes. Each time is read before the polls that find nothing after it.
+  void wait(Sender* sender, const auto& finished) {
+    std::optional<Ticks> since;
+    for (std::optional<Ticks> now; !finished() && !bench_.stop->raised();) {
+      for (std::uint32_t polls = bench_.idle->polls(); polls != 0; --polls)
+        if (step(sender)) return;
+      if (now && sender != nullptr) sender->idle(*now);
+      if (now && receiver_) receiver_->idle(*now);
+      if (!since) since = bench_.clock->now();
+      now = bench_.idle->rest(*since);
+    }
+  }
+
+  Bench bench_;
+  std::uint32_t size_;
+  BandwidthRules rules_;
+  std::unique_ptr<Sender> sender_;
+  std::optional<Receiver> receiver_;
+  Ticks origin_;
+};
+
+}  // namespace
+
+std::unique_ptr<Traffic> bandwidth_traffic(const Bench& bench, const Round& round) {
+  return std::make_unique<Stream>(bench, round);
+}
+
+}  // namespace perftest

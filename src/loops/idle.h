@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/stop.h"
+#include "measure/clock.h"
+#include "resources/lanes.h"
+
+namespace perftest {
+
+// What a loop does when it has polled `polls()` times and found nothing.
+class Idle {
+ public:
+  // With a completion channel in `lanes` it sleeps, whatever `yields` says.
+  Idle(const Lanes& lanes, const Clock& clock, const Stop& stop, bool yields);
+
+  [[nodiscard]] std::uint32_t polls() const { return lanes_->events != nullptr ? 1 : 1024; }
+
+  // Returns the time. `since` is when something last happened.
+  Ticks rest(Ticks since) const;
+
+ private:
+  void sleep() const;
+
+  const Lanes* lanes_;
+  const Clock* clock_;
+  const Stop* stop_;
+  Ticks yield_after_;
+};
+
+}  // namespace perftest

@@ -1,0 +1,229 @@
+#pragma once
+
+#include <cstring>
+#include <optional>
+
+#include "base/error.h"
+#include "loops/traffic.h"
+
+namespace perftest {
+
+// Times round trips, one after another. A sample is the gap between two readings of the clock,
+// each taken just before a post. The clock and the idling are parameters so that tests can script
+// them; `exchanges.h` describes an Exchange.
+template <class Exchange, class ClockType = Clock, class IdleType = Idle>
+class LatencyLoop final : public Traffic {
+ public:
+  LatencyLoop(const Bench& bench, const Round& round, const ClockType& clock, const IdleType& idle)
+      : exchange_(bench, round),
+        clock_(clock),
+        idle_(&idle),
+        stop_(bench.stop),
+        pulse_(bench.pulse),
+        round_(round) {
+    if (!round.keeps_samples) return;
+    kept_.resize(round.iterations);
+    explicit_bzero(kept_.data(), kept_.size() * sizeof(std::uint64_t));
+  }
+
+  void lead(Ticks /*start*/) override {
+    if (round_.role.leads) run();
+  }
+
+  void follow() override {
+    if (round_.role.leads) return;
+    sent_at_ = clock_.now();
+    if (await() != Wait::answered) return;
+    ++unsampled_;
+    run();
+  }
+
+  [[nodiscard]] Tally tally() const override {
+    Tally tally{.size_bytes = round_.message.bytes, .sent = Count{.total = messages()}};
+    if (round_.role.leads) tally.pings_lost = lost_;
+    return tally;
+  }
+
+  [[nodiscard]] std::optional<Row> row(const Tally& local, const Tally& remote) override;
+
+ private:
+  enum class Wait : std::uint8_t { answered, lost, over };
+
+  // A stretch of the run. It ends after so many round trips, or with the first to end after a time.
+  struct Phase {
+    std::uint64_t round_trips = endless;
+    Ticks until = Ticks::never();
+    bool measured = false;
+    bool last = false;
+  };
+
+  [[nodiscard]] bool faces_perftest() const { return round_.role.peer == PeerKind::perftest; }
+  [[nodiscard]] std::uint64_t messages() const {
+    return measured_.count() + unmeasured_.count() + lost_ + unsampled_;
+  }
+
+  void run() {
+    sent_at_ = clock_.now();
+    exchange_.send();
+    if (round_.timing)
+      run_timed(*round_.timing);
+    else
+      run_counted();
+    const Ticks ended_at = clock_.now();
+    // perftest's responder may already have left a timed run.
+    if (round_.timing && faces_perftest()) return;
+    while (!exchange_.sent() && !stop_->raised()) idle_->rest(ended_at);
+  }
+
+  // The responder's last answer closes no sample, since nothing comes after it.
+  void run_counted() {
+    const std::uint64_t total =
+        round_.added_warm_up + round_.iterations - (round_.role.leads ? 0 : 1);
+    const std::uint64_t warm_up = round_.added_warm_up + round_.left_out;
+    if (run_phase({.round_trips = warm_up}))
+      run_phase({.round_trips = total - warm_up, .measured = true, .last = true});
+  }
+
+  void run_timed(Timing timing) {
+    if (!run_phase({.round_trips = round_.added_warm_up + round_.left_out})) return;
+    const auto after = [&, start = sent_at_](Duration time) {
+      return start + clock_.rate().ticks(time);
+    };
+    // Between our own ends, the leader ends the run and the responder waits to be told.
+    const bool waits_for_leader = !round_.role.leads && !faces_perftest();
+    const bool has_margin = timing.margin != Duration::zero();
+    if (faces_perftest()) ends_at_ = after(timing.duration);
+
+    if (has_margin && !run_phase({.until = after(timing.margin)})) return;
+    const bool last = !has_margin && !waits_for_leader;
+    if (!run_phase(
+            {.until = after(timing.duration - timing.margin), .measured = true, .last = last}))
+      return;
+    run_phase({.until = waits_for_leader ? Ticks::never() : after(timing.duration), .last = true});
+  }
+
+  // A message is in flight when it begins. True if one is when it ends, and the run goes on.
+  [[gnu::noinline]] bool run_phase(const Phase phase) {
+    if (phase.round_trips == 0) return true;
+    Histogram& gaps = phase.measured ? measured_ : unmeasured_;
+    const bool keeps = phase.measured && !kept_.empty();
+    const auto record = [&](Ticks gap) {
+      if (keeps) kept_[gaps.count()] = gap.count;
+      gaps.record(gap.count);
+    };
+
+    for (std::uint64_t left = phase.round_trips;;) {
+      const Wait outcome = exchange_.answered() ? Wait::answered : await();
+      if (outcome == Wait::over) [[unlikely]]
+        return false;
+      const Ticks now = clock_.now();
+      const bool ends = --left == 0 || now >= phase.until || stop_->raised();
+      const bool goes_on = !ends || !(stop_->raised() || (phase.last && round_.role.leads));
+      if (goes_on) [[likely]]
+        exchange_.send();
+
+      // The books are kept while the message is in flight.
+      const Ticks gap = now - std::exchange(sent_at_, now);
+      if (!Exchange::can_lose || (outcome == Wait::answered && exchange_.in_sequence())) [[likely]]
+        record(gap);
+      else if (outcome == Wait::answered)
+        ++unsampled_;
+      if (outcome == Wait::answered) pulse_->show_progress(now.count);
+      if (ends) [[unlikely]]
+        return goes_on && !phase.last;
+    }
+  }
+
+  // Each judgement uses a time that was read before the last polls, so being descheduled here
+  // loses no ping.
+  [[gnu::noinline]] Wait await() {
+    for (Ticks now = sent_at_;; now = idle_->rest(sent_at_)) {
+      const bool leader_has_ended = !round_.role.leads && pulse_->peer_sent();
+      for (std::uint32_t polls = idle_->polls(); polls != 0; --polls)
+        if (exchange_.answered()) return Wait::answered;
+      if (stop_->raised()) return Wait::over;
+      if (leader_has_ended || now >= ends_at_) return end_unanswered(now);
+      if (Exchange::can_lose && !round_.reliable && round_.role.leads &&
+          now - sent_at_ > patience() && exchange_.sent())
+        return lose();
+    }
+  }
+
+  Wait end_unanswered(Ticks now) const {
+    if (!round_.timing && round_.reliable)
+      throw Error("the peer ended early", {}, "give the same --iters (-n) on both sides");
+    // Its deadline and ours differ by far less than this.
+    if (now >= ends_at_ && now - sent_at_ > clock_.rate().ticks(std::chrono::seconds(1)))
+      throw Error("the peer stopped answering before the end of the run");
+    return Wait::over;
+  }
+
+  Wait lose() {
+    ++lost_;
+    if (faces_perftest())
+      throw Error("a ping was lost", "a stock perftest cannot go on after that");
+    exchange_.give_up();
+    return Wait::lost;
+  }
+
+  [[nodiscard]] Ticks patience() const {
+    using std::chrono::milliseconds;
+    const TickRate rate = clock_.rate();
+    // The first has no round trip to be judged by. It gets time for both ways at 1 MiB/s, and for
+    // a peer that starts late.
+    if (messages() == 0)
+      return rate.ticks(
+          milliseconds((faces_perftest() ? 5000 : 1000) + (round_.message.bytes / 500)));
+    const Ticks slowest{std::max(measured_.max(), unmeasured_.max())};
+    return std::max(rate.ticks(milliseconds(100)), Ticks{10 * slowest.count});
+  }
+
+  Exchange exchange_;
+  ClockType clock_;
+  const IdleType* idle_;
+  const Stop* stop_;
+  Pulse* pulse_;
+  Round round_;
+
+  Ticks sent_at_;
+  Ticks ends_at_ = Ticks::never();
+  Histogram measured_;
+  Histogram unmeasured_;
+  std::vector<std::uint64_t> kept_;
+  std::uint64_t lost_ = 0;
+  std::uint64_t unsampled_ = 0;
+};
+
+template <class Exchange, class ClockType, class IdleType>
+std::optional<Row> LatencyLoop<Exchange, ClockType, IdleType>::row(const Tally& local,
+                                                                   const Tally& remote) {
+  Row row{.size_bytes = local.size_bytes,
+          .messages = messages() - std::min(messages(), round_.added_warm_up),
+          .lost = local.pings_lost ? local.pings_lost : remote.pings_lost,
+          .partial = local.partial || remote.partial};
+  if (round_.reliable) row.lost = 0;
+  // perftest sends each ping only when it has the last one's answer.
+  if (!row.lost && faces_perftest() && !round_.timing && row.messages < round_.iterations &&
+      !row.partial)
+    row.lost = round_.iterations - row.messages;
+
+  // A timed run that was stopped within its first margin reports that.
+  if (measured_.count() == 0 && round_.timing && row.partial) std::swap(measured_, unmeasured_);
+  if (round_.timing) row.messages = measured_.count();
+  if (measured_.count() == 0)
+    return row.partial && row.lost.value_or(0) == 0 ? std::nullopt : std::optional(row);
+
+  const double seconds = clock_.rate().seconds({measured_.sum()});
+  row.seconds = seconds;
+  if (seconds > 0) row.messages_per_second = static_cast<double>(measured_.count()) / seconds;
+  if (!kept_.empty()) kept_.resize(measured_.count());
+  row.latency = {
+      .kind = Exchange::can_lose ? LatencyKind::half_round_trip : LatencyKind::round_trip,
+      .rate = clock_.rate(),
+      .gaps = std::move(measured_),
+      .kept = std::move(kept_),
+      .left_out = unmeasured_.count()};
+  return row;
+}
+
+}  // namespace perftest

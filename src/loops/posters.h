@@ -1,0 +1,217 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <type_traits>
+#include <vector>
+
+#include "base/mapping.h"
+#include "loops/faults.h"
+#include "resources/lanes.h"
+#include "resources/layout.h"
+
+// The two posting APIs, as policies of one shape. Each builds what it can once, and then touches
+// only what changes. `post` sends one message for each doorbell, and `post_list` a whole list.
+namespace perftest {
+
+enum class Operation : std::uint8_t { send, write, read, fetch_add, compare_swap };
+
+struct Message {
+  Operation operation = Operation::send;
+  std::uint32_t bytes = 0;
+  bool is_inline = false;
+  bool datagram = false;
+  Posting posting = Posting::classic;
+};
+
+// In a list, each place has its own offset, and every `signal_every`-th is signalled.
+struct ListShape {
+  std::uint32_t length = 1;
+  std::uint32_t signal_every = 1;
+  Layout layout;
+};
+
+template <Operation Op, bool Inline, bool Datagram>
+class BuilderPoster {
+ public:
+  static constexpr Operation operation = Op;
+
+  BuilderPoster(const Lane& lane, const Message& message, const ListShape& list = {})
+      : qp_(lane.builder), lane_(lane), bytes_(message.bytes), signal_every_(list.signal_every) {
+    for (std::uint64_t offset = 0; places_.size() < list.length; offset = list.layout.after(offset))
+      places_.push_back({.local = lane.source + offset, .remote = lane.remote + offset});
+    signal(true);
+  }
+
+  // Both hold until they are changed.
+  void label(std::uint64_t wr_id) { qp_->wr_id = wr_id; }
+  void signal(bool wanted) { qp_->wr_flags = flags(wanted); }
+
+  void post(std::uint64_t offset) {
+    ibv_qp_ex* const qp = qp_;
+    ibv_wr_start(qp);
+    add(qp, lane_.source, lane_.remote, offset);
+    check_posted(ibv_wr_complete(qp));
+  }
+
+  void post_list() {
+    ibv_qp_ex* const qp = qp_;
+    ibv_wr_start(qp);
+    const Place* place = places_.data();
+    do {
+      qp->wr_flags = flags(false);
+      for (const Place* const last = place + signal_every_ - 1; place != last; ++place)
+        add(qp, place->local, place->remote, 0);
+      qp->wr_flags = flags(true);
+      add(qp, place->local, place->remote, 0);
+    } while (++place != places_.data() + places_.size());
+    check_posted(ibv_wr_complete(qp));
+  }
+
+ private:
+  struct Place {
+    std::uint64_t local;
+    std::uint64_t remote;
+  };
+
+  // rxe reads the inline flag even though the setter says the same.
+  static constexpr unsigned flags(bool signalled) {
+    return (signalled ? IBV_SEND_SIGNALED : 0) | (Inline ? IBV_SEND_INLINE : 0);
+  }
+
+  // By reference, so that each address is loaded just before its call and never saved across one.
+  [[gnu::always_inline]] void add(ibv_qp_ex* qp, const std::uint64_t& local,
+                                  const std::uint64_t& remote, std::uint64_t offset) const {
+    const std::uint32_t key = lane_.remote_key;
+    if constexpr (Op == Operation::send) ibv_wr_send(qp);
+    if constexpr (Op == Operation::write) ibv_wr_rdma_write(qp, key, remote + offset);
+    if constexpr (Op == Operation::read) ibv_wr_rdma_read(qp, key, remote + offset);
+    if constexpr (Op == Operation::fetch_add) ibv_wr_atomic_fetch_add(qp, key, remote + offset, 1);
+    if constexpr (Op == Operation::compare_swap)
+      ibv_wr_atomic_cmp_swp(qp, key, remote + offset, 0, 0);
+    if constexpr (Datagram)
+      ibv_wr_set_ud_addr(qp, lane_.destination, lane_.remote_qp, datagram_key);
+    if constexpr (Inline)
+      ibv_wr_set_inline_data(qp, pointer_to(local + offset), bytes_);
+    else
+      ibv_wr_set_sge(qp, lane_.local_key, local + offset, bytes_);
+  }
+
+  ibv_qp_ex* qp_;
+  Lane lane_;
+  std::uint32_t bytes_;
+  std::uint32_t signal_every_;
+  std::vector<Place> places_;
+};
+
+template <Operation Op>
+class ClassicPoster {
+ public:
+  static constexpr Operation operation = Op;
+
+  ClassicPoster(const Lane& lane, const Message& message, const ListShape& list = {})
+      : lane_(lane),
+        quiet_flags_(message.is_inline ? IBV_SEND_INLINE : 0),
+        later_(list.length - 1) {
+    std::uint64_t offset = 0;
+    for (std::uint32_t index = 0; index < list.length; ++index) {
+      Entry& entry = index == 0 ? first_ : later_[index - 1];
+      prepare(entry, message);
+      aim(entry, offset);
+      if ((index + 1) % list.signal_every == 0) entry.request.send_flags |= IBV_SEND_SIGNALED;
+      if (index < later_.size()) entry.request.next = &later_[index].request;
+      offset = list.layout.after(offset);
+    }
+  }
+  // The requests point at their own pieces.
+  ClassicPoster(const ClassicPoster&) = delete;
+  ClassicPoster& operator=(const ClassicPoster&) = delete;
+  ~ClassicPoster() = default;
+
+  void label(std::uint64_t wr_id) {
+    first_.request.wr_id = wr_id;
+    for (Entry& entry : later_) entry.request.wr_id = wr_id;
+  }
+  void signal(bool wanted) {
+    first_.request.send_flags = wanted ? quiet_flags_ | IBV_SEND_SIGNALED : quiet_flags_;
+  }
+
+  void post(std::uint64_t offset) {
+    aim(first_, offset);
+    post_list();
+  }
+  void post_list() { check_posted(ibv_post_send(lane_.qp, &first_.request, &refused_)); }
+
+ private:
+  struct Entry {
+    ibv_send_wr request{};
+    ibv_sge piece{};
+  };
+
+  static constexpr bool is_rdma = Op == Operation::write || Op == Operation::read;
+  static constexpr bool is_atomic = Op == Operation::fetch_add || Op == Operation::compare_swap;
+
+  void prepare(Entry& entry, const Message& message) const {
+    constexpr std::array opcodes{IBV_WR_SEND, IBV_WR_RDMA_WRITE, IBV_WR_RDMA_READ,
+                                 IBV_WR_ATOMIC_FETCH_AND_ADD, IBV_WR_ATOMIC_CMP_AND_SWP};
+    entry.piece = {.length = message.bytes, .lkey = lane_.local_key};
+    ibv_send_wr& request = entry.request;
+    request.sg_list = &entry.piece;
+    request.num_sge = 1;
+    request.opcode = std::get<static_cast<std::size_t>(Op)>(opcodes);
+    request.send_flags = quiet_flags_;
+    if constexpr (is_rdma)
+      request.wr.rdma = {.rkey = lane_.remote_key};
+    else if constexpr (is_atomic)
+      request.wr.atomic = {.compare_add = Op == Operation::fetch_add ? 1 : 0,
+                           .rkey = lane_.remote_key};
+    else if (message.datagram)
+      request.wr.ud = {
+          .ah = lane_.destination, .remote_qpn = lane_.remote_qp, .remote_qkey = datagram_key};
+  }
+
+  void aim(Entry& entry, std::uint64_t offset) const {
+    entry.piece.addr = lane_.source + offset;
+    if constexpr (is_rdma) entry.request.wr.rdma.remote_addr = lane_.remote + offset;
+    if constexpr (is_atomic) entry.request.wr.atomic.remote_addr = lane_.remote + offset;
+  }
+
+  Entry first_;
+  Lane lane_;
+  unsigned quiet_flags_;
+  ibv_send_wr* refused_ = nullptr;
+  std::vector<Entry> later_;
+};
+
+// Calls `use` with the type of poster that suits the message.
+template <Operation Op>
+auto with_poster_of(const Message& message, const auto& use) {
+  if (message.posting == Posting::classic) return use(std::type_identity<ClassicPoster<Op>>{});
+  if constexpr (Op == Operation::send) {
+    if (message.datagram)
+      return message.is_inline ? use(std::type_identity<BuilderPoster<Op, true, true>>{})
+                               : use(std::type_identity<BuilderPoster<Op, false, true>>{});
+  }
+  if constexpr (Op == Operation::send || Op == Operation::write) {
+    if (message.is_inline) return use(std::type_identity<BuilderPoster<Op, true, false>>{});
+  }
+  return use(std::type_identity<BuilderPoster<Op, false, false>>{});
+}
+
+auto with_poster(const Message& message, const auto& use) {
+  switch (message.operation) {
+    case Operation::write:
+      return with_poster_of<Operation::write>(message, use);
+    case Operation::read:
+      return with_poster_of<Operation::read>(message, use);
+    case Operation::fetch_add:
+      return with_poster_of<Operation::fetch_add>(message, use);
+    case Operation::compare_swap:
+      return with_poster_of<Operation::compare_swap>(message, use);
+    case Operation::send:
+      break;
+  }
+  return with_poster_of<Operation::send>(message, use);
+}
+
+}  // namespace perftest

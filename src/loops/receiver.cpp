@@ -1,0 +1,81 @@
+#include "loops/receiver.h"
+
+#include <fmt/core.h>
+
+#include "base/error.h"
+
+namespace perftest {
+
+Receiver::Receiver(const Bench& bench, const Round& round)
+    : bench_(bench),
+      round_(round),
+      meter_(bench.clock->rate(), round.timing),
+      expected_(round.timing ? endless : round.iterations * bench.lanes->each.size()) {
+  bench.receives->prime(round.message.bytes, round.list.layout,
+                        round.timing ? endless : round.iterations);
+}
+
+bool Receiver::step() {
+  const std::span<const ibv_wc> arrivals = poll(bench_.lanes->received, completions_);
+  const bool emptied = arrivals.size() < completions_.size();
+  const bool follows_reading = std::exchange(reading_is_fresh_, false);
+  if (arrivals.empty()) {
+    if (follows_reading) meter_.may_open({.time = last_reading_, .messages = arrived_}, arrived_);
+    return false;
+  }
+
+  const Ticks now = bench_.clock->now();
+  if (arrived_ == 0) meter_.begin(now);
+  for (const ibv_wc& arrival : arrivals) {
+    check_status(arrival);
+    if (bench_.receives->belongs_to_round(arrival)) ++arrived_;
+    bench_.receives->replace(arrival);
+  }
+  meter_.observe({.time = now, .messages = arrived_});
+  // Whatever is polled after this came after the earlier reading, even if we were descheduled.
+  if (emptied && follows_reading)
+    meter_.may_open({.time = last_reading_, .messages = arrived_}, arrived_);
+
+  bench_.pulse->show_progress(now.count);
+  last_reading_ = now;
+  reading_is_fresh_ = true;
+  quiet_since_.reset();
+  // perftest sends no word when its time is up.
+  finished_ =
+      arrived_ >= expected_ || (round_.role.peer == PeerKind::perftest && meter_.is_over(now));
+  return true;
+}
+
+void Receiver::idle(Ticks now) {
+  if (finished_) return;
+  if (round_.timing && arrived_ > 0 && now > last_reading_) {
+    const Mark mark{.time = now, .messages = arrived_};
+    // Silence after the sender's end is no part of the window.
+    if (!bench_.pulse->peer_sent()) meter_.observe(mark);
+    meter_.may_open(mark, arrived_);
+    finished_ = round_.role.peer == PeerKind::perftest && meter_.is_over(now);
+  }
+  if (const auto peer_sent = bench_.pulse->peer_sent()) judge_silence(now, *peer_sent);
+}
+
+void Receiver::judge_silence(Ticks now, std::uint64_t peer_sent) {
+  const bool countable = !round_.timing || !round_.reliable;
+  if (!countable || arrived_ >= peer_sent) {
+    finished_ = true;
+    return;
+  }
+  // Time for the last of them to cross, even at 10 MiB/s.
+  const Duration patience = std::chrono::milliseconds(250 + (round_.message.bytes / 10'000));
+  if (!quiet_since_) quiet_since_ = now;
+  if (now < *quiet_since_ + bench_.clock->rate().ticks(patience)) return;
+  if (round_.reliable)
+    throw Error(fmt::format("the peer ended after {} of {} messages", arrived_, expected_), {},
+                "give the same --iters (-n) and --qp (-q) on both sides");
+  finished_ = true;
+}
+
+Count Receiver::count(Ticks origin) const {
+  return {.total = arrived_, .window = meter_.window(origin)};
+}
+
+}  // namespace perftest

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "loops/traffic.h"
+#include "measure/rate_meter.h"
+
+namespace perftest {
+
+// The receiving half of a stream: it counts arrivals and replaces their receives.
+class Receiver {
+ public:
+  Receiver(const Bench& bench, const Round& round);
+
+  // Polls once. False if nothing had arrived.
+  bool step();
+  // Nothing had arrived at this time, which was read before the last poll.
+  void idle(Ticks now);
+
+  [[nodiscard]] bool finished() const { return finished_; }
+  [[nodiscard]] Count count(Ticks origin) const;
+
+ private:
+  void judge_silence(Ticks now, std::uint64_t peer_sent);
+
+  Bench bench_;
+  Round round_;
+  RateMeter meter_;
+  std::uint64_t expected_;
+  std::uint64_t arrived_ = 0;
+  Ticks last_reading_;
+  bool reading_is_fresh_ = false;
+  std::optional<Ticks> quiet_since_;
+  bool finished_ = false;
+  std::array<ibv_wc, Queues::poll_batch> completions_{};
+};
+
+}  // namespace perftest

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "loops/faults.h"
+#include "resources/lanes.h"
+#include "resources/layout.h"
+
+namespace perftest {
+
+// Keeps receives posted. It lasts from round to round, since a lost message leaves its receive
+// behind; for the same reason every receive has room for the largest size.
+class Receives {
+ public:
+  Receives(const Lanes& lanes, const Workload& workload, const Queues& queues);
+
+  // Fills the queues for a round that brings at most `each` messages to each lane.
+  void prime(std::uint32_t size, Layout layout, std::uint64_t each);
+
+  // False for a late message of an earlier round.
+  [[nodiscard]] bool belongs_to_round(const ibv_wc& arrival) const {
+    if (arrival.byte_len >= header_bytes_ + size_) [[likely]]
+      return true;
+    if (!may_be_late_) fail_message_size(arrival.byte_len - header_bytes_, size_);
+    return false;
+  }
+
+  void replace(const ibv_wc& arrival) {
+    Inlet& inlet = inlets_[arrival.wr_id];
+    if (inlet.to_post != 0) [[likely]]
+      post(inlet);
+    else
+      write_off(arrival);
+  }
+  // The next round replaces it.
+  void write_off(const ibv_wc& arrival) { --inlets_[arrival.wr_id].posted; }
+
+  // Where the message itself starts in a receive.
+  [[nodiscard]] std::uint32_t header_bytes() const { return header_bytes_; }
+
+ private:
+  // A lane's share of the receives, on its own queue or on the shared one.
+  struct Inlet {
+    ibv_qp* qp;
+    std::uint64_t landing;
+    std::uint64_t offset = 0;
+    std::uint64_t to_post = 0;
+    std::uint32_t posted = 0;
+    std::uint32_t depth;
+  };
+
+  void post(Inlet& inlet) {
+    ibv_sge piece{.addr = inlet.landing + inlet.offset, .length = room_bytes_, .lkey = key_};
+    ibv_recv_wr request{.wr_id = static_cast<std::uint64_t>(&inlet - inlets_.data()),
+                        .sg_list = &piece,
+                        .num_sge = 1};
+    ibv_recv_wr* refused = nullptr;
+    check_posted(shared_ != nullptr ? ibv_post_srq_recv(shared_, &request, &refused)
+                                    : ibv_post_recv(inlet.qp, &request, &refused));
+    inlet.offset = layout_.after(inlet.offset);
+    --inlet.to_post;
+  }
+
+  std::vector<Inlet> inlets_;
+  ibv_srq* shared_;
+  std::uint32_t key_;
+  std::uint32_t header_bytes_;
+  std::uint32_t room_bytes_;
+  bool may_be_late_;
+  std::uint32_t size_ = 0;
+  Layout layout_;
+};
+
+}  // namespace perftest

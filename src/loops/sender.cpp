@@ -1,0 +1,177 @@
+#include "loops/sender.h"
+
+#include <array>
+#include <deque>
+
+namespace perftest {
+namespace {
+
+// A completion's wr_id says whose it is and how many messages it stands for.
+constexpr std::uint64_t label_of(std::uint32_t lane, std::uint32_t messages) {
+  return (std::uint64_t{messages} << 32U) | lane;
+}
+
+template <class Poster>
+class LaneSender final : public Sender {
+ public:
+  LaneSender(const Bench& bench, const Round& round) : Sender(bench, round) {
+    const ListShape& list = round.list;
+    // soft0 copies as it posts, so a long burst is cut where a stop can be noticed.
+    const std::uint64_t lists = 64 * mebibyte / round.message.bytes / list.length;
+    longest_burst_ = std::max<std::uint64_t>(lists, 1) * list.length;
+    for (const Lane& lane : bench.lanes->each)
+      streams_.push_back(&storage_.emplace_back(lane, round, streams_.size()));
+  }
+
+  bool step() override {
+    const std::span<const ibv_wc> done = poll(bench_.lanes->sent, completions_);
+    if (done.empty()) return false;
+    const Ticks now = bench_.clock->now();
+
+    // Neighbours are mostly one lane's, and are credited together.
+    Stream** next_to_refill = to_refill_.data();
+    for (const ibv_wc *next = done.data(), *end = next + done.size(); next != end;) {
+      const ibv_wc* const first = next;
+      const std::uint64_t label = first->wr_id;
+      do check_status(*next);
+      while (++next != end && next->wr_id == label);
+      const std::uint64_t messages = (label >> 32U) * static_cast<std::uint64_t>(next - first);
+      Stream* stream = streams_[static_cast<std::uint32_t>(label)];
+      stream->room += messages;
+      completed_ += messages;
+      *next_to_refill++ = stream;
+    }
+    bench_.pulse->show_progress(now.count);
+    observe(now);
+    if (posting_)
+      for (Stream* stream : std::span(to_refill_.data(), next_to_refill)) refill(*stream);
+    return true;
+  }
+
+ private:
+  struct Stream {
+    Stream(const Lane& lane, const Round& round, std::size_t position)
+        : poster(lane, round.message, round.list),
+          index(static_cast<std::uint32_t>(position)),
+          until_signal(round.list.signal_every),
+          room(round.send_depth),
+          to_post(round.timing ? endless : round.iterations) {
+      poster.label(label_of(index, round.list.signal_every));
+    }
+
+    Poster poster;
+    std::uint32_t index;
+    std::uint32_t until_signal;
+    std::uint64_t room;
+    std::uint64_t to_post;
+    std::uint64_t offset = 0;
+  };
+
+  void fill() override {
+    for (Stream* stream : streams_) refill(*stream);
+  }
+
+  [[nodiscard]] bool awaits_completion() const override {
+    const std::uint32_t group = round_.list.signal_every;
+    return std::ranges::any_of(
+        streams_, [&](const Stream* stream) { return round_.send_depth - stream->room >= group; });
+  }
+
+  void refill(Stream& stream) {
+    const std::uint32_t length = round_.list.length;
+    for (;;) {
+      std::uint64_t count = std::min({stream.room, stream.to_post, longest_burst_});
+      if (count < length || bench_.stop->raised()) return;
+      if (length > 1) {
+        count -= count % length;
+        post_lists(stream, count / length);
+      } else if (count < stream.to_post) {
+        post_singly(stream, count);
+      } else {
+        post_to_the_end(stream, count);
+      }
+      stream.room -= count;
+      stream.to_post -= count;
+      posted_ += count;
+    }
+  }
+
+  // The two hot loops stay out of line, where they have every register to themselves.
+  [[gnu::noinline]] static void post_lists(Stream& stream, std::uint64_t lists) {
+    for (; lists != 0; --lists) stream.poster.post_list();
+  }
+
+  [[gnu::noinline]] void post_singly(Stream& stream, std::uint64_t count) const {
+    const Layout layout = round_.list.layout;
+    std::uint64_t offset = stream.offset;
+    while (count != 0) {
+      // The flag changes only around a signalled message, or never if all are.
+      const bool all_signalled = round_.list.signal_every == 1;
+      const bool signalled = stream.until_signal == 1;
+      std::uint64_t run =
+          all_signalled ? count : std::min<std::uint64_t>(count, stream.until_signal - 1);
+      if (signalled && !all_signalled) run = 1;
+      stream.until_signal = signalled ? round_.list.signal_every
+                                      : stream.until_signal - static_cast<std::uint32_t>(run);
+      count -= run;
+      stream.poster.signal(signalled);
+      do {
+        stream.poster.post(offset);
+        offset = layout.after(offset);
+      } while (--run != 0);
+    }
+    stream.offset = offset;
+  }
+
+  // The last message is signalled, for however many are left of its group.
+  void post_to_the_end(Stream& stream, std::uint64_t count) const {
+    post_singly(stream, count - 1);
+    stream.poster.label(label_of(stream.index, round_.list.signal_every - stream.until_signal + 1));
+    stream.until_signal = 1;
+    post_singly(stream, 1);
+  }
+
+  std::deque<Stream> storage_;  // which never moves them
+  std::vector<Stream*> streams_;
+  std::uint64_t longest_burst_ = 0;
+  std::array<ibv_wc, Queues::poll_batch> completions_{};
+  std::array<Stream*, Queues::poll_batch> to_refill_{};
+};
+
+}  // namespace
+
+Sender::Sender(const Bench& bench, const Round& round)
+    : bench_(bench),
+      round_(round),
+      meter_(bench.clock->rate(), round.timing),
+      total_(round.iterations * bench.lanes->each.size()) {}
+
+void Sender::begin() {
+  const Ticks now = bench_.clock->now();
+  meter_.begin(now);
+  meter_.may_open({.time = now}, 0);
+  fill();
+}
+
+bool Sender::finished() const {
+  if (!round_.timing) return completed_ == total_;
+  if (posting_) return false;
+  // Past its own deadline, perftest posts no more receives.
+  if (round_.role.peer == PeerKind::perftest) return true;
+  // Loss can be counted only once all has left. Otherwise one more completion shows that the path
+  // outlived the run, and the rest is not worth the wait.
+  return (round_.reliable && completed_ > completed_at_deadline_) || !awaits_completion();
+}
+
+Count Sender::count(Ticks origin) const {
+  return {.total = posted_, .window = meter_.window(origin)};
+}
+
+std::unique_ptr<Sender> make_sender(const Bench& bench, const Round& round) {
+  return with_poster(round.message,
+                     [&]<class Poster>(std::type_identity<Poster>) -> std::unique_ptr<Sender> {
+                       return std::make_unique<LaneSender<Poster>>(bench, round);
+                     });
+}
+
+}  // namespace perftest

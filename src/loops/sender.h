@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "loops/traffic.h"
+#include "measure/rate_meter.h"
+
+namespace perftest {
+
+// The sending half of a stream: it keeps every lane's queue full.
+class Sender {
+ public:
+  Sender(const Bench& bench, const Round& round);
+  Sender(const Sender&) = delete;
+  Sender& operator=(const Sender&) = delete;
+  virtual ~Sender() = default;
+
+  void begin();
+  // Polls once and refills. False if nothing had completed.
+  virtual bool step() = 0;
+  // Nothing had completed at this time.
+  void idle(Ticks now) { observe(now); }
+
+  [[nodiscard]] bool finished() const;
+  [[nodiscard]] Count count(Ticks origin) const;
+
+ protected:
+  virtual void fill() = 0;
+
+  // Before the posts that the completions make room for.
+  void observe(Ticks now) {
+    const Mark mark{.time = now, .messages = completed_};
+    meter_.observe(mark);
+    meter_.may_open(mark, posted_);
+    if (posting_ && meter_.is_over(now)) [[unlikely]] {
+      posting_ = false;
+      completed_at_deadline_ = completed_;
+    }
+  }
+
+  Bench bench_;
+  Round round_;
+  std::uint64_t posted_ = 0;
+  std::uint64_t completed_ = 0;
+  bool posting_ = true;
+
+ private:
+  [[nodiscard]] virtual bool awaits_completion() const = 0;
+
+  RateMeter meter_;
+  std::uint64_t total_;
+  std::uint64_t completed_at_deadline_ = 0;
+};
+
+[[nodiscard]] std::unique_ptr<Sender> make_sender(const Bench& bench, const Round& round);
+
+}  // namespace perftest

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "base/pulse.h"
+#include "base/stop.h"
+#include "loops/idle.h"
+#include "loops/posters.h"
+#include "loops/receives.h"
+#include "measure/result.h"
+
+namespace perftest {
+
+// What a loop works with. All of it outlives the loop.
+struct Bench {
+  const Lanes* lanes = nullptr;
+  Receives* receives = nullptr;  // null on a side that posts none
+  const Clock* clock = nullptr;
+  const Idle* idle = nullptr;
+  const Stop* stop = nullptr;
+  Pulse* pulse = nullptr;
+};
+
+// One side's part in measuring one size.
+struct Round {
+  Role role;
+  Message message;
+  bool reliable = true;
+  std::uint64_t iterations = 0;  // for each lane; 0 if timed
+  std::optional<Timing> timing;
+
+  // Bandwidth only.
+  bool bidirectional = false;
+  std::uint32_t send_depth = 1;
+  ListShape list;
+
+  // Latency only.
+  std::uint64_t added_warm_up = 0;
+  std::uint64_t left_out = 0;
+  bool keeps_samples = false;
+};
+
+// A round's timed loop. Making it posts the first receives; each half returns early on a stop.
+class Traffic {
+ public:
+  Traffic() = default;
+  Traffic(const Traffic&) = delete;
+  Traffic& operator=(const Traffic&) = delete;
+  virtual ~Traffic() = default;
+
+  // Until this side has sent all that it sends unprompted. It begins at `start`.
+  virtual void lead(Ticks start) = 0;
+  // Until the peer has, too.
+  virtual void follow() = 0;
+
+  // What has been measured so far, also after a stop or a failure.
+  [[nodiscard]] virtual Tally tally() const = 0;
+  // It may be asked for once.
+  [[nodiscard]] virtual std::optional<Row> row(const Tally& local, const Tally& remote) = 0;
+};
+
+[[nodiscard]] std::unique_ptr<Traffic> bandwidth_traffic(const Bench& bench, const Round& round);
+[[nodiscard]] std::unique_ptr<Traffic> latency_traffic(const Bench& bench, const Round& round);
+
+// For a timed round, which has no count.
+inline constexpr std::uint64_t endless = std::uint64_t{1} << 62U;
+
+}  // namespace perftest

@@ -1,0 +1,119 @@
+#include "measure/bandwidth_row.h"
+
+#include <algorithm>
+
+namespace perftest {
+namespace {
+
+// What the two ends know about one direction.
+class Direction {
+ public:
+  Direction(BandwidthRules rules, const Tally& sender, const Tally& receiver)
+      : rules_(rules),
+        sent_(sender.sent),
+        received_(receiver.received),
+        partial_(sender.partial || receiver.partial) {}
+
+  [[nodiscard]] std::optional<std::uint64_t> lost() const {
+    if (rules_.reliable) return 0;
+    // After a stop, what had not arrived may still have been on its way.
+    if (!sent_ || !received_ || partial_) return std::nullopt;
+    return sent_->total - std::min(sent_->total, received_->total);
+  }
+
+  // The rate of what arrived, by the sender's clock wherever that is right.
+  [[nodiscard]] std::optional<Window> delivered() const {
+    if (!sent_ || !sent_->window) return received_ ? received_->window : std::nullopt;
+    if (!received_ || lost().value_or(0) == 0) return sent_->window;
+
+    Window window = *sent_->window;
+    const double share = static_cast<double>(received_->total) / static_cast<double>(sent_->total);
+    window.messages = static_cast<std::uint64_t>(static_cast<double>(window.messages) * share);
+    // A counted sender's window holds the whole run, even a tail that was all lost.
+    if (rules_.timed && received_->window) window = *received_->window;
+    window.peak_per_second = window.per_second();
+    return window;
+  }
+
+  [[nodiscard]] std::optional<Window> as_received() const {
+    if (!received_ || !received_->window) return delivered();
+    // A receiver that caught up only near the end has timed too little to speak for the run.
+    const bool covers_run = rules_.timed || received_->window->messages >= received_->total / 2;
+    return covers_run || !sent_ || !sent_->window ? received_->window : delivered();
+  }
+
+ private:
+  BandwidthRules rules_;
+  std::optional<Count> sent_;
+  std::optional<Count> received_;
+  bool partial_;
+};
+
+std::uint64_t shown_count(BandwidthRules rules, const Count& count) {
+  if (rules.timed && count.window) return count.window->messages;
+  return count.total;
+}
+
+void set_rate(Row& row, const std::optional<Window>& window) {
+  if (!window) return;
+  row.seconds = window->seconds;
+  row.messages_per_second = window->per_second();
+  // perftest reports 0 for a peak that it did not measure.
+  if (window->peak_per_second > 0) row.peak_messages_per_second = window->peak_per_second;
+}
+
+void set_sum(Row& row, BandwidthRules rules, const Window& out, const Window& in) {
+  if (rules.timed) {
+    row.seconds = out.seconds;
+    row.messages_per_second = out.per_second() + in.per_second();
+  } else {
+    // Adding the two rates would overstate the sum when one side finishes first.
+    const double seconds = std::max(out.opened_at + out.seconds, in.opened_at + in.seconds) -
+                           std::min(out.opened_at, in.opened_at);
+    row.seconds = seconds;
+    row.messages_per_second = static_cast<double>(out.messages + in.messages) / seconds;
+  }
+  // The two peaks need not coincide, so they are never added.
+  row.peak_messages_per_second =
+      std::max({*row.messages_per_second, out.peak_per_second, in.peak_per_second});
+}
+
+}  // namespace
+
+std::optional<Row> bandwidth_row(BandwidthRules rules, const Tally& local, const Tally& remote) {
+  const Direction out(rules, local, remote);
+  const Direction in(rules, remote, local);
+  Row row{.size_bytes = local.size_bytes, .partial = local.partial || remote.partial};
+
+  if (local.sent) {
+    row.messages = shown_count(rules, *local.sent);
+    if (row.partial && local.sent->window) row.messages = local.sent->window->messages;
+    row.lost = out.lost();
+    const auto outward = out.delivered();
+    const auto inward = in.delivered();
+    if (rules.bidirectional && outward && inward) {
+      set_sum(row, rules, *outward, *inward);
+      row.both_directions = true;
+      const auto lost_inward = in.lost();
+      if (lost_inward && (row.lost || *lost_inward > 0))
+        row.lost = row.lost.value_or(0) + *lost_inward;
+    } else {
+      set_rate(row, outward);
+    }
+  } else if (local.received) {
+    row.messages = shown_count(rules, *local.received);
+    row.lost = in.lost();
+    set_rate(row, in.as_received());
+  } else if (remote.sent && remote.sent->window) {
+    row.size_bytes = remote.size_bytes;
+    row.messages = remote.sent->window->messages;
+    row.lost = in.lost();
+    set_rate(row, in.delivered());
+  } else {
+    return std::nullopt;
+  }
+  if (row.partial && (row.messages == 0 || !row.seconds)) return std::nullopt;
+  return row;
+}
+
+}  // namespace perftest

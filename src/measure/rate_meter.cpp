@@ -1,0 +1,46 @@
+#include "measure/rate_meter.h"
+
+namespace perftest {
+namespace {
+
+PeakFinder peak_finder(TickRate rate) {
+  return PeakFinder(rate.ticks(std::chrono::milliseconds(1)));
+}
+
+}  // namespace
+
+RateMeter::RateMeter(TickRate rate, std::optional<Timing> timing)
+    : rate_(rate), timing_(timing), peak_(peak_finder(rate)) {}
+
+void RateMeter::begin(Ticks now) {
+  if (!timing_) return;
+  margin_ends_at_ = now + rate_.ticks(timing_->margin);
+  closes_at_ = now + rate_.ticks(timing_->duration - timing_->margin);
+  ends_at_ = now + rate_.ticks(timing_->duration);
+}
+
+void RateMeter::open(Mark mark) {
+  first_ = last_ = mark;
+  peak_ = peak_finder(rate_);
+  opens_at_ = mark.time < margin_ends_at_ ? margin_ends_at_ : Ticks::never();
+}
+
+// At the reading itself, not at the last completion, so that a stall at the end counts.
+void RateMeter::close(Mark mark) {
+  last_ = mark;
+  closed_ = true;
+  opens_at_ = Ticks::never();
+}
+
+std::optional<Window> RateMeter::window(Ticks origin) const {
+  if (!first_ || last_.time <= first_->time) return std::nullopt;
+  Window window{.messages = last_.messages - first_->messages,
+                .opened_at = rate_.seconds(first_->time - std::min(origin, first_->time)),
+                .seconds = rate_.seconds(last_.time - first_->time)};
+  // The whole window is one of the candidates.
+  window.peak_per_second =
+      std::max(window.per_second(), peak_.messages_per_tick() * rate_.per_second);
+  return window;
+}
+
+}  // namespace perftest

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <optional>
+
+#include "measure/peak.h"
+#include "measure/result.h"
+
+namespace perftest {
+
+// Turns one direction's counts of completed messages into a measured window.
+class RateMeter {
+ public:
+  RateMeter(TickRate rate, std::optional<Timing> timing);
+
+  // The first post, or the first arrival: a timed run counts from here.
+  void begin(Ticks now);
+
+  // All that completes after this mark can be counted against the time since. For the peak, a
+  // sender also leaves out what it has `posted` so far.
+  void may_open(Mark mark, std::uint64_t posted) {
+    if (mark.time >= opens_at_) [[unlikely]]
+      open(mark);
+    peak_.start({.time = mark.time, .messages = posted});
+  }
+
+  void observe(Mark mark) {
+    if (closed_) return;
+    if (mark.messages != last_.messages) last_ = mark;
+    peak_.end(mark);
+    if (mark.time >= closes_at_) [[unlikely]]
+      close(mark);
+  }
+
+  [[nodiscard]] bool is_over(Ticks now) const { return now >= ends_at_; }
+
+  // A window that is still open ends at the last completion. One stopped within the first margin
+  // covers what there is. `origin` is the moment that the two sides agreed to start at.
+  [[nodiscard]] std::optional<Window> window(Ticks origin) const;
+
+ private:
+  void open(Mark mark);
+  void close(Mark mark);
+
+  TickRate rate_;
+  std::optional<Timing> timing_;
+  PeakFinder peak_;
+  Ticks opens_at_;
+  Ticks margin_ends_at_;
+  Ticks closes_at_ = Ticks::never();
+  Ticks ends_at_ = Ticks::never();
+  std::optional<Mark> first_;
+  Mark last_;
+  bool closed_ = false;
+};
+
+}  // namespace perftest

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <string>
+
+namespace perftest {
+
+// The largest message that the latency tools send inline, by default.
+struct InlineDefaults {
+  std::uint32_t write = 220;
+  std::uint32_t send = 236;
+  std::uint32_t datagram = 188;
+};
+
+// What the plan needs to know of a port and its machine. As it stands, one that refuses nothing:
+// a line is checked against that before any device is opened.
+struct Capabilities {
+  static constexpr std::uint32_t unlimited = std::numeric_limits<std::int32_t>::max();
+
+  std::string device = "the device";
+  std::optional<std::uint8_t> gid_index;
+  std::uint32_t active_mtu_bytes = 4096;
+  std::uint32_t default_mtu_bytes = 4096;
+  std::uint32_t max_message_bytes = unlimited;
+  std::uint32_t max_qps = unlimited;
+  std::uint32_t max_queue_depth = unlimited;
+  std::uint32_t max_shared_queue_depth = unlimited;
+  std::uint32_t max_completions = unlimited;
+  std::uint32_t max_outstanding_reads = 255;
+  bool has_atomics = true;
+  bool prefers_builder = true;
+  bool signals_every_send = false;
+  InlineDefaults inline_defaults;
+
+  std::uint32_t page_bytes = 4096;
+  std::uint32_t cache_line_bytes = 64;
+  std::uint64_t memory_bytes = std::numeric_limits<std::uint64_t>::max();
+  bool has_cycle_counter = true;
+};
+
+}  // namespace perftest

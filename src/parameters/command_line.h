@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "parameters/request.h"
+
+namespace perftest {
+
+// Checks each option by itself. The rules between options are the plan's.
+[[nodiscard]] Request parse_command_line(Test test, const std::vector<std::string>& arguments);
+
+}  // namespace perftest

@@ -1,0 +1,59 @@
+#include "parameters/help.h"
+
+#include <fmt/core.h>
+
+#include <sstream>
+
+#include "parameters/options.h"
+
+namespace perftest {
+namespace {
+
+constexpr std::size_t help_column = 32;
+constexpr std::size_t line_width = 100;
+
+std::string describe(const Option& option, Test test) {
+  std::string line = option.letter == 0 ? fmt::format("      --{}", option.name)
+                                        : fmt::format("  -{}, --{}", option.letter, option.name);
+  if (!option.value.placeholder.empty()) line += fmt::format("=<{}>", option.value.placeholder);
+
+  std::string help(option.help);
+  if (option.fallback != nullptr) help += fmt::format(" (default {})", option.fallback(test));
+  if (option.scope == Scope::shared) help += " *";
+
+  std::string text;
+  std::istringstream words(help);
+  bool full = line.size() >= help_column;
+  for (std::string word; words >> word; full = false) {
+    if (full || line.size() + word.size() >= line_width) text += std::exchange(line, "") + '\n';
+    if (line.size() < help_column) line.resize(help_column, ' ');
+    line += ' ' + word;
+  }
+  return text + line + '\n';
+}
+
+}  // namespace
+
+std::string help_text(Test test) {
+  std::string text = fmt::format(
+      "Measures the {1} of RDMA {2} operations.\n\n"
+      "Usage:\n"
+      "  {0} [options]              wait for a client\n"
+      "  {0} [options] <host>       measure against the server on <host>\n"
+      "  {0} -d soft0 --loopback    try it on this machine, with no adapter\n",
+      test.tool(), test.is_latency() ? "latency" : "bandwidth", name_in(verb_names, test.verb));
+  for (const OptionGroup& group : option_groups()) {
+    text += fmt::format("\n{}:\n", group.title);
+    for (const Option& option : group.options)
+      if (option.tools.contains(test)) text += describe(option, test);
+  }
+  return text +
+         "\n* Typed on one side, it applies to both. A stock perftest needs it on both sides.\n";
+}
+
+std::string version_text() {
+  return fmt::format("Version: {} (compatible; {} {})\n", compatible_version, PACKAGE_NAME,
+                     PACKAGE_VERSION);
+}
+
+}  // namespace perftest

@@ -1,0 +1,88 @@
+#include "parameters/offer.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "parameters/options.h"
+
+namespace perftest {
+namespace {
+
+using Typed = std::map<std::string, std::string>;
+
+Typed shared_options(const Request& request) {
+  Typed typed;
+  for (const Option* option : all_options()) {
+    if (option->scope != Scope::shared) continue;
+    if (auto value = option->value.show(request)) typed.emplace(option->name, std::move(*value));
+  }
+  // One that is overridden on its own line was not asked for.
+  if (request.duration) typed.erase("iters");
+  if (request.all_sizes) typed.erase("size");
+  return typed;
+}
+
+// In the same words on both sides.
+[[noreturn]] void disagree(Side side, std::string ours, std::string theirs, const char* fix) {
+  if (side == Side::server) std::swap(ours, theirs);
+  throw Error(
+      "the two sides disagree",
+      fmt::format("the client has {} and the server {}", printable(ours), printable(theirs)), fix);
+}
+
+std::string spelled(const Typed::value_type& option) {
+  return "--" + option.first + (option.second.empty() ? "" : " " + option.second);
+}
+
+bool rivals(std::string_view a, std::string_view b) {
+  return (a == "iters" && b == "duration") || (a == "size" && b == "all");
+}
+
+}  // namespace
+
+bool is_path_mtu(std::uint32_t bytes) {
+  return std::has_single_bit(bytes) && bytes >= 256 && bytes <= 4096;
+}
+
+Offer make_offer(const Request& request, const Capabilities& capabilities) {
+  Offer offer{.tool = request.test.tool(),
+              .shared_options = shared_options(request),
+              .mtu_bytes = capabilities.default_mtu_bytes,
+              .outstanding_reads = request.test.fetches() ? capabilities.max_outstanding_reads : 1,
+              .page_bytes = capabilities.page_bytes,
+              .cache_line_bytes = capabilities.cache_line_bytes};
+  if (const std::uint32_t mtu = request.mtu_bytes.value_or(0); mtu != 0) {
+    offer.mtu_bytes = capabilities.active_mtu_bytes;
+    if (is_path_mtu(mtu)) offer.mtu_bytes = std::min(offer.mtu_bytes, mtu);
+  }
+  if (const std::int32_t reads = request.outstanding_reads.value_or(0); reads > 0)
+    offer.outstanding_reads = std::min(offer.outstanding_reads, static_cast<std::uint32_t>(reads));
+  return offer;
+}
+
+Request merge(Request request, Side side, const Offer& peer) {
+  if (peer.tool != request.test.tool())
+    disagree(side, request.test.tool(), peer.tool, "run the same tool on both sides");
+
+  const Typed ours = shared_options(request);
+  for (const auto& theirs : peer.shared_options) {
+    const Option* option = find_option(theirs.first);
+    if (option == nullptr || option->scope != Scope::shared)
+      throw Error(
+          fmt::format("the {} cannot do {}", name_in(side_names, side), printable(spelled(theirs))),
+          {}, "run the same version on both sides");
+    for (const auto& own : ours) {
+      if ((own.first == theirs.first && own.second != theirs.second) ||
+          rivals(own.first, theirs.first) || rivals(theirs.first, own.first))
+        disagree(side, spelled(own), spelled(theirs), "type it on one side only");
+    }
+    option->store(request, theirs.second);
+  }
+  return request;
+}
+
+}  // namespace perftest

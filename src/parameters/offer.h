@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "parameters/capabilities.h"
+#include "parameters/request.h"
+
+namespace perftest {
+
+enum class PeerKind : std::uint8_t { perftest_ng, perftest };
+
+// What one side brings to the plan of the other.
+struct Offer {
+  PeerKind kind = PeerKind::perftest_ng;
+  std::string tool;
+  std::map<std::string, std::string> shared_options;
+  std::uint32_t mtu_bytes = 0;
+  std::uint32_t outstanding_reads = 0;
+  std::uint32_t page_bytes = 0;
+  std::uint32_t cache_line_bytes = 0;
+};
+
+[[nodiscard]] bool is_path_mtu(std::uint32_t bytes);
+
+[[nodiscard]] Offer make_offer(const Request& request, const Capabilities& capabilities);
+
+// The request with the peer's shared options added. Throws where the two sides differ.
+[[nodiscard]] Request merge(Request request, Side side, const Offer& peer);
+
+}  // namespace perftest

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "parameters/value.h"
+
+namespace perftest {
+
+// A set of tools, and how a message names it.
+struct Tools {
+  bool (*contains)(Test) = [](Test) { return true; };
+  std::string_view name = "every tool";
+};
+
+// What a tool does with an option that is not for it. perftest lets some pass.
+enum class Elsewhere : std::uint8_t { refused, refused_above_one, accepted };
+
+enum class Scope : std::uint8_t {
+  local,   // never taken from the peer
+  shared,  // typed on one side, it applies to both
+};
+
+struct Option {
+  std::string_view name;
+  char letter = 0;
+  Value value;
+  Tools tools;
+  Elsewhere elsewhere = Elsewhere::refused;
+  Scope scope = Scope::local;
+  std::string_view help;
+  std::string (*fallback)(Test) = nullptr;  // the default, for the help
+
+  // Such as "--size (-s)".
+  [[nodiscard]] std::string label() const;
+  // Throws an Error that names the option and the text.
+  void store(Request& request, std::string_view typed) const;
+};
+
+struct OptionGroup {
+  std::string_view title;
+  std::vector<Option> options;
+};
+
+[[nodiscard]] std::span<const OptionGroup> option_groups();
+[[nodiscard]] std::span<const Option* const> all_options();
+[[nodiscard]] const Option* find_option(std::string_view name);
+
+}  // namespace perftest

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+namespace perftest {
+
+// An option of perftest, built here or not. Only these may be abbreviated.
+struct PerftestName {
+  static constexpr unsigned v5_6 = 1;
+  static constexpr unsigned v6_06 = 2;
+  static constexpr unsigned v6_29 = 4;
+
+  std::string_view name;
+  char letter;
+  unsigned versions;
+};
+
+[[nodiscard]] std::span<const PerftestName> perftest_names();
+
+}  // namespace perftest

@@ -1,0 +1,146 @@
+#include "parameters/queue_plan.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "parameters/defaults.h"
+
+namespace perftest {
+namespace {
+
+std::uint32_t at_most(std::uint64_t value, std::uint64_t limit) {
+  return static_cast<std::uint32_t>(std::min(value, limit));
+}
+
+// A default is lowered to what the device has room for, but a typed value is refused.
+std::uint32_t fit(std::uint32_t depth, std::uint32_t room, bool typed, std::string_view label,
+                  const Capabilities& capabilities) {
+  if (room == 0 || (typed && depth > room))
+    throw Error(
+        fmt::format("{} of {} is too deep", label, depth),
+        fmt::format("{} has room for {} with these queue pairs", capabilities.device, room));
+  return std::min(depth, room);
+}
+
+void note_change(Plan& plan, std::string_view option, std::optional<std::uint32_t> typed,
+                 std::uint32_t used, std::string_view reason) {
+  if (typed && *typed != used)
+    plan.changes.push_back(fmt::format("{} {} becomes {}, {}", option, *typed, used, reason));
+}
+
+std::uint32_t wanted_moderation(const Request& request, const Capabilities& capabilities,
+                                std::uint32_t size) {
+  if (request.test.is_latency() || capabilities.signals_every_send) return 1;
+  if (request.cq_moderation) return *request.cq_moderation;
+  if (const std::uint32_t list = request.post_list.value_or(1); list > 1) return list;
+  const bool large = size > defaults::largest_moderated_bytes && !request.events;
+  return large ? 1 : defaults::cq_moderation;
+}
+
+void plan_sending(const Request& request, const Capabilities& capabilities, Plan& plan,
+                  Queues& queues) {
+  const Workload& workload = plan.workload;
+  const std::uint32_t list = queues.post_list;
+  std::uint32_t depth =
+      request.send_depth.value_or(std::max(defaults::send_depth(workload.test), list));
+  if (depth < list)
+    throw Error(
+        fmt::format("--post_list (-l) of {} does not fit a --tx-depth (-t) of {}", list, depth));
+  if (!workload.timing) depth = at_most(depth, std::max<std::uint64_t>(workload.iterations, list));
+
+  const std::uint64_t fewest = wanted_moderation(request, capabilities, workload.largest_size());
+  const std::uint32_t room =
+      at_most(capabilities.max_completions / workload.qps * fewest, capabilities.max_queue_depth);
+  depth = fit(depth, room, request.send_depth || room < list, "--tx-depth (-t)", capabilities);
+  note_change(plan, "--tx-depth", request.send_depth, depth, "the number of messages");
+
+  queues.send_depth = depth;
+  queues.send_completions =
+      at_most(std::uint64_t{depth} * workload.qps, capabilities.max_completions);
+  for (const std::uint32_t size : workload.sizes)
+    queues.cq_moderation.push_back(std::min(wanted_moderation(request, capabilities, size), depth));
+
+  const std::uint32_t moderation = queues.cq_moderation.front();
+  note_change(plan, "--cq-mod", request.cq_moderation, moderation,
+              moderation == depth ? "the send depth" : "as every send is signalled here");
+  if (list > 1 && list % moderation != 0)
+    throw Error(fmt::format("--post_list (-l) of {} is not a multiple of --cq-mod (-Q), {}", list,
+                            moderation));
+}
+
+void plan_receiving(const Request& request, const Capabilities& capabilities, Plan& plan,
+                    Queues& queues) {
+  const Workload& workload = plan.workload;
+  if (workload.test.verb != Verb::send) {
+    note_change(plan, "--rx-depth", request.receive_depth, 1, "as this tool posts no receives");
+    return;
+  }
+  const bool shared = queues.shared_receive_queue;
+  std::uint32_t depth = request.receive_depth.value_or(defaults::receive_depth);
+  if (shared && depth < workload.qps)
+    throw Error(fmt::format("--use-srq with an --rx-depth (-r) of {} cannot serve {} queue pairs",
+                            depth, workload.qps),
+                {}, "raise -r to at least -q");
+  if (!workload.timing) {
+    // Nothing holds an unreliable sender back, so as much of the run as may be is posted at once.
+    constexpr std::uint32_t unreliable_depth = 16000;
+    constexpr std::uint32_t least_shared_depth = 100;
+    if (!workload.reliable() && !request.receive_depth) depth = unreliable_depth;
+    depth = at_most(depth, workload.iterations * (shared ? workload.qps : 1));
+    if (!workload.reliable() && shared && workload.iterations <= least_shared_depth)
+      depth = std::max(depth, least_shared_depth);
+  }
+  // A ping-pong replaces a receive only after it has answered, so it needs two.
+  if (depth % 2 == 1 && (!workload.all_sizes || depth == 1)) ++depth;
+
+  if (plan.role.receives) {
+    if (shared && capabilities.max_shared_queue_depth == 0)
+      throw Error("--use-srq cannot run", capabilities.device + " has no shared receive queues");
+    const std::uint32_t queue_count = shared ? 1 : workload.qps;
+    const std::uint32_t room =
+        std::min(capabilities.max_completions / queue_count,
+                 shared ? capabilities.max_shared_queue_depth : capabilities.max_queue_depth);
+    depth = fit(depth, room, request.receive_depth || (shared && room < workload.qps),
+                "--rx-depth (-r)", capabilities);
+    queues.receive_completions = depth * queue_count;
+  }
+  note_change(plan, "--rx-depth", request.receive_depth, depth,
+              "to be even and to suit the number of messages");
+  queues.receive_depth = depth;
+}
+
+std::uint32_t default_inline(const Workload& workload, InlineDefaults sizes) {
+  if (!workload.test.is_ping_pong()) return 0;
+  if (workload.test.verb == Verb::write) return sizes.write;
+  return workload.transport == Transport::ud ? sizes.datagram : sizes.send;
+}
+
+}  // namespace
+
+Queues plan_queues(const Request& request, const Capabilities& capabilities, Plan& plan) {
+  const bool builder = capabilities.prefers_builder && !request.classic_posting;
+  Queues queues{.post_list = request.post_list.value_or(1),
+                .inline_bytes = request.inline_bytes.value_or(
+                    default_inline(plan.workload, capabilities.inline_defaults)),
+                .inline_is_typed = request.inline_bytes.has_value(),
+                .posting = builder ? Posting::builder : Posting::classic,
+                .shared_receive_queue = request.shared_receive_queue,
+                .events = request.events};
+  plan_sending(request, capabilities, plan, queues);
+  plan_receiving(request, capabilities, plan, queues);
+  return queues;
+}
+
+void refuse_broken_lists(const Workload& workload, const Queues& queues) {
+  const auto check = [&](std::uint64_t messages, std::string_view label) {
+    if (messages % queues.post_list != 0)
+      throw Error(fmt::format("{} of {} is not a multiple of --post_list (-l), {}", label, messages,
+                              queues.post_list));
+  };
+  check(workload.iterations, "--iters (-n)");
+  check(workload.added_warm_up, "--warm-up");
+}
+
+}  // namespace perftest

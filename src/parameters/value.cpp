@@ -1,0 +1,75 @@
+#include "parameters/value.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "base/error.h"
+#include "base/units.h"
+
+namespace perftest {
+
+std::int64_t read_integer(std::string_view text, Range range, Quantity quantity) {
+  const bool bytes = quantity == Quantity::bytes;
+  const auto number = bytes ? parse_bytes(text) : parse_number(text);
+  if (!number)
+    throw Error(bytes ? "not a size, such as 4096, 4k or 1.5M"
+                      : "not a number, such as 100 or 1e6");
+  if (*number < static_cast<double>(range.lowest) || *number > static_cast<double>(range.highest))
+    throw Error(fmt::format("the range is {} to {}", range.lowest, range.highest));
+  if (*number != std::floor(*number))
+    throw Error(bytes ? "not a whole number of bytes" : "not a whole number");
+  return static_cast<std::int64_t>(*number);
+}
+
+std::size_t read_choice(std::string_view text, std::span<const std::string_view> names) {
+  const auto found = std::ranges::find(names, text);
+  if (found == names.end()) throw Error("this build offers " + list_choices(names));
+  return static_cast<std::size_t>(found - names.begin());
+}
+
+std::string list_choices(std::span<const std::string_view> names) {
+  std::string list;
+  for (const std::string_view name : names) list.append(list.empty() ? "" : "/").append(name);
+  return list;
+}
+
+Value flag(bool Request::* member) {
+  return {.store = [=](Request& request, std::string_view) { request.*member = true; },
+          .show =
+              [=](const Request& request) {
+                return request.*member ? std::optional<std::string>("") : std::nullopt;
+              }};
+}
+
+Value text(std::optional<std::string> Request::* member, std::string placeholder) {
+  return {.placeholder = std::move(placeholder),
+          .store =
+              [=](Request& request, std::string_view typed) {
+                if (typed.empty()) throw Error("it is empty");
+                request.*member = std::string(typed);
+              },
+          .show = [=](const Request& request) { return request.*member; }};
+}
+
+Value seconds(std::optional<Duration> Request::* member, Duration least) {
+  constexpr std::int32_t most = std::numeric_limits<std::int32_t>::max();
+  return {
+      .placeholder = "seconds",
+      .store =
+          [=](Request& request, std::string_view typed) {
+            const auto amount = parse_seconds(typed);
+            if (!amount) throw Error("not a time, such as 5, 0.5 or 500ms");
+            if (*amount < in_seconds(least) || *amount > most)
+              throw Error(fmt::format("the range is {:g} to {} seconds", in_seconds(least), most));
+            request.*member = std::chrono::round<Duration>(std::chrono::duration<double>(*amount));
+          },
+      .show = [=](const Request& request) -> std::optional<std::string> {
+        if (const auto& value = request.*member) return fmt::format("{}", in_seconds(*value));
+        return std::nullopt;
+      }};
+}
+
+}  // namespace perftest

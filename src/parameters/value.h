@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "parameters/request.h"
+
+namespace perftest {
+
+// How an option's text becomes a member of the request, and back.
+struct Value {
+  std::string placeholder;  // empty for a flag
+  // Throws an Error that says what is wrong with the text.
+  std::function<void(Request&, std::string_view)> store;
+  // One spelling for each value, which `store` reads back. Nothing if it was not typed.
+  std::function<std::optional<std::string>(const Request&)> show;
+};
+
+struct Range {
+  std::int64_t lowest;
+  std::int64_t highest;
+};
+
+enum class Quantity : std::uint8_t { count, bytes };
+
+[[nodiscard]] std::int64_t read_integer(std::string_view text, Range range, Quantity quantity);
+[[nodiscard]] std::size_t read_choice(std::string_view text,
+                                      std::span<const std::string_view> names);
+[[nodiscard]] std::string list_choices(std::span<const std::string_view> names);
+
+[[nodiscard]] Value flag(bool Request::* member);
+[[nodiscard]] Value text(std::optional<std::string> Request::* member, std::string placeholder);
+[[nodiscard]] Value seconds(std::optional<Duration> Request::* member, Duration least);
+
+template <class Integer>
+[[nodiscard]] Value integer(std::optional<Integer> Request::* member, Range range,
+                            Quantity quantity = Quantity::count) {
+  return {.placeholder = quantity == Quantity::bytes ? "bytes" : "n",
+          .store =
+              [=](Request& request, std::string_view typed) {
+                request.*member = static_cast<Integer>(read_integer(typed, range, quantity));
+              },
+          .show = [=](const Request& request) -> std::optional<std::string> {
+            if (const auto& value = request.*member) return std::to_string(*value);
+            return std::nullopt;
+          }};
+}
+
+// `names` are in the order of the enumeration.
+template <class Enum>
+[[nodiscard]] Value choice(std::optional<Enum> Request::* member,
+                           std::span<const std::string_view> names) {
+  return {.placeholder = list_choices(names),
+          .store =
+              [=](Request& request, std::string_view typed) {
+                request.*member = static_cast<Enum>(read_choice(typed, names));
+              },
+          .show = [=](const Request& request) -> std::optional<std::string> {
+            if (const auto& value = request.*member)
+              return std::string(names[static_cast<std::size_t>(*value)]);
+            return std::nullopt;
+          }};
+}
+
+}  // namespace perftest

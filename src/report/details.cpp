@@ -1,0 +1,88 @@
+#include "report/details.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "report/figures.h"
+
+namespace perftest {
+namespace {
+
+std::string line(std::string_view label, const std::string& value) {
+  return fmt::format("   {:<12}{}\n", label, value);
+}
+
+// The bins are of equal ratio, so that the body and the tail both show.
+std::string draw_histogram(const Latency& latency, const Output& output) {
+  constexpr std::size_t most_bins = 16;
+  constexpr double widest_bar = 40;
+  const Histogram& gaps = latency.gaps;
+  const auto buckets = gaps.buckets();
+  const double lowest = std::max(1.0, static_cast<double>(gaps.min()));
+  const double highest = std::max(lowest, static_cast<double>(gaps.max()));
+  std::vector<std::uint64_t> bins(std::min(most_bins, buckets.size()));
+  const double step = std::log(highest / lowest) / static_cast<double>(bins.size());
+
+  for (const Histogram::Bucket& bucket : buckets) {
+    const double gap = std::clamp(static_cast<double>(bucket.highest), lowest, highest);
+    const auto bin = step > 0 ? static_cast<std::size_t>(std::log(gap / lowest) / step) : 0;
+    bins[std::min(bin, bins.size() - 1)] += bucket.count;
+  }
+
+  const auto fullest = static_cast<double>(std::ranges::max(bins));
+  const auto edge = [&](std::size_t bin) {
+    return in_latency_unit(latency, lowest * std::exp(step * static_cast<double>(bin)), output);
+  };
+  std::string text = fmt::format("\n   {:>26} {:>11}\n", latency_unit(output), "samples");
+  for (std::size_t bin = 0; bin < bins.size(); ++bin) {
+    const auto bar =
+        static_cast<std::size_t>(std::ceil(widest_bar * static_cast<double>(bins[bin]) / fullest));
+    text += fmt::format("   {:>11.3f} to {:>11.3f} {:>11} |{}\n", edge(bin), edge(bin + 1),
+                        bins[bin], std::string(bar, '#'));
+  }
+  return text;
+}
+
+std::string latency_details(const Latency& latency, const Output& output) {
+  const Histogram& gaps = latency.gaps;
+  const auto shown = [&](double gap) {
+    return fmt::format("{:.3f} {}", in_latency_unit(latency, gap, output), latency_unit(output));
+  };
+  std::string text = line(
+      "samples", fmt::format("{}, each {} round trip; {} more were left out", gaps.count(),
+                             latency.kind == LatencyKind::half_round_trip ? "half a" : "a whole",
+                             latency.left_out));
+  text += line("mean", shown(gaps.mean()));
+  text += line("deviation", shown(gaps.deviation()));
+  text += line("minimum", shown(static_cast<double>(gaps.min())));
+  for (const NamedQuantile& named : reported_quantiles) {
+    const bool too_few = gaps.count() < 1'000'000 / (1'000'000 - named.quantile.per_million);
+    text += line(named.label, shown(gaps.at(named.quantile)) +
+                                  (too_few ? " (too few samples: the maximum)" : ""));
+  }
+  text += line("maximum", shown(static_cast<double>(gaps.max())));
+  return text + draw_histogram(latency, output);
+}
+
+}  // namespace
+
+std::string details_text(const Record& record) {
+  std::string text;
+  for (const Row& row : record.rows) {
+    text +=
+        fmt::format("\n Details for {} bytes{}\n", row.size_bytes, row.partial ? " (partial)" : "");
+    text += line("messages", std::to_string(row.messages));
+    text += line("lost", row.lost ? std::to_string(*row.lost) : "cannot be known");
+    if (row.seconds) text += line("measured", fmt::format("{:.6f} s", *row.seconds));
+    if (row.latency) text += latency_details(*row.latency, record.plan.output);
+  }
+  if (record.setup && !text.empty())
+    text += fmt::format("\n Clock: {}, {:.3f} MHz, read in steps of {:.1f} ns or more\n",
+                        record.setup->clock, record.setup->clock_rate.per_second / 1e6,
+                        record.setup->clock_resolution_ns);
+  return text;
+}
+
+}  // namespace perftest

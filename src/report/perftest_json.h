@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "report/record.h"
+
+namespace perftest {
+
+// What --out_json writes. Its readers go by lines, and expect the precision of the table.
+[[nodiscard]] std::string perftest_json(const Plan& plan, const Setup& setup, const Row& row);
+
+}  // namespace perftest

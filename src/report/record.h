@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "host/machine.h"
+#include "measure/result.h"
+#include "parameters/plan.h"
+#include "resources/endpoint.h"
+
+namespace perftest {
+
+// How the plan was carried out, known once the two sides are connected.
+struct Setup {
+  std::string device;
+  std::string device_kind;
+  bool is_ethernet = false;
+  std::optional<unsigned> numa_node;
+  Posting posting = Posting::classic;
+  std::uint32_t inline_bytes = 0;
+  std::uint32_t outstanding_reads = 0;
+  std::vector<Endpoint> local;
+  std::vector<Endpoint> remote;
+  std::string clock;
+  TickRate clock_rate;
+  double clock_resolution_ns = 0;
+  Facts local_machine;
+  Facts remote_machine;
+};
+
+enum class Status : std::uint8_t { complete, interrupted, failed };
+inline constexpr auto status_names =
+    std::to_array<std::string_view>({"complete", "interrupted", "failed"});
+
+// All that is known of a run. Every writer reads this and nothing else.
+struct Record {
+  std::vector<std::string> arguments;
+  Plan plan;  // of this side's line alone, until the sides have agreed
+  std::optional<Setup> setup;
+  std::vector<Row> rows;
+  Status status = Status::failed;
+  std::optional<std::string> reason;
+};
+
+}  // namespace perftest

@@ -1,0 +1,86 @@
+#include "report/settings.h"
+
+#include <fmt/core.h>
+
+namespace perftest {
+namespace {
+
+std::string on_or_off(bool on) { return on ? "ON" : "OFF"; }
+
+Setting number(std::string_view label, std::string_view key, std::uint64_t value,
+               std::string_view ending = "\n") {
+  return {.label = label,
+          .key = key,
+          .value = std::to_string(value),
+          .is_number = true,
+          .ending = ending};
+}
+
+Setting left_column(std::string_view label, std::string_view key, std::string value) {
+  return {.label = label, .key = key, .value = std::move(value), .ending = "\t\t"};
+}
+
+}  // namespace
+
+std::string title_of(const Plan& plan) {
+  constexpr auto verbs =
+      std::to_array<std::string_view>({"Send", "RDMA_Write", "RDMA_Read", "Atomic"});
+  const Workload& workload = plan.workload;
+  std::string title(name_in(verbs, workload.test.verb));
+  if (workload.test.verb == Verb::atomic)
+    title.append(" ").append(name_in(atomic_names, workload.atomic));
+  if (workload.bidirectional) title += " Bidirectional";
+  if (plan.queues.post_list > 1) title += " Post List";
+  return title + (workload.test.is_latency() ? " Latency Test" : " BW Test");
+}
+
+std::vector<Setting> settings_of(const Plan& plan, const Setup& setup) {
+  const Workload& workload = plan.workload;
+  const Queues& queues = plan.queues;
+  const bool client = plan.role.side == Side::client;
+  const bool bandwidth = !workload.test.is_latency();
+
+  std::vector<Setting> settings;
+  const auto add = [&](Setting setting) { settings.push_back(std::move(setting)); };
+  if (queues.events) {
+    add({" Test with events. ", "", fmt::format("Using {}_comp0", setup.device)});
+    add({"", "Test with events", fmt::format("Using_{}_comp0", setup.device)});
+  }
+  add(left_column(" Dual-port       : ", "Dual_port", "OFF"));
+  add({"Device         : ", "Device", setup.device});
+  add(number(" Number of qps   : ", "Number_of_qps", workload.qps, "\t\t"));
+  add({"Transport type : ", "Transport_type", "IB"});
+  add(left_column(" Connection type : ", "Connection_type",
+                  std::string(name_in(transport_names, workload.transport))));
+  add({"Using SRQ      : ", "Using_SRQ", on_or_off(queues.shared_receive_queue)});
+  add(left_column(" PCIe relax order: ", "PCIe_relax_order",
+                  on_or_off(plan.memory.relaxed_ordering)));
+  add({"Lock-free      : ", "", "OFF"});
+  add(left_column(" ibv_wr* API     : ", "ibv_wr_API",
+                  on_or_off(setup.posting == Posting::builder)));
+  add({"Using Enhanced Reorder      : ", "", "OFF"});
+  if (client || workload.bidirectional)
+    add(number(" TX depth        : ", "TX_depth", queues.send_depth));
+  if (queues.post_list > 1) add(number(" Post List       : ", "Post_List", queues.post_list));
+  if (workload.test.verb == Verb::send && (!client || workload.bidirectional))
+    add(number(" RX depth        : ", "RX_depth", queues.receive_depth));
+  if (bandwidth) {
+    add(number(" CQ Moderation   : ", "CQ_Moderation", queues.cq_moderation.front()));
+    add(number(" CQE Poll Batch  : ", "", Queues::poll_batch));
+  }
+  add(number(" Mtu             : ", "Mtu", plan.path.mtu_bytes, "[B]\n"));
+  add({" Link type       : ", "Link_type", setup.is_ethernet ? "Ethernet" : "IB"});
+  if (plan.path.gid_index) add(number(" GID index       : ", "GID_index", *plan.path.gid_index));
+  if (workload.test.fetches())
+    add(number(" Outstand reads  : ", "Outstand_reads", setup.outstanding_reads));
+  else
+    add(number(" Max inline data : ", "Max_inline_data", setup.inline_bytes, "[B]\n"));
+  add({" rdma_cm QPs\t : ", "rdma_cm_QPs", "OFF"});
+  add({"", "Use_ROCm_memory", "OFF"});
+  add({"", "Use_MUSA_memory", "OFF"});
+  add({" Data ex. method : ", "Data_ex_method", "Ethernet"});
+  if (setup.numa_node) add(number(" NUMA node       : ", "", *setup.numa_node));
+  return settings;
+}
+
+}  // namespace perftest

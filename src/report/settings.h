@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "report/record.h"
+
+namespace perftest {
+
+// One of perftest's settings, as its table and its JSON each spell it.
+struct Setting {
+  std::string_view label;  // with its padding; empty if the table leaves it out
+  std::string_view key;    // empty if the JSON does
+  std::string value;
+  bool is_number = false;
+  std::string_view ending = "\n";  // what follows the value in the table
+};
+
+// Such as "RDMA_Write Bidirectional BW Test".
+[[nodiscard]] std::string title_of(const Plan& plan);
+[[nodiscard]] std::vector<Setting> settings_of(const Plan& plan, const Setup& setup);
+
+}  // namespace perftest

@@ -1,0 +1,124 @@
+#include "report/table.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <span>
+
+#include "report/figures.h"
+#include "report/settings.h"
+
+namespace perftest {
+namespace {
+
+// C's "%#0*x", which gives a zero no prefix.
+std::string hexadecimal(std::uint64_t value, int width) {
+  return value == 0 ? fmt::format("{:0{}}", 0, width) : fmt::format("{:#0{}x}", value, width);
+}
+
+std::string address_lines(std::string_view whose, const Endpoint& endpoint, Verb verb) {
+  std::string text =
+      fmt::format(" {} address: LID {} QPN {} PSN {}", whose, hexadecimal(endpoint.lid, 4),
+                  hexadecimal(endpoint.qp_number, 6), hexadecimal(endpoint.psn, 6));
+  if (verb == Verb::read) text += " OUT " + hexadecimal(endpoint.outstanding_reads, 4);
+  if (verb == Verb::read || verb == Verb::write)
+    text += fmt::format(" RKey {} VAddr {}", hexadecimal(endpoint.remote_key, 8),
+                        hexadecimal(endpoint.address, 16));
+  if (endpoint.gid) {
+    std::string_view before = "\n GID: ";
+    for (const unsigned byte : *endpoint.gid)
+      text += fmt::format("{}{:02}", std::exchange(before, ":"), byte);
+  }
+  return text + '\n';
+}
+
+std::string heading(const Plan& plan) {
+  if (!plan.workload.test.is_latency())
+    return fmt::format(
+        " #bytes     #iterations    BW peak[{0}]    BW average[{0}]   MsgRate[Mpps]\n",
+        plan.output.gigabits ? "Gb/sec" : "MiB/sec");
+  if (plan.workload.timing)
+    return fmt::format(" #bytes        #iterations       t_avg[{}]    tps average\n",
+                       latency_unit(plan.output));
+  return fmt::format(
+      " #bytes #iterations    t_min[{0}]    t_max[{0}]  t_typical[{0}]    t_avg[{0}]    "
+      "t_stdev[{0}]   99% percentile[{0}]   99.9% percentile[{0}] \n",
+      latency_unit(plan.output));
+}
+
+std::string bandwidth_line(const Row& row, const Output& output) {
+  const BandwidthFigures figures(row, output);
+  if (figures.needs_more_digits)
+    return fmt::format(" {:<7}    {}           {:<7.6f}            {:<7.6f}            {:<7.6f}\n",
+                       row.size_bytes, row.messages, figures.peak, figures.average, figures.mpps);
+  return fmt::format(" {:<7}    {:<10}       {:<7.2f}            {:<7.2f}\t\t     {:<7.6f}\n",
+                     row.size_bytes, row.messages, figures.peak, figures.average, figures.mpps);
+}
+
+std::string latency_line(const Plan& plan, const Row& row, const Latency& latency) {
+  const auto [min, max, typical, mean, deviation, at_99, at_99_9] =
+      latency_columns(latency, plan.output);
+  if (plan.workload.timing)
+    return fmt::format(" {:<7}       {}            {:<7.2f}        {:<7.2f}\n", row.size_bytes,
+                       row.messages, mean, row.messages_per_second.value_or(0));
+  return fmt::format(
+      " {:<7} {}          {:<7.2f}        {:<7.2f}      {:<7.2f}  \t       {:<7.2f}     "
+      "\t{:<7.2f}\t\t{:<7.2f} \t\t{:<7.2f}\n",
+      row.size_bytes, row.messages, min, max, typical, mean, deviation, at_99, at_99_9);
+}
+
+void list_samples(std::span<const std::uint64_t> gaps, const Latency& latency, const Output& output,
+                  const Sink& sink) {
+  std::string text = fmt::format("#, {}\n", latency_unit(output));
+  std::uint64_t number = 0;
+  for (const std::uint64_t gap : gaps) {
+    fmt::format_to(std::back_inserter(text), "{}, {:g}\n", ++number,
+                   in_latency_unit(latency, static_cast<double>(gap), output));
+    if (text.size() > 64 * kibibyte) sink(std::exchange(text, {}));
+  }
+  sink(text);
+}
+
+}  // namespace
+
+std::string table_rule() { return std::string(87, '-') + '\n'; }
+
+std::string waiting_box() {
+  return fmt::format("\n{0}\n* Waiting for client to connect... *\n{0}\n", std::string(36, '*'));
+}
+
+bool has_rows(const Plan& plan) { return !plan.role.passive() || !plan.workload.test.is_latency(); }
+
+std::string table_opening(const Plan& plan, const Setup& setup) {
+  std::string text = table_rule() + std::string(20, ' ') + title_of(plan) + '\n';
+  for (const Setting& setting : settings_of(plan, setup))
+    if (!setting.label.empty())
+      text.append(setting.label).append(setting.value).append(setting.ending);
+  text += table_rule();
+  const Verb verb = plan.workload.test.verb;
+  for (const Endpoint& endpoint : setup.local) text += address_lines("local", endpoint, verb);
+  for (const Endpoint& endpoint : setup.remote) text += address_lines("remote", endpoint, verb);
+  if (has_rows(plan)) text += table_rule() + heading(plan);
+  return text;
+}
+
+void write_row(const Plan& plan, const Row& row, const Sink& sink) {
+  const Output& output = plan.output;
+  if (plan.workload.test.is_latency() && !row.latency) return;
+
+  if (row.latency && output.keeps_samples()) {
+    if (output.list_unsorted) list_samples(row.latency->kept, *row.latency, output, sink);
+    if (output.list_sorted) {
+      auto sorted = row.latency->kept;
+      std::ranges::sort(sorted);
+      list_samples(sorted, *row.latency, output, sink);
+    }
+    if (!output.one_figure) sink(table_rule() + heading(plan));
+  }
+  if (output.one_figure)
+    sink(fmt::format("{:f}\n", one_figure(row, output)));
+  else
+    sink(row.latency ? latency_line(plan, row, *row.latency) : bandwidth_line(row, output));
+}
+
+}  // namespace perftest

@@ -1,0 +1,121 @@
+#include "resources/port.h"
+
+#include <fmt/core.h>
+
+#include <bit>
+#include <limits>
+#include <tuple>
+
+#include "base/error.h"
+#include "base/mapping.h"
+#include "base/text.h"
+#include "devices/open.h"
+#include "devices/quirks.h"
+#include "devices/system/system_device.h"
+#include "host/machine.h"
+
+namespace perftest {
+namespace {
+
+bool is_link_local(const Gid& gid) {
+  if (is_ipv4(gid)) return gid[12] == 169 && gid[13] == 254;
+  return gid[0] == 0xfe && (gid[1] & 0xc0U) == 0x80;
+}
+
+std::string list_active_ports() {
+  std::vector<std::string> active;
+  for (const std::string& name : system_device_names()) {
+    try {
+      const auto device = open_device(name);
+      for (unsigned number = 1; number <= device->attributes().phys_port_cnt; ++number)
+        if (device->port(static_cast<std::uint8_t>(number)).state == IBV_PORT_ACTIVE)
+          active.push_back(fmt::format("-d {} -i {}", name, number));
+    } catch (const Error&) {
+      continue;  // one that we cannot open is no suggestion
+    }
+  }
+  return active.empty() ? "no port on this machine is active" : "active: " + join(active, ", ");
+}
+
+ibv_gid_entry choose_gid(const Device& device, std::uint8_t port,
+                         std::optional<std::uint8_t> index) {
+  auto entries = device.gids(port);
+  // An address handle has eight bits for the index.
+  std::erase_if(entries, [](const ibv_gid_entry& entry) { return entry.gid_index > UINT8_MAX; });
+  const auto where = fmt::format("port {} of {}", port, device.identity().name);
+  if (entries.empty()) throw Error(where + " has no GID", {}, "give its interface an IP address");
+  if (!index) return *best_gid(entries);
+
+  std::vector<std::string> usable;
+  for (const ibv_gid_entry& entry : entries) {
+    if (entry.gid_index == *index) return entry;
+    usable.push_back(std::to_string(entry.gid_index));
+  }
+  throw Error(fmt::format("{} has no GID at index {}", where, *index), {},
+              "--gid-index (-x) may be " + join(usable, ", "));
+}
+
+Capabilities capabilities_of(const ibv_device_attr& device, const ibv_port_attr& port) {
+  const Quirks quirks = quirks_of(device);
+  const auto count = [](int value) { return static_cast<std::uint32_t>(std::max(value, 0)); };
+  const std::uint32_t mtu = 128U << port.active_mtu;
+  return {.active_mtu_bytes = mtu,
+          .default_mtu_bytes = std::min(mtu, quirks.largest_default_mtu),
+          .max_message_bytes = port.max_msg_sz,
+          .max_qps = count(device.max_qp),
+          .max_queue_depth = count(device.max_qp_wr),
+          .max_shared_queue_depth = device.max_srq > 0 ? count(device.max_srq_wr) : 0,
+          .max_completions = count(device.max_cqe),
+          .max_outstanding_reads =
+              count(std::min({device.max_qp_rd_atom, device.max_qp_init_rd_atom, UINT8_MAX})),
+          .has_atomics = device.atomic_cap != IBV_ATOMIC_NONE,
+          .prefers_builder = quirks.prefers_builder,
+          .signals_every_send = quirks.signals_every_send,
+          .inline_defaults = quirks.inline_defaults,
+          .page_bytes = static_cast<std::uint32_t>(page_bytes()),
+          .cache_line_bytes = cache_line_bytes(),
+          .memory_bytes = available_memory_bytes(),
+          .has_cycle_counter = trusted_clock_source() == Clock::Source::cycle_counter};
+}
+
+}  // namespace
+
+const ibv_gid_entry* best_gid(std::span<const ibv_gid_entry> entries) {
+  const auto best = std::ranges::max_element(entries, {}, [](const ibv_gid_entry& entry) {
+    const auto gid = std::bit_cast<Gid>(entry.gid);
+    return std::tuple(is_ipv4(gid), !is_link_local(gid), entry.gid_type == IBV_GID_TYPE_ROCE_V2);
+  });
+  return best == entries.end() ? nullptr : &*best;
+}
+
+Port inspect_port(const Device& device, std::uint8_t number,
+                  std::optional<std::uint8_t> gid_index) {
+  const DeviceIdentity identity = device.identity();
+  const ibv_device_attr attributes = device.attributes();
+  if (identity.transport == IBV_TRANSPORT_IWARP)
+    throw Error(identity.name + " is an iWARP device",
+                "it connects only through rdma_cm, which this build does not have");
+  if (number > attributes.phys_port_cnt)
+    throw Error(fmt::format("{} has no port {}", identity.name, number), {},
+                fmt::format("--ib-port (-i) may be at most {}", attributes.phys_port_cnt));
+  const ibv_port_attr state = device.port(number);
+  if (state.state != IBV_PORT_ACTIVE)
+    throw Error(fmt::format("port {} of {} is not active", number, identity.name),
+                fmt::format("its state is {}", ibv_port_state_str(state.state)),
+                list_active_ports());
+
+  Port port{.device = identity,
+            .firmware = attributes.fw_ver,
+            .is_ethernet = state.link_layer == IBV_LINK_LAYER_ETHERNET,
+            .lid = state.lid,
+            .capabilities = capabilities_of(attributes, state)};
+  port.capabilities.device = identity.name;
+  if (gid_index || port.is_ethernet || (state.flags & IBV_QPF_GRH_REQUIRED) != 0) {
+    const ibv_gid_entry entry = choose_gid(device, number, gid_index);
+    port.gid = std::bit_cast<Gid>(entry.gid);
+    port.capabilities.gid_index = static_cast<std::uint8_t>(entry.gid_index);
+  }
+  return port;
+}
+
+}  // namespace perftest

@@ -1,0 +1,41 @@
+#include "run/station.h"
+
+#include "devices/open.h"
+#include "parameters/defaults.h"
+
+namespace perftest {
+namespace {
+
+Placement settle(const DeviceIdentity& device, Seat seat, Watchdog& watchdog) {
+  const Topology topology;
+  const auto node = device.sysfs_path.empty() ? std::nullopt : numa_node_of(device.sysfs_path);
+  Placement placement = topology.place(topology.mask(), node, seat);
+  topology.apply(placement, watchdog.thread());
+  return placement;
+}
+
+}  // namespace
+
+std::string name_of(DeviceKind kind) {
+  constexpr auto names =
+      std::to_array<std::string_view>({"adapter", "kernel-software", "shared-memory"});
+  return std::string(name_in(names, kind));
+}
+
+Station::Station(const Request& request, Seat seat, Watchdog& watchdog)
+    : device_(open_device(request.device)),
+      port_(inspect_port(*device_, request.device_port.value_or(defaults::device_port),
+                         request.gid_index)),
+      placement_(settle(port_.device, seat, watchdog)),
+      clock_(trusted_clock_source()) {}
+
+Facts Station::facts() const {
+  Facts facts = machine_facts();
+  facts["device"] = port_.device.name;
+  facts["device_kind"] = name_of(port_.device.kind);
+  facts["firmware"] = port_.firmware;
+  facts["cpus"] = show_cpus(placement_.traffic);
+  return facts;
+}
+
+}  // namespace perftest

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <thread>
+
+#include "base/pulse.h"
+#include "base/stop.h"
+#include "control/dialect.h"
+
+namespace perftest {
+
+// The thread that sleeps on the signals and the control connection, looks at the loop's progress,
+// and raises the stop.
+class Watchdog {
+ public:
+  // `signals` is a signalfd, or nothing.
+  explicit Watchdog(Descriptor signals = {});
+  Watchdog(const Watchdog&) = delete;
+  Watchdog& operator=(const Watchdog&) = delete;
+  ~Watchdog();
+
+  [[nodiscard]] Stop& stop() { return stop_; }
+  [[nodiscard]] Pulse& pulse() { return pulse_; }
+  [[nodiscard]] std::thread::native_handle_type thread() { return thread_.native_handle(); }
+
+  // The peer lasts as long as the watchdog.
+  Dialect& watch(std::unique_ptr<Dialect> peer);
+  // From now until it is called with nothing, the pulse must change this often.
+  void expect_progress(std::optional<Duration> patience);
+
+ private:
+  void run();
+  void take_signal();
+  void check_progress(Duration elapsed);
+
+  Stop stop_;
+  Pulse pulse_;
+  Descriptor signals_;
+  Wakeup wakeup_;
+  std::optional<Instant> signalled_at_;
+
+  std::mutex mutex_;
+  std::unique_ptr<Dialect> peer_;
+  std::optional<Duration> patience_;
+  Duration stalled_for_{};
+  std::uint64_t last_progress_ = 0;
+  bool closing_ = false;
+
+  std::thread thread_;
+};
+
+// Blocks SIGINT and SIGTERM in this thread and those that it starts, and gives their signalfd.
+[[nodiscard]] Descriptor divert_signals();
+
+}  // namespace perftest

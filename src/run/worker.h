@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "control/dialect.h"
+#include "loops/traffic.h"
+#include "resources/resources.h"
+#include "run/station.h"
+
+namespace perftest {
+
+// Owns a set of lanes, and makes the traffic for each round on them.
+class Worker {
+ public:
+  Worker(const Plan& plan, const Station& station, Watchdog& watchdog);
+
+  [[nodiscard]] std::span<const Endpoint> endpoints() const { return resources_.endpoints(); }
+  [[nodiscard]] const Granted& granted() const { return resources_.lanes().granted; }
+  void connect(std::span<const Endpoint> remote);
+
+  // The first receives are posted on return, and nothing has been sent.
+  [[nodiscard]] std::unique_ptr<Traffic> prepare(Step step);
+
+ private:
+  [[nodiscard]] Round round_for(Step step) const;
+
+  const Plan* plan_;
+  Resources resources_;
+  Idle idle_;
+  std::optional<Receives> receives_;
+  Bench bench_;
+};
+
+}  // namespace perftest
