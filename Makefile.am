@@ -51,6 +51,7 @@ libperftest_core_la_SOURCES = \
   src/devices/open.h \
   src/devices/quirks.cpp \
   src/devices/quirks.h \
+  src/devices/shm/access.h \
   src/devices/shm/completion_ring.cpp \
   src/devices/shm/completion_ring.h \
   src/devices/shm/copy_agent.cpp \
@@ -189,3 +190,39 @@ bench_steady_time_la_LDFLAGS = -module -avoid-version -rpath $(abs_builddir)
 
 .PHONY: stand-ins test-programs
 stand-ins: $(check_LTLIBRARIES)
+test-programs: $(check_LTLIBRARIES) $(check_PROGRAMS)
+
+if TESTS_ENABLED
+check_PROGRAMS = tests/unit-tests tests/device-tests
+test_flags = $(AM_CXXFLAGS) -I$(srcdir)/tests
+tests_unit_tests_CXXFLAGS = $(test_flags)
+tests_unit_tests_LDADD = $(LDADD) $(CORE_LIBS) -lrapidcheck -lgmock -lgtest
+tests_unit_tests_SOURCES = \
+  tests/unit/bandwidth_test.cpp \
+  tests/unit/command_line_test.cpp \
+  tests/unit/histogram_test.cpp \
+  tests/unit/latency_loop_test.cpp \
+  tests/unit/machine_test.cpp \
+  tests/unit/main.cpp \
+  tests/unit/plan_test.cpp \
+  tests/unit/report_test.cpp \
+  tests/unit/support.h \
+  tests/unit/wire_test.cpp
+tests_device_tests_CXXFLAGS = $(test_flags)
+tests_device_tests_LDADD = $(LDADD) $(CORE_LIBS) -lgmock -lgtest
+tests_device_tests_SOURCES = \
+  tests/device/device_test.cpp \
+  tests/device/end.cpp \
+  tests/device/end.h \
+  tests/device/main.cpp \
+  tests/device/soft0_test.cpp
+
+TESTS = $(check_PROGRAMS)
+check-local: $(bin_PROGRAMS) $(check_LTLIBRARIES)
+	TOOLS=$(abs_builddir) NULLVERBS=$(abs_builddir)/tests/.libs/nullverbs.so \
+	  $(BATS) $(srcdir)/tests/cli
+endif
+
+dist_doc_DATA = README.md LICENSE
+EXTRA_DIST = CONTRIBUTING.md autogen.sh bench/run docs scripts \
+  tests/cli tests/rig tests/samples tests/support

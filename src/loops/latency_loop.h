@@ -103,35 +103,48 @@ class LatencyLoop final : public Traffic {
   }
 
   // A message is in flight when it begins. True if one is when it ends, and the run goes on.
-  [[gnu::noinline]] bool run_phase(const Phase phase) {
+  bool run_phase(const Phase& phase) {
     if (phase.round_trips == 0) return true;
+    return phase.measured && !kept_.empty() ? time_round_trips<true>(phase)
+                                            : time_round_trips<false>(phase);
+  }
+
+  template <bool KeepsSamples>
+  [[gnu::noinline]] bool time_round_trips(const Phase& phase) {
     Histogram& gaps = phase.measured ? measured_ : unmeasured_;
-    const bool keeps = phase.measured && !kept_.empty();
-    const auto record = [&](Ticks gap) {
-      if (keeps) kept_[gaps.count()] = gap.count;
-      gaps.record(gap.count);
-    };
-
+    const Ticks until = phase.until;
+    const Stop& stop = *stop_;
     for (std::uint64_t left = phase.round_trips;;) {
-      const Wait outcome = exchange_.answered() ? Wait::answered : await();
-      if (outcome == Wait::over) [[unlikely]]
-        return false;
+      Wait outcome = Wait::answered;
+      if (!exchange_.answered()) {
+        outcome = await();
+        if (outcome == Wait::over) return false;
+      }
       const Ticks now = clock_.now();
-      const bool ends = --left == 0 || now >= phase.until || stop_->raised();
-      const bool goes_on = !ends || !(stop_->raised() || (phase.last && round_.role.leads));
-      if (goes_on) [[likely]]
-        exchange_.send();
-
-      // The books are kept while the message is in flight.
-      const Ticks gap = now - std::exchange(sent_at_, now);
-      if (!Exchange::can_lose || (outcome == Wait::answered && exchange_.in_sequence())) [[likely]]
-        record(gap);
-      else if (outcome == Wait::answered)
-        ++unsampled_;
-      if (outcome == Wait::answered) pulse_->show_progress(now.count);
-      if (ends) [[unlikely]]
-        return goes_on && !phase.last;
+      if (--left == 0 || now >= until || stop.raised()) [[unlikely]] {
+        const bool sends = !stop.raised() && !(phase.last && round_.role.leads);
+        if (sends) exchange_.send();
+        book<KeepsSamples>(outcome, now, gaps);
+        return sends && !phase.last;
+      }
+      // The books are kept while the next message is in flight.
+      exchange_.send();
+      book<KeepsSamples>(outcome, now, gaps);
     }
+  }
+
+  template <bool KeepsSamples>
+  [[gnu::always_inline]] void book(Wait outcome, Ticks now, Histogram& gaps) {
+    const Ticks gap = now - sent_at_;
+    sent_at_ = now;
+    if (Exchange::can_lose && outcome == Wait::lost) return;
+    pulse_->show_progress(now.count);
+    if (!exchange_.in_sequence()) [[unlikely]] {
+      ++unsampled_;
+      return;
+    }
+    if constexpr (KeepsSamples) kept_[gaps.count()] = gap.count;
+    gaps.record(gap.count);
   }
 
   // Each judgement uses a time that was read before the last polls, so being descheduled here
@@ -207,8 +220,9 @@ std::optional<Row> LatencyLoop<Exchange, ClockType, IdleType>::row(const Tally& 
       !row.partial)
     row.lost = round_.iterations - row.messages;
 
-  // A timed run that was stopped within its first margin reports that.
-  if (measured_.count() == 0 && round_.timing && row.partial) std::swap(measured_, unmeasured_);
+  const std::uint64_t kept_count = measured_.count();
+  // A run that was stopped within its warm-up or its first margin reports that.
+  if (measured_.count() == 0 && row.partial) std::swap(measured_, unmeasured_);
   if (round_.timing) row.messages = measured_.count();
   if (measured_.count() == 0)
     return row.partial && row.lost.value_or(0) == 0 ? std::nullopt : std::optional(row);
@@ -216,7 +230,7 @@ std::optional<Row> LatencyLoop<Exchange, ClockType, IdleType>::row(const Tally& 
   const double seconds = clock_.rate().seconds({measured_.sum()});
   row.seconds = seconds;
   if (seconds > 0) row.messages_per_second = static_cast<double>(measured_.count()) / seconds;
-  if (!kept_.empty()) kept_.resize(measured_.count());
+  if (!kept_.empty()) kept_.resize(kept_count);
   row.latency = {
       .kind = Exchange::can_lose ? LatencyKind::half_round_trip : LatencyKind::round_trip,
       .rate = clock_.rate(),

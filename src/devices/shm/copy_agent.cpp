@@ -40,37 +40,7 @@ void advance_when_able(Peer& peer, std::uint32_t from, std::uint32_t to) {
   }
 }
 
-// As on an adapter without relaxed ordering, the last byte lands last.
-void write_in_order(std::byte* target, const std::byte* source, std::size_t bytes) {
-  if (bytes == sizeof(std::uint64_t) && address_of(target) % sizeof(std::uint64_t) == 0) {
-    std::uint64_t word = 0;
-    std::memcpy(&word, source, sizeof(word));
-    std::atomic_ref(*reinterpret_cast<std::uint64_t*>(target))
-        .store(word, std::memory_order_release);
-    return;
-  }
-  const std::byte last = source[bytes - 1];
-  std::memmove(target, source, bytes - 1);
-  std::atomic_ref(target[bytes - 1]).store(last, std::memory_order_release);
-}
-
 }  // namespace
-
-void perform(const Access& access, std::byte* target) {
-  if (access.action == Action::write) {
-    write_in_order(target, access.local, access.bytes);
-  } else if (access.action == Action::read) {
-    std::memmove(access.local, target, access.bytes);
-  } else {
-    const std::atomic_ref word(*reinterpret_cast<std::uint64_t*>(target));
-    std::uint64_t original = access.operand;
-    if (access.action == Action::fetch_add)
-      original = word.fetch_add(access.operand);
-    else
-      word.compare_exchange_strong(original, access.swap);
-    std::memcpy(access.local, &original, sizeof(original));
-  }
-}
 
 void perform_through_agent(const Access& access, Peer& peer) {
   Mailbox& mailbox = peer.directory().mailbox;

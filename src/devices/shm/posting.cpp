@@ -14,7 +14,7 @@ ibv_sge piece_of(const void* data, std::size_t bytes) {
 
 }  // namespace
 
-WorkRequest& QueuePair::open(std::uint64_t id, ibv_wr_opcode opcode, unsigned flags,
+[[gnu::always_inline]] inline WorkRequest& QueuePair::open(std::uint64_t id, ibv_wr_opcode opcode, unsigned flags,
                              std::uint64_t allowed) {
   current_ = &scrap_;
   if (problem_ != 0) return scrap_;
@@ -40,7 +40,7 @@ WorkRequest& QueuePair::open(std::uint64_t id, ibv_wr_opcode opcode, unsigned fl
   return *request;
 }
 
-void QueuePair::attach(std::span<const ibv_sge> pieces, bool is_inline) {
+[[gnu::always_inline]] inline void QueuePair::attach(std::span<const ibv_sge> pieces, bool is_inline) {
   if (current_ == &scrap_) return;
   const bool fetches = current_->opcode >= IBV_WR_RDMA_READ;
   const bool fits = is_inline ? !fetches && sends_.attach_inline(pieces) : sends_.attach(pieces);
@@ -53,7 +53,7 @@ void QueuePair::address(ibv_ah* handle, std::uint32_t qp_number, std::uint32_t q
   current_->qkey = qkey;
 }
 
-void QueuePair::check_addressed() {
+[[gnu::always_inline]] inline void QueuePair::check_addressed() {
   if (current_ != &scrap_ && current_->peer == nullptr &&
       self_.record->state.load(std::memory_order_relaxed) != IBV_QPS_ERR)
     problem_ = EINVAL;
@@ -91,7 +91,7 @@ int QueuePair::post_send(ibv_send_wr* request, ibv_send_wr** refused) {
   return problem_;
 }
 
-WorkRequest& QueuePair::build(ibv_wr_opcode opcode, std::uint32_t key, std::uint64_t address) {
+[[gnu::always_inline]] inline WorkRequest& QueuePair::build(ibv_wr_opcode opcode, std::uint32_t key, std::uint64_t address) {
   check_addressed();
   WorkRequest& request = open(wr_id, opcode, wr_flags, builder_opcodes_);
   request.remote_key = key;

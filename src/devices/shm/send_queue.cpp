@@ -1,7 +1,6 @@
 #include "devices/shm/send_queue.h"
 
 #include <bit>
-#include <cstring>
 
 namespace perftest::shm {
 namespace {
@@ -47,37 +46,6 @@ SendQueue::SendQueue(Engine& engine, const Directory& directory, Route own,
 
 SendQueue::~SendQueue() { reset(); }
 
-bool SendQueue::attach(std::span<const ibv_sge> pieces) {
-  if (pieces.size() > capacity_.max_send_sge) return false;
-  WorkRequest& request = requests_[(built_ - 1) & mask_];
-  ibv_sge* kept = last_pieces();
-  request.pieces = {kept, pieces.size()};
-  request.is_inline = false;
-  request.bytes = 0;
-  for (const ibv_sge& piece : pieces) {
-    *kept++ = piece;
-    request.bytes += piece.length;
-  }
-  return true;
-}
-
-bool SendQueue::attach_inline(std::span<const ibv_sge> pieces) {
-  const std::uint64_t slot = (built_ - 1) & mask_;
-  std::byte* const data = inline_data_.data() + (slot * capacity_.max_inline_data);
-  std::uint32_t bytes = 0;
-  for (const ibv_sge& piece : pieces) {
-    if (piece.length > capacity_.max_inline_data - bytes) return false;
-    if (piece.length != 0) std::memcpy(data + bytes, pointer_to(piece.addr), piece.length);
-    bytes += piece.length;
-  }
-  *last_pieces() = {.addr = address_of(data), .length = bytes};
-  WorkRequest& request = requests_[slot];
-  request.pieces = {last_pieces(), 1};
-  request.is_inline = true;
-  request.bytes = bytes;
-  return true;
-}
-
 void SendQueue::ring() {
   if (stalled_.load(std::memory_order_acquire)) [[unlikely]] {
     const std::scoped_lock lock(engine_->mutex());
@@ -98,7 +66,7 @@ bool SendQueue::resume() {
   return true;
 }
 
-bool SendQueue::drain() {
+inline bool SendQueue::drain() {
   while (done_ != rung_) {
     const WorkRequest& request = requests_[done_ & mask_];
     const bool broken = own_.record->state.load(std::memory_order_relaxed) == IBV_QPS_ERR;
@@ -123,7 +91,7 @@ bool SendQueue::may_retry(Attempt attempt, const WorkRequest& request) {
                                            : ack_wait * (retries_.unanswered + 1));
 }
 
-void SendQueue::finish(const WorkRequest& request, ibv_wc_status status) {
+inline void SendQueue::finish(const WorkRequest& request, ibv_wc_status status) {
   waiting_for_ = IBV_WC_SUCCESS;
   ++done_;
   const bool failed = status != IBV_WC_SUCCESS;

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <cstring>
 #include <span>
 #include <vector>
 
@@ -73,5 +74,36 @@ class SendQueue {
   Attempt waiting_for_ = IBV_WC_SUCCESS;
   Instant waiting_since_;
 };
+
+inline bool SendQueue::attach(std::span<const ibv_sge> pieces) {
+  if (pieces.size() > capacity_.max_send_sge) return false;
+  WorkRequest& request = requests_[(built_ - 1) & mask_];
+  ibv_sge* kept = last_pieces();
+  request.pieces = {kept, pieces.size()};
+  request.is_inline = false;
+  request.bytes = 0;
+  for (const ibv_sge& piece : pieces) {
+    *kept++ = piece;
+    request.bytes += piece.length;
+  }
+  return true;
+}
+
+inline bool SendQueue::attach_inline(std::span<const ibv_sge> pieces) {
+  const std::uint64_t slot = (built_ - 1) & mask_;
+  std::byte* const data = inline_data_.data() + (slot * capacity_.max_inline_data);
+  std::uint32_t bytes = 0;
+  for (const ibv_sge& piece : pieces) {
+    if (piece.length > capacity_.max_inline_data - bytes) return false;
+    if (piece.length != 0) std::memcpy(data + bytes, pointer_to(piece.addr), piece.length);
+    bytes += piece.length;
+  }
+  *last_pieces() = {.addr = address_of(data), .length = bytes};
+  WorkRequest& request = requests_[slot];
+  request.pieces = {last_pieces(), 1};
+  request.is_inline = true;
+  request.bytes = bytes;
+  return true;
+}
 
 }  // namespace perftest::shm

@@ -25,7 +25,8 @@ void flush_receives(ReceiveRing& receives, CompletionRing& completions, std::uin
                       .opcode = IBV_WC_RECV});
 }
 
-Attempt Transmitter::attempt(const WorkRequest& request) noexcept {
+// Flattened, since all that comes before the store into the peer is latency.
+[[gnu::flatten]] Attempt Transmitter::attempt(const WorkRequest& request) noexcept {
   if (const ibv_wc_status status = check_locally(request); status != IBV_WC_SUCCESS) return status;
   Attempt outcome = IBV_WC_RETRY_EXC_ERR;
   try {
@@ -56,14 +57,18 @@ ibv_wc_status Transmitter::check_locally(const WorkRequest& request) const {
   return IBV_WC_SUCCESS;
 }
 
+void Transmitter::find_route(const WorkRequest& request) {
+  peer_ = request.peer;
+  region_ = {};
+  route_ = {};
+  if (peer_->alive()) route_ = peer_->route(request.peer_qp);
+}
+
+void Transmitter::find_region(std::uint32_t key) { region_ = peer_->region(key); }
+
 // Whether a responder would take the first packet, or drop it in silence.
 bool Transmitter::is_heard(const WorkRequest& request) {
-  if (request.peer != peer_ || request.peer_qp != route_.number) [[unlikely]] {
-    peer_ = request.peer;
-    region_ = {};
-    route_ = {};
-    if (peer_->alive()) route_ = peer_->route(request.peer_qp);
-  }
+  if (request.peer != peer_ || request.peer_qp != route_.number) [[unlikely]] find_route(request);
   if (route_.record == nullptr || !peer_->alive()) return false;
 
   const QpRecord& target = *route_.record;
@@ -106,9 +111,8 @@ Attempt Transmitter::reach(const WorkRequest& request, Action action, std::uint3
           request.remote_key, target.domain, needed_access, request.remote_address, request.bytes))
     return reject(IBV_WC_REM_ACCESS_ERR);
 
-  Receive receive;  // NOLINT(*-member-init): too large to clear for every message
   const bool notifies = request.opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
-  if (notifies && !route_.receives->take(receive)) return IBV_WC_RNR_RETRY_EXC_ERR;
+  if (notifies && !route_.receives->take(receive_)) return IBV_WC_RNR_RETRY_EXC_ERR;
 
   std::uint64_t address = request.remote_address;
   for (const ibv_sge& piece : request.pieces) {
@@ -121,34 +125,33 @@ Attempt Transmitter::reach(const WorkRequest& request, Action action, std::uint3
            .swap = request.swap});
     address += piece.length;
   }
-  if (notifies) complete_receive(request, receive, {.opcode = IBV_WC_RECV_RDMA_WITH_IMM});
+  if (notifies) complete_receive(request, {.opcode = IBV_WC_RECV_RDMA_WITH_IMM});
   return IBV_WC_SUCCESS;
 }
 
 Attempt Transmitter::send(const WorkRequest& request) {
-  Receive receive;  // NOLINT(*-member-init): too large to clear for every message
-  if (!route_.receives->take(receive)) return IBV_WC_RNR_RETRY_EXC_ERR;
+  if (!route_.receives->take(receive_)) return IBV_WC_RNR_RETRY_EXC_ERR;
 
   // A datagram leaves room for a route header. None is written, so IBV_WC_GRH stays clear.
   const std::uint32_t header_bytes = qp_->type == IBV_QPT_UD ? sizeof(ibv_grh) : 0;
-  const ibv_wc_status status = check_receive(receive, header_bytes + request.bytes);
+  const ibv_wc_status status = check_receive(header_bytes + request.bytes);
   if (status != IBV_WC_SUCCESS) [[unlikely]] {
-    complete_receive(request, receive, {.status = status, .opcode = IBV_WC_RECV});
+    complete_receive(request, {.status = status, .opcode = IBV_WC_RECV});
     return break_responder(status == IBV_WC_LOC_LEN_ERR ? IBV_WC_REM_INV_REQ_ERR
                                                         : IBV_WC_REM_OP_ERR);
   }
   std::uint64_t offset = header_bytes;
   for (const ibv_sge& piece : request.pieces) {
-    scatter(receive, offset, piece);
+    scatter(offset, piece);
     offset += piece.length;
   }
-  complete_receive(request, receive, {.bytes = header_bytes, .opcode = IBV_WC_RECV});
+  complete_receive(request, {.bytes = header_bytes, .opcode = IBV_WC_RECV});
   return IBV_WC_SUCCESS;
 }
 
-ibv_wc_status Transmitter::check_receive(const Receive& receive, std::uint64_t bytes) const {
+ibv_wc_status Transmitter::check_receive(std::uint64_t bytes) const {
   std::uint64_t room = 0;
-  for (const ibv_sge& piece : std::span(receive.pieces).first(receive.piece_count)) {
+  for (const ibv_sge& piece : std::span(receive_.pieces).first(receive_.piece_count)) {
     if (piece.length != 0 &&
         !peer_->directory().regions[slot_of(piece.lkey)].allows(
             piece.lkey, route_.record->domain, IBV_ACCESS_LOCAL_WRITE, piece.addr, piece.length))
@@ -158,9 +161,9 @@ ibv_wc_status Transmitter::check_receive(const Receive& receive, std::uint64_t b
   return room < bytes ? IBV_WC_LOC_LEN_ERR : IBV_WC_SUCCESS;
 }
 
-void Transmitter::scatter(const Receive& receive, std::uint64_t offset, const ibv_sge& source) {
+void Transmitter::scatter(std::uint64_t offset, const ibv_sge& source) {
   std::uint32_t done = 0;
-  for (const ibv_sge& piece : std::span(receive.pieces).first(receive.piece_count)) {
+  for (const ibv_sge& piece : std::span(receive_.pieces).first(receive_.piece_count)) {
     if (offset >= piece.length) {
       offset -= piece.length;
       continue;
@@ -180,7 +183,7 @@ void Transmitter::scatter(const Receive& receive, std::uint64_t offset, const ib
 void Transmitter::touch(const Access& access) {
   if (access.bytes == 0) return;
   if (region_.key != access.key) [[unlikely]]
-    region_ = peer_->region(access.key);
+    find_region(access.key);
   if (!region_.memory) [[unlikely]] {
     perform_through_agent(access, *peer_);
     return;
@@ -188,9 +191,8 @@ void Transmitter::touch(const Access& access) {
   perform(access, region_.memory->data() + (access.address - region_.address));
 }
 
-void Transmitter::complete_receive(const WorkRequest& request, const Receive& receive,
-                                   Completion completion) {
-  completion.wr_id = receive.wr_id;
+void Transmitter::complete_receive(const WorkRequest& request,                                    Completion completion) {
+  completion.wr_id = receive_.wr_id;
   completion.qp_number = route_.number;
   completion.source_qp = qp_->number.load(std::memory_order_relaxed);
   completion.bytes += static_cast<std::uint32_t>(request.bytes);

@@ -46,11 +46,13 @@ class Transmitter {
   [[nodiscard]] Attempt send(const WorkRequest& request);
   [[nodiscard]] Attempt reach(const WorkRequest& request, Mailbox::Action action,
                               std::uint32_t needed_access);
-  [[nodiscard]] ibv_wc_status check_receive(const Receive& receive, std::uint64_t bytes) const;
-  void scatter(const Receive& receive, std::uint64_t offset, const ibv_sge& source);
+  [[nodiscard]] ibv_wc_status check_receive(std::uint64_t bytes) const;
+  void scatter(std::uint64_t offset, const ibv_sge& source);
   void touch(const Access& access);
-  void complete_receive(const WorkRequest& request, const Receive& receive, Completion completion);
-  Attempt break_responder(Attempt status);
+  void complete_receive(const WorkRequest& request, Completion completion);
+  [[gnu::noinline]] void find_route(const WorkRequest& request);
+  [[gnu::noinline]] void find_region(std::uint32_t key);
+  [[gnu::noinline]] Attempt break_responder(Attempt status);
 
   const Directory* own_;
   const QpRecord* qp_;
@@ -59,6 +61,7 @@ class Transmitter {
   Peer* peer_ = nullptr;
   Route route_;
   RemoteRegion region_;
+  Receive receive_{};  // the one that the request in hand has taken
 };
 
 // Completes every receive that is posted to a QP in error.

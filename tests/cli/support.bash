@@ -1,0 +1,83 @@
+# shellcheck shell=bash disable=SC2034
+# $TOOLS is the folder of the executables under test, and $NULLVERBS the stand-in library.
+bats_require_minimum_version 1.5.0
+load ../support/ports.bash
+
+all_tools=(ib_{send,write,read,atomic}_{lat,bw})
+
+setup() {
+  PATH=$TOOLS:$PATH
+  cd "$BATS_TEST_TMPDIR" || return
+  mkdir server client
+  port=$(free_port)
+}
+
+teardown() {
+  local process
+  for process in ${server:-} ${client:-}; do
+    kill -KILL "$process" 2>/dev/null || true
+  done
+  tail -n 5 ./*/out ./*/err 2>/dev/null || true
+}
+
+# Each side runs in its own folder, with its output in out and err there.
+start_server() {
+  (cd server && exec "$@" -p "$port" >out 2>err 3>&-) &
+  server=$!
+  await_listener "$port" "$server"
+}
+
+start_client() {
+  (cd client && exec "$@" -p "$port" 127.0.0.1 >out 2>err 3>&-) &
+  client=$!
+}
+
+# finish PROCESS: gives its status, and kills it if it takes half a minute.
+finish() {
+  timeout 30 tail --pid="$1" --sleep-interval=0.02 -f /dev/null || kill -KILL "$1"
+  wait "$1"
+}
+
+# expect_statuses SERVER CLIENT
+expect_statuses() {
+  local server_status=0 client_status=0
+  finish "$client" || client_status=$?
+  finish "$server" || server_status=$?
+  server='' client=''
+  echo "the server exited $server_status and the client $client_status"
+  ((server_status == $1 && client_status == $2))
+}
+
+# pair 'SERVER LINE' 'CLIENT LINE': starts both on soft0.
+pair() {
+  local line
+  read -ra line <<<"$1"
+  start_server "${line[@]}" -d soft0
+  read -ra line <<<"$2"
+  start_client "${line[@]}" -d soft0
+}
+
+# loopback 'LINE' JQ-CONDITION: a good, quiet run whose document meets the condition.
+loopback() {
+  local line
+  read -ra line <<<"$1"
+  echo "$1"
+  timeout 60 "${line[@]}" -d soft0 --loopback --format json >client/out 2>client/err
+  [[ ! -s client/err ]]
+  holds client/out ".status == \"complete\" and ($2)"
+}
+
+holds() { jq -e "$2" "$1" >/dev/null; }
+
+# await_text FILE PATTERN
+await_text() {
+  local tries
+  for ((tries = 0; tries < 1500; tries++)); do
+    grep -qs "$2" "$1" && return
+    sleep 0.02
+  done
+  false
+}
+
+# The lines of a table that are results.
+rows() { grep -cE '^ [0-9]+ +[0-9]+ +[0-9]+\.[0-9]' "$1" || true; }

@@ -1,0 +1,157 @@
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "measure/bandwidth_row.h"
+#include "measure/rate_meter.h"
+
+namespace perftest {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr TickRate nanoseconds;
+
+Ticks at(Duration time) { return nanoseconds.ticks(time); }
+
+// A sender that keeps `depth` messages in flight.
+class Stream {
+ public:
+  explicit Stream(std::optional<Timing> timing = {}, std::uint64_t depth = 0)
+      : meter_(nanoseconds, timing), depth_(depth) {
+    meter_.begin({});
+    meter_.may_open({}, 0);
+  }
+
+  Stream& flow(Duration time, Duration step, std::uint64_t messages_each_step) {
+    for (const Duration end = now_ + time; now_ < end;) {
+      now_ += step;
+      completed_ += messages_each_step;
+      const Mark mark{.time = at(now_), .messages = completed_};
+      meter_.observe(mark);
+      meter_.may_open(mark, completed_ + depth_);
+    }
+    return *this;
+  }
+
+  [[nodiscard]] Window window() const { return meter_.window({}).value(); }
+
+ private:
+  RateMeter meter_;
+  std::uint64_t depth_;
+  Duration now_{};
+  std::uint64_t completed_ = 0;
+};
+
+TEST(RateMeter, ACountedRunIsFromFirstPostToLastCompletion) {
+  const Window window = Stream().flow(10ms, 10us, 10).flow(5ms, 10us, 0).window();
+  EXPECT_EQ(window.messages, 10'000U);
+  EXPECT_NEAR(window.per_second(), 1e6, 1);
+}
+
+TEST(RateMeter, ThePeakIsASustainedBurst) {
+  const Window window = Stream().flow(9ms, 10us, 10).flow(3ms, 10us, 30).flow(9ms, 10us, 10).window();
+  EXPECT_NEAR(window.peak_per_second, 3e6, 1e3);
+}
+
+TEST(RateMeter, ThePeakIsNotOneFastPoll) {
+  const Window window = Stream().flow(9ms, 10us, 10).flow(10us, 10us, 100).flow(9ms, 10us, 10).window();
+  EXPECT_GT(window.peak_per_second, window.per_second());
+  EXPECT_LT(window.peak_per_second, 1.1e6);
+}
+
+TEST(RateMeter, ThePeakLeavesOutWhatWasAlreadyInFlight) {
+  // After a stall, a whole queue completes at once. It was posted before, so it is no burst.
+  const Window window =
+      Stream({}, 5000).flow(9ms, 10us, 10).flow(5ms, 10us, 0).flow(10us, 10us, 5000).flow(9ms, 10us, 10).window();
+  EXPECT_LT(window.peak_per_second, 1.01e6);
+  EXPECT_GE(window.peak_per_second, window.per_second());
+}
+
+TEST(RateMeter, MarginsAreLeftOut) {
+  const Window window = Stream(Timing{.duration = 4s, .margin = 1s})
+                            .flow(1s, 1ms, 50).flow(2s, 1ms, 10).flow(1s, 1ms, 70).window();
+  EXPECT_EQ(window.messages, 20'000U);
+  EXPECT_NEAR(window.seconds, 2, 1e-6);
+  EXPECT_NEAR(window.peak_per_second, 10'000, 1);
+}
+
+TEST(RateMeter, AStallAtTheEndOfATimedWindowCounts) {
+  const Window window = Stream(Timing{.duration = 2s}).flow(1s, 1ms, 10).flow(1s, 1ms, 0).window();
+  EXPECT_NEAR(window.per_second(), 5000, 1);
+}
+
+TEST(RateMeter, AStopWithinTheMarginReportsWhatThereIs) {
+  EXPECT_EQ(Stream(Timing{.duration = 40s, .margin = 10s}).flow(1s, 1ms, 10).window().messages, 10'000U);
+}
+
+TEST(RateMeter, SixtyHoursAtFiveHundredMillionASecondOverflowNothing) {
+  const Window window = Stream(Timing{.duration = 60h}).flow(60h, 10s, 5'000'000'000).window();
+  EXPECT_EQ(window.messages, 108'000'000'000'000U);
+  EXPECT_NEAR(window.per_second(), 5e8, 1);
+  EXPECT_NEAR(window.peak_per_second, 5e8, 1);
+}
+
+TEST(PeakFinder, FindsWhatASearchOfAllWindowsFinds) {
+  std::mt19937 random(1);  // NOLINT(*-msc51-cpp,*-random-generator-seed): repeatable on purpose
+  for (int trial = 0; trial < 50; ++trial) {
+    PeakFinder finder(Ticks{1000});
+    std::vector<Mark> starts;
+    double best = 0;
+    for (Mark end; starts.size() < 200;) {
+      end = {.time = end.time + Ticks{125 + (random() % 500)}, .messages = end.messages + (random() % 100)};
+      finder.end(end);
+      for (const Mark& start : starts)
+        if (end.time - start.time >= Ticks{1000} && end.messages > start.messages)
+          best = std::max(best, static_cast<double>(end.messages - start.messages) /
+                                    static_cast<double>((end.time - start.time).count));
+      finder.start(starts.emplace_back(Mark{.time = end.time, .messages = end.messages + (random() % 50)}));
+    }
+    EXPECT_DOUBLE_EQ(finder.messages_per_tick(), best);
+  }
+}
+
+Count count(std::uint64_t messages, double seconds, double opened_at = 0) {
+  Window window{.messages = messages, .opened_at = opened_at, .seconds = seconds};
+  window.peak_per_second = window.per_second();
+  return {.total = messages, .window = window};
+}
+
+TEST(BandwidthRow, TwoDirectionsShareOneWindow) {
+  const BandwidthRules rules{.bidirectional = true};
+  const auto rate = [&](const Count& out, const Count& in) {
+    return bandwidth_row(rules, {.sent = out}, {.sent = in}).value().messages_per_second;
+  };
+  EXPECT_EQ(rate(count(1000, 1), count(1000, 1)), 2000);
+  EXPECT_EQ(rate(count(1000, 1), count(1000, 2)), 1000);     // perftest would say 1500
+  EXPECT_EQ(rate(count(1000, 1), count(1000, 1, 1)), 1000);  // and here 2000
+}
+
+TEST(BandwidthRow, TwoDirectionsCountOnlyThisSidesMessages) {
+  const Row row =
+      bandwidth_row({.bidirectional = true}, {.sent = count(1000, 1)}, {.sent = count(1000, 1)}).value();
+  EXPECT_EQ(row.messages, 1000U);
+  EXPECT_TRUE(row.both_directions);
+}
+
+TEST(BandwidthRow, ASenderReportsWhatArrived) {
+  const Row row =
+      bandwidth_row({.reliable = false}, {.sent = count(1000, 1)}, {.received = count(750, 1)}).value();
+  EXPECT_EQ(row.messages, 1000U);
+  EXPECT_EQ(row.lost, 250U);
+  EXPECT_EQ(row.messages_per_second, 750);
+}
+
+TEST(BandwidthRow, LossIsUnknownWithNoReceiver) {
+  EXPECT_EQ(bandwidth_row({.reliable = false}, {.sent = count(1000, 1)}, {}).value().lost, std::nullopt);
+  EXPECT_EQ(bandwidth_row({}, {.sent = count(1000, 1)}, {}).value().lost, 0U);
+}
+
+TEST(BandwidthRow, AReceiverWithNoWindowTakesTheSendersFigureOrNone) {
+  const Tally receiver{.received = Count{.total = 1000}};
+  EXPECT_EQ(bandwidth_row({}, receiver, {.sent = count(1000, 2)}).value().messages_per_second, 500);
+  EXPECT_EQ(bandwidth_row({}, receiver, {}).value().messages_per_second, std::nullopt);
+}
+
+}  // namespace
+}  // namespace perftest

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include <sstream>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+#include "parameters/command_line.h"
+#include "parameters/plan.h"
+
+namespace perftest {
+
+using namespace std::chrono_literals;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+// From a line such as "ib_write_bw -s 8 host".
+inline Request request_of(const std::string& line) {
+  std::istringstream words(line);
+  std::string tool;
+  words >> tool;
+  std::vector<std::string> arguments;
+  for (std::string word; words >> word;) arguments.push_back(word);
+  for (const Verb verb : {Verb::send, Verb::write, Verb::read, Verb::atomic})
+    for (const Metric metric : {Metric::latency, Metric::bandwidth})
+      if (const Test test{.verb = verb, .metric = metric}; test.tool() == tool)
+        return parse_command_line(test, arguments);
+  throw std::invalid_argument("no such tool: " + tool);
+}
+
+inline Plan plan_of(const std::string& line, const Capabilities& capabilities = {}) {
+  const Request request = request_of(line);
+  return make_plan(request, request.side(), capabilities, std::nullopt);
+}
+
+// The message and the remedy of the Error that it throws.
+std::string refusal(const auto& action) {
+  try {
+    action();
+  } catch (const Error& error) {
+    return std::string(error.what()) + " | " + error.fix();
+  }
+  return "(accepted)";
+}
+
+}  // namespace perftest
