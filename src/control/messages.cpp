@@ -90,13 +90,14 @@ void write(Json& json, const Hello& hello) {
 // A later version speaks this one to us, so any is welcome.
 void read(const Json& json, Hello& hello) {
   if (whole<std::uint32_t>(json.at("version")) < version) throw bad_message("version 0");
+  // Without its type named, g++ 12 destroys the offer twice when a later member throws.
   hello.introduction = {
-      .offer = {.tool = printable(json.at("tool").get<std::string>()),
-                .shared_options = named_texts(json.at("options")),
-                .mtu_bytes = whole<std::uint32_t>(json.at("mtu_bytes")),
-                .outstanding_reads = whole<std::uint8_t>(json.at("outstanding_reads")),
-                .page_bytes = whole<std::uint32_t>(json.at("page_bytes")),
-                .cache_line_bytes = whole<std::uint32_t>(json.at("cache_line_bytes"))},
+      .offer = Offer{.tool = printable(json.at("tool").get<std::string>()),
+                     .shared_options = named_texts(json.at("options")),
+                     .mtu_bytes = whole<std::uint32_t>(json.at("mtu_bytes")),
+                     .outstanding_reads = whole<std::uint8_t>(json.at("outstanding_reads")),
+                     .page_bytes = whole<std::uint32_t>(json.at("page_bytes")),
+                     .cache_line_bytes = whole<std::uint32_t>(json.at("cache_line_bytes"))},
       .machine = named_texts(json.at("machine"))};
   check_offer(hello.introduction.offer);
 }

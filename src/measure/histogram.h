@@ -58,7 +58,8 @@ class Histogram {
   __extension__ using Wide = unsigned __int128;
 
   static std::size_t index_of(std::uint64_t value) {
-    const auto top_bit = static_cast<unsigned>(63 ^ std::countl_zero(value | (1U << precision_bits)));
+    const auto top_bit =
+        static_cast<unsigned>(63 ^ std::countl_zero(value | (1U << precision_bits)));
     const unsigned shift = top_bit - precision_bits;
     return (shift << precision_bits) + static_cast<unsigned>(value >> shift);
   }

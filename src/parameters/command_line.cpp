@@ -35,8 +35,11 @@ constexpr std::size_t longest_shown = 60;
 }
 
 [[noreturn]] void refuse_letter(const std::string& typed) {
-  // Within a cluster, Boost names the letters that it had not yet taken.
-  const char letter = typed.size() > 1 ? typed[1] : '-';
+  // Boost names a whole cluster.
+  const auto stranger = std::find_if(typed.begin() + 1, typed.end(), [](char letter) {
+    return std::ranges::find(all_options(), letter, &Option::letter) == all_options().end();
+  });
+  const char letter = stranger == typed.end() ? '-' : *stranger;
   const auto known = std::ranges::find(perftest_names(), letter, &PerftestName::letter);
   if (known != perftest_names().end()) refuse_unbuilt(*known);
   throw Error(fmt::format("unknown option -{}", printable({&letter, 1})), {},

@@ -19,7 +19,8 @@ class AnyDevice : public testing::TestWithParam<Shape> {
 };
 
 INSTANTIATE_TEST_SUITE_P(, AnyDevice,
-                         testing::Values(Shape{}, Shape{.builder = true}, Shape{.shareable = false}),
+                         testing::Values(Shape{}, Shape{.builder = true},
+                                         Shape{.shareable = false}),
                          [](const auto& instance) {
                            if (!instance.param.shareable) return "PrivateMemory";
                            return instance.param.builder ? "Builder" : "PostSend";
@@ -40,9 +41,11 @@ TEST_P(AnyDevice, ASendMovesItsBytes) {
     ASSERT_EQ(near.post({.bytes = 1001, .id = 11}), 0);
 
     const ibv_wc sent = near.completion();
-    EXPECT_EQ(std::tuple(sent.status, sent.opcode, sent.wr_id), std::tuple(IBV_WC_SUCCESS, IBV_WC_SEND, 11U));
+    EXPECT_EQ(std::tuple(sent.status, sent.opcode, sent.wr_id),
+              std::tuple(IBV_WC_SUCCESS, IBV_WC_SEND, 11U));
     const ibv_wc received = far.completion();
-    EXPECT_EQ(std::tuple(received.status, received.opcode, received.wr_id, received.byte_len, received.qp_num),
+    EXPECT_EQ(std::tuple(received.status, received.opcode, received.wr_id, received.byte_len,
+                         received.qp_num),
               std::tuple(IBV_WC_SUCCESS, IBV_WC_RECV, 22U, header + 1001, far.qp_number()));
     EXPECT_TRUE(holds(far, header, near, 1001));
   }
@@ -55,7 +58,10 @@ TEST_P(AnyDevice, AWriteAndAReadMoveTheirBytesWithNoCompletionAtTheTarget) {
   EXPECT_EQ(near.completion().status, IBV_WC_SUCCESS);
   EXPECT_TRUE(holds(far, 3, near, bytes));
 
-  ASSERT_EQ(near.post({.opcode = IBV_WR_RDMA_READ, .bytes = bytes, .offset = 500'000, .remote_offset = 3}), 0);
+  ASSERT_EQ(
+      near.post(
+          {.opcode = IBV_WR_RDMA_READ, .bytes = bytes, .offset = 500'000, .remote_offset = 3}),
+      0);
   EXPECT_EQ(near.completion().opcode, IBV_WC_RDMA_READ);
   EXPECT_TRUE(std::ranges::equal(near.bytes().subspan(500'000, bytes), near.bytes().first(bytes)));
   EXPECT_TRUE(far.stays_silent());
@@ -70,8 +76,10 @@ TEST_P(AnyDevice, AtomicsReturnTheOldValue) {
     return std::pair<std::uint64_t, std::uint64_t>(near.word(), far.word());
   };
   EXPECT_THAT(apply({.opcode = IBV_WR_ATOMIC_FETCH_AND_ADD, .operand = 2}), testing::Pair(40, 42));
-  EXPECT_THAT(apply({.opcode = IBV_WR_ATOMIC_CMP_AND_SWP, .operand = 1, .swap = 7}), testing::Pair(42, 42));
-  EXPECT_THAT(apply({.opcode = IBV_WR_ATOMIC_CMP_AND_SWP, .operand = 42, .swap = 7}), testing::Pair(42, 7));
+  EXPECT_THAT(apply({.opcode = IBV_WR_ATOMIC_CMP_AND_SWP, .operand = 1, .swap = 7}),
+              testing::Pair(42, 42));
+  EXPECT_THAT(apply({.opcode = IBV_WR_ATOMIC_CMP_AND_SWP, .operand = 42, .swap = 7}),
+              testing::Pair(42, 7));
 }
 
 TEST_P(AnyDevice, ImmediateDataArrives) {
@@ -80,7 +88,8 @@ TEST_P(AnyDevice, ImmediateDataArrives) {
     ASSERT_EQ(far.post_receive(64), 0);
     ASSERT_EQ(near.post({.opcode = opcode}), 0);
     const ibv_wc received = far.completion();
-    EXPECT_EQ(received.opcode, opcode == IBV_WR_SEND_WITH_IMM ? IBV_WC_RECV : IBV_WC_RECV_RDMA_WITH_IMM);
+    EXPECT_EQ(received.opcode,
+              opcode == IBV_WR_SEND_WITH_IMM ? IBV_WC_RECV : IBV_WC_RECV_RDMA_WITH_IMM);
     EXPECT_NE(received.wc_flags & IBV_WC_WITH_IMM, 0U);
     EXPECT_EQ(received.imm_data, End::immediate);
   }
@@ -106,12 +115,14 @@ TEST_P(AnyDevice, OnlyASignalledRequestCompletes) {
 }
 
 TEST_P(AnyDevice, AWrongRemoteKeyIsAnAccessErrorAndTheRestIsFlushed) {
-  for (const ibv_wr_opcode opcode : {IBV_WR_RDMA_WRITE, IBV_WR_RDMA_READ, IBV_WR_ATOMIC_FETCH_AND_ADD}) {
+  for (const ibv_wr_opcode opcode :
+       {IBV_WR_RDMA_WRITE, IBV_WR_RDMA_READ, IBV_WR_ATOMIC_FETCH_AND_ADD}) {
     auto [near, far] = Link(shape());
     ASSERT_EQ(near.post_receive(8, 9), 0);
     ASSERT_EQ(near.post({.opcode = opcode, .flags = 0, .operand = 1, .remote_key_error = 0x55}), 0);
     std::vector<std::pair<std::uint64_t, ibv_wc_status>> outcomes;
-    for (const ibv_wc& done : {near.completion(), near.completion()}) outcomes.emplace_back(done.wr_id, done.status);
+    for (const ibv_wc& done : {near.completion(), near.completion()})
+      outcomes.emplace_back(done.wr_id, done.status);
     EXPECT_THAT(outcomes, testing::UnorderedElementsAre(testing::Pair(1, IBV_WC_REM_ACCESS_ERR),
                                                         testing::Pair(9, IBV_WC_WR_FLUSH_ERR)));
     EXPECT_EQ(far.word(), 0U);

@@ -28,7 +28,8 @@ void modify(Device& device, ibv_qp* qp, ibv_qp_attr attributes, int mask) {
 
 std::uint64_t operations_of(ibv_qp_type type) {
   std::uint64_t operations = IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_SEND_WITH_IMM;
-  if (type != IBV_QPT_UD) operations |= IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM;
+  if (type != IBV_QPT_UD)
+    operations |= IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM;
   if (type == IBV_QPT_RC)
     operations |= IBV_QP_EX_WITH_RDMA_READ | IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD |
                   IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP;
@@ -48,7 +49,8 @@ End::End(const std::string& device, Shape shape)
       port_(inspect_port(*device_, 1, std::nullopt)),
       buffer_(host_buffer(buffer_bytes, shape.shareable ? port_.device.kind : DeviceKind::adapter)),
       domain_(own(*device_, device_->create_domain())),
-      region_(own(*device_, device_->register_memory(domain_.get(), buffer_->memory(), shape.region_access))),
+      region_(own(*device_,
+                  device_->register_memory(domain_.get(), buffer_->memory(), shape.region_access))),
       channel_(shape.events ? own(*device_, device_->create_channel()) : nullptr),
       cq_(own(*device_, device_->create_cq(16 * depth, channel_.get()))) {
   ibv_srq_init_attr shared{.attr = {.max_wr = depth, .max_sge = 1}};
@@ -57,15 +59,24 @@ End::End(const std::string& device, Shape shape)
       .send_cq = cq_.get(),
       .recv_cq = cq_.get(),
       .srq = srq_.get(),
-      .cap = {.max_send_wr = depth, .max_recv_wr = depth, .max_send_sge = 1, .max_recv_sge = 1, .max_inline_data = 64},
+      .cap = {.max_send_wr = depth,
+              .max_recv_wr = depth,
+              .max_send_sge = 1,
+              .max_recv_sge = 1,
+              .max_inline_data = 64},
       .qp_type = shape.type,
-      .comp_mask = IBV_QP_INIT_ATTR_PD | (shape.builder ? IBV_QP_INIT_ATTR_SEND_OPS_FLAGS : 0U),
+      .comp_mask =
+          IBV_QP_INIT_ATTR_PD | (shape.builder ? unsigned{IBV_QP_INIT_ATTR_SEND_OPS_FLAGS} : 0U),
       .pd = domain_.get(),
       .send_ops_flags = shape.builder ? operations_of(shape.type) : 0};
   qp_ = own(*device_, device_->create_qp(attributes));
   modify(*device_, qp_.get(),
-         {.qp_state = IBV_QPS_INIT, .qkey = datagram_key, .qp_access_flags = Shape{}.region_access, .port_num = 1},
-         IBV_QP_PKEY_INDEX | IBV_QP_PORT | (shape.type == IBV_QPT_UD ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS));
+         {.qp_state = IBV_QPS_INIT,
+          .qkey = datagram_key,
+          .qp_access_flags = Shape{}.region_access,
+          .port_num = 1},
+         IBV_QP_PKEY_INDEX | IBV_QP_PORT |
+             (shape.type == IBV_QPT_UD ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS));
 }
 
 void End::connect(const End& peer) {
@@ -80,15 +91,26 @@ void End::connect(const End& peer) {
   if (datagram) destination_ = own(*device_, device_->create_address(domain_.get(), vector));
 
   modify(*device_, qp_.get(),
-         {.qp_state = IBV_QPS_RTR, .path_mtu = IBV_MTU_4096, .rq_psn = first_psn, .dest_qp_num = peer_.qp_number,
-          .ah_attr = vector, .max_dest_rd_atomic = 4, .min_rnr_timer = 12},
+         {.qp_state = IBV_QPS_RTR,
+          .path_mtu = IBV_MTU_4096,
+          .rq_psn = first_psn,
+          .dest_qp_num = peer_.qp_number,
+          .ah_attr = vector,
+          .max_dest_rd_atomic = 4,
+          .min_rnr_timer = 12},
          (datagram ? 0 : IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN) |
              (reliable ? IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER : 0));
   // Not 7 retries, which rxe takes as "for ever".
   modify(*device_, qp_.get(),
-         {.qp_state = IBV_QPS_RTS, .sq_psn = first_psn, .max_rd_atomic = 4, .timeout = 15, .retry_cnt = 6,
+         {.qp_state = IBV_QPS_RTS,
+          .sq_psn = first_psn,
+          .max_rd_atomic = 4,
+          .timeout = 15,
+          .retry_cnt = 6,
           .rnr_retry = shape_.rnr_retries},
-         IBV_QP_SQ_PSN | (reliable ? IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC : 0));
+         IBV_QP_SQ_PSN | (reliable ? IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
+                                         IBV_QP_MAX_QP_RD_ATOMIC
+                                   : 0));
 }
 
 void End::move_to(ibv_qp_state state) { modify(*device_, qp_.get(), {.qp_state = state}, 0); }
@@ -97,14 +119,21 @@ int End::post(const Work& work) {
   ibv_sge piece{.addr = address_of(bytes().data()) + work.offset,
                 .length = work.bytes,
                 .lkey = region_->lkey ^ work.local_key_error};
-  ibv_send_wr request{.wr_id = work.id, .sg_list = &piece, .num_sge = 1, .opcode = work.opcode, .send_flags = work.flags};
+  ibv_send_wr request{.wr_id = work.id,
+                      .sg_list = &piece,
+                      .num_sge = 1,
+                      .opcode = work.opcode,
+                      .send_flags = work.flags};
   request.imm_data = immediate;
   const std::uint64_t address = peer_.address + work.remote_offset;
   const std::uint32_t key = peer_.remote_key ^ work.remote_key_error;
   if (shape_.type == IBV_QPT_UD)
-    request.wr.ud = {.ah = destination_.get(), .remote_qpn = peer_.qp_number, .remote_qkey = datagram_key ^ work.qkey_error};
+    request.wr.ud = {.ah = destination_.get(),
+                     .remote_qpn = peer_.qp_number,
+                     .remote_qkey = datagram_key ^ work.qkey_error};
   else if (work.opcode > IBV_WR_RDMA_READ)
-    request.wr.atomic = {.remote_addr = address, .compare_add = work.operand, .swap = work.swap, .rkey = key};
+    request.wr.atomic = {
+        .remote_addr = address, .compare_add = work.operand, .swap = work.swap, .rkey = key};
   else
     request.wr.rdma = {.remote_addr = address, .rkey = key};
 
@@ -124,8 +153,10 @@ int End::build(const Work& work, const ibv_send_wr& request) {
   if (work.opcode == IBV_WR_RDMA_WRITE) ibv_wr_rdma_write(qp, key, address);
   if (work.opcode == IBV_WR_RDMA_WRITE_WITH_IMM) ibv_wr_rdma_write_imm(qp, key, address, immediate);
   if (work.opcode == IBV_WR_RDMA_READ) ibv_wr_rdma_read(qp, key, address);
-  if (work.opcode == IBV_WR_ATOMIC_FETCH_AND_ADD) ibv_wr_atomic_fetch_add(qp, key, address, work.operand);
-  if (work.opcode == IBV_WR_ATOMIC_CMP_AND_SWP) ibv_wr_atomic_cmp_swp(qp, key, address, work.operand, work.swap);
+  if (work.opcode == IBV_WR_ATOMIC_FETCH_AND_ADD)
+    ibv_wr_atomic_fetch_add(qp, key, address, work.operand);
+  if (work.opcode == IBV_WR_ATOMIC_CMP_AND_SWP)
+    ibv_wr_atomic_cmp_swp(qp, key, address, work.operand, work.swap);
   if (shape_.type == IBV_QPT_UD)
     ibv_wr_set_ud_addr(qp, request.wr.ud.ah, request.wr.ud.remote_qpn, request.wr.ud.remote_qkey);
   const ibv_sge& piece = *request.sg_list;
@@ -140,7 +171,8 @@ int End::post_receive(std::uint32_t length, std::uint64_t id) {
   ibv_sge piece{.addr = address_of(bytes().data()), .length = length, .lkey = region_->lkey};
   ibv_recv_wr request{.wr_id = id, .sg_list = &piece, .num_sge = 1};
   ibv_recv_wr* refused = nullptr;
-  return srq_ ? ibv_post_srq_recv(srq_.get(), &request, &refused) : ibv_post_recv(qp_.get(), &request, &refused);
+  return srq_ ? ibv_post_srq_recv(srq_.get(), &request, &refused)
+              : ibv_post_recv(qp_.get(), &request, &refused);
 }
 
 std::optional<ibv_wc> End::poll_for(std::chrono::milliseconds time) {

@@ -47,7 +47,8 @@ TEST(Soft0, AnAddressWithoutTheTokenReachesNothing) {
   for (const shm::NodeAddress& address :
        {shm::NodeAddress{.token = real.token + 1, .process = real.process, .segment = real.segment},
         shm::NodeAddress{.token = real.token + 1, .process = real.process, .segment = 1}}) {
-    ibv_ah_attr vector{.grh = {.dgid = std::bit_cast<ibv_gid>(address)}, .is_global = 1, .port_num = 1};
+    ibv_ah_attr vector{
+        .grh = {.dgid = std::bit_cast<ibv_gid>(address)}, .is_global = 1, .port_num = 1};
     EXPECT_EQ(device->create_address(domain.get(), vector), nullptr);
     EXPECT_EQ(errno, EHOSTUNREACH);
   }

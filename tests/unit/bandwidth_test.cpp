@@ -50,27 +50,36 @@ TEST(RateMeter, ACountedRunIsFromFirstPostToLastCompletion) {
 }
 
 TEST(RateMeter, ThePeakIsASustainedBurst) {
-  const Window window = Stream().flow(9ms, 10us, 10).flow(3ms, 10us, 30).flow(9ms, 10us, 10).window();
+  const Window window =
+      Stream().flow(9ms, 10us, 10).flow(3ms, 10us, 30).flow(9ms, 10us, 10).window();
   EXPECT_NEAR(window.peak_per_second, 3e6, 1e3);
 }
 
 TEST(RateMeter, ThePeakIsNotOneFastPoll) {
-  const Window window = Stream().flow(9ms, 10us, 10).flow(10us, 10us, 100).flow(9ms, 10us, 10).window();
+  const Window window =
+      Stream().flow(9ms, 10us, 10).flow(10us, 10us, 100).flow(9ms, 10us, 10).window();
   EXPECT_GT(window.peak_per_second, window.per_second());
   EXPECT_LT(window.peak_per_second, 1.1e6);
 }
 
 TEST(RateMeter, ThePeakLeavesOutWhatWasAlreadyInFlight) {
   // After a stall, a whole queue completes at once. It was posted before, so it is no burst.
-  const Window window =
-      Stream({}, 5000).flow(9ms, 10us, 10).flow(5ms, 10us, 0).flow(10us, 10us, 5000).flow(9ms, 10us, 10).window();
+  const Window window = Stream({}, 5000)
+                            .flow(9ms, 10us, 10)
+                            .flow(5ms, 10us, 0)
+                            .flow(10us, 10us, 5000)
+                            .flow(9ms, 10us, 10)
+                            .window();
   EXPECT_LT(window.peak_per_second, 1.01e6);
   EXPECT_GE(window.peak_per_second, window.per_second());
 }
 
 TEST(RateMeter, MarginsAreLeftOut) {
   const Window window = Stream(Timing{.duration = 4s, .margin = 1s})
-                            .flow(1s, 1ms, 50).flow(2s, 1ms, 10).flow(1s, 1ms, 70).window();
+                            .flow(1s, 1ms, 50)
+                            .flow(2s, 1ms, 10)
+                            .flow(1s, 1ms, 70)
+                            .window();
   EXPECT_EQ(window.messages, 20'000U);
   EXPECT_NEAR(window.seconds, 2, 1e-6);
   EXPECT_NEAR(window.peak_per_second, 10'000, 1);
@@ -82,7 +91,8 @@ TEST(RateMeter, AStallAtTheEndOfATimedWindowCounts) {
 }
 
 TEST(RateMeter, AStopWithinTheMarginReportsWhatThereIs) {
-  EXPECT_EQ(Stream(Timing{.duration = 40s, .margin = 10s}).flow(1s, 1ms, 10).window().messages, 10'000U);
+  EXPECT_EQ(Stream(Timing{.duration = 40s, .margin = 10s}).flow(1s, 1ms, 10).window().messages,
+            10'000U);
 }
 
 TEST(RateMeter, SixtyHoursAtFiveHundredMillionASecondOverflowNothing) {
@@ -99,13 +109,15 @@ TEST(PeakFinder, FindsWhatASearchOfAllWindowsFinds) {
     std::vector<Mark> starts;
     double best = 0;
     for (Mark end; starts.size() < 200;) {
-      end = {.time = end.time + Ticks{125 + (random() % 500)}, .messages = end.messages + (random() % 100)};
+      end = {.time = end.time + Ticks{125 + (random() % 500)},
+             .messages = end.messages + (random() % 100)};
       finder.end(end);
       for (const Mark& start : starts)
         if (end.time - start.time >= Ticks{1000} && end.messages > start.messages)
           best = std::max(best, static_cast<double>(end.messages - start.messages) /
                                     static_cast<double>((end.time - start.time).count));
-      finder.start(starts.emplace_back(Mark{.time = end.time, .messages = end.messages + (random() % 50)}));
+      finder.start(
+          starts.emplace_back(Mark{.time = end.time, .messages = end.messages + (random() % 50)}));
     }
     EXPECT_DOUBLE_EQ(finder.messages_per_tick(), best);
   }
@@ -129,21 +141,24 @@ TEST(BandwidthRow, TwoDirectionsShareOneWindow) {
 
 TEST(BandwidthRow, TwoDirectionsCountOnlyThisSidesMessages) {
   const Row row =
-      bandwidth_row({.bidirectional = true}, {.sent = count(1000, 1)}, {.sent = count(1000, 1)}).value();
+      bandwidth_row({.bidirectional = true}, {.sent = count(1000, 1)}, {.sent = count(1000, 1)})
+          .value();
   EXPECT_EQ(row.messages, 1000U);
   EXPECT_TRUE(row.both_directions);
 }
 
 TEST(BandwidthRow, ASenderReportsWhatArrived) {
   const Row row =
-      bandwidth_row({.reliable = false}, {.sent = count(1000, 1)}, {.received = count(750, 1)}).value();
+      bandwidth_row({.reliable = false}, {.sent = count(1000, 1)}, {.received = count(750, 1)})
+          .value();
   EXPECT_EQ(row.messages, 1000U);
   EXPECT_EQ(row.lost, 250U);
   EXPECT_EQ(row.messages_per_second, 750);
 }
 
 TEST(BandwidthRow, LossIsUnknownWithNoReceiver) {
-  EXPECT_EQ(bandwidth_row({.reliable = false}, {.sent = count(1000, 1)}, {}).value().lost, std::nullopt);
+  EXPECT_EQ(bandwidth_row({.reliable = false}, {.sent = count(1000, 1)}, {}).value().lost,
+            std::nullopt);
   EXPECT_EQ(bandwidth_row({}, {.sent = count(1000, 1)}, {}).value().lost, 0U);
 }
 

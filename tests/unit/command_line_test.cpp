@@ -12,8 +12,8 @@ std::string refusal_of(const std::string& line) {
 
 TEST(CommandLine, SizesMeanWhatTheySay) {
   const std::map<std::string, std::uint32_t> sizes{
-      {"4k", 4096}, {"4K", 4096},   {"4KiB", 4096}, {"1.5M", 1572864}, {"1g", 1U << 30U},
-      {"010", 10},  {"0x10", 16},   {"0x1b", 27},   {"1e3", 1000},     {"64B", 64}};
+      {"4k", 4096}, {"4K", 4096}, {"4KiB", 4096}, {"1.5M", 1572864}, {"1g", 1U << 30U},
+      {"010", 10},  {"0x10", 16}, {"0x1b", 27},   {"1e3", 1000},     {"64B", 64}};
   for (const auto& [text, bytes] : sizes)
     EXPECT_EQ(request_of("ib_send_bw -s " + text).size_bytes, bytes) << text;
 }
@@ -29,16 +29,26 @@ TEST(CommandLine, CountsAndTimesMeanWhatTheySay) {
 TEST(CommandLine, BadValuesAreRefusedWithTheCause) {
   const std::map<std::string, std::string> causes{
       {"-p 70000", "--port (-p) cannot be '70000': the range is 1 to 65535"},
-      {"-s 4x", "not a size"},       {"-s 0", "range is 1 to 2147483647"},
-      {"-s -1", "range is 1 to"},    {"-s 2G", "range is 1 to"},
-      {"-s 1.1k", "whole number"},   {"-s=4096", "not a size"},
-      {"-s nan", "not a size"},      {"-s 1,000", "not a size"},
-      {"-n 10k", "not a number"},    {"-n 4", "range is 5 to 4294967296"},
-      {"-n 1e999", "not a number"},  {"-x 256", "range is 0 to 64"},
-      {"-l 0", "range is 1 to"},     {"-D 0", "range is 0.001 to"},
-      {"-D 5m", "not a time"},       {"-c rc", "RC/UC/UD"},
-      {"--size=", "needs a value"},  {"--size", "--size"},
-      {"--all=1", "takes no value"}, {"one two", "two hosts"}};
+      {"-s 4x", "not a size"},
+      {"-s 0", "range is 1 to 2147483647"},
+      {"-s -1", "range is 1 to"},
+      {"-s 2G", "range is 1 to"},
+      {"-s 1.1k", "whole number"},
+      {"-s=4096", "not a size"},
+      {"-s nan", "not a size"},
+      {"-s 1,000", "not a size"},
+      {"-n 10k", "not a number"},
+      {"-n 4", "range is 5 to 4294967296"},
+      {"-n 1e999", "not a number"},
+      {"-x 256", "range is 0 to 64"},
+      {"-l 0", "range is 1 to"},
+      {"-D 0", "range is 0.001 to"},
+      {"-D 5m", "not a time"},
+      {"-c rc", "RC/UC/UD"},
+      {"--size=", "needs a value"},
+      {"--size", "--size"},
+      {"--all=1", "takes no value"},
+      {"one two", "two hosts"}};
   for (const auto& [words, cause] : causes)
     EXPECT_THAT(refusal_of("ib_send_bw " + words), HasSubstr(cause)) << words;
 }

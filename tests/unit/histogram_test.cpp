@@ -14,9 +14,10 @@ using Values = std::vector<std::uint64_t>;
 
 // Of every magnitude up to 2^48, which is a day of ticks.
 Values arbitrary_values() {
-  const auto value = rc::gen::mapcat(rc::gen::resize(100, rc::gen::inRange(1U, 49U)), [](unsigned bits) {
-    return rc::gen::resize(100, rc::gen::inRange(std::uint64_t{0}, std::uint64_t{1} << bits));
-  });
+  const auto value =
+      rc::gen::mapcat(rc::gen::resize(100, rc::gen::inRange(1U, 49U)), [](unsigned bits) {
+        return rc::gen::resize(100, rc::gen::inRange(std::uint64_t{0}, std::uint64_t{1} << bits));
+      });
   return *rc::gen::nonEmpty(rc::gen::scale(20, rc::gen::container<Values>(value)));
 }
 

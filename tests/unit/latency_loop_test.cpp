@@ -155,7 +155,9 @@ TEST_F(Latencies, KeptSamplesAreThoseOfTheRowInOrder) {
 }
 
 TEST_F(Latencies, MarginsAreNotMeasured) {
-  world.round_trip = [](std::uint64_t number) { return number < 4 || number >= 20 ? 250ms : 125ms; };
+  world.round_trip = [](std::uint64_t number) {
+    return number < 4 || number >= 20 ? 250ms : 125ms;
+  };
   const Row row = measure("ib_read_lat -D 4 host");
   EXPECT_EQ(row.messages, 16U);
   EXPECT_DOUBLE_EQ(usec(row, t_max), 125'000);

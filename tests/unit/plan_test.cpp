@@ -44,8 +44,8 @@ TEST(Plan, HasPerftestsDefaults) {
 
 TEST(Plan, ModeratesCompletionsAsPerftestDoes) {
   const std::map<std::string, std::uint32_t> moderations{
-      {"ib_write_bw", 1},          {"ib_write_bw -s 8192", 100},   {"ib_write_bw -s 8193", 1},
-      {"ib_send_bw -c UD", 100},   {"ib_read_bw -e", 100},         {"ib_write_bw -l 8", 8},
+      {"ib_write_bw", 1},           {"ib_write_bw -s 8192", 100},   {"ib_write_bw -s 8193", 1},
+      {"ib_send_bw -c UD", 100},    {"ib_read_bw -e", 100},         {"ib_write_bw -l 8", 8},
       {"ib_write_bw -l 8 -Q 4", 4}, {"ib_write_bw -s 8 -t 16", 16}, {"ib_write_bw -s 8 -n 5", 5},
       {"ib_send_lat -t 16", 1}};
   for (const auto& [line, moderation] : moderations)
@@ -62,17 +62,19 @@ TEST(Plan, EachSizeOfASweepIsModeratedAsItWouldBeAlone) {
 
 TEST(Plan, AdjustsTheReceiveDepth) {
   const std::map<std::string, std::uint32_t> depths{
-      {"ib_send_bw -n 100", 100},          {"ib_send_bw -n 101", 102},
-      {"ib_send_bw -c UD", 1000},          {"ib_send_bw -c UC -n 1e6", 16000},
-      {"ib_send_bw -c UD -D 1", 512},      {"ib_send_bw -c UD --use-srq -n 10", 100},
-      {"ib_send_lat -a -r 1", 2},          {"ib_write_bw", 1}};
-  for (const auto& [line, depth] : depths) EXPECT_EQ(plan_of(line).queues.receive_depth, depth) << line;
+      {"ib_send_bw -n 100", 100},     {"ib_send_bw -n 101", 102},
+      {"ib_send_bw -c UD", 1000},     {"ib_send_bw -c UC -n 1e6", 16000},
+      {"ib_send_bw -c UD -D 1", 512}, {"ib_send_bw -c UD --use-srq -n 10", 100},
+      {"ib_send_lat -a -r 1", 2},     {"ib_write_bw", 1}};
+  for (const auto& [line, depth] : depths)
+    EXPECT_EQ(plan_of(line).queues.receive_depth, depth) << line;
 }
 
 TEST(Plan, DatagramsStopAtTheMtu) {
   EXPECT_THAT(plan_of("ib_send_bw -c UD -m 1024").workload.sizes, ElementsAre(1024));
   EXPECT_EQ(plan_of("ib_send_bw -c UD -a").workload.largest_size(), 4096U);
-  EXPECT_THAT(refusal_facing("ib_send_bw -c UD -s 2048", "ib_send_bw -m 1024 h"), HasSubstr("MTU, 1024"));
+  EXPECT_THAT(refusal_facing("ib_send_bw -c UD -s 2048", "ib_send_bw -m 1024 h"),
+              HasSubstr("MTU, 1024"));
 }
 
 TEST(Plan, SaysWhenItChangesATypedValueAndOnlyThen) {
@@ -85,21 +87,34 @@ TEST(Plan, SaysWhenItChangesATypedValueAndOnlyThen) {
 }
 
 TEST(Plan, RefusesWhatPerftestRefuses) {
-  const std::map<std::string, std::string> causes{
-      {"ib_read_bw -c UC", "UC"},           {"ib_write_lat -c UD", "UD"},
-      {"ib_atomic_bw -s 16", "must be 8"},  {"ib_atomic_lat -a", "--all"},
-      {"ib_send_bw -a -D 3", "--duration"}, {"ib_send_lat -b", "--bidirectional"},
-      {"ib_send_lat -N", "--noPeak"},       {"ib_send_lat -q 2", "--qp"},
-      {"ib_send_lat -l 2", "--post_list"},  {"ib_send_bw -C", "--report-cycles"},
-      {"ib_send_bw -H", "-H"},              {"ib_send_bw -U", "-U"},
-      {"ib_read_bw -I 0", "--inline_size"}, {"ib_write_bw -o 4", "--outs"},
-      {"ib_read_bw -r 2", "--rx-depth"},    {"ib_read_bw -A CMP_AND_SWAP", "--atomic_type"},
-      {"ib_write_bw --use-srq", "--use-srq"}, {"ib_write_bw -e", "--events"},
-      {"ib_send_bw -e -D 2", "--events"},   {"ib_send_bw -l 7", "multiple"},
-      {"ib_send_bw -l 10 -Q 4", "multiple"}, {"ib_send_bw -l 200 -t 100", "does not fit"},
-      {"ib_send_bw -f 3", "--margin"},      {"ib_send_bw -D 4 -f 2", "--margin"},
-      {"ib_send_bw --output latency", "--output"}, {"ib_send_lat --output bandwidth", "--output"},
-      {"ib_send_bw --use-srq -q 8 -r 4", "--use-srq"}, {"ib_send_bw --loopback h", "no host"}};
+  const std::map<std::string, std::string> causes{{"ib_read_bw -c UC", "UC"},
+                                                  {"ib_write_lat -c UD", "UD"},
+                                                  {"ib_atomic_bw -s 16", "must be 8"},
+                                                  {"ib_atomic_lat -a", "--all"},
+                                                  {"ib_send_bw -a -D 3", "--duration"},
+                                                  {"ib_send_lat -b", "--bidirectional"},
+                                                  {"ib_send_lat -N", "--noPeak"},
+                                                  {"ib_send_lat -q 2", "--qp"},
+                                                  {"ib_send_lat -l 2", "--post_list"},
+                                                  {"ib_send_bw -C", "--report-cycles"},
+                                                  {"ib_send_bw -H", "-H"},
+                                                  {"ib_send_bw -U", "-U"},
+                                                  {"ib_read_bw -I 0", "--inline_size"},
+                                                  {"ib_write_bw -o 4", "--outs"},
+                                                  {"ib_read_bw -r 2", "--rx-depth"},
+                                                  {"ib_read_bw -A CMP_AND_SWAP", "--atomic_type"},
+                                                  {"ib_write_bw --use-srq", "--use-srq"},
+                                                  {"ib_write_bw -e", "--events"},
+                                                  {"ib_send_bw -e -D 2", "--events"},
+                                                  {"ib_send_bw -l 7", "multiple"},
+                                                  {"ib_send_bw -l 10 -Q 4", "multiple"},
+                                                  {"ib_send_bw -l 200 -t 100", "does not fit"},
+                                                  {"ib_send_bw -f 3", "--margin"},
+                                                  {"ib_send_bw -D 4 -f 2", "--margin"},
+                                                  {"ib_send_bw --output latency", "--output"},
+                                                  {"ib_send_lat --output bandwidth", "--output"},
+                                                  {"ib_send_bw --use-srq -q 8 -r 4", "--use-srq"},
+                                                  {"ib_send_bw --loopback h", "no host"}};
   for (const auto& [line, cause] : causes) EXPECT_THAT(refusal_of(line), HasSubstr(cause)) << line;
 }
 
@@ -109,12 +124,15 @@ TEST(Plan, LowersADefaultToTheDeviceButRefusesATypedValue) {
   EXPECT_EQ(plan_of("ib_send_bw -q 100", small).queues.receive_depth, 40U);
   EXPECT_THAT(refusal_of("ib_write_bw -t 128", small), HasSubstr("room for 64"));
   EXPECT_THAT(refusal_of("ib_atomic_bw", {.has_atomics = false}), HasSubstr("no atomic"));
-  EXPECT_THAT(refusal_of("ib_write_bw -s 1G", {.memory_bytes = gibibyte}), HasSubstr("is available"));
-  EXPECT_THAT(plan_of("ib_write_bw -s 8", {.signals_every_send = true}).queues.cq_moderation, ElementsAre(1));
+  EXPECT_THAT(refusal_of("ib_write_bw -s 1G", {.memory_bytes = gibibyte}),
+              HasSubstr("is available"));
+  EXPECT_THAT(plan_of("ib_write_bw -s 8", {.signals_every_send = true}).queues.cq_moderation,
+              ElementsAre(1));
 }
 
 TEST(Plan, SharedOptionsCrossAndLocalOnesDoNot) {
-  const Plan server = plan_facing("ib_write_bw", "ib_write_bw -s 1M -q 4 -D 1.5 -b -c UC -t 7 -S 3 --save x h");
+  const Plan server =
+      plan_facing("ib_write_bw", "ib_write_bw -s 1M -q 4 -D 1.5 -b -c UC -t 7 -S 3 --save x h");
   EXPECT_THAT(server.workload.sizes, ElementsAre(mebibyte));
   EXPECT_EQ(server.workload.qps, 4U);
   EXPECT_EQ(server.workload.timing.value().duration, 1500ms);
@@ -128,8 +146,9 @@ TEST(Plan, SharedOptionsCrossAndLocalOnesDoNot) {
 TEST(Plan, APeerCannotSetALocalOption) {
   Offer offer = make_offer(request_of("ib_write_bw h"), {});
   offer.shared_options["save"] = "x";
-  EXPECT_THAT(refusal([&] { return make_plan(request_of("ib_write_bw"), Side::server, {}, offer); }),
-              HasSubstr("cannot do --save"));
+  EXPECT_THAT(
+      refusal([&] { return make_plan(request_of("ib_write_bw"), Side::server, {}, offer); }),
+      HasSubstr("cannot do --save"));
 }
 
 TEST(Plan, TheLowerMtuAndReadLimitWin) {
@@ -155,13 +174,15 @@ TEST(Plan, APeerGetsOnlySoMuchMemory) {
 TEST(Plan, WhatNeedsOurDialectIsRefusedAgainstPerftest) {
   EXPECT_THAT(refusal_facing("ib_send_lat --warm-up 5 h", "ib_send_lat", PeerKind::perftest),
               HasSubstr("--warm-up needs perftest-ng"));
-  EXPECT_EQ(refusal_facing("ib_read_lat --warm-up 5 h", "ib_read_lat", PeerKind::perftest), "(accepted)");
+  EXPECT_EQ(refusal_facing("ib_read_lat --warm-up 5 h", "ib_read_lat", PeerKind::perftest),
+            "(accepted)");
   EXPECT_TRUE(plan_facing("ib_write_lat", "ib_write_lat h", PeerKind::perftest).role.leads);
 }
 
 TEST(Plan, EverySlotHoldsThePeersPage) {
   Offer offer = make_offer(request_of("ib_write_bw"), {.page_bytes = 65536});
-  EXPECT_EQ(make_plan(request_of("ib_write_bw -s 2 h"), Side::client, {}, offer).memory.slot_bytes, 65536U);
+  EXPECT_EQ(make_plan(request_of("ib_write_bw -s 2 h"), Side::client, {}, offer).memory.slot_bytes,
+            65536U);
 }
 
 TEST(Plan, ASlowRunIsNotAStuckOne) {

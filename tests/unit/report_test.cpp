@@ -18,9 +18,11 @@ Row stream() {
 
 // Halved, at two ticks a nanosecond: 1, 2, 3 and 10 microseconds.
 Row ping_pong() {
-  Latency latency{.kind = LatencyKind::half_round_trip, .rate = {2e9}, .kept = {8000, 40000, 4000, 12000}};
+  Latency latency{
+      .kind = LatencyKind::half_round_trip, .rate = {2e9}, .kept = {8000, 40000, 4000, 12000}};
   for (const std::uint64_t gap : latency.kept) latency.gaps.record(gap);
-  return {.size_bytes = 2, .messages = 5, .lost = 0, .messages_per_second = 125000, .latency = latency};
+  return {
+      .size_bytes = 2, .messages = 5, .lost = 0, .messages_per_second = 125000, .latency = latency};
 }
 
 std::string printed(const std::string& line, const Row& row) {
@@ -49,7 +51,8 @@ TEST(Table, LatencyColumnsAreInPerftestsOrder) {
   EXPECT_EQ(printed("ib_send_lat", ping_pong()),
             " 2       5          1.00           10.00        2.00     \t       4.00        "
             "\t3.54   \t\t10.00   \t\t10.00  \n");
-  EXPECT_EQ(printed("ib_send_lat -D 1", ping_pong()), " 2             5            4.00           125000.00\n");
+  EXPECT_EQ(printed("ib_send_lat -D 1", ping_pong()),
+            " 2             5            4.00           125000.00\n");
 }
 
 TEST(Table, ListsHoldEverySample) {
@@ -65,21 +68,26 @@ TEST(Table, CyclesAreHeadedAsCycles) {
 }
 
 TEST(Table, HeadingsOfTimedAndGigabitRunsArePerftests) {
-  EXPECT_THAT(table_opening(plan_of("ib_send_lat -D 4"), {}),
-              testing::EndsWith("-\n #bytes        #iterations       t_avg[usec]    tps average\n"));
-  EXPECT_THAT(table_opening(plan_of("ib_write_bw --report_gbits"), {}),
-              testing::EndsWith(" #bytes     #iterations    BW peak[Gb/sec]    BW average[Gb/sec]   MsgRate[Mpps]\n"));
+  EXPECT_THAT(
+      table_opening(plan_of("ib_send_lat -D 4"), {}),
+      testing::EndsWith("-\n #bytes        #iterations       t_avg[usec]    tps average\n"));
+  EXPECT_THAT(
+      table_opening(plan_of("ib_write_bw --report_gbits"), {}),
+      testing::EndsWith(
+          " #bytes     #iterations    BW peak[Gb/sec]    BW average[Gb/sec]   MsgRate[Mpps]\n"));
 }
 
 TEST(Details, HoldNothingThatAScraperTakesForTheTable) {
-  const std::string text = details_text({.plan = plan_of("ib_send_lat"), .setup = perftest::Setup{}, .rows = {ping_pong()}});
+  const std::string text = details_text(
+      {.plan = plan_of("ib_send_lat"), .setup = perftest::Setup{}, .rows = {ping_pong()}});
   EXPECT_THAT(text, HasSubstr("99.999%     10.000 usec"));
   EXPECT_THAT(text, testing::Not(testing::ContainsRegex("BW|-|[Ee]rror|[Ff]ail")));
 }
 
 TEST(PerftestJson, HasOneMemberToALineAndNoTrailingComma) {
-  EXPECT_THAT(perftest_json(plan_of("ib_write_bw --output bandwidth"), {}, stream()),
-              testing::EndsWith("\"Ethernet\"\n},\n\"results\": {\n\"bw_avg\": 625.000000\n}\n}\n"));
+  EXPECT_THAT(
+      perftest_json(plan_of("ib_write_bw --output bandwidth"), {}, stream()),
+      testing::EndsWith("\"Ethernet\"\n},\n\"results\": {\n\"bw_avg\": 625.000000\n}\n}\n"));
 }
 
 TEST(Document, SurvivesArgumentsThatAreNotText) {
@@ -88,12 +96,13 @@ TEST(Document, SurvivesArgumentsThatAreNotText) {
 }
 
 TEST(Csv, HasARowForEachSizeAndLeavesTheUnknownEmpty) {
-  EXPECT_THAT(document_csv({.plan = plan_of("ib_write_bw"),
-                            .setup = perftest::Setup{.device_kind = "adapter"},
-                            .rows = {stream()},
-                            .status = Status::complete}),
-              testing::EndsWith("max_ns\nib_write_bw,complete,adapter,RC,1,65536,10000,,0,false,1.0,"
-                                "5242880000.0,8388608000.0,10000.0,one-way,,,,,,,,,,,\n"));
+  EXPECT_THAT(
+      document_csv({.plan = plan_of("ib_write_bw"),
+                    .setup = perftest::Setup{.device_kind = "adapter"},
+                    .rows = {stream()},
+                    .status = Status::complete}),
+      testing::EndsWith("max_ns\nib_write_bw,complete,adapter,RC,1,65536,10000,,0,false,1.0,"
+                        "5242880000.0,8388608000.0,10000.0,one-way,,,,,,,,,,,\n"));
 }
 
 }  // namespace

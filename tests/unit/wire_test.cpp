@@ -43,7 +43,8 @@ TEST(PerftestWire, ADamagedAddressIsRefused) {
   for (std::size_t index = 0; index < 98; ++index) {
     std::string record = wire::encode_address(roce);
     record[index] = '-';
-    EXPECT_THAT(refusal([&] { return wire::decode_address(record); }), HasSubstr("no queue pair's")) << index;
+    EXPECT_THAT(refusal([&] { return wire::decode_address(record); }), HasSubstr("no queue pair's"))
+        << index;
   }
 }
 
@@ -83,20 +84,23 @@ TEST(PerftestWire, BlocksThatDifferNameTheOption) {
       wire::compare_blocks(wire::encode_block(plan_of(own)), wire::encode_block(plan_of(theirs)));
     });
   };
-  EXPECT_THAT(compared("ib_send_bw", "ib_send_bw -n 50"), HasSubstr("--iters (-n): 1000 here and 50"));
+  EXPECT_THAT(compared("ib_send_bw", "ib_send_bw -n 50"),
+              HasSubstr("--iters (-n): 1000 here and 50"));
   EXPECT_THAT(compared("ib_send_bw -c UC", "ib_send_bw"), HasSubstr("--connection"));
   EXPECT_EQ(compared("ib_send_bw -t 4", "ib_send_bw"), "(accepted)");
 }
 
 TEST(PerftestWire, AServerAnswersInTheClientsUnitAndLength) {
-  const std::string theirs = wire::encode_block(plan_of("ib_send_bw --report_gbits")).substr(0, 312);
+  const std::string theirs =
+      wire::encode_block(plan_of("ib_send_bw --report_gbits")).substr(0, 312);
   EXPECT_EQ(wire::echo_preferences(wire::encode_block(plan_of("ib_send_bw")), theirs), theirs);
 }
 
 TEST(PerftestWire, AReportReadsTheSameInEitherUnit) {
   const Window window{.messages = 5000, .seconds = 2, .peak_per_second = 3000};
   for (const bool gigabits : {false, true}) {
-    const auto report = wire::encode_report({.size_bytes = 65536, .sent = Count{.window = window}}, gigabits);
+    const auto report =
+        wire::encode_report({.size_bytes = 65536, .sent = Count{.window = window}}, gigabits);
     EXPECT_DOUBLE_EQ(std::bit_cast<double>(from_big_endian<std::uint64_t>(report[3])),
                      gigabits ? 1.31072 : 156.25);
     const Window read = wire::decode_report(report).sent.value().window.value();
@@ -106,7 +110,8 @@ TEST(PerftestWire, AReportReadsTheSameInEitherUnit) {
 }
 
 TEST(PerftestWire, AReportThatIsNoNumberIsRefused) {
-  auto report = wire::encode_report({.size_bytes = 8, .sent = Count{.window = Window{.messages = 5, .seconds = 1}}}, false);
+  auto report = wire::encode_report(
+      {.size_bytes = 8, .sent = Count{.window = Window{.messages = 5, .seconds = 1}}}, false);
   report[4] = big_endian(std::bit_cast<std::uint64_t>(std::nan("")));
   EXPECT_THAT(refusal([&] { return wire::decode_report(report); }), HasSubstr("cannot be right"));
 }
@@ -142,24 +147,29 @@ Message read_as(const std::string& text) {
 TEST(Messages, Version1IsRead) {
   const Offer offer = read_as<message::Hello>(R"({"type":"hello","version":1,"tool":"ib_write_bw",
       "options":{"size":"8"},"mtu_bytes":1024,"outstanding_reads":1,"page_bytes":4096,
-      "cache_line_bytes":64,"machine":{"host":"a"},"from_a_later_version":[1]})").introduction.offer;
+      "cache_line_bytes":64,"machine":{"host":"a"},"from_a_later_version":[1]})")
+                          .introduction.offer;
   EXPECT_EQ(offer.shared_options.at("size"), "8");
   EXPECT_EQ(offer.mtu_bytes, 1024U);
 
   EXPECT_THAT(read_as<message::Endpoints>(R"({"type":"endpoints","endpoints":[{"lid":0,"qpn":17,
       "psn":943305,"reads":1,"rkey":4660,"address":140668601569280,
-      "gid":[0,0,0,0,0,0,0,0,0,0,255,255,192,0,2,1]}]})").each, ElementsAre(roce));
+      "gid":[0,0,0,0,0,0,0,0,0,0,255,255,192,0,2,1]}]})")
+                  .each,
+              ElementsAre(roce));
 
   const Tally tally = read_as<message::Results>(R"({"type":"results","size_bytes":8,"partial":false,
       "sent":{"total":9,"window":{"messages":8,"opened_at":0,"seconds":2,"peak_per_second":5}},
-      "received":{"total":7},"pings_lost":2})").tally;
+      "received":{"total":7},"pings_lost":2})")
+                          .tally;
   EXPECT_EQ(tally.sent.value().window.value().per_second(), 4);
   EXPECT_EQ(tally.received.value().total, 7U);
   EXPECT_EQ(tally.pings_lost, 2U);
 }
 
 TEST(Messages, ArriveWholeHoweverTheBytesAreCut) {
-  const std::string stream = message::frame(message::Endpoints{{roce}}) + message::frame(message::Done{7});
+  const std::string stream =
+      message::frame(message::Endpoints{{roce}}) + message::frame(message::Done{7});
   std::string unread;
   std::vector<message::Any> taken;
   for (const char byte : stream) {
@@ -172,29 +182,36 @@ TEST(Messages, ArriveWholeHoweverTheBytesAreCut) {
 }
 
 TEST(Messages, TheMostQueuePairsFitOne) {
-  Endpoint widest{.lid = 65535, .gid = Gid{}, .qp_number = 0xffffff, .psn = 0xffffff,
-                  .outstanding_reads = 255, .remote_key = ~0U, .address = ~0ULL};
+  Endpoint widest{.lid = 65535,
+                  .gid = Gid{},
+                  .qp_number = 0xffffff,
+                  .psn = 0xffffff,
+                  .outstanding_reads = 255,
+                  .remote_key = ~0U,
+                  .address = ~0ULL};
   widest.gid.value().fill(255);
-  EXPECT_LT(message::frame(message::Endpoints{std::vector(16384, widest)}).size(), message::most_bytes);
+  EXPECT_LT(message::frame(message::Endpoints{std::vector(16384, widest)}).size(),
+            message::most_bytes);
 }
 
 TEST(Messages, WhatIsPastALimitIsRefused) {
   EXPECT_THAT(refusal_of("\x7f\xff\xff\xff"), HasSubstr("limit is 4194304"));
   EXPECT_THAT(refusal_of(framed(std::string(100'000, '['))), HasSubstr("nested"));
   EXPECT_EQ(refusal_of(framed(R"({"type":"later","text":"\"[[[[[[[[[[["})")), "(accepted)");
-  for (const char* text : {"", "[]", "{}", R"({"type":1})", R"({"type":"done"})",
-                           R"({"type":"done","sent":-1})", R"({"type":"done","sent":1.5})",
-                           R"({"type":"ready","size_bytes":4294967296})"})
+  for (const char* text :
+       {"", "[]", "{}", R"({"type":1})", R"({"type":"done"})", R"({"type":"done","sent":-1})",
+        R"({"type":"done","sent":1.5})", R"({"type":"ready","size_bytes":4294967296})"})
     EXPECT_THAT(refusal_of(framed(text)), HasSubstr("cannot be right")) << text;
 }
 
 TEST(Messages, ThePeersWordsCannotSteerATerminal) {
-  EXPECT_EQ(read_as<message::Abort>(R"({"type":"abort","what":"a\u001b[2J\nb","fix":""})").what, "a?[2J?b");
+  EXPECT_EQ(read_as<message::Abort>(R"({"type":"abort","what":"a\u001b[2J\nb","fix":""})").what,
+            "a?[2J?b");
 }
 
 TEST(Messages, DamageGivesAnErrorOrAMessageAndNothingElse) {
-  const std::string whole = message::frame(
-      message::Hello{{.offer = make_offer(request_of("ib_write_bw -s 8"), {}), .machine = {{"a", "b"}}}});
+  const std::string whole = message::frame(message::Hello{
+      {.offer = make_offer(request_of("ib_write_bw -s 8"), {}), .machine = {{"a", "b"}}}});
   std::mt19937 random(1);  // NOLINT(*-msc51-cpp,*-random-generator-seed): repeatable on purpose
   int refused = 0;
   for (int trial = 0; trial < 2000; ++trial) {

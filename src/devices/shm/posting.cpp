@@ -14,8 +14,8 @@ ibv_sge piece_of(const void* data, std::size_t bytes) {
 
 }  // namespace
 
-[[gnu::always_inline]] inline WorkRequest& QueuePair::open(std::uint64_t id, ibv_wr_opcode opcode, unsigned flags,
-                             std::uint64_t allowed) {
+[[gnu::always_inline]] inline WorkRequest& QueuePair::open(std::uint64_t id, ibv_wr_opcode opcode,
+                                                           unsigned flags, std::uint64_t allowed) {
   current_ = &scrap_;
   if (problem_ != 0) return scrap_;
   const ibv_qp_state state = self_.record->state.load(std::memory_order_relaxed);
@@ -40,7 +40,8 @@ ibv_sge piece_of(const void* data, std::size_t bytes) {
   return *request;
 }
 
-[[gnu::always_inline]] inline void QueuePair::attach(std::span<const ibv_sge> pieces, bool is_inline) {
+[[gnu::always_inline]] inline void QueuePair::attach(std::span<const ibv_sge> pieces,
+                                                     bool is_inline) {
   if (current_ == &scrap_) return;
   const bool fetches = current_->opcode >= IBV_WR_RDMA_READ;
   const bool fits = is_inline ? !fetches && sends_.attach_inline(pieces) : sends_.attach(pieces);
@@ -91,7 +92,8 @@ int QueuePair::post_send(ibv_send_wr* request, ibv_send_wr** refused) {
   return problem_;
 }
 
-[[gnu::always_inline]] inline WorkRequest& QueuePair::build(ibv_wr_opcode opcode, std::uint32_t key, std::uint64_t address) {
+[[gnu::always_inline]] inline WorkRequest& QueuePair::build(ibv_wr_opcode opcode, std::uint32_t key,
+                                                            std::uint64_t address) {
   check_addressed();
   WorkRequest& request = open(wr_id, opcode, wr_flags, builder_opcodes_);
   request.remote_key = key;

@@ -68,7 +68,8 @@ void Transmitter::find_region(std::uint32_t key) { region_ = peer_->region(key);
 
 // Whether a responder would take the first packet, or drop it in silence.
 bool Transmitter::is_heard(const WorkRequest& request) {
-  if (request.peer != peer_ || request.peer_qp != route_.number) [[unlikely]] find_route(request);
+  if (request.peer != peer_ || request.peer_qp != route_.number) [[unlikely]]
+    find_route(request);
   if (route_.record == nullptr || !peer_->alive()) return false;
 
   const QpRecord& target = *route_.record;
@@ -191,7 +192,7 @@ void Transmitter::touch(const Access& access) {
   perform(access, region_.memory->data() + (access.address - region_.address));
 }
 
-void Transmitter::complete_receive(const WorkRequest& request,                                    Completion completion) {
+void Transmitter::complete_receive(const WorkRequest& request, Completion completion) {
   completion.wr_id = receive_.wr_id;
   completion.qp_number = route_.number;
   completion.source_qp = qp_->number.load(std::memory_order_relaxed);
