@@ -13,7 +13,7 @@ namespace perftest {
 
 [[nodiscard]] std::string join(std::span<const std::string> parts, std::string_view separator);
 
-// The candidate that the fewest keystrokes turn `typed` into.
+// A candidate that begins with `typed`, or else the one that the fewest keystrokes turn it into.
 [[nodiscard]] std::string_view nearest(std::string_view typed,
                                        std::span<const std::string_view> candidates);
 
