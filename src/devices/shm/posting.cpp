@@ -124,7 +124,10 @@ void QueuePair::offer_builder() {
   wr_send = [](Qp qp) { of(qp).build(IBV_WR_SEND); };
   wr_send_imm = [](Qp qp, __be32 data) { of(qp).build(IBV_WR_SEND_WITH_IMM).immediate = data; };
   wr_rdma_read = [](Qp qp, Key key, Word at) { of(qp).build(IBV_WR_RDMA_READ, key, at); };
-  wr_rdma_write = [](Qp qp, Key key, Word at) { of(qp).build(IBV_WR_RDMA_WRITE, key, at); };
+  wr_rdma_write = [](Qp qp, Key key, Word at) {
+    of(qp).sends_.expect_write(key, at);
+    of(qp).build(IBV_WR_RDMA_WRITE, key, at);
+  };
   wr_rdma_write_imm = [](Qp qp, Key key, Word at, __be32 data) {
     of(qp).build(IBV_WR_RDMA_WRITE_WITH_IMM, key, at).immediate = data;
   };

@@ -37,6 +37,9 @@ class SendQueue {
   // These give the last request its data, and are false beyond the QP's capacity.
   [[nodiscard]] bool attach(std::span<const ibv_sge> pieces);
   [[nodiscard]] bool attach_inline(std::span<const ibv_sge> pieces);
+  void expect_write(std::uint32_t key, std::uint64_t address) const {
+    if (!stalled_.load(std::memory_order_acquire)) transmitter_.expect_write(key, address);
+  }
   void take_back() { --built_; }
   void abandon() { built_ = rung_; }
   void ring();

@@ -36,6 +36,17 @@ class Transmitter {
 
   void set_first_psn(std::uint32_t psn) { first_psn_ = psn; }
   [[nodiscard]] Attempt attempt(const WorkRequest& request) noexcept;
+  // Starts to claim the target's cache line, which takes as long as all the checks. It is a hint
+  // to the CPU, and harmless for any address.
+  void expect_write(std::uint32_t key, std::uint64_t address) const {
+    if (key != region_.key || !region_.memory) return;
+    const std::uint64_t target = address_of(region_.memory->data()) + (address - region_.address);
+#if defined(__x86_64__)
+    asm("prefetchw (%0)" : : "r"(target));  // the builtin needs -mprfchw for this
+#else
+    __builtin_prefetch(pointer_to(target), 1);
+#endif
+  }
   // The code for the wait that the last receiver asked for.
   [[nodiscard]] std::uint8_t rnr_timer() const { return route_.record->rnr_timer; }
 
