@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cerrno>
+#include <memory>
 
 #include "base/units.h"
 
@@ -26,11 +27,11 @@ std::pair<Channel, Channel> Channel::pair() {
 }
 
 std::optional<std::string> Channel::read_some(std::size_t most) const {
-  std::string bytes(most, '\0');
-  const ssize_t count = recv(socket_.get(), bytes.data(), most, MSG_DONTWAIT);
+  // Not zeroed: the watchdog asks several times a second, beside a timed loop.
+  const auto bytes = std::make_unique_for_overwrite<char[]>(most);  // NOLINT(*-avoid-c-arrays)
+  const ssize_t count = recv(socket_.get(), bytes.get(), most, MSG_DONTWAIT);
   if (count == 0 || (count < 0 && errno != EAGAIN)) return std::nullopt;
-  bytes.resize(count < 0 ? 0 : static_cast<std::size_t>(count));
-  return bytes;
+  return std::string(bytes.get(), count < 0 ? 0 : static_cast<std::size_t>(count));
 }
 
 std::optional<std::size_t> Channel::write_some(std::string_view bytes) const {
