@@ -64,11 +64,13 @@ void Printer::finish_stdout() const {
   if (plan.output.details) print(details_text(record_));
 }
 
+// Its readers look only for the figures, so a run that is not good must leave none there.
 void Printer::write_perftest_json() const {
-  if (!perftest_json_ || !record_.setup || record_.rows.empty()) return;
-  const Row& row = record_.rows.back();
-  if (row.latency || !record_.plan.workload.test.is_latency())
-    perftest_json_->replace(perftest_json(record_.plan, *record_.setup, row));
+  if (!perftest_json_) return;
+  const bool has_figures = record_.status == Status::complete && has_rows(record_.plan);
+  perftest_json_->replace(has_figures && record_.setup && !record_.rows.empty()
+                              ? perftest_json(record_.plan, *record_.setup, record_.rows.back())
+                              : perftest_json_without_figures(record_.reason));
 }
 
 void Printer::finish(Status status, const std::optional<Error>& reason) {

@@ -60,6 +60,7 @@ int measure(const Request& request, const Plan& plan, const std::vector<std::str
     complain(request.test, "--out_json_file only names the file; --out_json writes it");
 
   const Ending ending = meet_and_run(request, plan.control, printer);
+  restore_signals();
   Status status = ending.reason ? Status::failed : Status::complete;
   if (ending.signal) status = Status::interrupted;
 

@@ -191,6 +191,11 @@ class PerftestDialect final : public Dialect {
       throw Error("the two sides disagree on --size (-s)",
                   fmt::format("{} here and {} at the peer", own_tally_.size_bytes,
                               their_tally_.size_bytes));
+    const std::uint64_t counted = plan_.workload.iterations * plan_.workload.qps;
+    if (const std::uint64_t theirs = their_tally_.sent.value_or(Count{}).total;
+        counted != 0 && theirs != counted)
+      throw Error("the two sides disagree on --iters (-n)",
+                  fmt::format("{} messages here and {} at the peer", counted, theirs));
     // Its peak may be that of one message, which has no place in a figure of ours.
     if (their_tally_.sent && their_tally_.sent->window)
       their_tally_.sent->window->peak_per_second = 0;

@@ -125,6 +125,7 @@ std::string encode_block(const Plan& plan) {
   for (const BlockField& field : compared_fields)
     set_field(block, field.offset, field.bytes, field.value(plan.workload));
   set_field(block, unit_offset, 4, plan.output.gigabits ? 0 : 1);
+  set_field(block, no_reorder_offset, 4, plan.queues.no_enhanced_reorder ? 1 : 0);
   // The one member of a raw ibv_device_attr that perftest reads, so in the host's byte order.
   const std::uint32_t reads = plan.queues.outstanding_reads;
   std::memcpy(&block[outstanding_reads_offset], &reads, sizeof(reads));

@@ -22,8 +22,9 @@ class Stream final : public Traffic {
 
   void lead(Ticks start) override {
     origin_ = start;
-    if (!sender_) return;
     while (bench_.clock->now() < start) std::this_thread::yield();
+    if (receiver_) receiver_->expect_from(start);
+    if (!sender_) return;
     sender_->begin();
     run_until(sender_.get(), [&] { return sender_->finished(); });
   }

@@ -116,7 +116,7 @@ template <class Poster>
 class SendPingPong : public Volley<Poster> {
  public:
   SendPingPong(const Bench& bench, const Round& round)
-      : Volley<Poster>(bench, round, 0, bench.receives->header_bytes()),
+      : Volley<Poster>(bench, round, 0, bench.receives->payload_offset()),
         receives_(bench.receives),
         arrivals_(bench.lanes->received),
         numbered_(!round.reliable && round.role.peer == PeerKind::perftest_ng) {

@@ -55,6 +55,7 @@ class LatencyLoop final : public Traffic {
     Ticks until = Ticks::never();
     bool measured = false;
     bool last = false;
+    bool is_first_margin = false;
   };
 
   [[nodiscard]] bool faces_perftest() const { return round_.role.peer == PeerKind::perftest; }
@@ -94,7 +95,7 @@ class LatencyLoop final : public Traffic {
     const bool has_margin = timing.margin != Duration::zero();
     if (faces_perftest()) ends_at_ = after(timing.duration);
 
-    if (has_margin && !run_phase({.until = after(timing.margin)})) return;
+    if (has_margin && !run_phase({.until = after(timing.margin), .is_first_margin = true})) return;
     const bool last = !has_margin && !waits_for_leader;
     if (!run_phase(
             {.until = after(timing.duration - timing.margin), .measured = true, .last = last}))
@@ -124,7 +125,8 @@ class LatencyLoop final : public Traffic {
       if (--left == 0 || now >= until || stop.raised()) [[unlikely]] {
         const bool sends = !stop.raised() && !(phase.last && round_.role.leads);
         if (sends) exchange_.send();
-        book<KeepsSamples>(outcome, now, gaps);
+        // A round trip that reaches into the window is measured, or a stall could hide here.
+        book<KeepsSamples>(outcome, now, phase.is_first_margin && now > until ? measured_ : gaps);
         return sends && !phase.last;
       }
       // The books are kept while the next message is in flight.

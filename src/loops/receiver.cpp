@@ -15,6 +15,14 @@ Receiver::Receiver(const Bench& bench, const Round& round)
                         round.timing ? endless : round.iterations);
 }
 
+// A path that is dead at first is then part of the window. When perftest starts is not known.
+void Receiver::expect_from(Ticks start) {
+  if (!round_.timing || round_.role.peer != PeerKind::perftest_ng) return;
+  meter_.begin(start);
+  last_reading_ = start;
+  begun_ = reading_is_fresh_ = true;
+}
+
 bool Receiver::step() {
   const std::span<const ibv_wc> arrivals = poll(bench_.lanes->received, completions_);
   const bool emptied = arrivals.size() < completions_.size();
@@ -25,7 +33,7 @@ bool Receiver::step() {
   }
 
   const Ticks now = bench_.clock->now();
-  if (arrived_ == 0) meter_.begin(now);
+  if (!std::exchange(begun_, true)) meter_.begin(now);
   for (const ibv_wc& arrival : arrivals) {
     check_status(arrival);
     if (bench_.receives->belongs_to_round(arrival)) ++arrived_;
@@ -48,10 +56,11 @@ bool Receiver::step() {
 
 void Receiver::idle(Ticks now) {
   if (finished_) return;
-  if (round_.timing && arrived_ > 0 && now > last_reading_) {
+  if (round_.timing && begun_ && now > last_reading_) {
     const Mark mark{.time = now, .messages = arrived_};
-    // Silence after the sender's end is no part of the window.
-    if (!bench_.pulse->peer_sent()) meter_.observe(mark);
+    meter_.observe(mark);
+    // Silence until the sender's end is part of the window, and silence after it is not.
+    if (bench_.pulse->peer_sent()) meter_.close(mark);
     meter_.may_open(mark, arrived_);
     finished_ = round_.role.peer == PeerKind::perftest && meter_.is_over(now);
   }

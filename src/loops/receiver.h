@@ -13,6 +13,8 @@ class Receiver {
  public:
   Receiver(const Bench& bench, const Round& round);
 
+  // The moment that the two sides agreed to start at.
+  void expect_from(Ticks start);
   // Polls once. False if nothing had arrived.
   bool step();
   // Nothing had arrived at this time, which was read before the last poll.
@@ -31,6 +33,7 @@ class Receiver {
   std::uint64_t arrived_ = 0;
   Ticks last_reading_;
   bool reading_is_fresh_ = false;
+  bool begun_ = false;
   std::optional<Ticks> quiet_since_;
   bool finished_ = false;
   std::array<ibv_wc, Queues::poll_batch> completions_{};

@@ -13,7 +13,8 @@ namespace perftest {
 // behind; for the same reason every receive has room for the largest size.
 class Receives {
  public:
-  Receives(const Lanes& lanes, const Workload& workload, const Queues& queues);
+  Receives(const Lanes& lanes, const Workload& workload, const Queues& queues,
+           const MemoryPlan& memory);
 
   // Fills the queues for a round that brings at most `each` messages to each lane.
   void prime(std::uint32_t size, Layout layout, std::uint64_t each);
@@ -36,8 +37,8 @@ class Receives {
   // The next round replaces it.
   void write_off(const ibv_wc& arrival) { --inlets_[arrival.wr_id].posted; }
 
-  // Where the message itself starts in a receive.
-  [[nodiscard]] std::uint32_t header_bytes() const { return header_bytes_; }
+  // Where in a lane's landing the message itself starts: on a cache line, as in perftest.
+  [[nodiscard]] std::uint32_t payload_offset() const { return payload_offset_; }
 
  private:
   // A lane's share of the receives, on its own queue or on the shared one.
@@ -66,6 +67,7 @@ class Receives {
   ibv_srq* shared_;
   std::uint32_t key_;
   std::uint32_t header_bytes_;
+  std::uint32_t payload_offset_;
   std::uint32_t room_bytes_;
   bool may_be_late_;
   std::uint32_t size_ = 0;

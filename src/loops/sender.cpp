@@ -13,39 +13,30 @@ constexpr std::uint64_t label_of(std::uint32_t lane, std::uint32_t messages) {
 
 template <class Poster>
 class LaneSender final : public Sender {
+  struct Stream;
+
  public:
   LaneSender(const Bench& bench, const Round& round) : Sender(bench, round) {
     const ListShape& list = round.list;
     // soft0 copies as it posts, so a long burst is cut where a stop can be noticed.
-    const std::uint64_t lists = 64 * mebibyte / round.message.bytes / list.length;
+    const std::uint64_t lists =
+        16 * mebibyte / std::max<std::uint64_t>(round.message.bytes, kibibyte) / list.length;
     longest_burst_ = std::max<std::uint64_t>(lists, 1) * list.length;
     for (const Lane& lane : bench.lanes->each)
       streams_.push_back(&storage_.emplace_back(lane, round, streams_.size()));
   }
 
   bool step() override {
-    const std::span<const ibv_wc> done = poll(bench_.lanes->sent, completions_);
-    if (done.empty()) return false;
-    const Ticks now = bench_.clock->now();
-
-    // Neighbours are mostly one lane's, and are credited together.
-    Stream** next_to_refill = to_refill_.data();
-    for (const ibv_wc *next = done.data(), *end = next + done.size(); next != end;) {
-      const ibv_wc* const first = next;
-      const std::uint64_t label = first->wr_id;
-      do check_status(*next);
-      while (++next != end && next->wr_id == label);
-      const std::uint64_t messages = (label >> 32U) * static_cast<std::uint64_t>(next - first);
-      Stream* stream = streams_[static_cast<std::uint32_t>(label)];
-      stream->room += messages;
-      completed_ += messages;
-      *next_to_refill++ = stream;
+    if (filling_) [[unlikely]] {
+      fill();
+      return true;
     }
-    bench_.pulse->show_progress(now.count);
-    observe(now);
+    const std::span<Stream*> credited = collect();
     if (posting_)
-      for (Stream* stream : std::span(to_refill_.data(), next_to_refill)) refill(*stream);
-    return true;
+      for (Stream* stream : credited)
+        while (post_burst(*stream)) {
+        }
+    return !credited.empty();
   }
 
  private:
@@ -67,8 +58,44 @@ class LaneSender final : public Sender {
     std::uint64_t offset = 0;
   };
 
+  // Polls once, and gives the lanes that have gained room.
+  [[gnu::always_inline]] std::span<Stream*> collect() {
+    const std::span<const ibv_wc> done = poll(bench_.lanes->sent, completions_);
+    if (done.empty()) return {};
+    const Ticks now = bench_.clock->now();
+
+    // Neighbours are mostly one lane's, and are credited together.
+    Stream** next_credited = credited_.data();
+    for (const ibv_wc *next = done.data(), *end = next + done.size(); next != end;) {
+      const ibv_wc* const first = next;
+      const std::uint64_t label = first->wr_id;
+      do {
+        check_status(*next);
+        ++next;
+      } while (next != end && next->wr_id == label);
+      const std::uint64_t messages = (label >> 32U) * static_cast<std::uint64_t>(next - first);
+      Stream* stream = streams_[static_cast<std::uint32_t>(label)];
+      stream->room += messages;
+      completed_ += messages;
+      *next_credited++ = stream;
+    }
+    bench_.pulse->show_progress(now.count);
+    observe(now);
+    return {credited_.data(), next_credited};
+  }
+
+  // Until every queue is full, each burst is followed by taking all completions. Otherwise a device
+  // that completes as it posts would leave most of a short run's messages uncounted.
   void fill() override {
-    for (Stream* stream : streams_) refill(*stream);
+    const std::uint64_t enough = posted_ + longest_burst_;
+    for (std::size_t full = 0; posted_ < enough;) {
+      filling_ = posting_ && full < streams_.size();
+      if (!filling_) return;
+      full = post_burst(*streams_[next_to_fill_]) ? 0 : full + 1;
+      if (++next_to_fill_ == streams_.size()) next_to_fill_ = 0;
+    }
+    while (!collect().empty()) {
+    }
   }
 
   [[nodiscard]] bool awaits_completion() const override {
@@ -77,23 +104,23 @@ class LaneSender final : public Sender {
         streams_, [&](const Stream* stream) { return round_.send_depth - stream->room >= group; });
   }
 
-  void refill(Stream& stream) {
+  // False if it had no room, or nothing left to post.
+  [[gnu::always_inline]] bool post_burst(Stream& stream) {
     const std::uint32_t length = round_.list.length;
-    for (;;) {
-      std::uint64_t count = std::min({stream.room, stream.to_post, longest_burst_});
-      if (count < length || bench_.stop->raised()) return;
-      if (length > 1) {
-        count -= count % length;
-        post_lists(stream, count / length);
-      } else if (count < stream.to_post) {
-        post_singly(stream, count);
-      } else {
-        post_to_the_end(stream, count);
-      }
-      stream.room -= count;
-      stream.to_post -= count;
-      posted_ += count;
+    std::uint64_t count = std::min({stream.room, stream.to_post, longest_burst_});
+    if (count < length || bench_.stop->raised()) return false;
+    if (length > 1) {
+      count -= count % length;
+      post_lists(stream, count / length);
+    } else if (count < stream.to_post) {
+      post_singly(stream, count);
+    } else {
+      post_to_the_end(stream, count);
     }
+    stream.room -= count;
+    stream.to_post -= count;
+    posted_ += count;
+    return true;
   }
 
   // The two hot loops stay out of line, where they have every register to themselves.
@@ -134,8 +161,10 @@ class LaneSender final : public Sender {
   std::deque<Stream> storage_;  // which never moves them
   std::vector<Stream*> streams_;
   std::uint64_t longest_burst_ = 0;
+  std::size_t next_to_fill_ = 0;
+  bool filling_ = false;
   std::array<ibv_wc, Queues::poll_batch> completions_{};
-  std::array<Stream*, Queues::poll_batch> to_refill_{};
+  std::array<Stream*, Queues::poll_batch> credited_{};
 };
 
 }  // namespace

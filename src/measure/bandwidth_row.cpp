@@ -91,6 +91,7 @@ std::optional<Row> bandwidth_row(BandwidthRules rules, const Tally& local, const
     row.lost = out.lost();
     const auto outward = out.delivered();
     const auto inward = in.delivered();
+    if (rules.timed && outward) row.messages = outward->messages;
     if (rules.bidirectional && outward && inward) {
       set_sum(row, rules, *outward, *inward);
       row.both_directions = true;

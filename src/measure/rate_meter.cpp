@@ -1,5 +1,7 @@
 #include "measure/rate_meter.h"
 
+#include <utility>
+
 namespace perftest {
 namespace {
 
@@ -27,8 +29,8 @@ void RateMeter::open(Mark mark) {
 
 // At the reading itself, not at the last completion, so that a stall at the end counts.
 void RateMeter::close(Mark mark) {
+  if (std::exchange(closed_, true)) return;
   last_ = mark;
-  closed_ = true;
   opens_at_ = Ticks::never();
 }
 

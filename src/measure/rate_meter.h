@@ -31,6 +31,8 @@ class RateMeter {
       close(mark);
   }
 
+  // Only the first call counts.
+  void close(Mark mark);
   [[nodiscard]] bool is_over(Ticks now) const { return now >= ends_at_; }
 
   // A window that is still open ends at the last completion. One stopped within the first margin
@@ -39,7 +41,6 @@ class RateMeter {
 
  private:
   void open(Mark mark);
-  void close(Mark mark);
 
   TickRate rate_;
   std::optional<Timing> timing_;

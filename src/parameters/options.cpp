@@ -110,7 +110,7 @@ OptionGroup queue_options() {
      .help = "Sends that may be in flight on each queue pair", .fallback = by_tool<defaults::send_depth>},
     {.name = "rx-depth", .letter = 'r', .value = integer(&Request::receive_depth, {1, 16384}),
      .tools = sends, .elsewhere = Elsewhere::accepted,
-     .help = "Receives kept posted on each queue", .fallback = always<defaults::receive_depth>},
+     .help = "Receives kept posted on each queue. Type it on the side that receives", .fallback = always<defaults::receive_depth>},
     {.name = "cq-mod", .letter = 'Q', .value = integer(&Request::cq_moderation, {1, 1024}),
      .tools = bandwidth, .elsewhere = Elsewhere::accepted,
      .help = "Ask for one completion in this many sends (default 100, and 1 above 8 KiB)"},
@@ -123,12 +123,18 @@ OptionGroup queue_options() {
     {.name = "outs", .letter = 'o', .value = integer(&Request::outstanding_reads, {-int_max, int_max}),
      .tools = fetches,
      .help = "Requests that each queue pair may have at the peer (default: the most that both allow)"},
-    {.name = "use-srq", .value = flag(&Request::shared_receive_queue), .tools = sends,
+    {.name = "use-srq", .value = flag(&Request::shared_receive_queue),
+     .tools = sends, .scope = Scope::shared,
      .help = "Receive through one shared receive queue"},
     {.name = "events", .letter = 'e', .value = flag(&Request::events), .tools = all_but_write,
      .help = "Sleep on completion events instead of polling"},
     {.name = "use_old_post_send", .value = flag(&Request::classic_posting),
      .help = "Post with ibv_post_send instead of the ibv_wr_* calls"},
+    {.name = "disable_dynamic_polling", .value = flag(&Request::fixed_poll_batch),
+     .tools = bandwidth, .elsewhere = Elsewhere::accepted,
+     .help = "Never needed: the poll batch is fixed"},
+    {.name = "no_enhanced_reorder", .value = flag(&Request::no_enhanced_reorder),
+     .help = "Never needed: receives are consumed in order"},
   }};
 }
 

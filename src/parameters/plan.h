@@ -59,6 +59,7 @@ struct Queues {
   Posting posting = Posting::builder;
   bool shared_receive_queue = false;
   bool events = false;
+  bool no_enhanced_reorder = false;  // perftest wants it typed on both sides or on neither
 };
 
 struct Path {

@@ -127,7 +127,8 @@ Queues plan_queues(const Request& request, const Capabilities& capabilities, Pla
                 .inline_is_typed = request.inline_bytes.has_value(),
                 .posting = builder ? Posting::builder : Posting::classic,
                 .shared_receive_queue = request.shared_receive_queue,
-                .events = request.events};
+                .events = request.events,
+                .no_enhanced_reorder = request.no_enhanced_reorder};
   plan_sending(request, capabilities, plan, queues);
   plan_receiving(request, capabilities, plan, queues);
   return queues;

@@ -52,6 +52,8 @@ struct Request {
   bool shared_receive_queue = false;
   bool events = false;
   bool classic_posting = false;
+  bool fixed_poll_batch = false;
+  bool no_enhanced_reorder = false;
 
   std::optional<Format> format;
   std::optional<Figure> one_figure;

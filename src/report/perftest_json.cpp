@@ -70,4 +70,8 @@ std::string perftest_json(const Plan& plan, const Setup& setup, const Row& row) 
                      join(test_info(plan, setup), ",\n"), join(results(plan, row), ",\n"));
 }
 
+std::string perftest_json_without_figures(const std::optional<std::string>& error) {
+  return fmt::format("{{\n{}\n}}\n", member("error", error ? json_string(*error) : "null"));
+}
+
 }  // namespace perftest

@@ -4,7 +4,9 @@
 #include <sys/resource.h>
 
 #include <cerrno>
+#include <numeric>
 #include <random>
+#include <utility>
 
 #include "base/error.h"
 #include "base/mapping.h"
@@ -141,9 +143,18 @@ Handle<ibv_qp> Resources::create_qp(const Plan& plan) {
     granted.posting = Posting::classic;
     qp = attempt(granted);
   }
-  while (!qp && qps_.empty() && granted.inline_bytes > 0) {
-    granted.inline_bytes /= 2;
-    qp = attempt(granted);
+  if (!qp && qps_.empty() && granted.inline_bytes > 0) {
+    std::uint32_t refused = std::exchange(granted.inline_bytes, 0);
+    for (qp = attempt(granted); qp && refused - granted.inline_bytes > 1;) {
+      Granted between = granted;
+      between.inline_bytes = std::midpoint(granted.inline_bytes, refused);
+      if (auto larger = attempt(between)) {
+        qp = std::move(larger);
+        granted = between;
+      } else {
+        refused = between.inline_bytes;
+      }
+    }
   }
   const int code = errno;
   if (!qp)
@@ -154,7 +165,7 @@ Handle<ibv_qp> Resources::create_qp(const Plan& plan) {
   if (plan.queues.inline_is_typed && granted.inline_bytes != plan.queues.inline_bytes)
     throw Error(fmt::format("--inline_size (-I) of {} is too large for {}",
                             plan.queues.inline_bytes, device_->identity().name),
-                {}, fmt::format("it takes {}", granted.inline_bytes));
+                {}, fmt::format("it takes at most {}", granted.inline_bytes));
   return qp;
 }
 

@@ -13,13 +13,27 @@ namespace {
 
 constexpr std::chrono::milliseconds tick(200);
 
-}  // namespace
+constexpr std::array stopping_signals{SIGINT, SIGTERM};
 
-Descriptor divert_signals() {
+sigset_t set_of_stopping_signals() {
   sigset_t signals;
   sigemptyset(&signals);
-  sigaddset(&signals, SIGINT);
-  sigaddset(&signals, SIGTERM);
+  for (const int number : stopping_signals) sigaddset(&signals, number);
+  return signals;
+}
+
+}  // namespace
+
+// Ignoring a signal discards one that is pending.
+void restore_signals() {
+  for (const int number : stopping_signals)
+    static_cast<void>(std::signal(number, std::signal(number, SIG_IGN)));
+  const sigset_t signals = set_of_stopping_signals();
+  pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
+}
+
+Descriptor divert_signals() {
+  const sigset_t signals = set_of_stopping_signals();
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   return Descriptor::checked(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK),
                              "watch for signals");

@@ -54,4 +54,7 @@ class Watchdog {
 // Blocks SIGINT and SIGTERM in this thread and those that it starts, and gives their signalfd.
 [[nodiscard]] Descriptor divert_signals();
 
+// Once no watchdog reads them: from here on they end the process, which may be stuck on its output.
+void restore_signals();
+
 }  // namespace perftest

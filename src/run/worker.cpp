@@ -31,7 +31,8 @@ Worker::Worker(const Plan& plan, const Station& station, Watchdog& watchdog)
              .stop = &watchdog.stop(),
              .pulse = &watchdog.pulse()} {
   if (plan.role.receives)
-    bench_.receives = &receives_.emplace(resources_.lanes(), plan.workload, plan.queues);
+    bench_.receives =
+        &receives_.emplace(resources_.lanes(), plan.workload, plan.queues, plan.memory);
 }
 
 void Worker::connect(std::span<const Endpoint> remote) { resources_.connect(remote, plan_->path); }

@@ -21,9 +21,13 @@ teardown() {
 }
 
 # Each side runs in its own folder, with its output in out and err there.
-start_server() {
+launch_server() {
   (cd server && exec "$@" -p "$port" >out 2>err 3>&-) &
   server=$!
+}
+
+start_server() {
+  launch_server "$@"
   await_listener "$port" "$server"
 }
 

@@ -20,6 +20,17 @@ load support
   done
 }
 
+@test "a timed row covers the run less its margins, and its count is its rate's" {
+  for line in ib_{send,write}_{lat,bw} 'ib_send_bw -c UD -s 8 -r 2 -l 100'; do
+    loopback "$line -D 1 -f 0.25" '.results[0] | .seconds > 0.1 and .seconds < 0.95
+      and (.messages_per_second * .seconds | round) == .messages'
+  done
+}
+
+@test "queues that would take longer to fill than the run lasts do not stretch it" {
+  loopback 'ib_write_bw -s 1M -q 64 -t 2000 -D 0.5' '.results[0] | .seconds < 1.5 and .messages > 64'
+}
+
 @test "a latency row is consistent, and its histogram holds every sample" {
   for tool in ib_{send,write,read,atomic}_lat; do
     loopback "$tool" '.results[0] | .samples == 900 and (.histogram.counts | add) == 900
@@ -99,11 +110,16 @@ load support
   [[ $(jq -c .results server/out) == "$(jq -c .results client/out)" ]]
 }
 
+@test "a shared receive queue that the client asks for is the server's" {
+  pair 'ib_send_bw --format json' 'ib_send_bw --use-srq --no_enhanced_reorder --disable_dynamic_polling'
+  expect_statuses 0 0
+  holds server/out '.plan.queues.shared_receive_queue'
+}
+
 @test "a client waits for a late server" {
   start_client ib_send_lat -d soft0
   sleep 0.3
-  (cd server && exec ib_send_lat -d soft0 -p "$port" >out 2>err 3>&-) &
-  server=$!
+  launch_server ib_send_lat -d soft0
   expect_statuses 0 0
 }
 

@@ -44,6 +44,25 @@ under_way() {
   holds result.json '.status == "failed" and .results == []'
 }
 
+@test "a failed run leaves no figure in perftest's JSON" {
+  ib_write_bw -d soft0 --loopback --out_json >client/out
+  holds perftest_out.json '.results.BW_average > 0'
+  run -1 ib_write_bw -d absent --out_json
+  holds perftest_out.json '.results == null and (.error | test("absent"))'
+}
+
+@test "a signal ends a tool that is stuck on its output" {
+  mkfifo unread
+  ib_write_bw -d soft0 --loopback --save unread >client/out 3>&- &
+  client=$!
+  await_text client/out '^ 65536 '
+  sleep 1
+  kill -TERM "$client"
+  status=0
+  finish "$client" || status=$?
+  [[ $status == 143 ]]
+}
+
 @test "output that cannot be written is a failure" {
   run -1 bash -c 'ib_write_bw -d soft0 --loopback >/dev/full'
   [[ $output == *'No space left'* ]]

@@ -60,7 +60,7 @@ class End {
 
   // Each returns the errno, or 0.
   int post(const Work& work);
-  int post_receive(std::uint32_t bytes, std::uint64_t id = 2);
+  int post_receive(std::uint32_t length, std::uint64_t id = 2);
 
   // Waits for it; a test fails on the status GENERAL_ERR if none comes.
   ibv_wc completion();

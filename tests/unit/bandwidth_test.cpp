@@ -156,6 +156,14 @@ TEST(BandwidthRow, ASenderReportsWhatArrived) {
   EXPECT_EQ(row.messages_per_second, 750);
 }
 
+TEST(BandwidthRow, ATimedRowCountsTheMessagesOfItsRate) {
+  const Row row = bandwidth_row({.timed = true, .reliable = false}, {.sent = count(1000, 2)},
+                                {.received = count(750, 2)})
+                      .value();
+  EXPECT_EQ(row.messages, 750U);
+  EXPECT_EQ(row.messages_per_second, 375);
+}
+
 TEST(BandwidthRow, LossIsUnknownWithNoReceiver) {
   EXPECT_EQ(bandwidth_row({.reliable = false}, {.sent = count(1000, 1)}, {}).value().lost,
             std::nullopt);

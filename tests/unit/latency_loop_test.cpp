@@ -163,6 +163,13 @@ TEST_F(Latencies, MarginsAreNotMeasured) {
   EXPECT_DOUBLE_EQ(usec(row, t_max), 125'000);
 }
 
+TEST_F(Latencies, AStallThatBeginsInTheMarginIsMeasured) {
+  world.round_trip = [](std::uint64_t number) { return number == 900 ? 1500ms : 1ms; };
+  const Row row = measure("ib_read_lat -D 4 host");
+  EXPECT_DOUBLE_EQ(usec(row, t_max), 1.5e6);
+  EXPECT_NEAR(row.seconds.value(), 2.1, 1e-6);
+}
+
 TEST_F(Latencies, ALostPingIsCountedAfter100msAndGivesNoSample) {
   world.round_trip = [](std::uint64_t number) {
     return number == 20 ? std::nullopt : std::optional(1us);

@@ -87,6 +87,7 @@ TEST(PerftestWire, BlocksThatDifferNameTheOption) {
   EXPECT_THAT(compared("ib_send_bw", "ib_send_bw -n 50"),
               HasSubstr("--iters (-n): 1000 here and 50"));
   EXPECT_THAT(compared("ib_send_bw -c UC", "ib_send_bw"), HasSubstr("--connection"));
+  EXPECT_THAT(compared("ib_send_bw --no_enhanced_reorder", "ib_send_bw"), HasSubstr("reorder"));
   EXPECT_EQ(compared("ib_send_bw -t 4", "ib_send_bw"), "(accepted)");
 }
 

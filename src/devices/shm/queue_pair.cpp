@@ -107,7 +107,7 @@ void QueuePair::modify(const ibv_qp_attr& attributes, unsigned mask) {
   const ibv_qp_state next = attributes.qp_state;
   const bool steps_up = next <= IBV_QPS_RTS && next == self_.record->state + 1;
   if (mask != attributes_for(qp_base.qp_type, next) ||
-      !(steps_up || next == IBV_QPS_RESET || next == IBV_QPS_ERR))
+      (!steps_up && next != IBV_QPS_RESET && next != IBV_QPS_ERR))
     refuse(EINVAL);
 
   store(attributes, mask);
