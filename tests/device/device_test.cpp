@@ -129,10 +129,11 @@ TEST_P(AnyDevice, AWrongRemoteKeyIsAnAccessErrorAndTheRestIsFlushed) {
   }
 }
 
-TEST_P(AnyDevice, AWrongLocalKeyIsAProtectionError) {
+// Soft-RoCE gives the second status.
+TEST_P(AnyDevice, AWrongLocalKeyIsALocalError) {
   auto [near, far] = Link(shape());
   ASSERT_EQ(near.post({.opcode = IBV_WR_RDMA_WRITE, .local_key_error = 0x55}), 0);
-  EXPECT_EQ(near.completion().status, IBV_WC_LOC_PROT_ERR);
+  EXPECT_THAT(near.completion().status, AnyOf(IBV_WC_LOC_PROT_ERR, IBV_WC_LOC_QP_OP_ERR));
 }
 
 TEST_P(AnyDevice, OneByteOutOfBoundsIsAnAccessError) {
@@ -162,8 +163,13 @@ TEST_P(AnyDevice, AKeyDiesWithItsRegion) {
 
 TEST_P(AnyDevice, AMisalignedAtomicIsInvalid) {
   auto [near, far] = Link(shape());
-  ASSERT_EQ(near.post({.opcode = IBV_WR_ATOMIC_FETCH_AND_ADD, .remote_offset = 4}), 0);
-  EXPECT_EQ(near.completion().status, IBV_WC_REM_INV_REQ_ERR);
+  // Soft-RoCE's ibv_post_send refuses it before it leaves.
+  if (const int code = near.post({.opcode = IBV_WR_ATOMIC_FETCH_AND_ADD, .remote_offset = 4});
+      code != 0)
+    EXPECT_EQ(code, EINVAL);
+  else
+    EXPECT_EQ(near.completion().status, IBV_WC_REM_INV_REQ_ERR);
+  EXPECT_EQ(far.word(), 0U);
 }
 
 TEST_P(AnyDevice, WithNoReceivePostedAReliableSendWaitsAndKeepsItsOrder) {

@@ -19,6 +19,12 @@ TEST(Soft0, ASendSlotIsFreeOnlyOnceACompletionHasBeenPolled) {
   EXPECT_EQ(near.post({.opcode = IBV_WR_RDMA_WRITE}), 0);
 }
 
+TEST(Soft0, AWrongLocalKeyIsAProtectionError) {
+  auto [near, far] = Link({});
+  ASSERT_EQ(near.post({.opcode = IBV_WR_RDMA_WRITE, .local_key_error = 0x55}), 0);
+  EXPECT_EQ(near.completion().status, IBV_WC_LOC_PROT_ERR);
+}
+
 TEST(Soft0, ATransportRefusesVerbsThatItLacks) {
   EXPECT_EQ(Link({.type = IBV_QPT_UC}).near.post({.opcode = IBV_WR_RDMA_READ}), EINVAL);
   EXPECT_EQ(Link({.type = IBV_QPT_UD}).near.post({.opcode = IBV_WR_RDMA_WRITE}), EINVAL);
