@@ -22,19 +22,21 @@ teardown() {
 
 # Each side runs in its own folder, with its output in out and err there.
 launch_server() {
-  (cd server && exec "$@" -p "$port" >out 2>err 3>&-) &
+  (cd server && exec "$@" >out 2>err 3>&-) &
   server=$!
 }
 
+launch_client() {
+  (cd client && exec "$@" >out 2>err 3>&-) &
+  client=$!
+}
+
 start_server() {
-  launch_server "$@"
+  launch_server "$@" -p "$port"
   await_listener "$port" "$server"
 }
 
-start_client() {
-  (cd client && exec "$@" -p "$port" 127.0.0.1 >out 2>err 3>&-) &
-  client=$!
-}
+start_client() { launch_client "$@" -p "$port" 127.0.0.1; }
 
 # finish PROCESS: gives its status, and kills it if it takes half a minute.
 finish() {

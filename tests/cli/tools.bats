@@ -119,7 +119,7 @@ load support
 @test "a client waits for a late server" {
   start_client ib_send_lat -d soft0
   sleep 0.3
-  launch_server ib_send_lat -d soft0
+  launch_server ib_send_lat -d soft0 -p "$port"
   expect_statuses 0 0
 }
 

@@ -53,8 +53,7 @@ under_way() {
 
 @test "a signal ends a tool that is stuck on its output" {
   mkfifo unread
-  ib_write_bw -d soft0 --loopback --save unread >client/out 3>&- &
-  client=$!
+  launch_client ib_write_bw -d soft0 --loopback --save ../unread
   await_text client/out '^ 65536 '
   sleep 1
   kill -TERM "$client"
