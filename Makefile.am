@@ -77,10 +77,30 @@ libperftest_core_la_SOURCES = \
   src/devices/shm/transmitter.h \
   src/devices/system/system_device.cpp \
   src/devices/system/system_device.h \
+  src/ethernet/address.cpp \
+  src/ethernet/address.h \
+  src/ethernet/bytes.h \
+  src/ethernet/checksum.h \
+  src/ethernet/dissection.cpp \
+  src/ethernet/dissection.h \
+  src/ethernet/framer.cpp \
+  src/ethernet/framer.h \
+  src/ethernet/headers.h \
+  src/ethernet/inspector.cpp \
+  src/ethernet/inspector.h \
+  src/ethernet/rotation.h \
+  src/ethernet/rule.cpp \
+  src/ethernet/rule.h \
+  src/ethernet/tag.cpp \
+  src/ethernet/tag.h \
+  src/host/interface.cpp \
+  src/host/interface.h \
   src/host/machine.cpp \
   src/host/machine.h \
   src/host/placement.cpp \
   src/host/placement.h \
+  src/host/private_network.cpp \
+  src/host/private_network.h \
   src/loops/bandwidth.cpp \
   src/loops/exchanges.h \
   src/loops/faults.cpp \
@@ -101,6 +121,12 @@ libperftest_core_la_SOURCES = \
   src/measure/bandwidth_row.h \
   src/measure/clock.cpp \
   src/measure/clock.h \
+  src/measure/distribution.cpp \
+  src/measure/distribution.h \
+  src/measure/flow_histograms.cpp \
+  src/measure/flow_histograms.h \
+  src/measure/flows.cpp \
+  src/measure/flows.h \
   src/measure/histogram.cpp \
   src/measure/histogram.h \
   src/measure/peak.cpp \

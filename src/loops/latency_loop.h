@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "loops/traffic.h"
+#include "measure/histogram.h"
 
 namespace perftest {
 
@@ -236,7 +237,7 @@ std::optional<Row> LatencyLoop<Exchange, ClockType, IdleType>::row(const Tally& 
   row.latency = {
       .kind = Exchange::can_lose ? LatencyKind::half_round_trip : LatencyKind::round_trip,
       .rate = clock_.rate(),
-      .gaps = std::move(measured_),
+      .gaps = measured_.distribution(),
       .kept = std::move(kept_),
       .left_out = unmeasured_.count()};
   return row;

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "measure/histogram.h"
+#include "measure/distribution.h"
 #include "measure/ticks.h"
 
 namespace perftest {
@@ -39,7 +39,7 @@ enum class LatencyKind : std::uint8_t { half_round_trip, round_trip };
 struct Latency {
   LatencyKind kind = LatencyKind::round_trip;
   TickRate rate;
-  Histogram gaps;                   // whole round trips, in ticks
+  Distribution gaps;                // whole round trips, in ticks
   std::vector<std::uint64_t> kept;  // the same in time order, where they were asked for
   std::uint64_t left_out = 0;       // as warm-up or margin
 

@@ -18,14 +18,14 @@ std::string line(std::string_view label, const std::string& value) {
 std::string draw_histogram(const Latency& latency, const Output& output) {
   constexpr std::size_t most_bins = 16;
   constexpr double widest_bar = 40;
-  const Histogram& gaps = latency.gaps;
-  const auto buckets = gaps.buckets();
+  const Distribution& gaps = latency.gaps;
+  const auto& buckets = gaps.buckets();
   const double lowest = std::max(1.0, static_cast<double>(gaps.min()));
   const double highest = std::max(lowest, static_cast<double>(gaps.max()));
   std::vector<std::uint64_t> bins(std::min(most_bins, buckets.size()));
   const double step = std::log(highest / lowest) / static_cast<double>(bins.size());
 
-  for (const Histogram::Bucket& bucket : buckets) {
+  for (const Bucket& bucket : buckets) {
     const double gap = std::clamp(static_cast<double>(bucket.highest), lowest, highest);
     const auto bin = step > 0 ? static_cast<std::size_t>(std::log(gap / lowest) / step) : 0;
     bins[std::min(bin, bins.size() - 1)] += bucket.count;
@@ -46,7 +46,7 @@ std::string draw_histogram(const Latency& latency, const Output& output) {
 }
 
 std::string latency_details(const Latency& latency, const Output& output) {
-  const Histogram& gaps = latency.gaps;
+  const Distribution& gaps = latency.gaps;
   const auto shown = [&](double gap) {
     return fmt::format("{:.3f} {}", in_latency_unit(latency, gap, output), latency_unit(output));
   };

@@ -91,7 +91,7 @@ Json describe(const Plan& plan) {
 }
 
 Json statistics(const Latency& latency) {
-  const Histogram& gaps = latency.gaps;
+  const Distribution& gaps = latency.gaps;
   Json json{{"min", latency.nanoseconds(static_cast<double>(gaps.min()))},
             {"mean", latency.nanoseconds(gaps.mean())},
             {"stdev", latency.nanoseconds(gaps.deviation())}};
@@ -104,13 +104,13 @@ Json statistics(const Latency& latency) {
 Json histogram(const Latency& latency) {
   Json lowest = Json::array();
   Json counts = Json::array();
-  for (const Histogram::Bucket& bucket : latency.gaps.buckets()) {
+  for (const Bucket& bucket : latency.gaps.buckets()) {
     lowest.push_back(bucket.lowest);
     counts.push_back(bucket.count);
   }
   return {{"ns_per_unit", latency.nanoseconds(1)},
-          {"precision_bits", Histogram::precision_bits},
-          {"relative_error", Histogram::relative_error},
+          {"precision_bits", latency.gaps.precision().bits},
+          {"relative_error", latency.gaps.precision().relative_error()},
           {"lowest", std::move(lowest)},
           {"counts", std::move(counts)}};
 }

@@ -27,7 +27,7 @@ std::string_view name_of(LatencyKind kind) {
 }
 
 std::array<double, 7> latency_columns(const Latency& latency, const Output& output) {
-  const Histogram& gaps = latency.gaps;
+  const Distribution& gaps = latency.gaps;
   std::array columns{static_cast<double>(gaps.min()),
                      static_cast<double>(gaps.max()),
                      gaps.at(median),

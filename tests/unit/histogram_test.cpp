@@ -43,7 +43,7 @@ void assert_describes(const Histogram& histogram, Values values) {
   for (const std::uint32_t share : {1U, 250'000U, 500'000U, 900'000U, 990'000U, 999'000U}) {
     const std::size_t rank = ((values.size() * share) + 999'999) / 1'000'000;
     const auto exact = static_cast<double>(values[rank - 1]);
-    RC_ASSERT(std::abs(histogram.at({share}) - exact) <= 0.001 * exact);
+    RC_ASSERT(std::abs(histogram.distribution().at({share}) - exact) <= 0.001 * exact);
   }
 }
 
@@ -63,7 +63,7 @@ RC_GTEST_PROP(Histogram, MergesAsIfItHadSeenBoth, ()) {
 }
 
 RC_GTEST_PROP(Histogram, PutsAnyValueInANarrowBucket, (std::uint64_t value)) {
-  const auto buckets = histogram_of({value}).buckets();
+  const auto buckets = histogram_of({value}).distribution().buckets();
   RC_ASSERT(buckets.size() == 1U);
   RC_ASSERT(buckets[0].lowest <= value);
   RC_ASSERT(value <= buckets[0].highest);
@@ -78,7 +78,7 @@ TEST(Histogram, KeepsASmallSpreadAroundAHugeMean) {
 TEST(Histogram, RanksAreExact) {
   Values values(1000);
   std::iota(values.begin(), values.end(), 1);
-  const Histogram histogram = histogram_of(values);
+  const Distribution histogram = histogram_of(values).distribution();
   EXPECT_EQ(histogram.at({500'000}), 500);
   EXPECT_EQ(histogram.at({990'000}), 990);
   EXPECT_EQ(histogram.at({999'000}), 999);

@@ -1,3 +1,4 @@
+#include "measure/histogram.h"
 #include "report/details.h"
 #include "report/document.h"
 #include "report/perftest_json.h"
@@ -20,7 +21,9 @@ Row stream() {
 Row ping_pong() {
   Latency latency{
       .kind = LatencyKind::half_round_trip, .rate = {2e9}, .kept = {8000, 40000, 4000, 12000}};
-  for (const std::uint64_t gap : latency.kept) latency.gaps.record(gap);
+  Histogram gaps;
+  for (const std::uint64_t gap : latency.kept) gaps.record(gap);
+  latency.gaps = gaps.distribution();
   return {
       .size_bytes = 2, .messages = 5, .lost = 0, .messages_per_second = 125000, .latency = latency};
 }

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace perftest {
+
+struct Mac {
+  std::array<std::uint8_t, 6> bytes{};
+
+  [[nodiscard]] bool is_multicast() const { return (bytes[0] & 1U) != 0; }
+  friend auto operator<=>(const Mac&, const Mac&) = default;
+};
+
+struct IpAddress {
+  bool is_v6 = false;
+  std::array<std::uint8_t, 16> bytes{};  // IPv4 has the first four
+
+  [[nodiscard]] bool is_ipv4_multicast() const { return !is_v6 && bytes[0] >> 4U == 0xe; }
+  friend bool operator==(const IpAddress&, const IpAddress&) = default;
+};
+
+// Six pairs of hexadecimal digits in either case, with colons or with hyphens.
+[[nodiscard]] std::optional<Mac> parse_mac(std::string_view text);
+[[nodiscard]] std::optional<IpAddress> parse_ip(std::string_view text);
+
+// In capitals, as perftest prints it.
+[[nodiscard]] std::string show(const Mac& mac);
+[[nodiscard]] std::string show(const IpAddress& address);
+
+// The MAC of an IPv4 multicast group (RFC 1112, section 6.4).
+[[nodiscard]] Mac group_mac(const IpAddress& group);
+
+}  // namespace perftest

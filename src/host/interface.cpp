@@ -1,0 +1,60 @@
+#include "host/interface.h"
+
+#include <ifaddrs.h>
+#include <net/if.h>
+#include <net/if_arp.h>
+#include <netpacket/packet.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <memory>
+#include <utility>
+
+#include "base/descriptor.h"
+#include "base/error.h"
+
+namespace perftest {
+namespace {
+
+constexpr unsigned lower_up = 1U << 16U;  // IFF_LOWER_UP, which glibc's header lacks
+
+}  // namespace
+
+std::vector<Interface> list_interfaces() {
+  ifaddrs* first = nullptr;
+  if (getifaddrs(&first) != 0) throw system_failure("cannot list the interfaces", errno);
+  const std::unique_ptr<ifaddrs, decltype(&freeifaddrs)> owner(first, freeifaddrs);
+  const Descriptor asker =
+      Descriptor::checked(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0), "create a socket");
+
+  std::vector<Interface> interfaces;
+  for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
+    if (entry->ifa_addr == nullptr || entry->ifa_addr->sa_family != AF_PACKET) continue;
+    ifreq request{};
+    std::string_view(entry->ifa_name).copy(request.ifr_name, IFNAMSIZ - 1);
+    if (ioctl(asker.get(), SIOCGIFMTU, &request) != 0) continue;  // it has just gone
+    const auto* link = reinterpret_cast<const sockaddr_ll*>(entry->ifa_addr);
+    const bool is_loopback = link->sll_hatype == ARPHRD_LOOPBACK;
+    Interface& interface = interfaces.emplace_back(
+        Interface{.name = entry->ifa_name,
+                  .index = link->sll_ifindex,
+                  .mtu_bytes = static_cast<std::uint32_t>(request.ifr_mtu),
+                  .carries_ethernet = is_loopback || link->sll_hatype == ARPHRD_ETHER,
+                  .is_loopback = is_loopback,
+                  .is_up = (entry->ifa_flags & IFF_UP) != 0,
+                  .has_carrier = (entry->ifa_flags & lower_up) != 0,
+                  .is_running = (entry->ifa_flags & IFF_RUNNING) != 0});
+    std::copy_n(link->sll_addr, interface.mac.size(), interface.mac.begin());
+  }
+  return interfaces;
+}
+
+std::optional<Interface> find_interface(std::string_view name) {
+  for (Interface& interface : list_interfaces())
+    if (interface.name == name) return std::move(interface);
+  return std::nullopt;
+}
+
+}  // namespace perftest
