@@ -44,13 +44,25 @@ libperftest_core_la_SOURCES = \
   src/control/perftest_dialect.cpp \
   src/control/perftest_wire.cpp \
   src/control/perftest_wire.h \
+  src/control/silent_dialect.cpp \
   src/control/tcp.cpp \
   src/control/tcp.h \
   src/devices/device.h \
   src/devices/open.cpp \
   src/devices/open.h \
+  src/devices/packet/data_path.cpp \
+  src/devices/packet/data_path.h \
+  src/devices/packet/fifo.h \
+  src/devices/packet/packet_device.cpp \
+  src/devices/packet/packet_device.h \
+  src/devices/packet/rule_table.cpp \
+  src/devices/packet/rule_table.h \
+  src/devices/packet/sockets.cpp \
+  src/devices/packet/sockets.h \
   src/devices/quirks.cpp \
   src/devices/quirks.h \
+  src/devices/raw_port.cpp \
+  src/devices/raw_port.h \
   src/devices/shm/access.h \
   src/devices/shm/completion_ring.cpp \
   src/devices/shm/completion_ring.h \
@@ -88,6 +100,9 @@ libperftest_core_la_SOURCES = \
   src/ethernet/headers.h \
   src/ethernet/inspector.cpp \
   src/ethernet/inspector.h \
+  src/ethernet/ledger.h \
+  src/ethernet/reception.cpp \
+  src/ethernet/reception.h \
   src/ethernet/rotation.h \
   src/ethernet/rule.cpp \
   src/ethernet/rule.h \
@@ -101,6 +116,7 @@ libperftest_core_la_SOURCES = \
   src/host/placement.h \
   src/host/private_network.cpp \
   src/host/private_network.h \
+  src/loops/arrival_meter.h \
   src/loops/bandwidth.cpp \
   src/loops/exchanges.h \
   src/loops/faults.cpp \
@@ -110,6 +126,30 @@ libperftest_core_la_SOURCES = \
   src/loops/latency.cpp \
   src/loops/latency_loop.h \
   src/loops/posters.h \
+  src/loops/pump.h \
+  src/loops/raw/bursts.cpp \
+  src/loops/raw/contact.cpp \
+  src/loops/raw/contact.h \
+  src/loops/raw/frame_receiver.cpp \
+  src/loops/raw/frame_receiver.h \
+  src/loops/raw/frame_sender.cpp \
+  src/loops/raw/frame_sender.h \
+  src/loops/raw/frame_stream.cpp \
+  src/loops/raw/inbox.cpp \
+  src/loops/raw/inbox.h \
+  src/loops/raw/outbox.cpp \
+  src/loops/raw/outbox.h \
+  src/loops/raw/pacer.h \
+  src/loops/raw/ping_pong.cpp \
+  src/loops/raw/pinger.cpp \
+  src/loops/raw/pinger.h \
+  src/loops/raw/request_book.cpp \
+  src/loops/raw/request_book.h \
+  src/loops/raw/responder.cpp \
+  src/loops/raw/responder.h \
+  src/loops/raw/rule_creation.cpp \
+  src/loops/raw/wire.cpp \
+  src/loops/raw/wire.h \
   src/loops/receiver.cpp \
   src/loops/receiver.h \
   src/loops/receives.cpp \
@@ -134,6 +174,7 @@ libperftest_core_la_SOURCES = \
   src/measure/rate_meter.cpp \
   src/measure/rate_meter.h \
   src/measure/result.h \
+  src/measure/samples.h \
   src/measure/ticks.h \
   src/memory/buffer.h \
   src/memory/host_buffer.cpp \
@@ -153,21 +194,39 @@ libperftest_core_la_SOURCES = \
   src/parameters/plan.h \
   src/parameters/queue_plan.cpp \
   src/parameters/queue_plan.h \
+  src/parameters/raw_headers.cpp \
+  src/parameters/raw_headers.h \
+  src/parameters/raw_options.cpp \
+  src/parameters/raw_options.h \
+  src/parameters/raw_plan.cpp \
+  src/parameters/raw_plan.h \
+  src/parameters/raw_refusals.cpp \
+  src/parameters/raw_refusals.h \
+  src/parameters/raw_request.h \
   src/parameters/refusals.cpp \
   src/parameters/refusals.h \
   src/parameters/request.h \
   src/parameters/test.h \
   src/parameters/value.cpp \
   src/parameters/value.h \
+  src/report/boxes.cpp \
+  src/report/boxes.h \
+  src/report/csv.cpp \
+  src/report/csv.h \
   src/report/details.cpp \
   src/report/details.h \
   src/report/document.cpp \
   src/report/document.h \
   src/report/figures.cpp \
   src/report/figures.h \
+  src/report/flow_text.cpp \
+  src/report/flow_text.h \
+  src/report/json.h \
   src/report/perftest_json.cpp \
   src/report/perftest_json.h \
+  src/report/plan_json.cpp \
   src/report/record.h \
+  src/report/row_json.cpp \
   src/report/settings.cpp \
   src/report/settings.h \
   src/report/table.cpp \
@@ -179,12 +238,18 @@ libperftest_core_la_SOURCES = \
   src/resources/layout.h \
   src/resources/port.cpp \
   src/resources/port.h \
+  src/resources/raw_connection.cpp \
+  src/resources/raw_connection.h \
   src/resources/resources.cpp \
   src/resources/resources.h \
+  src/resources/steering.cpp \
+  src/resources/steering.h \
   src/run/run.cpp \
   src/run/run.h \
   src/run/station.cpp \
   src/run/station.h \
+  src/run/verdict.cpp \
+  src/run/verdict.h \
   src/run/watchdog.cpp \
   src/run/watchdog.h \
   src/run/worker.cpp \
@@ -192,7 +257,9 @@ libperftest_core_la_SOURCES = \
 
 LDADD = libperftest-core.la
 bin_PROGRAMS = \
-  ib_send_lat ib_send_bw ib_write_lat ib_write_bw ib_read_lat ib_read_bw ib_atomic_lat ib_atomic_bw
+  ib_send_lat ib_send_bw ib_write_lat ib_write_bw ib_read_lat ib_read_bw ib_atomic_lat ib_atomic_bw \
+  raw_ethernet_lat raw_ethernet_bw raw_ethernet_burst_lat raw_ethernet_fs_rate \
+  raw_ethernet_send_lat raw_ethernet_send_bw
 ib_send_lat_SOURCES = src/tools/ib_send_lat.cpp
 ib_send_bw_SOURCES = src/tools/ib_send_bw.cpp
 ib_write_lat_SOURCES = src/tools/ib_write_lat.cpp
@@ -201,6 +268,12 @@ ib_read_lat_SOURCES = src/tools/ib_read_lat.cpp
 ib_read_bw_SOURCES = src/tools/ib_read_bw.cpp
 ib_atomic_lat_SOURCES = src/tools/ib_atomic_lat.cpp
 ib_atomic_bw_SOURCES = src/tools/ib_atomic_bw.cpp
+raw_ethernet_lat_SOURCES = src/tools/raw_ethernet_lat.cpp
+raw_ethernet_bw_SOURCES = src/tools/raw_ethernet_bw.cpp
+raw_ethernet_burst_lat_SOURCES = src/tools/raw_ethernet_burst_lat.cpp
+raw_ethernet_fs_rate_SOURCES = src/tools/raw_ethernet_fs_rate.cpp
+raw_ethernet_send_lat_SOURCES = src/tools/raw_ethernet_send_lat.cpp
+raw_ethernet_send_bw_SOURCES = src/tools/raw_ethernet_send_bw.cpp
 
 # The programs link against the installed library. Naming the target outright would replace
 # Automake's rule.
@@ -208,9 +281,12 @@ install_programs = install-binPROGRAMS
 $(install_programs): install-pkglibLTLIBRARIES
 
 # Preloaded by the tests and by bench/run. With -rpath, libtool makes them shared.
-check_LTLIBRARIES = tests/nullverbs.la bench/steady_time.la
+check_LTLIBRARIES = tests/nullverbs.la tests/recordverbs.la bench/steady_time.la
 tests_nullverbs_la_SOURCES = tests/standins/nullverbs.c
 tests_nullverbs_la_LDFLAGS = -module -avoid-version -rpath $(abs_builddir)
+tests_recordverbs_la_SOURCES = tests/standins/recordverbs.c
+tests_recordverbs_la_LDFLAGS = -module -avoid-version -rpath $(abs_builddir)
+tests_recordverbs_la_LIBADD = -ldl
 bench_steady_time_la_SOURCES = bench/steady_time.c
 bench_steady_time_la_LDFLAGS = -module -avoid-version -rpath $(abs_builddir)
 

@@ -11,9 +11,12 @@ packages_for() {
       ;;
     test)
       echo libgmock-dev:gmock-devel librapidcheck-dev:rapidcheck-devel bats:bats jq:jq \
-        perftest:perftest
+        perftest:perftest iproute2:iproute nftables:nftables tshark:wireshark-cli socat:socat
       ;;
-    bench) echo perftest:perftest valgrind:valgrind ucx-utils:ucx time:time jq:jq ;;
+    bench)
+      echo perftest:perftest valgrind:valgrind ucx-utils:ucx time:time jq:jq iproute2:iproute \
+        sockperf:sockperf netsniff-ng:netsniff-ng
+      ;;
     lint)
       echo clang-format-22:clang-tools-extra clang-tidy-22:clang-tools-extra \
         shellcheck:ShellCheck ccache:ccache git:git

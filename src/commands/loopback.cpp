@@ -8,15 +8,24 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "host/private_network.h"
 #include "parameters/defaults.h"
 #include "run/run.h"
 
 namespace perftest {
 namespace {
 
+constexpr const char* far_end = "soft0-peer";
+
+bool has_private_network(const Request& request) {
+  return request.test.raw && request.device == defaults::soft_device;
+}
+
 // Signals stay blocked here: the client takes them, and tells us.
 int serve(Request request, Channel channel) {
   request.list_sorted = request.list_unsorted = false;
+  Request at_far_end = request;
+  if (has_private_network(request)) at_far_end.device = far_end;
   Watchdog watchdog;
   Dialect& client = watchdog.watch(
       native_dialect(std::move(channel), {.side = Side::server,
@@ -24,7 +33,7 @@ int serve(Request request, Channel channel) {
                                           .stop = &watchdog.stop(),
                                           .pulse = &watchdog.pulse()}));
   try {
-    const Station station(request, Seat::second_of_two, watchdog);
+    const Station station(at_far_end, Seat::second_of_two, watchdog);
     Observer nobody;
     run(request, Side::server, station, client, watchdog, nobody);
     return EXIT_SUCCESS;
@@ -35,6 +44,11 @@ int serve(Request request, Channel channel) {
 }
 
 }  // namespace
+
+void make_way_back(const Request& request) {
+  if (has_private_network(request))
+    enter_private_network(*request.device, far_end, largest_frame_bytes);
+}
 
 LoopbackServer::LoopbackServer(const Request& request) {
   auto [own, theirs] = Channel::pair();

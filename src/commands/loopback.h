@@ -24,4 +24,7 @@ class LoopbackServer {
   pid_t process_ = -1;
 };
 
+// To a raw Ethernet tool, soft0 is one end of a private veth pair, which this makes.
+void make_way_back(const Request& request);
+
 }  // namespace perftest

@@ -5,8 +5,10 @@
 #include <cstdio>
 
 #include "base/text.h"
+#include "report/csv.h"
 #include "report/details.h"
 #include "report/document.h"
+#include "report/flow_text.h"
 #include "report/perftest_json.h"
 #include "report/table.h"
 
@@ -40,7 +42,11 @@ void Printer::agreed(const Plan& plan) {
 
 void Printer::connected(const Setup& setup) {
   record_.setup = setup;
-  if (prints_layout()) print(table_opening(record_.plan, setup));
+  const Plan& plan = record_.plan;
+  if (prints_layout())
+    write_opening(plan, setup, print);
+  else if (const auto notice = software_table_notice(plan))
+    complain(plan.workload.test, *notice);
 }
 
 void Printer::measured(Row&& row) {
@@ -52,6 +58,14 @@ void Printer::measured(Row&& row) {
 
 bool Printer::last_row_is_partial() const {
   return !record_.rows.empty() && record_.rows.back().partial;
+}
+
+void Printer::name_bad_flows() const {
+  const bool is_watched = isatty(STDERR_FILENO) != 0;
+  if (record_.rows.empty() || (record_.status == Status::complete && !is_watched)) return;
+  for (const std::string& sentence : perftest::name_bad_flows(
+           record_.rows.back(), record_.plan, is_watched ? Health::slow : Health::lossy))
+    complain(record_.plan.workload.test, sentence);
 }
 
 void Printer::finish_stdout() const {
@@ -67,7 +81,7 @@ void Printer::finish_stdout() const {
 // Its readers look only for the figures, so a run that is not good must leave none there.
 void Printer::write_perftest_json() const {
   if (!perftest_json_) return;
-  const bool has_figures = record_.status == Status::complete && has_rows(record_.plan);
+  const bool has_figures = record_.status == Status::complete && record_.plan.has_figures();
   perftest_json_->replace(has_figures && record_.setup && !record_.rows.empty()
                               ? perftest_json(record_.plan, *record_.setup, record_.rows.back())
                               : perftest_json_without_figures(record_.reason));

@@ -23,6 +23,8 @@ class Printer final : public Observer {
   void finish(Status status, const std::optional<Error>& reason);
 
   [[nodiscard]] bool last_row_is_partial() const;
+  // On stderr. After a good run, only if that is a terminal.
+  void name_bad_flows() const;
 
  private:
   [[nodiscard]] bool prints_rows() const { return record_.plan.output.format == Format::table; }

@@ -30,7 +30,12 @@ Channel reach_peer(const Control& control, const Printer& printer, const Stop& s
 Ending meet_and_run(const Request& request, const Control& control, Printer& printer) {
   Descriptor signals = divert_signals();
   std::optional<LoopbackServer> server;
-  if (request.loopback) server.emplace(request);
+  try {
+    if (request.loopback) make_way_back(request);
+    if (request.loopback && request.test.metric != Metric::rule_rate) server.emplace(request);
+  } catch (const Error& problem) {
+    return {.reason = problem};
+  }
   Watchdog watchdog(std::move(signals));
   const Conversation conversation{.side = request.side(),
                                   .timeout = control.timeout,
@@ -38,7 +43,10 @@ Ending meet_and_run(const Request& request, const Control& control, Printer& pri
                                   .pulse = &watchdog.pulse()};
   try {
     Dialect* peer = nullptr;
-    if (server) peer = &watchdog.watch(native_dialect(server->take_channel(), conversation));
+    if (server)
+      peer = &watchdog.watch(native_dialect(server->take_channel(), conversation));
+    else if (request.test.raw)
+      peer = &watchdog.watch(silent_dialect());
     const Station station(request, server ? Seat::first_of_two : Seat::alone, watchdog);
     // What this device cannot do is refused before anybody waits.
     static_cast<void>(
@@ -74,6 +82,7 @@ int measure(const Request& request, const Plan& plan, const std::vector<std::str
     const char* partial = printer.last_row_is_partial() ? "; the last result is partial" : "";
     complain(request.test, std::string(ending.reason->what()) + partial, ending.reason->fix());
   }
+  printer.name_bad_flows();
   if (unwritten && (!ending.reason || std::string_view(unwritten->what()) != ending.reason->what()))
     complain(request.test, unwritten->what());
 

@@ -4,7 +4,7 @@
 
 namespace perftest {
 
-// The whole of a verbs tool. Returns the exit status.
+// The whole of a tool. Returns the exit status.
 [[nodiscard]] int test_command(Test test, int argc, const char* const* argv) noexcept;
 
 }  // namespace perftest

@@ -71,6 +71,9 @@ class Dialect {
                                                         const Conversation& conversation,
                                                         const std::string& peer_version);
 
+// For the raw Ethernet tools, whose two ends have nothing but their frames.
+[[nodiscard]] std::unique_ptr<Dialect> silent_dialect();
+
 // For what the peer sent and should not have.
 [[nodiscard]] Error bad_message(const std::string& cause);
 // Throws for values that no machine has.

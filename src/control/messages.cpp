@@ -72,6 +72,20 @@ Count count_from(const Json& json) {
   return count;
 }
 
+// A list of counts, with null for each that is unknown.
+using Counts = std::vector<std::optional<std::uint64_t>>;
+
+Json counts_json(const Counts& counts) {
+  Json list = Json::array();
+  for (const auto& count : counts) list.push_back(count ? Json(*count) : Json());
+  return list;
+}
+
+std::optional<std::uint64_t> count_at(const Json& list, std::size_t index) {
+  if (list.at(index).is_null()) return std::nullopt;
+  return whole<std::uint64_t>(list[index], largest_count);
+}
+
 // Those with no members.
 void write(Json& /*json*/, const auto& /*message*/) {}
 void read(const Json& /*json*/, auto& /*message*/) {}
@@ -155,6 +169,12 @@ void write(Json& json, const Results& results) {
   if (tally.sent) json["sent"] = count_json(*tally.sent);
   if (tally.received) json["received"] = count_json(*tally.received);
   if (tally.pings_lost) json["pings_lost"] = *tally.pings_lost;
+  if (const auto& strays = tally.strays)
+    json["strays"] = counts_json({strays->foreign, strays->too_short, strays->oversized,
+                                  strays->unmatched, strays->dropped_from_ring, strays->unsent});
+  for (const FlowCount& flow : tally.flows)
+    json["flows"].push_back(
+        counts_json({flow.messages, flow.lost, flow.reordered, flow.duplicated}));
 }
 void read(const Json& json, Results& results) {
   Tally& tally = results.tally;
@@ -164,6 +184,16 @@ void read(const Json& json, Results& results) {
   if (json.contains("received")) tally.received = count_from(json["received"]);
   if (json.contains("pings_lost"))
     tally.pings_lost = whole<std::uint64_t>(json["pings_lost"], largest_count);
+  if (const auto list = json.find("strays"); list != json.end())
+    tally.strays = {count_at(*list, 0).value_or(0),
+                    count_at(*list, 1).value_or(0),
+                    count_at(*list, 2).value_or(0),
+                    count_at(*list, 3),
+                    count_at(*list, 4),
+                    count_at(*list, 5)};
+  for (const Json& list : json.value("flows", Json::array()))
+    tally.flows.push_back(
+        {count_at(list, 0).value_or(0), count_at(list, 1), count_at(list, 2), count_at(list, 3)});
 }
 
 void write(Json& json, const Abort& abort) { json = {{"what", abort.what}, {"fix", abort.fix}}; }

@@ -8,9 +8,11 @@
 #include <string>
 #include <vector>
 
+#include "devices/raw_port.h"
+
 namespace perftest {
 
-enum class DeviceKind : std::uint8_t { adapter, kernel_software, shared_memory };
+enum class DeviceKind : std::uint8_t { adapter, kernel_software, shared_memory, af_packet };
 
 struct DeviceIdentity {
   std::string name;
@@ -40,6 +42,8 @@ class Device {
   [[nodiscard]] virtual ibv_port_attr port(std::uint8_t number) const = 0;
   // The entries that are in use.
   [[nodiscard]] virtual std::vector<ibv_gid_entry> gids(std::uint8_t port) const = 0;
+  // Null for a device that cannot have raw packet QPs.
+  [[nodiscard]] virtual RawPort* raw() { return nullptr; }
 
   virtual ibv_pd* create_domain() = 0;
   virtual ibv_mr* register_memory(ibv_pd* domain, Memory memory, unsigned access) = 0;

@@ -11,4 +11,7 @@ namespace perftest {
 // With no name, the first adapter. A built-in device is never taken in its place.
 [[nodiscard]] std::unique_ptr<Device> open_device(const std::optional<std::string>& name);
 
+// The same for raw packet QPs, where the name may also be an interface's.
+[[nodiscard]] std::unique_ptr<Device> open_raw_device(const std::optional<std::string>& name);
+
 }  // namespace perftest

@@ -20,8 +20,10 @@ bool is_chatter(ConstBytes frame, const Dissection& layers, const Headers& own) 
   return layers.network == Network::ipv6 && frame[layers.network_at + 6] == icmp_v6;
 }
 
-bool is_same_kind(const Dissection& layers, const Headers& own) {
-  if (!own.shows_network()) return own.ethertype || layers.network == Network::none;
+bool is_same_kind(const Dissection& layers, std::uint32_t size, const Headers& own) {
+  // With no IP header the type is a length, where the frame is short enough for one.
+  if (!own.shows_network())
+    return own.ethertype || layers.type <= longest_length || size > standard_frame_bytes;
   return layers.network == own.network && layers.protocol == own.protocol;
 }
 
@@ -62,7 +64,7 @@ Inspection inspect(ConstBytes frame, std::uint32_t size, const Expectation& expe
     if (!is_on_a_flow) found.tag.reset();
   } else if (!is_on_a_flow ||
              (!found.tag && (is_chatter(frame, layers, own) ||
-                             (expected.same_kind_only && !is_same_kind(layers, own))))) {
+                             (expected.same_kind_only && !is_same_kind(layers, size, own))))) {
     return {.fit = Fit::foreign};
   }
   return found;

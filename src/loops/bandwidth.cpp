@@ -1,5 +1,6 @@
 #include <thread>
 
+#include "loops/pump.h"
 #include "loops/receiver.h"
 #include "loops/sender.h"
 #include "loops/traffic.h"
@@ -26,13 +27,13 @@ class Stream final : public Traffic {
     if (receiver_) receiver_->expect_from(start);
     if (!sender_) return;
     sender_->begin();
-    run_until(sender_.get(), [&] { return sender_->finished(); });
+    pump(sender_.get()).run_until([&] { return sender_->finished(); });
   }
 
   void follow() override {
     if (!receiver_) return;
     const Receiver& receiver = *receiver_;
-    run_until(nullptr, [&] { return receiver.finished(); });
+    pump(nullptr).run_until([&] { return receiver.finished(); });
   }
 
   [[nodiscard]] Tally tally() const override {
@@ -47,28 +48,8 @@ class Stream final : public Traffic {
   }
 
  private:
-  bool step(Sender* sender) {
-    const bool received = receiver_ && receiver_->step();
-    const bool sent = sender != nullptr && sender->step();
-    return received || sent;
-  }
-
-  void run_until(Sender* sender, const auto& finished) {
-    while (!finished() && !bench_.stop->raised())
-      if (!step(sender)) wait(sender, finished);
-  }
-
-  // Until something completes. Each time is read before the polls that find nothing after it.
-  void wait(Sender* sender, const auto& finished) {
-    std::optional<Ticks> since;
-    for (std::optional<Ticks> now; !finished() && !bench_.stop->raised();) {
-      for (std::uint32_t polls = bench_.idle->polls(); polls != 0; --polls)
-        if (step(sender)) return;
-      if (now && sender != nullptr) sender->idle(*now);
-      if (now && receiver_) receiver_->idle(*now);
-      if (!since) since = bench_.clock->now();
-      now = bench_.idle->rest(*since);
-    }
+  [[nodiscard]] Pump<Sender, Receiver> pump(Sender* sender) {
+    return {bench_, sender, receiver_ ? &*receiver_ : nullptr};
   }
 
   Bench bench_;

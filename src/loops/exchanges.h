@@ -11,6 +11,9 @@
 //   answered()    is true, once, when the peer's next message has come as well;
 //   give_up()     forgets a ping, so that a late answer is not taken for the next one's;
 //   in_sequence() is false, at the responder, for the first ping after one that was given up.
+// Those in raw/ have two more, in place of give_up():
+//   await()       waits for the answer, and judges loss and the end of the run;
+//   sampled()     hears of each sample that is measured.
 namespace perftest {
 
 // A read or an atomic operation: its completion is the answer.

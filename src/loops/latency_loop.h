@@ -47,8 +47,13 @@ class LatencyLoop final : public Traffic {
 
   [[nodiscard]] std::optional<Row> row(const Tally& local, const Tally& remote) override;
 
+  [[nodiscard]] Exchange& exchange() { return exchange_; }
+  [[nodiscard]] const Exchange& exchange() const { return exchange_; }
+
  private:
-  enum class Wait : std::uint8_t { answered, lost, over };
+  // Frames bring the only news of their run, so their exchange also decides when it is over.
+  static constexpr bool waits_by_itself =
+      requires(Exchange exchange, Ticks time) { exchange.await(time, time); };
 
   // A stretch of the run. It ends after so many round trips, or with the first to end after a time.
   struct Phase {
@@ -60,6 +65,8 @@ class LatencyLoop final : public Traffic {
   };
 
   [[nodiscard]] bool faces_perftest() const { return round_.role.peer == PeerKind::perftest; }
+  [[nodiscard]] bool is_open_ended() const { return waits_by_itself && !round_.role.leads; }
+  [[nodiscard]] Ticks slowest() const { return {std::max(measured_.max(), unmeasured_.max())}; }
   [[nodiscard]] std::uint64_t messages() const {
     return measured_.count() + unmeasured_.count() + lost_ + unsampled_;
   }
@@ -80,7 +87,8 @@ class LatencyLoop final : public Traffic {
   // The responder's last answer closes no sample, since nothing comes after it.
   void run_counted() {
     const std::uint64_t total =
-        round_.added_warm_up + round_.iterations - (round_.role.leads ? 0 : 1);
+        is_open_ended() ? endless
+                        : round_.added_warm_up + round_.iterations - (round_.role.leads ? 0 : 1);
     const std::uint64_t warm_up = round_.added_warm_up + round_.left_out;
     if (run_phase({.round_trips = warm_up}))
       run_phase({.round_trips = total - warm_up, .measured = true, .last = true});
@@ -146,13 +154,24 @@ class LatencyLoop final : public Traffic {
       ++unsampled_;
       return;
     }
-    if constexpr (KeepsSamples) kept_[gaps.count()] = gap.count;
+    if (KeepsSamples && (!waits_by_itself || gaps.count() < kept_.size()))
+      kept_[gaps.count()] = gap.count;
+    if constexpr (waits_by_itself)
+      if (&gaps == &measured_) exchange_.sampled(gap);
     gaps.record(gap.count);
+  }
+
+  [[gnu::noinline]] Wait await()
+    requires waits_by_itself
+  {
+    return exchange_.await(sent_at_, slowest());
   }
 
   // Each judgement uses a time that was read before the last polls, so being descheduled here
   // loses no ping.
-  [[gnu::noinline]] Wait await() {
+  [[gnu::noinline]] Wait await()
+    requires(!waits_by_itself)
+  {
     for (Ticks now = sent_at_;; now = idle_->rest(sent_at_)) {
       const bool leader_has_ended = !round_.role.leads && pulse_->peer_sent();
       for (std::uint32_t polls = idle_->polls(); polls != 0; --polls)
@@ -190,8 +209,8 @@ class LatencyLoop final : public Traffic {
     if (messages() == 0)
       return rate.ticks(
           milliseconds((faces_perftest() ? 5000 : 1000) + (round_.message.bytes / 500)));
-    const Ticks slowest{std::max(measured_.max(), unmeasured_.max())};
-    return std::max(rate.ticks(milliseconds(100)), Ticks{10 * slowest.count});
+
+    return std::max(rate.ticks(milliseconds(100)), Ticks{10 * slowest().count});
   }
 
   Exchange exchange_;
@@ -223,9 +242,10 @@ std::optional<Row> LatencyLoop<Exchange, ClockType, IdleType>::row(const Tally& 
       !row.partial)
     row.lost = round_.iterations - row.messages;
 
-  const std::uint64_t kept_count = measured_.count();
-  // A run that was stopped within its warm-up or its first margin reports that.
-  if (measured_.count() == 0 && row.partial) std::swap(measured_, unmeasured_);
+  const std::uint64_t kept_count = std::min(kept_.size(), measured_.count());
+  // A run that was stopped, or that the peer ended, within its warm-up or its first margin reports
+  // that.
+  if (measured_.count() == 0 && (row.partial || is_open_ended())) std::swap(measured_, unmeasured_);
   if (round_.timing) row.messages = measured_.count();
   if (measured_.count() == 0)
     return row.partial && row.lost.value_or(0) == 0 ? std::nullopt : std::optional(row);

@@ -17,36 +17,25 @@ Receiver::Receiver(const Bench& bench, const Round& round)
 
 // A path that is dead at first is then part of the window. When perftest starts is not known.
 void Receiver::expect_from(Ticks start) {
-  if (!round_.timing || round_.role.peer != PeerKind::perftest_ng) return;
-  meter_.begin(start);
-  last_reading_ = start;
-  begun_ = reading_is_fresh_ = true;
+  if (round_.timing && round_.role.peer == PeerKind::perftest_ng) meter_.begin(start);
 }
 
 bool Receiver::step() {
   const std::span<const ibv_wc> arrivals = poll(bench_.lanes->received, completions_);
-  const bool emptied = arrivals.size() < completions_.size();
-  const bool follows_reading = std::exchange(reading_is_fresh_, false);
   if (arrivals.empty()) {
-    if (follows_reading) meter_.may_open({.time = last_reading_, .messages = arrived_}, arrived_);
+    meter_.found_nothing(arrived_);
     return false;
   }
 
   const Ticks now = bench_.clock->now();
-  if (!std::exchange(begun_, true)) meter_.begin(now);
+
   for (const ibv_wc& arrival : arrivals) {
     check_status(arrival);
     if (bench_.receives->belongs_to_round(arrival)) ++arrived_;
     bench_.receives->replace(arrival);
   }
-  meter_.observe({.time = now, .messages = arrived_});
-  // Whatever is polled after this came after the earlier reading, even if we were descheduled.
-  if (emptied && follows_reading)
-    meter_.may_open({.time = last_reading_, .messages = arrived_}, arrived_);
-
+  meter_.found({.time = now, .messages = arrived_}, arrivals.size() < completions_.size());
   bench_.pulse->show_progress(now.count);
-  last_reading_ = now;
-  reading_is_fresh_ = true;
   quiet_since_.reset();
   // perftest sends no word when its time is up.
   finished_ =
@@ -56,15 +45,10 @@ bool Receiver::step() {
 
 void Receiver::idle(Ticks now) {
   if (finished_) return;
-  if (round_.timing && begun_ && now > last_reading_) {
-    const Mark mark{.time = now, .messages = arrived_};
-    meter_.observe(mark);
-    // Silence until the sender's end is part of the window, and silence after it is not.
-    if (bench_.pulse->peer_sent()) meter_.close(mark);
-    meter_.may_open(mark, arrived_);
+  const auto peer_sent = bench_.pulse->peer_sent();
+  if (round_.timing && meter_.silent({.time = now, .messages = arrived_}, peer_sent.has_value()))
     finished_ = round_.role.peer == PeerKind::perftest && meter_.is_over(now);
-  }
-  if (const auto peer_sent = bench_.pulse->peer_sent()) judge_silence(now, *peer_sent);
+  if (peer_sent) judge_silence(now, *peer_sent);
 }
 
 void Receiver::judge_silence(Ticks now, std::uint64_t peer_sent) {

@@ -3,8 +3,8 @@
 #include <array>
 #include <cstdint>
 
+#include "loops/arrival_meter.h"
 #include "loops/traffic.h"
-#include "measure/rate_meter.h"
 
 namespace perftest {
 
@@ -28,12 +28,9 @@ class Receiver {
 
   Bench bench_;
   Round round_;
-  RateMeter meter_;
+  ArrivalMeter meter_;
   std::uint64_t expected_;
   std::uint64_t arrived_ = 0;
-  Ticks last_reading_;
-  bool reading_is_fresh_ = false;
-  bool begun_ = false;
   std::optional<Ticks> quiet_since_;
   bool finished_ = false;
   std::array<ibv_wc, Queues::poll_batch> completions_{};

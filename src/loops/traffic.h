@@ -13,6 +13,8 @@
 
 namespace perftest {
 
+class Wire;
+
 // What a loop works with. All of it outlives the loop.
 struct Bench {
   const Lanes* lanes = nullptr;
@@ -21,6 +23,7 @@ struct Bench {
   const Idle* idle = nullptr;
   const Stop* stop = nullptr;
   Pulse* pulse = nullptr;
+  Wire* wire = nullptr;  // in the raw Ethernet tools
 };
 
 // One side's part in measuring one size.
@@ -63,6 +66,9 @@ class Traffic {
 
 [[nodiscard]] std::unique_ptr<Traffic> bandwidth_traffic(const Bench& bench, const Round& round);
 [[nodiscard]] std::unique_ptr<Traffic> latency_traffic(const Bench& bench, const Round& round);
+
+// How the wait for an answer ended.
+enum class Wait : std::uint8_t { answered, lost, over };
 
 // For a timed round, which has no count.
 inline constexpr std::uint64_t endless = std::uint64_t{1} << 62U;

@@ -66,4 +66,16 @@ void rank(std::vector<FlowResult>& flows) {
   flows = std::move(ranked);
 }
 
+Strays operator+(const Strays& a, const Strays& b) {
+  const auto sum = [&](std::optional<std::uint64_t> Strays::* count) {
+    return a.*count ? *(a.*count) + (b.*count).value_or(0) : b.*count;
+  };
+  return {.foreign = a.foreign + b.foreign,
+          .too_short = a.too_short + b.too_short,
+          .oversized = a.oversized + b.oversized,
+          .unmatched = sum(&Strays::unmatched),
+          .dropped_from_ring = sum(&Strays::dropped_from_ring),
+          .unsent = sum(&Strays::unsent)};
+}
+
 }  // namespace perftest

@@ -45,4 +45,6 @@ struct Strays {
   std::optional<std::uint64_t> unsent;
 };
 
+[[nodiscard]] Strays operator+(const Strays& a, const Strays& b);
+
 }  // namespace perftest

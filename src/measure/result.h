@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "measure/distribution.h"
+#include "measure/flows.h"
 #include "measure/ticks.h"
 
 namespace perftest {
@@ -32,6 +32,8 @@ struct Tally {
   std::optional<Count> received;
   std::optional<std::uint64_t> pings_lost;
   bool partial = false;
+  std::optional<Strays> strays;
+  std::vector<FlowCount> flows;  // as they were received
 };
 
 enum class LatencyKind : std::uint8_t { half_round_trip, round_trip };
@@ -61,6 +63,8 @@ struct Row {
   std::optional<Latency> latency;
   bool both_directions = false;
   bool partial = false;
+  std::optional<Strays> strays;
+  std::vector<FlowResult> flows;  // the worst first
 
   [[nodiscard]] double bits(double message_count) const { return message_count * size_bytes * 8; }
 };

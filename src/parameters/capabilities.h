@@ -5,6 +5,8 @@
 #include <optional>
 #include <string>
 
+#include "ethernet/address.h"
+
 namespace perftest {
 
 // The largest message that the latency tools send inline, by default.
@@ -33,6 +35,13 @@ struct Capabilities {
   bool prefers_builder = true;
   bool signals_every_send = false;
   InlineDefaults inline_defaults;
+
+  // For raw packet QPs.
+  std::optional<Mac> mac = Mac{};
+  std::optional<std::uint32_t> link_mtu_bytes;  // as ip-link(8) counts it
+  bool scatters_fcs = false;
+  bool is_af_packet = false;
+  bool hears_itself = false;
 
   std::uint32_t page_bytes = 4096;
   std::uint32_t cache_line_bytes = 64;

@@ -122,7 +122,8 @@ std::vector<po::option> split(Test test, const std::vector<std::string>& argumen
 }  // namespace
 
 Request parse_command_line(Test test, const std::vector<std::string>& arguments) {
-  Request request{.test = test};
+  Request request;
+  request.test = test;
   for (const po::option& word : split(test, arguments)) {
     const std::string value = word.value.empty() ? "" : word.value.front();
     if (const Option* option = find_option(word.string_key)) {

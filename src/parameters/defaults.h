@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "ethernet/headers.h"
 #include "parameters/test.h"
 
 // perftest 6.29's, so that figures compare. The plan applies them and the help shows them.
@@ -11,6 +12,7 @@ namespace perftest::defaults {
 
 inline constexpr std::uint16_t tcp_port = 18515;
 inline constexpr std::chrono::seconds timeout{10};
+inline constexpr std::string_view soft_device = "soft0";
 inline constexpr std::uint8_t device_port = 1;
 inline constexpr std::uint8_t ack_timeout = 14;
 inline constexpr std::uint32_t receive_depth = 512;
@@ -23,6 +25,7 @@ inline constexpr std::chrono::seconds duration{5};
 
 [[nodiscard]] constexpr std::uint32_t size_bytes(Test test) {
   if (test.verb == Verb::atomic) return atomic_bytes;
+  if (test.raw) return test.is_latency() ? smallest_frame_bytes : standard_frame_bytes;
   return test.is_latency() ? 2 : 65536;
 }
 
@@ -30,6 +33,6 @@ inline constexpr std::chrono::seconds duration{5};
   return test.verb == Verb::write && !test.is_latency() ? 5000 : 1000;
 }
 
-[[nodiscard]] constexpr std::uint32_t send_depth(Test test) { return test.is_latency() ? 1 : 128; }
+[[nodiscard]] constexpr std::uint32_t send_depth(Test test) { return test.streams() ? 128 : 1; }
 
 }  // namespace perftest::defaults

@@ -55,7 +55,7 @@ Offer make_offer(const Request& request, const Capabilities& capabilities) {
               .outstanding_reads = request.test.fetches() ? capabilities.max_outstanding_reads : 1,
               .page_bytes = capabilities.page_bytes,
               .cache_line_bytes = capabilities.cache_line_bytes};
-  if (const std::uint32_t mtu = request.mtu_bytes.value_or(0); mtu != 0) {
+  if (const std::uint32_t mtu = request.mtu_bytes.value_or(0); mtu != 0 && !request.test.raw) {
     offer.mtu_bytes = capabilities.active_mtu_bytes;
     if (is_path_mtu(mtu)) offer.mtu_bytes = std::min(offer.mtu_bytes, mtu);
   }

@@ -9,7 +9,8 @@
 
 namespace perftest {
 
-enum class PeerKind : std::uint8_t { perftest_ng, perftest };
+// With no control connection, it is unknown.
+enum class PeerKind : std::uint8_t { perftest_ng, perftest, unknown };
 
 // What one side brings to the plan of the other.
 struct Offer {

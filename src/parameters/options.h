@@ -17,7 +17,12 @@ struct Tools {
 };
 
 // What a tool does with an option that is not for it. perftest lets some pass.
-enum class Elsewhere : std::uint8_t { refused, refused_above_one, accepted };
+enum class Elsewhere : std::uint8_t {
+  refused,
+  refused_above_one,
+  noted,     // ignored, with a line that says so
+  accepted,  // it asks for nothing that the tool does not do
+};
 
 enum class Scope : std::uint8_t {
   local,   // never taken from the peer
@@ -32,6 +37,7 @@ struct Option {
   Elsewhere elsewhere = Elsewhere::refused;
   Scope scope = Scope::local;
   std::string_view help;
+  std::string_view raw_help;                // where it differs in the raw Ethernet tools
   std::string (*fallback)(Test) = nullptr;  // the default, for the help
 
   // Such as "--size (-s)".

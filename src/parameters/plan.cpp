@@ -8,6 +8,7 @@
 #include "base/mapping.h"
 #include "parameters/defaults.h"
 #include "parameters/queue_plan.h"
+#include "parameters/raw_refusals.h"
 #include "parameters/refusals.h"
 
 namespace perftest {
@@ -66,6 +67,59 @@ Workload plan_workload(const Request& request, const Capabilities& capabilities,
   return workload;
 }
 
+// A frame's size and count follow from the headers and the flows.
+Workload plan_raw_workload(Request request, const RawPlan& raw, const Offer& agreed) {
+  request.transport = Transport::raw;
+  request.size_bytes = raw.size_bytes;
+  request.bidirectional = request.bidirectional || raw.forwards;
+  if (!request.iterations) {
+    const std::uint64_t one_turn = std::uint64_t{raw.rotation.flows} * raw.rotation.burst;
+    request.iterations = std::max(defaults::iterations(request.test),
+                                  round_up(one_turn, request.post_list.value_or(1)));
+  }
+  Workload workload = plan_workload(request, {}, agreed);
+  const Test test = request.test;
+  if (test.metric == Metric::burst_latency && !request.warm_up)
+    workload.left_out = std::min<std::uint64_t>(workload.iterations / raw.rotation.burst / 10, 100);
+  if (test.metric == Metric::rule_rate) workload.left_out = 0;
+  // The peer may be perftest, whose first answer is late. A timed run starts at the first answer.
+  if (test.is_ping_pong() && (workload.timing ? workload.added_warm_up == 0 : !request.warm_up))
+    workload.left_out = std::max<std::uint64_t>(workload.left_out, 1);
+  refuse_raw_counts(workload, raw);
+  return workload;
+}
+
+// With no control connection to start it, a server's own stream waits for the client's.
+Role plan_raw_role(const Workload& workload, const RawPlan& raw, Side side, PeerKind peer) {
+  if (!workload.test.moves_frames())
+    return {.side = side, .peer = peer, .sends = true, .leads = true};
+  const bool client = side == Side::client;
+  const bool both_ways = workload.bidirectional || workload.test.is_latency();
+  return {.side = side,
+          .peer = peer,
+          .sends = client || both_ways,
+          .receives = !client || both_ways,
+          .leads = !raw.forwards &&
+                   (client || (workload.bidirectional && peer == PeerKind::perftest_ng))};
+}
+
+// Every frame in flight has a place of its own, as each differs from the last.
+MemoryPlan plan_raw_memory(const Plan& plan, const Offer& agreed) {
+  const RawPlan& raw = *plan.raw;
+  const auto places = [&](bool used, std::uint64_t count, std::uint32_t bytes) {
+    return (used ? count : 1) * round_up(bytes, agreed.cache_line_bytes);
+  };
+  const std::uint64_t slot = places(plan.role.sends, plan.queues.send_depth,
+                                    raw.forwards ? raw.room_bytes : raw.size_bytes);
+  const std::uint64_t landing =
+      places(plan.role.receives, plan.queues.receive_depth, raw.room_bytes);
+  return {.page_bytes = agreed.page_bytes,
+          .cache_line_bytes = agreed.cache_line_bytes,
+          .slot_bytes = slot,
+          .landing_bytes = landing,
+          .buffer_bytes = round_up((slot + landing) * plan.workload.qps, agreed.page_bytes)};
+}
+
 Role plan_role(const Workload& workload, Side side, PeerKind peer) {
   const Test test = workload.test;
   const bool client = side == Side::client;
@@ -89,6 +143,7 @@ MemoryPlan plan_memory(const Workload& workload, const Offer& agreed) {
   return {.page_bytes = agreed.page_bytes,
           .cache_line_bytes = agreed.cache_line_bytes,
           .slot_bytes = slot,
+          .landing_bytes = slot,
           .buffer_bytes = 2 * slot * workload.qps,
           .relaxed_ordering = !watches_memory};
 }
@@ -98,6 +153,11 @@ Control plan_control(const Request& request, const Plan& plan) {
                   .loopback = request.loopback,
                   .tcp_port = request.tcp_port.value_or(defaults::tcp_port),
                   .timeout = request.timeout.value_or(defaults::timeout)};
+  if (plan.raw) {
+    control.patience = {control.timeout +
+                        (request.timeout ? Duration::zero() : plan.raw->longest_gap())};
+    return control;
+  }
   const double messages =
       plan.workload.test.is_latency() ? 2 : double{1} * plan.queues.send_depth * plan.workload.qps;
   for (const std::uint32_t size : plan.workload.sizes) {
@@ -129,7 +189,7 @@ Output plan_output(const Request& request) {
 void note_changes(const Request& request, const Offer& own, Plan& plan) {
   const auto note = [&](std::string change) { plan.changes.push_back(std::move(change)); };
   if (const std::uint32_t mtu = request.mtu_bytes.value_or(0);
-      mtu != 0 && mtu != plan.path.mtu_bytes) {
+      !plan.raw && mtu != 0 && mtu != plan.path.mtu_bytes) {
     const char* limit = own.mtu_bytes == plan.path.mtu_bytes ? "the port's" : "the peer's";
     note(fmt::format("--mtu {} becomes {}, {}{}", mtu, plan.path.mtu_bytes, limit,
                      is_path_mtu(mtu) ? "" : " (an MTU is 256, 512, 1024, 2048 or 4096)"));
@@ -174,7 +234,10 @@ std::uint64_t memory_needed(const Plan& plan) {
   const std::uint64_t entries =
       (std::uint64_t{plan.queues.send_depth} * plan.workload.qps) + plan.queues.receive_completions;
   const std::uint64_t samples = plan.output.keeps_samples() ? plan.workload.iterations : 0;
-  return plan.memory.buffer_bytes + (entries * queue_entry_bytes) +
+  constexpr std::uint64_t rule_bytes = 320;
+  const std::uint64_t rules =
+      plan.workload.test.metric == Metric::rule_rate ? plan.workload.iterations : 0;
+  return plan.memory.buffer_bytes + (entries * queue_entry_bytes) + (rules * rule_bytes) +
          (samples * sizeof(std::uint64_t));
 }
 
@@ -184,17 +247,25 @@ Plan plan_for(const Request& request, Side side, const Capabilities& capabilitie
   const Offer own = make_offer(request, capabilities);
   const Offer agreed = negotiate(own, peer);
 
-  Plan plan{.workload = plan_workload(request, capabilities, agreed)};
-  plan.role = plan_role(plan.workload, side, agreed.kind);
+  Plan plan{.changes = ignored_options(request)};
+  if (request.test.raw) {
+    plan.raw = plan_raw(request, side, capabilities, plan.changes);
+    plan.workload = plan_raw_workload(request, *plan.raw, agreed);
+    plan.role = plan_raw_role(plan.workload, *plan.raw, side, agreed.kind);
+  } else {
+    plan.workload = plan_workload(request, capabilities, agreed);
+    plan.role = plan_role(plan.workload, side, agreed.kind);
+  }
   plan.queues = plan_queues(request, capabilities, plan);
   plan.queues.outstanding_reads = agreed.outstanding_reads;
+  if (plan.raw && plan.raw->burst == 0) plan.raw->burst = plan.queues.send_depth;
   plan.path = {.device = request.device,
                .port = request.device_port.value_or(defaults::device_port),
                .gid_index = request.gid_index ? request.gid_index : capabilities.gid_index,
-               .mtu_bytes = agreed.mtu_bytes,
+               .mtu_bytes = plan.raw ? plan.raw->mtu_bytes : agreed.mtu_bytes,
                .service_level = request.service_level.value_or(0),
                .ack_timeout = request.ack_timeout.value_or(defaults::ack_timeout)};
-  plan.memory = plan_memory(plan.workload, agreed);
+  plan.memory = plan.raw ? plan_raw_memory(plan, agreed) : plan_memory(plan.workload, agreed);
   plan.control = plan_control(request, plan);
   plan.output = plan_output(request);
   note_changes(request, own, plan);
@@ -206,7 +277,7 @@ Plan plan_for(const Request& request, Side side, const Capabilities& capabilitie
 Plan make_plan(const Request& typed, Side side, const Capabilities& capabilities,
                const std::optional<Offer>& peer) {
   Plan plan = plan_for(peer ? merge(typed, side, *peer) : typed, side, capabilities, peer);
-  if (!peer || plan.role.sends) refuse_broken_lists(plan.workload, plan.queues);
+  if (plan.role.sends || (!peer && !plan.raw)) refuse_broken_lists(plan.workload, plan.queues);
   refuse_beyond_device(plan, capabilities);
   if (plan.role.peer == PeerKind::perftest) refuse_beyond_perftest(plan);
 
@@ -214,8 +285,9 @@ Plan make_plan(const Request& typed, Side side, const Capabilities& capabilities
   const auto needs = fmt::format("the {} needs {} of memory for this test",
                                  name_in(side_names, side), show_bytes(needed));
   if (needed > capabilities.memory_bytes)
-    throw Error(needs, "only " + show_bytes(capabilities.memory_bytes) + " is available",
-                "lower --size or --qp");
+    throw Error(
+        needs, "only " + show_bytes(capabilities.memory_bytes) + " is available",
+        plan.workload.test.metric == Metric::rule_rate ? "lower --iters" : "lower --size or --qp");
   if (peer && needed > most_memory_for_peer) {
     Offer without_options = *peer;
     without_options.shared_options.clear();

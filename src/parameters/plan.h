@@ -9,6 +9,7 @@
 #include "measure/ticks.h"
 #include "parameters/capabilities.h"
 #include "parameters/offer.h"
+#include "parameters/raw_plan.h"
 #include "parameters/request.h"
 
 namespace perftest {
@@ -71,11 +72,12 @@ struct Path {
   std::uint8_t ack_timeout = 0;
 };
 
-// Each QP has a slot to send from and a slot for the peer to reach.
+// Each QP has a slot to send from and a landing for the peer to reach.
 struct MemoryPlan {
   std::uint32_t page_bytes = 0;
   std::uint32_t cache_line_bytes = 0;
   std::uint64_t slot_bytes = 0;
+  std::uint64_t landing_bytes = 0;
   std::uint64_t buffer_bytes = 0;
   bool relaxed_ordering = true;
 };
@@ -112,7 +114,13 @@ struct Plan {
   MemoryPlan memory;
   Control control;
   Output output;
+  std::optional<RawPlan> raw;
   std::vector<std::string> changes;  // to values that were typed
+
+  // The server of reads, atomics or timed bursts takes no time of its own.
+  [[nodiscard]] bool has_figures() const {
+    return !workload.test.is_latency() || workload.test.is_ping_pong() || role.leads;
+  }
 };
 
 // The most memory that options typed only on the other side can make us allocate.

@@ -35,7 +35,10 @@ std::uint32_t wanted_moderation(const Request& request, const Capabilities& capa
   if (request.test.is_latency() || capabilities.signals_every_send) return 1;
   if (request.cq_moderation) return *request.cq_moderation;
   if (const std::uint32_t list = request.post_list.value_or(1); list > 1) return list;
-  const bool large = size > defaults::largest_moderated_bytes && !request.events;
+  // perftest judges a raw tool's default size as 64 KiB, before it is cut to a frame's.
+  const bool large =
+      (size > defaults::largest_moderated_bytes || (request.test.raw && !request.size_bytes)) &&
+      !request.events;
   return large ? 1 : defaults::cq_moderation;
 }
 
@@ -87,7 +90,7 @@ void plan_receiving(const Request& request, const Capabilities& capabilities, Pl
     // Nothing holds an unreliable sender back, so as much of the run as may be is posted at once.
     constexpr std::uint32_t unreliable_depth = 16000;
     constexpr std::uint32_t least_shared_depth = 100;
-    if (!workload.reliable() && !request.receive_depth) depth = unreliable_depth;
+    if (!workload.reliable() && !plan.raw && !request.receive_depth) depth = unreliable_depth;
     depth = at_most(depth, workload.iterations * (shared ? workload.qps : 1));
     if (!workload.reliable() && shared && workload.iterations <= least_shared_depth)
       depth = std::max(depth, least_shared_depth);
@@ -120,7 +123,7 @@ std::uint32_t default_inline(const Workload& workload, InlineDefaults sizes) {
 }  // namespace
 
 Queues plan_queues(const Request& request, const Capabilities& capabilities, Plan& plan) {
-  const bool builder = capabilities.prefers_builder && !request.classic_posting;
+  const bool builder = capabilities.prefers_builder && !request.classic_posting && !plan.raw;
   Queues queues{.post_list = request.post_list.value_or(1),
                 .inline_bytes = request.inline_bytes.value_or(
                     default_inline(plan.workload, capabilities.inline_defaults)),

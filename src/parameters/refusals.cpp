@@ -2,21 +2,21 @@
 
 #include <fmt/core.h>
 
+#include <string>
+#include <vector>
+
 #include "base/error.h"
 #include "base/units.h"
 #include "parameters/defaults.h"
 #include "parameters/options.h"
+#include "parameters/raw_refusals.h"
 
 namespace perftest {
 namespace {
 
-void refuse_if(bool condition, const char* what, const char* fix = "") {
-  if (condition) throw Error(what, {}, fix);
-}
-
 void refuse_options_of_other_tools(const Request& request) {
   for (const Option* option : all_options()) {
-    if (option->tools.contains(request.test) || option->elsewhere == Elsewhere::accepted) continue;
+    if (option->tools.contains(request.test) || option->elsewhere >= Elsewhere::noted) continue;
     const auto typed = option->value.show(request);
     if (!typed || (option->elsewhere == Elsewhere::refused_above_one && typed == "1")) continue;
     throw Error(fmt::format("{} is only for {}", option->label(), option->tools.name));
@@ -25,6 +25,8 @@ void refuse_options_of_other_tools(const Request& request) {
 
 void refuse_impossible_verbs(const Request& request) {
   const Test test = request.test;
+  refuse_if(request.transport == Transport::raw,
+            "--connection (-c) RawEth is only for the raw Ethernet tools");
   refuse_if(request.transport == Transport::uc && test.fetches(),
             "--connection (-c) UC has no reads or atomics", "use -c RC");
   refuse_if(request.transport == Transport::ud && test.verb != Verb::send,
@@ -67,11 +69,30 @@ void refuse_impossible_output(const Request& request) {
 
 }  // namespace
 
+void refuse_if(bool condition, const char* what, const char* fix) {
+  if (condition) throw Error(what, {}, fix);
+}
+
+std::vector<std::string> ignored_options(const Request& request) {
+  std::vector<std::string> notes;
+  for (const Option* option : all_options())
+    if (option->elsewhere == Elsewhere::noted && !option->tools.contains(request.test) &&
+        option->value.show(request))
+      notes.push_back(
+          fmt::format("{} is ignored, as it is only for {}", option->label(), option->tools.name));
+  if (request.test.raw && request.host)
+    notes.emplace_back("the host is ignored, as frames go by their addresses");
+  return notes;
+}
+
 void refuse_contradictions(const Request& request) {
   refuse_if(request.loopback && request.host,
             "--loopback runs both ends here, so it takes no host");
   refuse_options_of_other_tools(request);
-  refuse_impossible_verbs(request);
+  if (request.test.raw)
+    refuse_raw_contradictions(request);
+  else
+    refuse_impossible_verbs(request);
   refuse_impossible_timing(request);
   refuse_impossible_output(request);
 }

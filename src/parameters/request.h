@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/descriptor.h"
+#include "parameters/raw_request.h"
 #include "parameters/test.h"
 
 namespace perftest {
@@ -17,7 +18,7 @@ inline constexpr auto figure_names =
     std::to_array<std::string_view>({"bandwidth", "message_rate", "latency"});
 
 // What was typed, and nothing else: defaults belong to the plan.
-struct Request {
+struct Request : RawRequest {
   Test test;
   std::optional<std::string> host;
 
@@ -72,7 +73,11 @@ struct Request {
   bool help = false;
   bool version = false;
 
-  [[nodiscard]] Side side() const { return host || loopback ? Side::client : Side::server; }
+  [[nodiscard]] Side side() const {
+    if (test.metric == Metric::rule_rate) return Side::server;
+    if (test.raw) return role.value_or(Side::client);
+    return host || loopback ? Side::client : Side::server;
+  }
 };
 
 }  // namespace perftest

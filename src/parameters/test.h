@@ -8,15 +8,16 @@
 namespace perftest {
 
 enum class Verb : std::uint8_t { send, write, read, atomic };
-enum class Metric : std::uint8_t { latency, bandwidth };
-enum class Transport : std::uint8_t { rc, uc, ud };
+enum class Metric : std::uint8_t { latency, bandwidth, burst_latency, rule_rate };
+enum class Transport : std::uint8_t { rc, uc, ud, raw };
 enum class AtomicOperation : std::uint8_t { fetch_and_add, compare_and_swap };
 enum class Side : std::uint8_t { client, server };
 
 // As they are typed and printed, in the order of their enumerations.
 inline constexpr auto verb_names =
     std::to_array<std::string_view>({"send", "write", "read", "atomic"});
-inline constexpr auto transport_names = std::to_array<std::string_view>({"RC", "UC", "UD"});
+inline constexpr auto transport_names =
+    std::to_array<std::string_view>({"RC", "UC", "UD", "RawEth"});
 inline constexpr auto atomic_names =
     std::to_array<std::string_view>({"FETCH_AND_ADD", "CMP_AND_SWAP"});
 inline constexpr auto side_names = std::to_array<std::string_view>({"client", "server"});
@@ -35,16 +36,28 @@ template <class Enum, std::size_t Count>
 struct Test {
   Verb verb = Verb::send;
   Metric metric = Metric::latency;
+  bool raw = false;  // Ethernet frames, with no control connection
 
-  [[nodiscard]] constexpr bool is_latency() const { return metric == Metric::latency; }
+  // Its results are times.
+  [[nodiscard]] constexpr bool is_latency() const { return metric != Metric::bandwidth; }
+  // It has many messages in flight.
+  [[nodiscard]] constexpr bool streams() const {
+    return metric == Metric::bandwidth || metric == Metric::burst_latency;
+  }
+  [[nodiscard]] constexpr bool moves_frames() const { return raw && metric != Metric::rule_rate; }
   // The request's answer carries the data, so the far CPU takes no part.
   [[nodiscard]] constexpr bool fetches() const {
     return verb == Verb::read || verb == Verb::atomic;
   }
-  [[nodiscard]] constexpr bool is_ping_pong() const { return is_latency() && !fetches(); }
+  [[nodiscard]] constexpr bool is_ping_pong() const {
+    return metric == Metric::latency && !fetches();
+  }
 
   [[nodiscard]] std::string tool() const {
-    return "ib_" + std::string(name_in(verb_names, verb)) + (is_latency() ? "_lat" : "_bw");
+    constexpr auto endings =
+        std::to_array<std::string_view>({"_lat", "_bw", "_burst_lat", "_fs_rate"});
+    return (raw ? "raw_ethernet" : "ib_" + std::string(name_in(verb_names, verb))) +
+           std::string(name_in(endings, metric));
   }
 };
 

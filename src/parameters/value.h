@@ -36,8 +36,8 @@ enum class Quantity : std::uint8_t { count, bytes };
 [[nodiscard]] Value text(std::optional<std::string> Request::* member, std::string placeholder);
 [[nodiscard]] Value seconds(std::optional<Duration> Request::* member, Duration least);
 
-template <class Integer>
-[[nodiscard]] Value integer(std::optional<Integer> Request::* member, Range range,
+template <class Integer, class Part>
+[[nodiscard]] Value integer(std::optional<Integer> Part::* member, Range range,
                             Quantity quantity = Quantity::count) {
   return {.placeholder = quantity == Quantity::bytes ? "bytes" : "n",
           .store =
@@ -51,8 +51,8 @@ template <class Integer>
 }
 
 // `names` are in the order of the enumeration.
-template <class Enum>
-[[nodiscard]] Value choice(std::optional<Enum> Request::* member,
+template <class Enum, class Part>
+[[nodiscard]] Value choice(std::optional<Enum> Part::* member,
                            std::span<const std::string_view> names) {
   return {.placeholder = list_choices(names),
           .store =

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 #include "report/figures.h"
+#include "report/flow_text.h"
 
 namespace perftest {
 namespace {
@@ -45,15 +47,30 @@ std::string draw_histogram(const Latency& latency, const Output& output) {
   return text;
 }
 
-std::string latency_details(const Latency& latency, const Output& output) {
+std::string stray_details(const Strays& strays) {
+  const auto counted = [](std::string_view label, std::optional<std::uint64_t> count,
+                          std::string_view meaning) {
+    return count ? line(label, fmt::format("{} {}", *count, meaning)) : "";
+  };
+  return line("strays", fmt::format("{} foreign, {} short, {} oversized", strays.foreign,
+                                    strays.too_short, strays.oversized)) +
+         counted("unmatched", strays.unmatched, "frames that no rule claimed") +
+         counted("ring drops", strays.dropped_from_ring,
+                 "frames that came when the kernel's ring was full") +
+         counted("unsent", strays.unsent, "frames that the sender's kernel dropped");
+}
+
+std::string latency_details(const Latency& latency, const Plan& plan) {
+  const Output& output = plan.output;
+  std::string_view sample =
+      latency.kind == LatencyKind::half_round_trip ? "half a round trip" : "a whole round trip";
+  if (plan.workload.test.metric == Metric::rule_rate) sample = "the creation of a rule";
   const Distribution& gaps = latency.gaps;
   const auto shown = [&](double gap) {
     return fmt::format("{:.3f} {}", in_latency_unit(latency, gap, output), latency_unit(output));
   };
-  std::string text = line(
-      "samples", fmt::format("{}, each {} round trip; {} more were left out", gaps.count(),
-                             latency.kind == LatencyKind::half_round_trip ? "half a" : "a whole",
-                             latency.left_out));
+  std::string text = line("samples", fmt::format("{}, each {}; {} more were left out", gaps.count(),
+                                                 sample, latency.left_out));
   text += line("mean", shown(gaps.mean()));
   text += line("deviation", shown(gaps.deviation()));
   text += line("minimum", shown(static_cast<double>(gaps.min())));
@@ -71,12 +88,16 @@ std::string latency_details(const Latency& latency, const Output& output) {
 std::string details_text(const Record& record) {
   std::string text;
   for (const Row& row : record.rows) {
-    text +=
-        fmt::format("\n Details for {} bytes{}\n", row.size_bytes, row.partial ? " (partial)" : "");
-    text += line("messages", std::to_string(row.messages));
-    text += line("lost", row.lost ? std::to_string(*row.lost) : "cannot be known");
+    const bool of_rules = record.plan.workload.test.metric == Metric::rule_rate;
+    text += fmt::format("\n Details{}{}\n",
+                        of_rules ? "" : fmt::format(" for {} bytes", row.size_bytes),
+                        row.partial ? " (partial)" : "");
+    text += line(of_rules ? "rules" : "messages", std::to_string(row.messages));
+    if (!of_rules) text += line("lost", row.lost ? std::to_string(*row.lost) : "cannot be known");
+    if (row.strays) text += stray_details(*row.strays);
     if (row.seconds) text += line("measured", fmt::format("{:.6f} s", *row.seconds));
-    if (row.latency) text += latency_details(*row.latency, record.plan.output);
+    if (row.latency) text += latency_details(*row.latency, record.plan);
+    if (!row.flows.empty()) text += flow_table(row, record.plan);
   }
   if (record.setup && !text.empty())
     text += fmt::format("\n Clock: {}, {:.3f} MHz, read in steps of {:.1f} ns or more\n",

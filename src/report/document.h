@@ -8,8 +8,6 @@ namespace perftest {
 
 // The result document of --format json and --save; docs/results.md describes it.
 [[nodiscard]] std::string document_json(const Record& record);
-// Its rows, without the histograms.
-[[nodiscard]] std::string document_csv(const Record& record);
 // What --dry-run prints.
 [[nodiscard]] std::string plan_json(const Plan& plan);
 

@@ -44,6 +44,8 @@ Members results(const Plan& plan, const Row& row) {
 
   Members members{member("MsgSize", std::to_string(row.size_bytes)),
                   member("n_iterations", std::to_string(row.messages))};
+  if (shows_service_level(plan))
+    members.insert(members.begin() + 1, member("sl", std::to_string(plan.path.service_level)));
   if (!row.latency) {
     const BandwidthFigures figures(row, output);
     const int digits = figures.needs_more_digits ? 6 : 2;

@@ -29,15 +29,19 @@ std::string title_of(const Plan& plan) {
   std::string title(name_in(verbs, workload.test.verb));
   if (workload.test.verb == Verb::atomic)
     title.append(" ").append(name_in(atomic_names, workload.atomic));
+  if (workload.test.is_latency() && workload.test.metric != Metric::latency) return title + " Test";
   if (workload.bidirectional) title += " Bidirectional";
   if (plan.queues.post_list > 1) title += " Post List";
-  return title + (workload.test.is_latency() ? " Latency Test" : " BW Test");
+  title += workload.test.is_latency() ? " Latency" : " BW";
+  return title + (plan.raw && plan.raw->forwards ? " forwarding Test" : " Test");
 }
 
 std::vector<Setting> settings_of(const Plan& plan, const Setup& setup) {
   const Workload& workload = plan.workload;
   const Queues& queues = plan.queues;
   const bool client = plan.role.side == Side::client;
+  const bool both_depths =
+      workload.bidirectional || (plan.raw && plan.role.sends && plan.role.receives);
   const bool bandwidth = !workload.test.is_latency();
 
   std::vector<Setting> settings;
@@ -47,7 +51,8 @@ std::vector<Setting> settings_of(const Plan& plan, const Setup& setup) {
     add({"", "Test with events", fmt::format("Using_{}_comp0", setup.device)});
   }
   add(left_column(" Dual-port       : ", "Dual_port", "OFF"));
-  add({"Device         : ", "Device", setup.device});
+  add({"Device         : ", "Device",
+       setup.device + (plan.raw && plan.raw->has_software_rules ? " (AF_PACKET)" : "")});
   add(number(" Number of qps   : ", "Number_of_qps", workload.qps, "\t\t"));
   add({"Transport type : ", "Transport_type", "IB"});
   add(left_column(" Connection type : ", "Connection_type",
@@ -59,10 +64,9 @@ std::vector<Setting> settings_of(const Plan& plan, const Setup& setup) {
   add(left_column(" ibv_wr* API     : ", "ibv_wr_API",
                   on_or_off(setup.posting == Posting::builder)));
   add({"Using Enhanced Reorder      : ", "", "OFF"});
-  if (client || workload.bidirectional)
-    add(number(" TX depth        : ", "TX_depth", queues.send_depth));
+  if (client || both_depths) add(number(" TX depth        : ", "TX_depth", queues.send_depth));
   if (queues.post_list > 1) add(number(" Post List       : ", "Post_List", queues.post_list));
-  if (workload.test.verb == Verb::send && (!client || workload.bidirectional))
+  if (workload.test.verb == Verb::send && (!client || both_depths))
     add(number(" RX depth        : ", "RX_depth", queues.receive_depth));
   if (bandwidth) {
     add(number(" CQ Moderation   : ", "CQ_Moderation", queues.cq_moderation.front()));
@@ -70,6 +74,8 @@ std::vector<Setting> settings_of(const Plan& plan, const Setup& setup) {
   }
   add(number(" Mtu             : ", "Mtu", plan.path.mtu_bytes, "[B]\n"));
   add({" Link type       : ", "Link_type", setup.is_ethernet ? "Ethernet" : "IB"});
+  if (plan.raw && plan.raw->forwards)
+    add(number(" Buffer size     : ", "Buffer_size", plan.memory.landing_bytes, "[B]\n"));
   if (plan.path.gid_index) add(number(" GID index       : ", "GID_index", *plan.path.gid_index));
   if (workload.test.fetches())
     add(number(" Outstand reads  : ", "Outstand_reads", setup.outstanding_reads));
@@ -79,7 +85,7 @@ std::vector<Setting> settings_of(const Plan& plan, const Setup& setup) {
   add({"", "Use_ROCm_memory", "OFF"});
   add({"", "Use_MUSA_memory", "OFF"});
   add({" Data ex. method : ", "Data_ex_method", "Ethernet"});
-  if (setup.numa_node) add(number(" NUMA node       : ", "", *setup.numa_node));
+  if (setup.numa_node && !plan.raw) add(number(" NUMA node       : ", "", *setup.numa_node));
   return settings;
 }
 

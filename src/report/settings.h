@@ -21,4 +21,9 @@ struct Setting {
 [[nodiscard]] std::string title_of(const Plan& plan);
 [[nodiscard]] std::vector<Setting> settings_of(const Plan& plan, const Setup& setup);
 
+// raw_ethernet_bw gains a column when -S is typed.
+[[nodiscard]] inline bool shows_service_level(const Plan& plan) {
+  return plan.raw && plan.raw->has_service_level && !plan.workload.test.is_latency();
+}
+
 }  // namespace perftest

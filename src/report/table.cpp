@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <span>
 
+#include "report/boxes.h"
 #include "report/figures.h"
 #include "report/settings.h"
 
@@ -32,11 +33,22 @@ std::string address_lines(std::string_view whose, const Endpoint& endpoint, Verb
   return text + '\n';
 }
 
+std::string rules_heading(const Plan& plan) {
+  const std::string_view unit = latency_unit(plan.output);
+  if (plan.workload.timing)
+    return fmt::format(" #flows\t\tfs_avg_time[{}]    \tfps[flow per sec]\n", unit);
+  return fmt::format(
+      " #flows\tfs_min_time[{0}]\tfs_max_time[{0}]\tfs_typical_time[{0}]\tfs_avg_time[{0}]\tfps["
+      "flow per sec]\n",
+      unit);
+}
+
 std::string heading(const Plan& plan) {
+  if (plan.workload.test.metric == Metric::rule_rate) return rules_heading(plan);
   if (!plan.workload.test.is_latency())
-    return fmt::format(
-        " #bytes     #iterations    BW peak[{0}]    BW average[{0}]   MsgRate[Mpps]\n",
-        plan.output.gigabits ? "Gb/sec" : "MiB/sec");
+    return fmt::format(" #bytes{1}#iterations    BW peak[{0}]    BW average[{0}]   MsgRate[Mpps]\n",
+                       plan.output.gigabits ? "Gb/sec" : "MiB/sec",
+                       shows_service_level(plan) ? "    #sl      " : "     ");
   if (plan.workload.timing)
     return fmt::format(" #bytes        #iterations       t_avg[{}]    tps average\n",
                        latency_unit(plan.output));
@@ -46,8 +58,14 @@ std::string heading(const Plan& plan) {
       latency_unit(plan.output));
 }
 
-std::string bandwidth_line(const Row& row, const Output& output) {
-  const BandwidthFigures figures(row, output);
+std::string bandwidth_line(const Plan& plan, const Row& row) {
+  const BandwidthFigures figures(row, plan.output);
+  if (shows_service_level(plan))
+    return fmt::format(
+        " {:<7}    {}           {}           {:<7.2f}            {:<7.2f}                  "
+        "{:<7.6f}\n\n",
+        row.size_bytes, plan.path.service_level, row.messages, figures.peak, figures.average,
+        figures.mpps);
   if (figures.needs_more_digits)
     return fmt::format(" {:<7}    {}           {:<7.6f}            {:<7.6f}            {:<7.6f}\n",
                        row.size_bytes, row.messages, figures.peak, figures.average, figures.mpps);
@@ -58,6 +76,15 @@ std::string bandwidth_line(const Row& row, const Output& output) {
 std::string latency_line(const Plan& plan, const Row& row, const Latency& latency) {
   const auto [min, max, typical, mean, deviation, at_99, at_99_9] =
       latency_columns(latency, plan.output);
+  if (plan.workload.test.metric == Metric::rule_rate) {
+    const double rate = row.messages_per_second.value_or(0);
+    if (plan.workload.timing)
+      return fmt::format("{}               {:<7.2f}\t\t{:<7.2f}\n", row.messages, mean, rate);
+    return fmt::format(
+        "{}          {:<7.2f}        \t\t{:<7.2f}      \t{:<7.2f}  \t       \t\t{:<7.2f}     "
+        "\t{:<7.2f}\n",
+        row.messages, min, max, typical, mean, rate);
+  }
   if (plan.workload.timing)
     return fmt::format(" {:<7}       {}            {:<7.2f}        {:<7.2f}\n", row.size_bytes,
                        row.messages, mean, row.messages_per_second.value_or(0));
@@ -87,19 +114,29 @@ std::string waiting_box() {
   return fmt::format("\n{0}\n* Waiting for client to connect... *\n{0}\n", std::string(36, '*'));
 }
 
-bool has_rows(const Plan& plan) { return !plan.role.passive() || !plan.workload.test.is_latency(); }
+std::optional<std::string> software_table_notice(const Plan& plan) {
+  if (plan.workload.test.metric != Metric::rule_rate || !plan.raw->has_software_rules)
+    return std::nullopt;
+  return "On AF_PACKET this times a software table, not an adapter's";
+}
 
-std::string table_opening(const Plan& plan, const Setup& setup) {
+void write_opening(const Plan& plan, const Setup& setup, const Sink& sink) {
   std::string text = table_rule() + std::string(20, ' ') + title_of(plan) + '\n';
   for (const Setting& setting : settings_of(plan, setup))
     if (!setting.label.empty())
       text.append(setting.label).append(setting.value).append(setting.ending);
+  if (const auto notice = software_table_notice(plan)) text += ' ' + *notice + '\n';
   text += table_rule();
-  const Verb verb = plan.workload.test.verb;
-  for (const Endpoint& endpoint : setup.local) text += address_lines("local", endpoint, verb);
-  for (const Endpoint& endpoint : setup.remote) text += address_lines("remote", endpoint, verb);
-  if (has_rows(plan)) text += table_rule() + heading(plan);
-  return text;
+  if (plan.raw) {
+    sink(std::exchange(text, {}));
+    write_boxes(plan, sink);
+  } else {
+    const Verb verb = plan.workload.test.verb;
+    for (const Endpoint& endpoint : setup.local) text += address_lines("local", endpoint, verb);
+    for (const Endpoint& endpoint : setup.remote) text += address_lines("remote", endpoint, verb);
+  }
+  if (plan.raw || plan.has_figures()) text += table_rule() + heading(plan);
+  sink(text);
 }
 
 void write_row(const Plan& plan, const Row& row, const Sink& sink) {
@@ -118,7 +155,7 @@ void write_row(const Plan& plan, const Row& row, const Sink& sink) {
   if (output.one_figure)
     sink(fmt::format("{:f}\n", one_figure(row, output)));
   else
-    sink(row.latency ? latency_line(plan, row, *row.latency) : bandwidth_line(row, output));
+    sink(row.latency ? latency_line(plan, row, *row.latency) : bandwidth_line(plan, row));
 }
 
 }  // namespace perftest

@@ -13,10 +13,12 @@ using Sink = std::function<void(std::string_view)>;
 
 [[nodiscard]] std::string table_rule();
 [[nodiscard]] std::string waiting_box();
-// The title, the settings, the addresses and the columns' heading.
-[[nodiscard]] std::string table_opening(const Plan& plan, const Setup& setup);
-// The server of a read or atomic latency test has no figures.
-[[nodiscard]] bool has_rows(const Plan& plan);
+// The title, the settings, the addresses or the frames, and the columns' heading.
+void write_opening(const Plan& plan, const Setup& setup, const Sink& sink);
+
+// What raw_ethernet_fs_rate says where its figures are not an adapter's.
+[[nodiscard]] std::optional<std::string> software_table_notice(const Plan& plan);
+
 // With its lists of samples, which may be long. A row with no latency sample prints nothing.
 void write_row(const Plan& plan, const Row& row, const Sink& sink);
 

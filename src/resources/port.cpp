@@ -78,23 +78,9 @@ Capabilities capabilities_of(const ibv_device_attr& device, const ibv_port_attr&
           .has_cycle_counter = trusted_clock_source() == Clock::Source::cycle_counter};
 }
 
-}  // namespace
-
-const ibv_gid_entry* best_gid(std::span<const ibv_gid_entry> entries) {
-  const auto best = std::ranges::max_element(entries, {}, [](const ibv_gid_entry& entry) {
-    const auto gid = std::bit_cast<Gid>(entry.gid);
-    return std::tuple(is_ipv4(gid), !is_link_local(gid), entry.gid_type == IBV_GID_TYPE_ROCE_V2);
-  });
-  return best == entries.end() ? nullptr : &*best;
-}
-
-Port inspect_port(const Device& device, std::uint8_t number,
-                  std::optional<std::uint8_t> gid_index) {
+Port active_port(const Device& device, std::uint8_t number) {
   const DeviceIdentity identity = device.identity();
   const ibv_device_attr attributes = device.attributes();
-  if (identity.transport == IBV_TRANSPORT_IWARP)
-    throw Error(identity.name + " is an iWARP device",
-                "it connects only through rdma_cm, which this build does not have");
   if (number > attributes.phys_port_cnt)
     throw Error(fmt::format("{} has no port {}", identity.name, number), {},
                 fmt::format("--ib-port (-i) may be at most {}", attributes.phys_port_cnt));
@@ -110,11 +96,47 @@ Port inspect_port(const Device& device, std::uint8_t number,
             .lid = state.lid,
             .capabilities = capabilities_of(attributes, state)};
   port.capabilities.device = identity.name;
-  if (gid_index || port.is_ethernet || (state.flags & IBV_QPF_GRH_REQUIRED) != 0) {
+  return port;
+}
+
+}  // namespace
+
+const ibv_gid_entry* best_gid(std::span<const ibv_gid_entry> entries) {
+  const auto best = std::ranges::max_element(entries, {}, [](const ibv_gid_entry& entry) {
+    const auto gid = std::bit_cast<Gid>(entry.gid);
+    return std::tuple(is_ipv4(gid), !is_link_local(gid), entry.gid_type == IBV_GID_TYPE_ROCE_V2);
+  });
+  return best == entries.end() ? nullptr : &*best;
+}
+
+Port inspect_port(const Device& device, std::uint8_t number,
+                  std::optional<std::uint8_t> gid_index) {
+  const DeviceIdentity identity = device.identity();
+  if (identity.transport == IBV_TRANSPORT_IWARP)
+    throw Error(identity.name + " is an iWARP device",
+                "it connects only through rdma_cm, which this build does not have");
+  Port port = active_port(device, number);
+  if (gid_index || port.is_ethernet || (device.port(number).flags & IBV_QPF_GRH_REQUIRED) != 0) {
     const ibv_gid_entry entry = choose_gid(device, number, gid_index);
     port.gid = std::bit_cast<Gid>(entry.gid);
     port.capabilities.gid_index = static_cast<std::uint8_t>(entry.gid_index);
   }
+  return port;
+}
+
+Port inspect_raw_port(Device& device, std::uint8_t number) {
+  Port port = active_port(device, number);
+  if (!port.is_ethernet)
+    throw Error(fmt::format("port {} of {} is not Ethernet", number, port.device.name), {},
+                "name an Ethernet port or interface with -d");
+  const auto interface = device.raw()->interface(number);
+  Capabilities& capabilities = port.capabilities;
+  capabilities.gid_index = 0;  // which perftest shows, though nothing uses it
+  capabilities.mac = interface ? std::optional(Mac{interface->mac}) : std::nullopt;
+  if (interface) capabilities.link_mtu_bytes = interface->mtu_bytes;
+  capabilities.scatters_fcs = device.raw()->scatters_fcs();
+  capabilities.is_af_packet = port.device.kind == DeviceKind::af_packet;
+  capabilities.hears_itself = interface && interface->is_loopback;
   return port;
 }
 

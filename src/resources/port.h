@@ -25,6 +25,9 @@ struct Port {
 [[nodiscard]] Port inspect_port(const Device& device, std::uint8_t number,
                                 std::optional<std::uint8_t> gid_index);
 
+// The same for raw packet QPs, which need Ethernet and no GID.
+[[nodiscard]] Port inspect_raw_port(Device& device, std::uint8_t number);
+
 // As perftest 6.29 ranks them: IPv4, then not link-local, then RoCE v2, then the lowest index.
 [[nodiscard]] const ibv_gid_entry* best_gid(std::span<const ibv_gid_entry> entries);
 

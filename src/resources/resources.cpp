@@ -11,11 +11,12 @@
 #include "base/error.h"
 #include "base/mapping.h"
 #include "resources/connection.h"
+#include "resources/raw_connection.h"
 
 namespace perftest {
 namespace {
 
-constexpr std::array qp_types{IBV_QPT_RC, IBV_QPT_UC, IBV_QPT_UD};
+constexpr std::array qp_types{IBV_QPT_RC, IBV_QPT_UC, IBV_QPT_UD, IBV_QPT_RAW_PACKET};
 
 std::uint64_t builder_operation(const Workload& workload) {
   switch (workload.test.verb) {
@@ -65,27 +66,30 @@ Resources::Resources(Device& device, const Port& port, const Plan& plan)
   const std::uint64_t landings = sources + (plan.workload.qps * plan.memory.slot_bytes);
   for (std::uint32_t index = 0; index < plan.workload.qps; ++index) {
     ibv_qp* qp = qps_.emplace_back(create_qp(plan)).get();
-    initialise_qp(device, qp, plan.path, plan.workload.test.verb);
-    const std::uint64_t offset = index * plan.memory.slot_bytes;
+    if (plan.raw)
+      open_raw_qp(device, qp, plan);
+    else
+      initialise_qp(device, qp, plan.path, plan.workload.test.verb);
+    const std::uint64_t landing = landings + (index * plan.memory.landing_bytes);
     lanes_.each.push_back(
         {.qp = qp,
          .builder = lanes_.granted.posting == Posting::builder ? device.builder_of(qp) : nullptr,
          .local_key = region_->lkey,
-         .source = sources + offset,
-         .landing = landings + offset});
+         .source = sources + (index * plan.memory.slot_bytes),
+         .landing = landing});
     endpoints_.push_back({.lid = port.lid,
                           .gid = port.gid,
                           .qp_number = qp->qp_num,
                           .psn = entropy() & Endpoint::largest_number,
                           .outstanding_reads = plan.queues.outstanding_reads,
                           .remote_key = region_->rkey,
-                          .address = landings + offset});
+                          .address = landing});
   }
 }
 
 void Resources::register_buffer(const Plan& plan) {
-  // A ping-pong numbers its messages in the buffer, from zero.
-  if (!plan.workload.test.is_ping_pong()) buffer_->fill_with_noise();
+  // A ping-pong numbers its messages in the buffer, from zero, and frames bring their own noise.
+  if (!plan.workload.test.is_ping_pong() && !plan.raw) buffer_->fill_with_noise();
   unsigned access = IBV_ACCESS_LOCAL_WRITE | remote_access(plan.workload.test.verb);
   if (plan.memory.relaxed_ordering) access |= IBV_ACCESS_RELAXED_ORDERING;
   ibv_mr* region = device_->register_memory(domain_.get(), buffer_->memory(), access);
@@ -133,6 +137,10 @@ Handle<ibv_qp> Resources::create_qp(const Plan& plan) {
       attributes.comp_mask |= IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
       attributes.send_ops_flags = builder_operation(plan.workload);
     }
+    if (plan.raw && plan.raw->scatters_fcs && plan.role.receives) {
+      attributes.comp_mask |= IBV_QP_INIT_ATTR_CREATE_FLAGS;
+      attributes.create_flags = IBV_QP_CREATE_SCATTER_FCS;
+    }
     return Handle<ibv_qp>(device_->create_qp(attributes), Release{device_});
   };
 
@@ -157,6 +165,7 @@ Handle<ibv_qp> Resources::create_qp(const Plan& plan) {
     }
   }
   const int code = errno;
+  if (!qp && plan.raw && qps_.empty()) fail_raw_qp(*device_, plan.path.port, code);
   if (!qp)
     throw system_failure(fmt::format("cannot create {} queue pair {} on {}",
                                      name_in(transport_names, plan.workload.transport),

@@ -2,40 +2,11 @@
 
 #include <fmt/core.h>
 
+#include "run/verdict.h"
 #include "run/worker.h"
 
 namespace perftest {
 namespace {
-
-// Adds up the rows, and says at the end whether they make a good run.
-class Verdict {
- public:
-  explicit Verdict(const Workload& workload) : workload_(&workload) {}
-
-  void add(const Row& row) {
-    lost_ += row.lost.value_or(0);
-    const bool empty = workload_->test.is_latency()
-                           ? !row.latency
-                           : row.messages == 0 || row.messages_per_second == 0.0;
-    if (empty && empty_size_ == 0) empty_size_ = row.size_bytes;
-  }
-
-  void throw_unless_good() const {
-    const bool loss_is_a_result = workload_->timing && !workload_->test.is_latency();
-    if (lost_ > 0 && (!loss_is_a_result || empty_size_ != 0))
-      throw Error(fmt::format("{} {} lost", lost_, lost_ == 1 ? "message was" : "messages were"),
-                  fmt::format("{} drops what the path or the receiver cannot take",
-                              name_in(transport_names, workload_->transport)));
-    if (empty_size_ != 0)
-      throw Error(fmt::format("no message of {} bytes was measured", empty_size_), {},
-                  workload_->timing ? "check the link, or give a longer --duration (-D)" : "");
-  }
-
- private:
-  const Workload* workload_;
-  std::uint64_t lost_ = 0;
-  std::uint32_t empty_size_ = 0;  // the first of which nothing was measured
-};
 
 Ticks in_ticks(Instant instant, const Clock& clock) {
   const Duration ahead = instant - steady_now();
@@ -54,7 +25,7 @@ class Rounds {
     const auto traffic = worker_->prepare(step);
     const Ticks start = in_ticks(peer_->ready(step), *clock_);
     if (!plan_->role.passive()) {
-      watchdog_->expect_progress(plan_->control.patience.at(step.size_index));
+      if (!plan_->raw) watchdog_->expect_progress(plan_->control.patience.at(step.size_index));
       try {
         traffic->lead(start);
         if (plan_->role.leads && !stop.raised())
@@ -100,8 +71,9 @@ Setup connect(Worker& worker, const Station& station, Dialect& peer) {
 }
 
 void measure(const Plan& plan, Rounds& rounds, Stop& stop, Verdict& verdict, Observer& observer) {
-  // A latency loop warms up within its round, where no pause can undo it.
-  const bool warms_up = plan.workload.added_warm_up > 0 && !plan.workload.test.is_latency();
+  // A latency loop warms up within its round, where no pause can undo it. Frames have no rounds.
+  const bool warms_up =
+      plan.workload.added_warm_up > 0 && !plan.workload.test.is_latency() && !plan.raw;
   for (std::size_t index = 0; index < plan.workload.sizes.size(); ++index) {
     if (warms_up) rounds.run({.size_index = index, .is_warm_up = true});
     stop.throw_if_raised();
@@ -127,7 +99,7 @@ void run(const Request& request, Side side, const Station& station, Dialect& pee
   // Outside the try block, so that the peer hears the reason before our QPs go.
   Plan plan;
   std::optional<Worker> worker;
-  Verdict verdict(plan.workload);
+  Verdict verdict(plan);
   try {
     const Introduction own{.offer = make_offer(request, capabilities), .machine = station.facts()};
     const Introduction theirs = peer.introduce(own);

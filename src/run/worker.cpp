@@ -30,12 +30,16 @@ Worker::Worker(const Plan& plan, const Station& station, Watchdog& watchdog)
              .idle = &idle_,
              .stop = &watchdog.stop(),
              .pulse = &watchdog.pulse()} {
-  if (plan.role.receives)
+  if (plan.raw)
+    bench_.wire = &wire_.emplace(resources_.lanes(), plan, station.clock().rate());
+  else if (plan.role.receives)
     bench_.receives =
         &receives_.emplace(resources_.lanes(), plan.workload, plan.queues, plan.memory);
 }
 
-void Worker::connect(std::span<const Endpoint> remote) { resources_.connect(remote, plan_->path); }
+void Worker::connect(std::span<const Endpoint> remote) {
+  if (!plan_->raw) resources_.connect(remote, plan_->path);
+}
 
 Round Worker::round_for(Step step) const {
   const Workload& workload = plan_->workload;
@@ -61,6 +65,7 @@ Round Worker::round_for(Step step) const {
 }
 
 std::unique_ptr<Traffic> Worker::prepare(Step step) {
+  if (wire_) return raw_traffic(bench_, round_for(step));
   // A passive side runs no loop, and a stream with neither half is just that.
   const bool times_round_trips = plan_->workload.test.is_latency() && !plan_->role.passive();
   return times_round_trips ? latency_traffic(bench_, round_for(step))

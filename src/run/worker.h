@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "control/dialect.h"
+#include "loops/raw/wire.h"
 #include "loops/traffic.h"
 #include "resources/resources.h"
 #include "run/station.h"
@@ -29,6 +30,7 @@ class Worker {
   Resources resources_;
   Idle idle_;
   std::optional<Receives> receives_;
+  std::optional<Wire> wire_;
   Bench bench_;
 };
 

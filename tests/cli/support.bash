@@ -5,7 +5,10 @@ load ../support/ports.bash
 
 all_tools=(ib_{send,write,read,atomic}_{lat,bw})
 
-setup() {
+setup() { enter_folders; }
+
+enter_folders() {
+  helpers=()
   PATH=$TOOLS:$PATH
   cd "$BATS_TEST_TMPDIR" || return
   mkdir server client
@@ -14,10 +17,10 @@ setup() {
 
 teardown() {
   local process
-  for process in ${server:-} ${client:-}; do
+  for process in ${server:-} ${client:-} "${helpers[@]}"; do
     kill -KILL "$process" 2>/dev/null || true
   done
-  tail -n 5 ./*/out ./*/err 2>/dev/null || true
+  tail -n 5 ./*/out ./*/err 2>/dev/null | cut -c -3000
 }
 
 # Each side runs in its own folder, with its output in out and err there.
@@ -75,15 +78,22 @@ loopback() {
 
 holds() { jq -e "$2" "$1" >/dev/null; }
 
-# await_text FILE PATTERN
-await_text() {
+# await COMMAND...: until it succeeds.
+await() {
   local tries
   for ((tries = 0; tries < 1500; tries++)); do
-    grep -qs "$2" "$1" && return
+    "$@" && return
     sleep 0.02
   done
   false
 }
 
+# await_text FILE PATTERN
+await_text() { await grep -qs "$2" "$1"; }
+
 # The lines of a table that are results.
 rows() { grep -cE '^ [0-9]+ +[0-9]+ +[0-9]+\.[0-9]' "$1" || true; }
+
+# An uninstalled tool is libtool's script, which runs the real one from .libs.
+real_program() { if [[ -d $TOOLS/.libs ]]; then echo "$TOOLS/.libs/$1"; else echo "$TOOLS/$1"; fi; }
+core_library() { find "$TOOLS/.libs" "$TOOLS/../lib" -name libperftest-core.so -print -quit 2>/dev/null; }

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "devices/quirks.h"
 #include "devices/shm/queue_pair.h"
+#include "parameters/defaults.h"
 
 namespace perftest {
 namespace shm {
@@ -41,7 +42,7 @@ void dispose(auto* object) {
 class SoftDevice final : public Device {
  public:
   [[nodiscard]] DeviceIdentity identity() const override {
-    return {.name = std::string(soft_device_name), .kind = DeviceKind::shared_memory};
+    return {.name = std::string(defaults::soft_device), .kind = DeviceKind::shared_memory};
   }
 
   [[nodiscard]] ibv_device_attr attributes() const override {

@@ -7,8 +7,6 @@
 
 namespace perftest {
 
-inline constexpr std::string_view soft_device_name = "soft0";
-
 // RC, UC and UD between one user's processes on one machine, through shared memory.
 [[nodiscard]] std::unique_ptr<Device> open_soft_device();
 

@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <cerrno>
+#include <optional>
 #include <span>
+#include <utility>
 
 #include "base/error.h"
 #include "base/mapping.h"
@@ -28,7 +30,7 @@ class DeviceList {
   std::unique_ptr<ibv_device*, decltype(&ibv_free_device_list)> list_;
 };
 
-class SystemDevice final : public Device {
+class SystemDevice final : public Device, public RawPort {
  public:
   explicit SystemDevice(ibv_device* device) : context_(ibv_open_device(device), ibv_close_device) {
     const int code = errno;
@@ -116,6 +118,35 @@ class SystemDevice final : public Device {
   void destroy(ibv_srq* srq) noexcept override { ibv_destroy_srq(srq); }
   void destroy(ibv_qp* qp) noexcept override { ibv_destroy_qp(qp); }
   void destroy(ibv_ah* address) noexcept override { ibv_destroy_ah(address); }
+
+  [[nodiscard]] RawPort* raw() override { return this; }
+
+  // The first GID is the port's own interface's; later ones may be its VLANs'.
+  [[nodiscard]] std::optional<Interface> interface(std::uint8_t port_number) const override {
+    const auto entries = gids(port_number);
+    for (Interface& candidate : list_interfaces())
+      if (!entries.empty() && std::cmp_equal(candidate.index, entries.front().ndev_ifindex))
+        return std::move(candidate);
+    return std::nullopt;
+  }
+
+  [[nodiscard]] bool scatters_fcs() const override {
+    ibv_device_attr_ex attributes{};
+    return ibv_query_device_ex(context_.get(), nullptr, &attributes) == 0 &&
+           (attributes.raw_packet_caps & IBV_RAW_PACKET_CAP_SCATTER_FCS) != 0;
+  }
+
+  ibv_flow* create_flow(ibv_qp* qp, ibv_flow_attr& rule) override {
+    return ibv_create_flow(qp, &rule);
+  }
+  void destroy_flow(ibv_flow* flow) noexcept override { ibv_destroy_flow(flow); }
+  int attach(ibv_qp* qp, const ibv_gid& group) override { return ibv_attach_mcast(qp, &group, 0); }
+  void detach(ibv_qp* qp, const ibv_gid& group) noexcept override {
+    ibv_detach_mcast(qp, &group, 0);
+  }
+  int limit_rate(ibv_qp* qp, ibv_qp_rate_limit_attr& limit) override {
+    return ibv_modify_qp_rate_limit(qp, &limit);
+  }
 
  private:
   std::unique_ptr<ibv_context, decltype(&ibv_close_device)> context_;

@@ -1,0 +1,37 @@
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "control/dialect.h"
+
+namespace perftest {
+namespace {
+
+class SilentDialect final : public Dialect {
+ public:
+  Introduction introduce(const Introduction& own) override {
+    Offer offer = own.offer;
+    offer.kind = PeerKind::unknown;
+    return {.offer = std::move(offer)};
+  }
+  void agree(const Plan& /*plan*/) override {}
+  std::vector<Endpoint> exchange_endpoints(std::span<const Endpoint> /*own*/) override {
+    return {};
+  }
+  void connected() override {}
+  Instant ready(Step /*step*/) override { return steady_now(); }
+  void done_sending(std::uint64_t /*messages*/) override {}
+  Tally exchange_tallies(Step /*step*/, const Tally& /*own*/) override { return {}; }
+  void close() override {}
+  void abort(const Error& /*reason*/) override {}
+  [[nodiscard]] int watched() const override { return -1; }
+  void attend() override {}
+};
+
+}  // namespace
+
+std::unique_ptr<Dialect> silent_dialect() { return std::make_unique<SilentDialect>(); }
+
+}  // namespace perftest

@@ -1,0 +1,141 @@
+#include "ethernet/reception.h"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "base/error.h"
+
+namespace perftest {
+
+Reception::Entry Reception::admit(const Inspection& seen, std::uint32_t size) {
+  if (seen.fit != Fit::ours) [[unlikely]] {
+    if (seen.tag && !has_begun_) note_misfit(*seen.tag, size);
+    return Entry::refused;
+  }
+  has_begun_ = true;
+  return seen.tag ? admit_tagged(seen.flow, *seen.tag) : admit_untagged(seen.flow);
+}
+
+Reception::Entry Reception::admit_untagged(std::uint32_t flow) {
+  if (is_tagged_) {
+    ++foreign_;
+    return Entry::refused;
+  }
+  if (untagged_warm_up_ < forecast_.warm_up) {
+    ++untagged_warm_up_;
+    return Entry::uncounted;
+  }
+  if (forecast_.stops_at_count && is_complete()) return Entry::refused;
+  ledger_.enter(flow);
+  return Entry::counted;
+}
+
+Reception::Entry Reception::admit_tagged(std::uint32_t flow, const Tag& tag) {
+  if (!is_tagged_) [[unlikely]]
+    meet(tag);
+  // Another client, which must wait for another server.
+  if (tag.opening && is_open_) [[unlikely]]
+    return Entry::refused;
+  is_open_ = is_open_ || !tag.opening;
+  if (tag.warm_up) [[unlikely]] {
+    if (tag.frames_left) end_ = seen_end_ = tag.sequence;
+    return Entry::uncounted;
+  }
+  // The run starts with the try that is answered, which is the last.
+  if (const std::uint64_t start = tag.opening ? tag.sequence - (tag.sequence % tag.burst) : 0;
+      start > first_) {
+    ledger_.clear();
+    first_ = start;
+  }
+  if (tag.sequence < first_) return Entry::uncounted;
+
+  if (tag.frames_left) end_ = tag.sequence + *tag.frames_left + 1;
+  if (tag.burst < rotation_.burst)
+    rotation_ = rotation_.evened_for(std::min(tag.sequence, rotation_.tail));
+  if (forecast_.stops_at_count && forecast_.count_is_typed) {
+    const std::uint64_t limit = first_ + *forecast_.frames;
+    if (tag.sequence + 1 >= limit || end_ > limit) end_ = limit;
+    if (tag.sequence >= limit) return Entry::refused;
+  }
+  seen_end_ = std::max(seen_end_, tag.sequence + 1);
+  return ledger_.enter(flow, tag.sequence) ? Entry::counted : Entry::refused;
+}
+
+void Reception::meet(const Tag& tag) {
+  if (forecast_.has_ports && tag.flows > forecast_.rotation.flows)
+    throw Error(fmt::format("the peer sends on {} flows, and this side takes {}", tag.flows,
+                            forecast_.rotation.flows),
+                {}, "give the same --flows on both sides");
+  is_tagged_ = knows_rotation_ = true;
+  foreign_ += ledger_.total() + untagged_warm_up_;
+  ledger_.clear();
+  rotation_ = {.flows = forecast_.has_ports ? tag.flows : 1U, .burst = tag.burst};
+  const bool is_past_count =
+      forecast_.stops_at_count && forecast_.count_is_typed && tag.sequence >= forecast_.frames;
+  if (!tag.warm_up && !tag.opening && (forecast_.may_join_late || is_past_count))
+    first_ = tag.sequence;
+}
+
+// One might be a stray. A run of them is a peer with another size.
+void Reception::note_misfit(const Tag& tag, std::uint32_t size) {
+  constexpr std::uint64_t enough = 5;
+  misfits_ = tag.sequence > std::exchange(last_misfit_, tag.sequence) ? misfits_ + 1 : 1;
+  if (misfits_ == enough)
+    throw Error(
+        fmt::format("the peer sends frames of {} bytes, not {}", size, forecast_.size_bytes), {},
+        "give the same --size (-s) on both sides");
+}
+
+void Reception::end_after(std::uint64_t frames) {
+  end_ = first_ + frames;
+  knows_rotation_ = true;
+  if (!is_tagged_ && forecast_.frames) rotation_ = rotation_.evened_for(frames);
+}
+
+void Reception::give_up() {
+  if (!end_ && forecast_.frames && (forecast_.count_is_typed || !is_tagged_))
+    end_ = std::max(seen_end_, first_ + *forecast_.frames);
+}
+
+void Reception::check_count() const {
+  if (forecast_.count_is_typed && is_tagged_ && end_ && *end_ - first_ != *forecast_.frames)
+    throw Error(
+        fmt::format("the peer sent {} frames, not {}", *end_ - first_, *forecast_.frames), {},
+        "give the same --iters (-n) and --qp (-q) on both sides, or -n on the client alone");
+}
+
+bool Reception::is_complete() const {
+  if (end_) return first_ + delivered() >= *end_;
+  return !is_tagged_ && forecast_.frames && delivered() >= *forecast_.frames;
+}
+
+std::optional<std::uint64_t> Reception::accounted_end() const {
+  if (end_) return end_;
+  if (is_tagged_) return std::max(first_, seen_end_);
+  return is_complete() ? std::optional(delivered()) : std::nullopt;
+}
+
+std::optional<std::uint64_t> Reception::lost() const {
+  const auto end = accounted_end();
+  if (!end) return std::nullopt;
+  return *end - std::min(*end, first_ + delivered());
+}
+
+std::vector<FlowCount> Reception::flows() const {
+  const auto end = accounted_end();
+  const bool is_whole = lost() == 0;
+  std::vector<FlowCount> counts;
+  for (std::uint32_t flow = 0; flow < forecast_.rotation.flows; ++flow) {
+    FlowCount& count = counts.emplace_back(ledger_.count(flow, is_tagged_));
+    if (is_whole) {
+      count.lost = 0;
+    } else if (end && (knows_rotation_ || rotation_.flows == 1)) {
+      const std::uint64_t sent = flow < rotation_.flows ? rotation_.share(flow, first_, *end) : 0;
+      count.lost = sent - std::min(sent, count.messages);
+    }
+  }
+  return counts;
+}
+
+}  // namespace perftest

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "ethernet/inspector.h"
+#include "ethernet/ledger.h"
+#include "ethernet/rotation.h"
+
+namespace perftest {
+
+// What a receiver is told of the run by its own command line.
+struct Forecast {
+  Rotation rotation;
+  bool has_ports = false;
+  std::uint32_t size_bytes = 0;
+  std::optional<std::uint64_t> frames;  // nothing in a timed run
+  std::uint64_t warm_up = 0;
+  bool count_is_typed = false;  // or else tags overrule it
+  bool stops_at_count = false;  // what comes after that many is no part of the run
+  bool may_join_late = false;   // the run starts at the first frame that is seen
+};
+
+// Follows the peer's run from its frames alone: how much of it has come, and whether it is over.
+class Reception {
+ public:
+  enum class Entry : std::uint8_t {
+    counted,
+    uncounted,  // the peer's, such as a warm-up or an earlier try
+    refused,    // a stray, a copy, or past the end
+  };
+
+  explicit Reception(const Forecast& forecast)
+      : forecast_(forecast), ledger_(forecast.rotation.flows) {}
+
+  // Throws if the tags show that the peer's command line does not go with ours.
+  [[nodiscard]] Entry admit(const Inspection& seen, std::uint32_t size);
+
+  // A control connection has said how many were sent.
+  void end_after(std::uint64_t frames);
+  // Nothing more will come, though more was expected.
+  void give_up();
+  // Throws if the peer's run was not as long as the count that was typed here.
+  void check_count() const;
+
+  [[nodiscard]] bool has_begun() const { return has_begun_; }
+  [[nodiscard]] bool is_tagged() const { return is_tagged_; }
+  [[nodiscard]] bool knows_end() const { return end_.has_value(); }
+  // Those after the latest that has come. It needs the end.
+  [[nodiscard]] std::uint64_t frames_to_come() const { return *end_ - std::min(*end_, seen_end_); }
+  [[nodiscard]] bool is_complete() const;
+
+  [[nodiscard]] std::uint64_t delivered() const { return ledger_.total(); }
+  [[nodiscard]] std::optional<std::uint64_t> lost() const;
+  [[nodiscard]] std::vector<FlowCount> flows() const;
+  // That were counted until a tagged peer came, or came beside it.
+  [[nodiscard]] std::uint64_t foreign() const { return foreign_; }
+
+ private:
+  [[nodiscard]] Entry admit_untagged(std::uint32_t flow);
+  [[nodiscard]] Entry admit_tagged(std::uint32_t flow, const Tag& tag);
+  void meet(const Tag& tag);
+  void note_misfit(const Tag& tag, std::uint32_t size);
+  [[nodiscard]] std::optional<std::uint64_t> accounted_end() const;
+
+  Forecast forecast_;
+  Ledger ledger_;
+  Rotation rotation_ = forecast_.rotation;  // as the peer deals its frames
+  bool has_begun_ = false;
+  bool is_tagged_ = false;
+  bool is_open_ = false;  // past the tries
+  bool knows_rotation_ = false;
+  std::uint64_t first_ = 0;
+  std::uint64_t seen_end_ = 0;
+  std::optional<std::uint64_t> end_;
+  std::uint64_t untagged_warm_up_ = 0;
+  std::uint64_t foreign_ = 0;
+  std::uint64_t misfits_ = 0;
+  std::uint64_t last_misfit_ = 0;
+};
+
+}  // namespace perftest

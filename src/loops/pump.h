@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "loops/traffic.h"
+
+namespace perftest {
+
+// Drives the two halves of a stream, of which either may be null. A half has `step()`, which polls
+// and is false if nothing happened, and `idle(now)`, for when nothing had by that time.
+template <class Sending, class Receiving>
+class Pump {
+ public:
+  Pump(const Bench& bench, Sending* sender, Receiving* receiver)
+      : bench_(&bench), sender_(sender), receiver_(receiver) {}
+
+  void run_until(const auto& finished) const {
+    while (!finished() && !bench_->stop->raised())
+      if (!step()) wait(finished);
+  }
+
+ private:
+  [[nodiscard]] bool step() const {
+    const bool received = receiver_ != nullptr && receiver_->step();
+    const bool sent = sender_ != nullptr && sender_->step();
+    return received || sent;
+  }
+
+  // Until something completes. Each time is read before the polls that find nothing after it.
+  void wait(const auto& finished) const {
+    std::optional<Ticks> since;
+    for (std::optional<Ticks> now; !finished() && !bench_->stop->raised();) {
+      for (std::uint32_t polls = bench_->idle->polls(); polls != 0; --polls)
+        if (step()) return;
+      if (now && sender_ != nullptr) sender_->idle(*now);
+      if (now && receiver_ != nullptr) receiver_->idle(*now);
+      if (!since) since = bench_->clock->now();
+      now = bench_->idle->rest(*since);
+    }
+  }
+
+  const Bench* bench_;
+  Sending* sender_;
+  Receiving* receiver_;
+};
+
+}  // namespace perftest

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+
+#include "loops/raw/wire.h"
+
+namespace perftest {
+
+// No request is given up sooner.
+inline constexpr std::chrono::milliseconds least_patience(100);
+
+// How a latency client's first request was answered.
+struct Contact {
+  std::uint64_t first = 0;  // the number of the first frame that counts; those before were tries
+  std::uint64_t next = 0;
+  Ticks sent_at;
+  Ticks answered_at;
+  Ticks patience;
+  bool is_tagged = false;
+  bool gives_sample = false;
+};
+
+// Sends a request on each flow in turn until one is answered, so that neither a late server nor a
+// dead flow ends the run. A request is the rotation's burst, with a reply wanted to its last frame.
+// Gives nothing at a stop, and throws after the timeout.
+[[nodiscard]] std::optional<Contact> make_contact(const Bench& bench, const Round& round);
+
+}  // namespace perftest

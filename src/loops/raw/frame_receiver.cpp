@@ -1,0 +1,132 @@
+#include "loops/raw/frame_receiver.h"
+
+namespace perftest {
+namespace {
+
+using namespace std::chrono_literals;
+
+Reflection depth_for(const Headers& own) {
+  if (own.has_ports()) return Reflection::ports;
+  return own.network == Network::none ? Reflection::macs : Reflection::addresses;
+}
+
+}  // namespace
+
+FrameReceiver::FrameReceiver(const Bench& bench, const Round& round)
+    : bench_(bench),
+      round_(round),
+      wire_(bench.wire),
+      reception_(wire_->forecast()),
+      meter_(bench.clock->rate(), round.timing),
+      ends_by_own_clock_(round.role.peer == PeerKind::unknown) {
+  if (wire_->plan.workload.test.metric == Metric::burst_latency) answer_ = Answer::reply;
+  if (wire_->raw.forwards) answer_ = Answer::reflection;
+}
+
+// It takes more at once than a sender adds, so that with both on one core nothing piles up.
+bool FrameReceiver::step() {
+  constexpr int most_polls = 8;
+  if (answer_ != Answer::none) wire_->outbox->collect();
+  for (int polls = 0; polls < most_polls; ++polls) {
+    const std::span<const ibv_wc> arrivals = poll(wire_->inbox->completions(), completions_);
+    if (arrivals.empty()) {
+      meter_.found_nothing(reception_.delivered());
+      return polls > 0;
+    }
+    if (!take(arrivals)) break;
+  }
+  return true;
+}
+
+bool FrameReceiver::take(std::span<const ibv_wc> arrivals) {
+  const Ticks now = bench_.clock->now();
+  bool heard = false;
+  for (const ibv_wc& completion : arrivals) {
+    const Arrival arrival = wire_->inbox->open(completion);
+    const bool was_tagged = reception_.is_tagged();
+    const Reception::Entry entry =
+        finished_ ? Reception::Entry::refused : reception_.admit(arrival.seen, arrival.size);
+    if (reception_.is_tagged() != was_tagged) [[unlikely]] {
+      meter_ = ArrivalMeter(bench_.clock->rate(), round_.timing);
+      bytes_ = 0;
+    }
+    if (entry == Reception::Entry::counted) bytes_ += arrival.size;
+    heard = heard || entry != Reception::Entry::refused;
+    if (wire_->outbox && arrival.seen.fit == Fit::ours) answer(arrival, entry);
+    wire_->inbox->replace(completion);
+  }
+  if (answer_ != Answer::none) wire_->outbox->flush();
+  if (finished_) return false;
+
+  const bool emptied = arrivals.size() < wire_->inbox->batch();
+  if (reception_.delivered() > 0)
+    meter_.found({.time = now, .messages = reception_.delivered()}, emptied);
+  if (heard) {
+    last_heard_ = now;
+    finished_ = reception_.is_complete() || (ends_by_own_clock_ && meter_.is_over(now));
+  } else {
+    // A flood of strays must not put off the end.
+    judge_silence(last_reading_);
+  }
+  last_reading_ = now;
+  return !emptied;
+}
+
+void FrameReceiver::answer(const Arrival& arrival, Reception::Entry entry) {
+  Outbox& outbox = *wire_->outbox;
+  if (answer_ == Answer::reflection) {
+    if (await_room(bench_))
+      reflect(outbox.add_copy(0, arrival.frame), depth_for(wire_->raw.headers));
+    return;
+  }
+  if (entry == Reception::Entry::refused) return;
+  outbox.learn_from(arrival.frame);
+  const auto& tag = arrival.seen.tag;
+  if (answer_ != Answer::reply ||
+      !(tag ? tag->wants_reply : ++since_reply_ == wire_->raw.rotation.burst))
+    return;
+  since_reply_ = 0;
+  if (await_room(bench_)) outbox.add(0, arrival.seen.flow, tag);
+}
+
+void FrameReceiver::idle(Ticks now) {
+  if (finished_) return;
+  const auto peer_sent = bench_.pulse->peer_sent();
+  if (round_.timing && !reception_.knows_end())
+    meter_.silent({.time = now, .messages = reception_.delivered()}, peer_sent.has_value());
+  if (peer_sent && !reception_.knows_end()) {
+    reception_.end_after(*peer_sent);
+    last_heard_ = now;
+  }
+  judge_silence(now);
+}
+
+void FrameReceiver::judge_silence(Ticks now) {
+  if (!last_heard_) return;
+  const auto lasted = [&](Duration time) {
+    return now > *last_heard_ + bench_.clock->rate().ticks(time);
+  };
+  if (reception_.knows_end()) {
+    // Stragglers from a slower path get this long.
+    finished_ = reception_.is_complete() || lasted(1s);
+  } else if (ends_by_own_clock_ && meter_.is_over(now) &&
+             !lasted(250ms + wire_->raw.longest_gap())) {
+    // After a longer silence, only another frame shows that the path outlived the run.
+    finished_ = true;
+  } else if (lasted(wire_->patience())) {
+    reception_.give_up();
+    throw wire_->silence(reception_.has_begun());
+  }
+}
+
+Count FrameReceiver::count(Ticks origin) const {
+  return {.total = reception_.delivered(), .window = meter_.window(origin)};
+}
+
+std::uint32_t FrameReceiver::size_bytes() const {
+  const std::uint64_t frames = reception_.delivered();
+  if (answer_ != Answer::reflection || frames == 0) return round_.message.bytes;
+  return static_cast<std::uint32_t>((bytes_ + (frames / 2)) / frames);
+}
+
+}  // namespace perftest

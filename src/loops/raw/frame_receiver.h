@@ -1,0 +1,53 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "loops/arrival_meter.h"
+#include "loops/raw/wire.h"
+
+namespace perftest {
+
+// The receiving half of a stream of frames, for a `Pump`. As a forwarder or as the server of timed
+// bursts, it also answers.
+class FrameReceiver {
+ public:
+  FrameReceiver(const Bench& bench, const Round& round);
+
+  // Otherwise it waits for its first frame without a deadline.
+  void expect_from(Ticks start) { last_heard_ = start; }
+  bool step();
+  void idle(Ticks now);
+  [[nodiscard]] bool finished() const { return finished_; }
+
+  [[nodiscard]] const Reception& reception() const { return reception_; }
+  [[nodiscard]] Count count(Ticks origin) const;
+  // A forwarder's frames may differ, and this is their mean.
+  [[nodiscard]] std::uint32_t size_bytes() const;
+
+ private:
+  enum class Answer : std::uint8_t { none, reply, reflection };
+
+  // False if it has emptied the queue.
+  bool take(std::span<const ibv_wc> arrivals);
+  void answer(const Arrival& arrival, Reception::Entry entry);
+  void judge_silence(Ticks now);
+
+  Bench bench_;
+  Round round_;
+  Wire* wire_;
+  Answer answer_ = Answer::none;
+  Reception reception_;
+  ArrivalMeter meter_;
+  bool ends_by_own_clock_;
+  std::uint64_t bytes_ = 0;
+  std::uint32_t since_reply_ = 0;
+  std::optional<Ticks> last_heard_;
+  Ticks last_reading_;
+  bool finished_ = false;
+  std::array<ibv_wc, Queues::poll_batch> completions_{};
+};
+
+}  // namespace perftest

@@ -1,0 +1,113 @@
+#include "loops/raw/frame_sender.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace perftest {
+
+FrameSender::FrameSender(const Bench& bench, const Round& round)
+    : bench_(bench),
+      round_(round),
+      outbox_(&*bench.wire->outbox),
+      meter_(bench.clock->rate(), round.timing),
+      pacer_(Pacer::of(bench.wire->raw, bench.clock->rate())),
+      rotation_(bench.wire->raw.rotation),
+      warms_up_(round.added_warm_up > 0),
+      end_(round.added_warm_up * outbox_->lanes()) {}
+
+void FrameSender::begin() {
+  if (!warms_up_)
+    start_run();
+  else if (pacer_)
+    pacer_->start(bench_.clock->now());
+}
+
+void FrameSender::start_run() {
+  warms_up_ = false;
+  before_run_ = std::exchange(next_, 0);
+  end_ = round_.timing ? endless : round_.iterations * outbox_->lanes();
+  if (!round_.timing) rotation_ = rotation_.evened_for(end_);
+  const Ticks now = bench_.clock->now();
+  if (pacer_) pacer_->start(now);
+  meter_.begin(now);
+  meter_.may_open({.time = now}, 0);
+}
+
+bool FrameSender::step() {
+  if (finished_) return false;
+  const bool completed = outbox_->collect();
+  if (completed) observe(bench_.clock->now());
+  return fill() || conclude() || completed;
+}
+
+void FrameSender::idle(Ticks now) {
+  if (finished_) return;
+  outbox_->check_progress(now);
+  if (round_.timing) observe(now);
+}
+
+void FrameSender::observe(Ticks now) {
+  if (warms_up_) return;
+  const Mark mark{.time = now, .messages = outbox_->completed() - before_run_};
+  meter_.observe(mark);
+  meter_.may_open(mark, next_);
+  if (end_ != endless || !meter_.is_over(now)) return;
+  // The time is up, and only the closing frames can tell the receiver so.
+  end_ = next_ + (outbox_->carries_tags() ? Tag::closing_frames : 1);
+  pacer_.reset();
+}
+
+bool FrameSender::fill() {
+  // Few enough that the other direction's frames do not pile up meanwhile.
+  constexpr std::uint64_t most_at_once = 256;
+  const std::uint64_t due = pacer_ ? std::min(end_, pacer_->due(bench_.clock->now())) : end_;
+  const std::uint64_t first = next_;
+  const std::uint32_t lanes = outbox_->lanes();
+  for (const std::uint64_t last = std::min(due, first + most_at_once); next_ < last; ++next_) {
+    const std::uint32_t flow = rotation_.flow_of(next_);
+    // A flow keeps to one lane, unless that would leave lanes idle.
+    const std::uint64_t turn = rotation_.flows >= lanes ? flow : next_ / round_.list.length;
+    const auto lane = lanes == 1 ? 0 : static_cast<std::uint32_t>(turn % lanes);
+    if (!outbox_->make_room(lane)) break;
+
+    Tag tag{.sequence = next_,
+            .flows = static_cast<std::uint16_t>(rotation_.flows),
+            .burst = static_cast<std::uint16_t>(rotation_.burst_at(next_)),
+            .warm_up = warms_up_};
+    // Only within the last burst, as the receiver does not wait long after one of these.
+    if (due == end_ && end_ - next_ <= Tag::closing_frames && !warms_up_)
+      tag.frames_left = static_cast<std::uint8_t>(end_ - next_ - 1);
+    outbox_->add(lane, flow, tag);
+  }
+  if (next_ == due) outbox_->flush();
+  return next_ != first;
+}
+
+// A counted window lasts until the kernel's queue is empty and the last burst has had its time.
+bool FrameSender::conclude() {
+  if (next_ != end_ || !outbox_->is_empty()) return false;
+  const bool is_draining = bench_.wire->port.is_sending();
+  const Ticks now = bench_.clock->now();
+  if (is_draining && !drains_since_) drains_since_ = now;
+  if (is_draining && now > *drains_since_ + bench_.clock->rate().ticks(bench_.wire->patience()))
+    throw nothing_leaves(bench_.wire->patience());
+  if (is_draining || (pacer_ && now < pacer_->end_of(end_))) return false;
+
+  if (warms_up_) {
+    drains_since_.reset();
+    start_run();
+    return true;
+  }
+  if (drains_since_ || pacer_) meter_.close({.time = now, .messages = end_});
+  return finished_ = true;
+}
+
+Count FrameSender::count(Ticks origin) const {
+  return {.total = warms_up_ ? 0 : next_, .window = meter_.window(origin)};
+}
+
+std::uint64_t FrameSender::sent_on(std::uint32_t flow) const {
+  return warms_up_ ? 0 : rotation_.share(flow, 0, next_);
+}
+
+}  // namespace perftest

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "loops/raw/pacer.h"
+#include "loops/raw/wire.h"
+#include "measure/rate_meter.h"
+
+namespace perftest {
+
+// The sending half of a stream of frames, for a `Pump`.
+class FrameSender {
+ public:
+  FrameSender(const Bench& bench, const Round& round);
+
+  void begin();
+  bool step();
+  void idle(Ticks now);
+  [[nodiscard]] bool finished() const { return finished_; }
+
+  [[nodiscard]] Count count(Ticks origin) const;
+  [[nodiscard]] std::uint64_t sent_on(std::uint32_t flow) const;
+
+ private:
+  void start_run();
+  void observe(Ticks now);
+  bool fill();
+  bool conclude();
+
+  Bench bench_;
+  Round round_;
+  Outbox* outbox_;
+  RateMeter meter_;
+  std::optional<Pacer> pacer_;
+  Rotation rotation_;
+  bool warms_up_;
+  std::uint64_t next_ = 0;
+  std::uint64_t end_;
+  std::uint64_t before_run_ = 0;  // frames of the warm-up
+  std::optional<Ticks> drains_since_;
+  bool finished_ = false;
+};
+
+}  // namespace perftest

@@ -1,0 +1,118 @@
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <thread>
+#include <vector>
+
+#include "loops/pump.h"
+#include "loops/raw/frame_receiver.h"
+#include "loops/raw/frame_sender.h"
+#include "measure/bandwidth_row.h"
+
+namespace perftest {
+namespace {
+
+class FrameStream final : public Traffic {
+ public:
+  FrameStream(const Bench& bench, const Round& round) : bench_(bench), round_(round) {
+    const Wire& wire = *bench.wire;
+    const bool only_answers = wire.raw.forwards || wire.plan.workload.test.is_latency();
+    if (round.role.sends && !only_answers) sender_ = std::make_unique<FrameSender>(bench, round);
+    if (round.role.receives) receiver_ = std::make_unique<FrameReceiver>(bench, round);
+  }
+
+  void lead(Ticks start) override {
+    origin_ = start;
+    if (!round_.role.leads) return;
+    while (bench_.clock->now() < start) std::this_thread::yield();
+    if (receiver_) receiver_->expect_from(start);
+    send();
+    // A sender hears nothing back, and the kernel takes frames even with the cable out.
+    if (!receiver_ &&
+        bench_.lanes->device->port(bench_.wire->plan.path.port).state != IBV_PORT_ACTIVE)
+      throw Error("the link went down during the run");
+  }
+
+  void follow() override {
+    if (!receiver_) return;
+    const Pump<FrameSender, FrameReceiver> listening(bench_, nullptr, receiver_.get());
+    if (sender_ && !round_.role.leads) {
+      listening.run_until([&] { return receiver_->reception().has_begun(); });
+      if (!bench_.stop->raised()) send();
+    }
+    listening.run_until([&] { return receiver_->finished(); });
+    if (bench_.stop->raised()) return;
+    if (bench_.wire->outbox) await_departure(bench_);
+    receiver_->reception().check_count();
+  }
+
+  [[nodiscard]] Tally tally() const override {
+    Tally tally{.size_bytes = receiver_ ? receiver_->size_bytes() : round_.message.bytes,
+                .strays = bench_.wire->strays(receiver_ ? receiver_->reception().foreign() : 0)};
+    if (sender_) tally.sent = sender_->count(origin_);
+    if (receiver_) {
+      tally.received = receiver_->count(origin_);
+      tally.flows = receiver_->reception().flows();
+    }
+    return tally;
+  }
+
+  [[nodiscard]] std::optional<Row> row(const Tally& local, const Tally& remote) override {
+    const auto lost_inward = receiver_ ? receiver_->reception().lost() : std::nullopt;
+    const std::uint64_t unsent = local.strays->unsent.value_or(0);
+    // With no word from the peer, the tags and the kernel say what they can.
+    Tally peer = remote;
+    if (!peer.sent && lost_inward) peer.sent = Count{.total = local.received->total + *lost_inward};
+    if (!peer.received && local.sent && unsent > 0)
+      peer.received = Count{.total = local.sent->total - std::min(local.sent->total, unsent)};
+
+    auto row = bandwidth_row({.timed = round_.timing.has_value(),
+                              .reliable = false,
+                              .bidirectional = sender_ && receiver_},
+                             local, peer);
+    if (!row) return row;
+    if (!row->lost && lost_inward > 0) row->lost = lost_inward;
+    if (!sender_ && unsent > 0) row->lost = row->lost.value_or(0) + unsent;
+    row->strays = *local.strays + remote.strays.value_or(Strays{});
+    if (bench_.wire->raw.headers.has_ports())
+      row->flows = flows(*row, receiver_ ? local.flows : remote.flows);
+    return row;
+  }
+
+ private:
+  void send() {
+    sender_->begin();
+    Pump(bench_, sender_.get(), receiver_.get()).run_until([&] { return sender_->finished(); });
+  }
+
+  // `seen` are the receiver's counts, if this side is the receiver or has heard from it.
+  [[nodiscard]] std::vector<FlowResult> flows(const Row& row,
+                                              const std::vector<FlowCount>& seen) const {
+    std::vector<FlowResult> results;
+    for (std::uint32_t flow = 0; flow < bench_.wire->raw.rotation.flows; ++flow) {
+      FlowCount count =
+          flow < seen.size() ? seen[flow] : FlowCount{.messages = sender_->sent_on(flow)};
+      const std::uint64_t delivered = count.messages;
+      if (sender_) count.messages = sender_->sent_on(flow);
+      if (bench_.wire->raw.rotation.flows == 1) count.lost = row.lost;
+      results.push_back({.flow = flow, .count = count, .delivered = delivered});
+    }
+    rank(results);
+    return results;
+  }
+
+  Bench bench_;
+  Round round_;
+  std::unique_ptr<FrameSender> sender_;
+  std::unique_ptr<FrameReceiver> receiver_;
+  Ticks origin_;
+};
+
+}  // namespace
+
+std::unique_ptr<Traffic> frame_stream(const Bench& bench, const Round& round) {
+  return std::make_unique<FrameStream>(bench, round);
+}
+
+}  // namespace perftest

@@ -1,0 +1,46 @@
+#include "loops/raw/inbox.h"
+
+#include "base/mapping.h"
+
+namespace perftest {
+
+// A receive's wr_id is its lane above its place.
+Inbox::Inbox(const Lanes& lanes, const Plan& plan)
+    : lanes_(&lanes),
+      plan_(&*plan.raw),
+      depth_(plan.queues.receive_depth),
+      stride_(plan.memory.landing_bytes / depth_) {
+  for (std::uint64_t lane = 0; lane < lanes.each.size(); ++lane)
+    for (std::uint32_t place = 0; place < depth_; ++place) post(lane << 32U | place);
+}
+
+std::uint64_t Inbox::address_for(std::uint64_t label) const {
+  return lanes_->each[label >> 32U].landing + (static_cast<std::uint32_t>(label) * stride_);
+}
+
+void Inbox::post(std::uint64_t label) {
+  const Lane& lane = lanes_->each[label >> 32U];
+  ibv_sge piece{.addr = address_for(label), .length = plan_->room_bytes, .lkey = lane.local_key};
+  ibv_recv_wr request{.wr_id = label, .sg_list = &piece, .num_sge = 1};
+  ibv_recv_wr* refused = nullptr;
+  check_posted(ibv_post_recv(lane.qp, &request, &refused));
+}
+
+Arrival Inbox::open(const ibv_wc& completion) {
+  check_status(completion);
+  const std::uint32_t length =
+      completion.byte_len - (plan_->scatters_fcs ? std::min(fcs_bytes, completion.byte_len) : 0);
+  const ConstBytes frame(pointer_to<std::uint8_t>(address_for(completion.wr_id)),
+                         std::min(length, plan_->room_bytes));
+  const Arrival arrival{.frame = frame,
+                        .size = length + fcs_bytes,
+                        .seen = inspect(frame, length + fcs_bytes, plan_->expected)};
+  if (const Fit fit = arrival.seen.fit; fit != Fit::ours) [[unlikely]] {
+    strays_.foreign += fit == Fit::foreign ? 1 : 0;
+    strays_.too_short += fit == Fit::too_short ? 1 : 0;
+    strays_.oversized += fit == Fit::oversized ? 1 : 0;
+  }
+  return arrival;
+}
+
+}  // namespace perftest

@@ -1,0 +1,176 @@
+#include "loops/raw/pinger.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace perftest {
+
+Pinger::Pinger(const Bench& bench, const Round& round)
+    : bench_(bench),
+      round_(round),
+      inbox_(&*bench.wire->inbox),
+      outbox_(&*bench.wire->outbox),
+      rotation_(bench.wire->raw.rotation),
+      book_(bench.wire->raw),
+      warm_up_left_(round.added_warm_up),
+      left_(round.timing ? endless : round.iterations),
+      awaited_{.flows = static_cast<std::uint16_t>(rotation_.flows),
+               .warm_up = warm_up_left_ > 0,
+               .wants_reply = true} {}
+
+// The first ping is `await`'s to send, as it may take several tries.
+void Pinger::send() {
+  if (!contact_ || left_ == 0) return;
+  Tag tag = awaited_;
+  tag.warm_up = warm_up_left_ > 0;
+  if (awaited_.warm_up && !tag.warm_up) next_ = 0;
+  tag.sequence = next_++;
+  tag.after_loss = after_loss_;
+  if (tag.warm_up)
+    --warm_up_left_;
+  else if (--left_ < Tag::closing_frames)
+    tag.frames_left = static_cast<std::uint8_t>(left_);
+  post(tag);
+}
+
+// The books are kept while the ping is in flight.
+void Pinger::post(const Tag& tag) {
+  if (!await_room(bench_)) return;
+  outbox_->add(0, rotation_.flow_of(tag.sequence), tag);
+  outbox_->flush();
+  keep_books();
+  awaited_ = tag;
+  is_awaiting_ = true;
+}
+
+void Pinger::keep_books() {
+  if (!std::exchange(has_books_to_keep_, false)) return;
+  inbox_->replace(arrival_);
+  book_.answered(answered_);
+  book_.enter(awaited_);
+}
+
+bool Pinger::sent() const {
+  await_departure(bench_);
+  return true;
+}
+
+bool Pinger::answered() {
+  if (!is_awaiting_) return false;
+  outbox_->collect();
+  for (std::uint32_t polls = inbox_->batch();
+       polls != 0 && poll_one(inbox_->completions(), arrival_); --polls) {
+    if (!is_answer(inbox_->open(arrival_).seen)) {
+      inbox_->replace(arrival_);
+      continue;
+    }
+    answered_ = awaited_.sequence;
+    is_awaiting_ = false;
+    gives_sample_ = !std::exchange(after_loss_, false) || contact_->is_tagged;
+    has_books_to_keep_ = true;
+    if (gives_sample_) [[likely]]
+      return true;
+
+    // With no tag, this may be the lost ping's answer. The next ping waits for the other to pass.
+    keep_books();
+    const Ticks now = bench_.clock->now();
+    if (spin_until(bench_, now, now + Ticks{contact_->patience.count / 4},
+                   [&] { return poll_one(inbox_->completions(), arrival_); }))
+      inbox_->replace(arrival_);
+    return true;
+  }
+  return false;
+}
+
+bool Pinger::is_answer(const Inspection& seen) {
+  if (seen.fit != Fit::ours) return false;
+  if (!seen.tag) {
+    if (contact_->is_tagged) ++inbox_->strays().foreign;
+    return !contact_->is_tagged;
+  }
+  contact_->is_tagged = true;
+  if (seen.tag->opening) return false;
+  if (seen.tag->sequence == awaited_.sequence && seen.tag->warm_up == awaited_.warm_up) return true;
+  if (seen.tag->sequence < next_) book_.enter(*seen.tag);
+  return false;
+}
+
+Wait Pinger::await(Ticks& sent_at, Ticks slowest) {
+  if (!contact_) return open(sent_at);
+  if (!is_awaiting_) return Wait::over;
+  if (!after_loss_) silent_since_ = sent_at;
+  const TickRate rate = bench_.clock->rate();
+  const Ticks lost_at = sent_at + std::max(contact_->patience, Ticks{10 * slowest.count});
+  const Ticks given_up_at = silent_since_ + rate.ticks(bench_.wire->patience());
+  if (spin_until(bench_, sent_at, std::min(lost_at, given_up_at), [&] { return answered(); }))
+    return Wait::answered;
+  if (bench_.stop->raised()) return Wait::over;
+
+  // perftest's responder leaves a timed run by its own clock, which started first.
+  if (round_.timing && !contact_->is_tagged && !after_loss_ &&
+      lost_at >= contact_->answered_at + rate.ticks(round_.timing->duration))
+    return Wait::over;
+  const Wait outcome = lose();
+  if (given_up_at <= lost_at) throw bench_.wire->silence(true);
+  return outcome;
+}
+
+Wait Pinger::lose() {
+  book_.lose(awaited_.sequence);
+  is_awaiting_ = false;
+  after_loss_ = true;
+  if (outbox_->carries_tags() && !contact_->is_tagged)
+    throw Error("a ping was lost",
+                "the peer echoes no tags, and a stock perftest cannot go on after that");
+  return Wait::lost;
+}
+
+Wait Pinger::open(Ticks& sent_at) {
+  contact_ = make_contact(bench_, round_);
+  if (!contact_) return Wait::over;
+  book_.open(*contact_);
+  sent_at = contact_->sent_at;
+  gives_sample_ = contact_->gives_sample;
+  next_ = contact_->next;
+  answered_ = awaited_.sequence = next_ - 1;
+  book_.enter(awaited_);
+  std::uint64_t& left = awaited_.warm_up ? warm_up_left_ : left_;
+  left -= std::min(left, next_ - contact_->first);
+  if (!awaited_.warm_up) first_ = contact_->first;
+  return Wait::answered;
+}
+
+// No ping of a timed run knew that it was the last, so one more frame says so.
+void Pinger::finish() {
+  keep_books();
+  if (!round_.timing || round_.role.peer != PeerKind::unknown || !contact_ || !contact_->is_tagged)
+    return;
+  constexpr std::uint64_t most_tries = 4;
+  for (std::uint64_t tries = 0; tries < most_tries && await_room(bench_) && !bench_.stop->raised();
+       ++tries) {
+    const Tag farewell{.sequence = next_,
+                       .flows = awaited_.flows,
+                       .warm_up = true,
+                       .wants_reply = true,
+                       .frames_left = 0};
+    outbox_->add(0, rotation_.flow_of(answered_ + tries), farewell);
+    outbox_->flush();
+    const Ticks now = bench_.clock->now();
+    const auto echoed = [&] {
+      if (!poll_one(inbox_->completions(), arrival_)) return false;
+      const bool is_echo = inbox_->open(arrival_).seen.tag == farewell;
+      inbox_->replace(arrival_);
+      return is_echo;
+    };
+    if (spin_until(bench_, now, now + contact_->patience, echoed)) break;
+  }
+  await_departure(bench_);
+}
+
+void Pinger::add_to(Tally& tally) const {
+  tally.sent = Count{.total = end() - first_};
+  tally.pings_lost = book_.lost();
+  tally.strays = bench_.wire->strays();
+}
+
+}  // namespace perftest

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "loops/raw/request_book.h"
+
+namespace perftest {
+
+// The client's side of a ping-pong of frames: an Exchange that waits by itself.
+class Pinger {
+ public:
+  static constexpr bool can_lose = true;
+
+  Pinger(const Bench& bench, const Round& round);
+
+  void send();
+  [[nodiscard]] bool answered();
+  [[nodiscard]] bool sent() const;
+  [[nodiscard]] bool in_sequence() const { return gives_sample_; }
+  [[nodiscard]] Wait await(Ticks& sent_at, Ticks slowest);
+  void sampled(Ticks gap) { book_.sample(answered_, gap); }
+
+  // After the loop.
+  void finish();
+  void add_to(Tally& tally) const;
+  [[nodiscard]] std::vector<FlowResult> flows(const Row& row) const {
+    return book_.flows(first_, end(), row.latency);
+  }
+
+ private:
+  [[nodiscard]] std::uint64_t end() const { return awaited_.warm_up ? first_ : next_; }
+  [[nodiscard]] Wait open(Ticks& sent_at);
+  [[nodiscard]] bool is_answer(const Inspection& seen);
+  [[nodiscard]] Wait lose();
+  void post(const Tag& tag);
+  void keep_books();
+
+  Bench bench_;
+  Round round_;
+  Inbox* inbox_;
+  Outbox* outbox_;
+  Rotation rotation_;
+  RequestBook book_;
+  std::optional<Contact> contact_;
+
+  std::uint64_t first_ = 0;
+  std::uint64_t next_ = 0;
+  std::uint64_t warm_up_left_;
+  std::uint64_t left_;
+  Tag awaited_;
+  bool is_awaiting_ = false;
+  std::uint64_t answered_ = 0;
+  bool gives_sample_ = true;
+
+  bool after_loss_ = false;
+  Ticks silent_since_;
+  ibv_wc arrival_{};
+  bool has_books_to_keep_ = false;
+};
+
+}  // namespace perftest

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "loops/raw/wire.h"
+
+namespace perftest {
+
+// The server's side of a ping-pong of frames: an Exchange that waits by itself. It answers on the
+// flow that the ping came in on, with the ping's own tag.
+class Responder {
+ public:
+  static constexpr bool can_lose = true;
+
+  Responder(const Bench& bench, const Round& round);
+
+  void send();
+  [[nodiscard]] bool answered();
+  [[nodiscard]] bool sent() const;
+  [[nodiscard]] bool in_sequence() const { return in_sequence_; }
+  [[nodiscard]] Wait await(Ticks& sent_at, Ticks slowest);
+  // Its samples span the way back on one flow and the way out on the next, so no flow has them.
+  void sampled(Ticks /*gap*/) {}
+
+  // After the loop.
+  void finish() const;
+  void add_to(Tally& tally) const;
+  [[nodiscard]] std::vector<FlowResult> flows(const Row& row) const;
+
+ private:
+  [[nodiscard]] bool follows_last(const Inspection& ping) const;
+  // How long a silence from now shows that the run is over, if any does.
+  [[nodiscard]] std::optional<Duration> final_silence(Ticks now) const;
+
+  Bench bench_;
+  Round round_;
+  Inbox* inbox_;
+  Outbox* outbox_;
+  Reception reception_;
+  Inspection ping_;
+  ibv_wc arrival_{};
+  bool in_sequence_ = false;
+  std::optional<Ticks> began_at_;
+};
+
+}  // namespace perftest

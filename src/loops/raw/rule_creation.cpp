@@ -1,0 +1,75 @@
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "loops/raw/wire.h"
+#include "measure/samples.h"
+
+namespace perftest {
+namespace {
+
+// raw_ethernet_fs_rate. A sample is one call that creates a rule; removal is not timed.
+class RuleCreation final : public Traffic {
+ public:
+  RuleCreation(const Bench& bench, const Round& round)
+      : bench_(bench),
+        round_(round),
+        most_at_once_(round.timing
+                          ? std::min(most_timed_rules, distinct_rules(bench.wire->raw.headers))
+                          : round.iterations),
+        samples_(0, round.keeps_samples ? round.iterations : 0) {
+    bench.wire->steering.reserve(most_at_once_);
+  }
+
+  void lead(Ticks start) override {
+    const Clock& clock = *bench_.clock;
+    Steering& steering = bench_.wire->steering;
+    const auto& timing = round_.timing;
+    const Ticks opens_at = timing ? start + clock.rate().ticks(timing->margin) : Ticks{};
+    const Ticks closes_at =
+        timing ? start + clock.rate().ticks(timing->duration - timing->margin) : Ticks::never();
+    const Ticks ends_at = timing ? start + clock.rate().ticks(timing->duration) : Ticks::never();
+
+    for (std::uint64_t number = 0; !bench_.stop->raised(); ++number) {
+      if (number == most_at_once_) {
+        if (!timing) return;
+        steering.remove_rules();
+        number = 0;
+      }
+      Rule rule = distinct_rule(steering.match(), number);
+      const Ticks before = clock.now();
+      steering.add(rule);
+      const Ticks after = clock.now();
+      samples_.record(after - before, after >= opens_at && before < closes_at);
+      if (after >= ends_at) return;
+    }
+  }
+
+  void follow() override {}
+  [[nodiscard]] Tally tally() const override { return {}; }
+
+  [[nodiscard]] std::optional<Row> row(const Tally& local, const Tally& /*remote*/) override {
+    Row row{.latency = samples_.take(LatencyKind::round_trip, bench_.clock->rate()),
+            .partial = local.partial};
+    if (!row.latency) return row.partial ? std::nullopt : std::optional(row);
+    row.messages = row.latency->gaps.count();
+    row.seconds = bench_.clock->rate().seconds({row.latency->gaps.sum()});
+    if (row.seconds > 0) row.messages_per_second = static_cast<double>(row.messages) / *row.seconds;
+    return row;
+  }
+
+ private:
+  Bench bench_;
+  Round round_;
+  std::uint64_t most_at_once_;
+  Samples samples_;
+};
+
+}  // namespace
+
+std::unique_ptr<Traffic> rule_creation(const Bench& bench, const Round& round) {
+  return std::make_unique<RuleCreation>(bench, round);
+}
+
+}  // namespace perftest

@@ -1,0 +1,103 @@
+#include "loops/raw/wire.h"
+
+#include <fmt/format.h>
+
+#include <string>
+
+namespace perftest {
+namespace {
+
+bool await_outbox(const Bench& bench, const auto& is_ready) {
+  Outbox& outbox = *bench.wire->outbox;
+  const auto became_ready = [&] { return outbox.collect() && is_ready(outbox); };
+  if (is_ready(outbox) || became_ready()) [[likely]]
+    return true;
+  const Ticks now = bench.clock->now();
+  if (spin_until(bench, now, now + bench.clock->rate().ticks(bench.wire->patience()), became_ready))
+    return true;
+  if (bench.stop->raised()) return false;
+  throw nothing_leaves(bench.wire->patience());
+}
+
+}  // namespace
+
+bool await_room(const Bench& bench) {
+  return await_outbox(bench, [](Outbox& outbox) { return outbox.make_room(0); });
+}
+
+void await_departure(const Bench& bench) {
+  await_outbox(bench, [](const Outbox& outbox) { return outbox.is_empty(); });
+}
+
+Wire::Wire(const Lanes& lanes, const Plan& whole, TickRate rate)
+    : plan(whole),
+      raw(*whole.raw),
+      port(*lanes.device->raw()),
+      steering(lanes, raw, whole.role.side, whole.path.port) {
+  const Test test = plan.workload.test;
+  if (plan.role.sends && test.moves_frames()) outbox.emplace(lanes, plan, rate);
+  if (!plan.role.receives) return;
+  inbox.emplace(lanes, plan);
+  // A stream's must outlast a time slice without the CPU. A ping-pong's should stay in the cache.
+  port.start_receiving(
+      {.frame_bytes = raw.room_bytes, .total_bytes = (test.streams() ? 32 : 1) * mebibyte});
+  steering.install();
+}
+
+Forecast Wire::forecast() const {
+  const Workload& workload = plan.workload;
+  const bool is_bandwidth = !workload.test.is_latency();
+  return {
+      .rotation = raw.rotation,
+      .has_ports = raw.headers.has_ports(),
+      .size_bytes = raw.size_bytes,
+      .frames = workload.timing ? std::nullopt : std::optional(workload.iterations * workload.qps),
+      .warm_up = workload.added_warm_up * workload.qps,
+      .count_is_typed = raw.count_is_typed,
+      .stops_at_count = is_bandwidth,
+      .may_join_late = is_bandwidth && workload.timing && !plan.control.loopback};
+}
+
+Strays Wire::strays(std::uint64_t more_foreign) {
+  Strays all = inbox ? inbox->strays() : Strays{};
+  all.foreign += more_foreign;
+  if (const auto counters = port.counters()) {
+    if (inbox) all.unmatched = counters->unmatched;
+    if (inbox) all.dropped_from_ring = counters->dropped_from_ring;
+    if (outbox) all.unsent = counters->unsent;
+  }
+  return all;
+}
+
+Error Wire::silence(bool any_came) {
+  const Strays seen = strays();
+  const std::string waited = show_seconds(patience());
+  if (any_came)
+    return Error("no more frames came for " + waited, {},
+                 "check the link, and that both sides have the same options");
+  std::string cause;
+  if (const std::uint64_t misfits = seen.too_short + seen.oversized; misfits > 0)
+    cause = fmt::format("{} frames came that were not of {} bytes", misfits, raw.size_bytes);
+  else if (seen.unsent > 0)
+    cause = fmt::format("the kernel dropped {} of our frames", *seen.unsent);
+  return Error(
+      "the peer did not answer within " + waited, cause,
+      "check that it runs, with the same size, addresses and ports, and that -E is its MAC");
+}
+
+std::unique_ptr<Traffic> raw_traffic(const Bench& bench, const Round& round) {
+  switch (bench.wire->plan.workload.test.metric) {
+    case Metric::latency:
+      return frame_ping_pong(bench, round);
+    case Metric::rule_rate:
+      return rule_creation(bench, round);
+    case Metric::burst_latency:
+      if (round.role.leads) return timed_bursts(bench, round);
+      break;
+    case Metric::bandwidth:
+      break;
+  }
+  return frame_stream(bench, round);
+}
+
+}  // namespace perftest

@@ -1,0 +1,161 @@
+#include "parameters/raw_plan.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <utility>
+
+#include "base/error.h"
+#include "base/units.h"
+#include "parameters/raw_headers.h"
+#include "parameters/refusals.h"
+
+namespace perftest {
+namespace {
+
+// A VLAN tag does not count against an interface's MTU.
+std::uint32_t largest_on_link(const Capabilities& capabilities, std::uint32_t tags) {
+  if (!capabilities.link_mtu_bytes) return largest_frame_bytes;
+  return std::min(largest_frame_bytes, *capabilities.link_mtu_bytes + ethernet_header_bytes +
+                                           (tags * vlan_bytes) + fcs_bytes);
+}
+
+void plan_sizes(const Request& request, const Capabilities& capabilities, RawPlan& raw,
+                std::vector<std::string>& changes) {
+  const std::uint32_t on_link = largest_on_link(capabilities, raw.headers.vlan ? 1 : 0);
+  const std::uint32_t for_headers = raw.headers.payload_at() + fcs_bytes;
+  const std::uint32_t least = std::max(smallest_frame_bytes, for_headers);
+  const auto& mtu = request.mtu_bytes;
+  if (mtu > on_link)
+    changes.push_back(fmt::format("--mtu {} becomes {}, the port's", *mtu, on_link));
+
+  const std::uint32_t usual =
+      request.test.is_latency() ? least : std::min(on_link, mtu.value_or(standard_frame_bytes));
+  std::uint32_t size = request.size_bytes.value_or(usual);
+  if (size < smallest_frame_bytes || (mtu && size > *mtu)) {
+    const std::uint32_t typed =
+        std::exchange(size, size < smallest_frame_bytes ? smallest_frame_bytes : *mtu);
+    if (request.size_bytes)
+      changes.push_back(fmt::format("--size {} becomes {}, {}", typed, size,
+                                    typed < size ? "the smallest frame" : "the --mtu"));
+  }
+  if (size < for_headers)
+    throw Error(fmt::format("a frame of {} bytes is too small", size),
+                fmt::format("these headers and the FCS take {}", for_headers),
+                fmt::format("give a --size (-s) of at least {}", for_headers));
+  if (size > on_link)
+    throw Error(fmt::format("--size (-s) of {} is too large", size),
+                on_link == largest_frame_bytes
+                    ? fmt::format("a frame has at most {} bytes", on_link)
+                    : fmt::format("{} has an MTU of {}, which allows frames of {} bytes",
+                                  capabilities.device, *capabilities.link_mtu_bytes, on_link));
+  raw.size_bytes = size;
+  const std::uint32_t known =
+      capabilities.link_mtu_bytes ? on_link : std::max(size, standard_frame_bytes);
+  raw.mtu_bytes = std::min(on_link, mtu.value_or(known));
+}
+
+void plan_receiving(const Request& request, Side side, const Capabilities& capabilities,
+                    RawPlan& raw) {
+  const bool converses = request.test.is_latency() || request.bidirectional;
+  Expectation& expected = raw.expected;
+  expected = {
+      .own = raw.headers,
+      .flows = raw.rotation.flows,
+      .smallest_size = raw.size_bytes,
+      .largest_size = raw.size_bytes,
+      .same_kind_only = !raw.forwards && (request.test.is_ping_pong() || side == Side::client),
+      .anybodys = (raw.promiscuous || raw.sniffer) && !converses};
+  // perftest's default is 64 bytes even where that cuts the headers short.
+  if (request.test.is_latency() && !request.size_bytes)
+    expected.smallest_size = smallest_frame_bytes;
+  if (raw.forwards) {
+    expected.smallest_size = ethernet_header_bytes + fcs_bytes;
+    expected.largest_size = raw.mtu_bytes;
+  }
+
+  raw.scatters_fcs = capabilities.scatters_fcs && !request.no_fcs;
+  // On an adapter, one frame that overflows its receive would fail the queue pair.
+  constexpr std::uint32_t for_any_headers = 128;
+  raw.room_bytes =
+      capabilities.is_af_packet
+          ? std::max(expected.largest_size, for_any_headers) + vlan_bytes
+          : capabilities.link_mtu_bytes.value_or(largest_frame_bytes) + for_any_headers;
+}
+
+std::optional<Pace> plan_pace(const Request& request, const Capabilities& capabilities,
+                              std::uint32_t size) {
+  if (!request.rate_limit) return std::nullopt;
+  const std::array frames_per_unit{double{mebibyte} / size, 1e9 / 8 / size, 1.0};
+  const RateUnit unit = request.rate_unit.value_or(RateUnit::gigabits);
+  const Pace pace{
+      .limiter = request.limiter.value_or(Limiter::software),
+      .frames_per_second = *request.rate_limit * frames_per_unit.at(static_cast<std::size_t>(unit)),
+      .typical_bytes = request.typical_bytes.value_or(size),
+      .burst_is_typed = request.burst_size > 0};
+  refuse_if(pace.frames_per_second < 1e-3 || pace.frames_per_second > 1e12,
+            "--rate_limit is outside 0.001 to 1e12 frames a second");
+  if (pace.limiter == Limiter::packet_pacing && capabilities.is_af_packet)
+    throw Error("--rate_limit_type PP needs an adapter",
+                capabilities.device + " is reached through AF_PACKET", "use --rate_limit_type SW");
+  return pace;
+}
+
+// What is sent on lo also arrives on it, and only the headers tell whose it is.
+void refuse_own_echo(const Request& request, const RawPlan& raw) {
+  if (!request.test.moves_frames() ||
+      !(request.test.is_latency() || request.bidirectional || raw.forwards))
+    return;
+  const Party& own = raw.headers.source;
+  const Party& peer = raw.headers.destination;
+  const bool alike =
+      own.mac == peer.mac &&
+      (!raw.headers.shows_network() || (own.address == peer.address && own.port == peer.port));
+  refuse_if(alike || raw.promiscuous || raw.sniffer,
+            "on a loopback interface this side would receive its own frames",
+            "give the two sides different MACs, and neither --promiscuous nor --sniffer");
+}
+
+}  // namespace
+
+Duration RawPlan::longest_gap() const {
+  if (!pace) return {};
+  constexpr double longest_seconds = 1e9;
+  return std::chrono::ceil<Duration>(
+      std::chrono::duration<double>(std::min(burst / pace->frames_per_second, longest_seconds)));
+}
+
+RawPlan plan_raw(const Request& request, Side side, const Capabilities& capabilities,
+                 std::vector<std::string>& changes) {
+  RawPlan raw{.headers = plan_headers(request, side, capabilities, changes),
+              .count_is_typed = !request.duration && (request.iterations || request.list_sorted ||
+                                                      request.list_unsorted),
+              .promiscuous = request.promiscuous,
+              .sniffer = request.sniffer,
+              .multicast = request.multicast,
+              .forwards = request.forwards,
+              .learns_peer_mac = side == Side::server && !request.loopback && !request.dest_mac &&
+                                 !request.remote_mac,
+              .has_service_level = request.service_level.has_value(),
+              .has_software_rules = capabilities.is_af_packet,
+              .burst = request.burst_size.value_or(0)};
+  if (request.test.moves_frames()) raw.rotation.flows = request.flows.value_or(1);
+  if (request.test.metric == Metric::bandwidth)
+    raw.rotation.burst = request.flows_burst.value_or(1);
+  if (request.test.metric == Metric::burst_latency)
+    raw.rotation.burst = request.reply_every.value_or(1);
+  plan_sizes(request, capabilities, raw, changes);
+  plan_receiving(request, side, capabilities, raw);
+  raw.pace = plan_pace(request, capabilities, raw.size_bytes);
+  if (request.rate_unit && !raw.pace)
+    changes.emplace_back("--rate_units has no effect without --rate_limit");
+  if ((raw.promiscuous || raw.sniffer) && side == Side::client && !request.loopback &&
+      !request.test.is_latency() && !request.bidirectional && !raw.forwards)
+    changes.emplace_back("--promiscuous and --sniffer have no effect on a side that only sends");
+  if (capabilities.hears_itself) refuse_own_echo(request, raw);
+  return raw;
+}
+
+}  // namespace perftest

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/descriptor.h"
+#include "ethernet/inspector.h"
+#include "ethernet/rotation.h"
+#include "parameters/capabilities.h"
+#include "parameters/request.h"
+
+namespace perftest {
+
+struct Pace {
+  Limiter limiter = Limiter::software;
+  double frames_per_second = 0;
+  std::uint32_t typical_bytes = 0;
+  bool burst_is_typed = false;
+};
+
+// The part of a plan that only the raw Ethernet tools have.
+struct RawPlan {
+  Headers headers;  // of this side's frames
+  Rotation rotation;
+  std::uint32_t size_bytes = 0;
+  std::uint32_t mtu_bytes = 0;  // the largest frame, as -m counts it
+
+  // Of the peer's frames.
+  Expectation expected;
+  std::uint32_t room_bytes = 0;
+  bool scatters_fcs = false;
+  bool count_is_typed = false;  // or else a server takes as many as its client says
+
+  bool promiscuous = false;
+  bool sniffer = false;
+  bool multicast = false;
+  bool forwards = false;
+  bool learns_peer_mac = false;
+  bool has_service_level = false;
+  bool has_software_rules = false;
+
+  std::uint32_t burst = 1;  // frames that are sent back to back
+  std::optional<Pace> pace;
+
+  [[nodiscard]] bool paces_in_software() const {
+    return pace && pace->limiter == Limiter::software;
+  }
+  // One for each flow, unless another EtherType hides the ports.
+  [[nodiscard]] std::uint32_t rule_count() const {
+    if (multicast) return 0;
+    return headers.shows_network() ? rotation.flows : 1;
+  }
+  // What the pace alone can put between two frames.
+  [[nodiscard]] Duration longest_gap() const;
+};
+
+// raw_ethernet_fs_rate -D removes its rules each time that it has made this many.
+inline constexpr std::uint64_t most_timed_rules = std::uint64_t{1} << 20U;
+
+// All but the burst's default, which is the send queue's. It adds to `changes`.
+[[nodiscard]] RawPlan plan_raw(const Request& request, Side side, const Capabilities& capabilities,
+                               std::vector<std::string>& changes);
+
+}  // namespace perftest

@@ -1,0 +1,136 @@
+#include "report/boxes.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "ethernet/framer.h"
+#include "ethernet/rule.h"
+
+namespace perftest {
+namespace {
+
+std::string rule_lines(const Headers& own, std::uint32_t flow) {
+  std::string text = fmt::format("MAC attached  : {}\n", show(own.source.mac));
+  if (own.source.address && own.destination.address)
+    text += fmt::format("spec_info - dst_ip   : {}\nspec_info - src_ip   : {}\n",
+                        show(*own.source.address), show(*own.destination.address));
+  if (own.has_ports())
+    text += fmt::format("spec_info - dst_port : {}\nspec_info - src_port : {}\n",
+                        own.source.port + flow, own.destination.port + flow);
+  return text;
+}
+
+std::string group_line(const Mac& group) {
+  std::string text = " MGID";
+  std::string_view before = ": ";
+  for (const unsigned byte : group_gid(group).raw)
+    text += fmt::format("{}{:02x}", std::exchange(before, ":"), byte);
+  return text + '\n';
+}
+
+std::string ethernet_box(const Headers& headers, ConstBytes frame) {
+  const std::uint16_t type = read16(frame, headers.network_at() - 2);
+  std::string_view name = type == ipv6_type ? "IPv6" : "DEFAULT";
+  if (type == ipv4_type) name = headers.vlan ? "IP" : "IPv4";
+  const std::size_t width = headers.vlan ? 74 : 60;
+  return fmt::format(
+      "**raw ethernet header{0}\n\n--{1}\n| Dest MAC         | Src MAC          |{2}|\n|{1}|\n| "
+      "{3}| {4}|{5}|\n|{1}|\n\n",
+      std::string(40, '*'), std::string(width, '-'),
+      headers.vlan ? "    vlan tag    |   Packet Type     " : " Packet Type          ",
+      show(headers.destination.mac), show(headers.source.mac),
+      headers.vlan ? fmt::format("   {:#010x}   |{:<19}", read32(frame, type_at), name)
+                   : fmt::format("{:<22}", name));
+}
+
+using Rows = std::initializer_list<std::pair<std::string_view, std::string>>;
+
+std::string box(std::string_view title, Rows rows) {
+  const std::string rule = '|' + std::string(title.size() - 2, '-') + "|\n";
+  std::string text = std::string(title) + '\n' + rule;
+  for (const auto& [label, value] : rows)
+    text += fmt::format("|{:<10}|{:<{}}|\n", label, value, title.size() - 13);
+  return text + rule;
+}
+
+std::string network_box(const Headers& headers, ConstBytes packet) {
+  using std::to_string;
+  const bool ipv6 = headers.network == Network::ipv6;
+  std::string protocol = headers.protocol == Protocol::tcp ? "TCP" : "UDP";
+  if (!headers.has_ports()) protocol = "EMPTY";
+  const std::string source = show(headers.source.address.value_or(IpAddress{.is_v6 = ipv6}));
+  const std::string destination =
+      show(headers.destination.address.value_or(IpAddress{.is_v6 = ipv6}));
+  if (ipv6)
+    return box("***************IPv6 header*************", {{"Version", "6"},
+                                                           {"Hop Limit", to_string(packet[7])},
+                                                           {"protocol", protocol},
+                                                           {"Source IP", source},
+                                                           {"Dest IP", destination}}) +
+           '\n';
+  return box("**IP header**************", {{"Version", "4"},
+                                           {"Ihl", "5"},
+                                           {"TOS", to_string(packet[1])},
+                                           {"TOT LEN", to_string(read16(packet, 2))},
+                                           {"ID", to_string(read16(packet, 4))},
+                                           {"Frag", to_string(read16(packet, 6))},
+                                           {"TTL", to_string(packet[8])},
+                                           {"protocol", protocol},
+                                           {"Check sum", fmt::format("{:X}", read16(packet, 10))},
+                                           {"Source IP", source},
+                                           {"Dest IP", destination}}) +
+         '\n';
+}
+
+std::string transport_box(Protocol protocol, ConstBytes segment) {
+  const auto field = [&](std::size_t at) { return std::to_string(read16(segment, at)); };
+  if (protocol == Protocol::tcp)
+    return box(
+        "**TCP header***********",
+        {{"Src  Port", field(0)}, {"Dest Port", field(2)}, {"offset", "5"}, {"window", field(14)}});
+  return box("**UDP header***********", {{"Src  Port", field(0)},
+                                         {"Dest Port", field(2)},
+                                         {"Len", field(4)},
+                                         {"check sum", field(6)}});
+}
+
+}  // namespace
+
+void write_boxes(const Plan& plan, const Sink& sink) {
+  const RawPlan& raw = *plan.raw;
+  const Headers& headers = raw.headers;
+  std::string text;
+  const auto add = [&](const std::string& more) {
+    text += more;
+    if (text.size() > 64 * kibibyte) sink(std::exchange(text, {}));
+  };
+
+  for (std::uint32_t flow = 0; plan.role.receives && flow < raw.rotation.flows; ++flow)
+    add(rule_lines(headers, flow));
+  if (plan.role.receives && raw.multicast) add(group_line(headers.source.mac));
+
+  if (plan.role.sends && plan.workload.test.moves_frames() && !raw.forwards) {
+    Framer framer(headers, raw.size_bytes, raw.rotation.flows);
+    std::vector<std::uint8_t> frame(framer.bytes());
+    framer.fill(frame);
+    for (std::uint32_t index = 0; index < std::max(raw.rotation.flows, plan.workload.qps);
+         ++index) {
+      framer.stamp(frame, index % raw.rotation.flows, std::nullopt);
+      add(ethernet_box(headers, frame));
+      if (headers.network != Network::none)
+        add(network_box(headers, ConstBytes(frame).subspan(headers.network_at())));
+      if (headers.has_ports())
+        add(transport_box(headers.protocol, ConstBytes(frame).subspan(headers.transport_at())));
+    }
+  }
+  sink(text);
+}
+
+}  // namespace perftest

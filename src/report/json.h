@@ -1,0 +1,29 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <optional>
+
+#include "report/record.h"
+
+namespace perftest {
+
+// The parts of the result document, which the CSV shares.
+
+using Json = nlohmann::ordered_json;
+
+template <class Value>
+Json or_null(const std::optional<Value>& value) {
+  return value ? Json(*value) : Json(nullptr);
+}
+
+[[nodiscard]] inline const char* name_of(Posting posting) {
+  return posting == Posting::builder ? "ibv_wr" : "ibv_post_send";
+}
+
+[[nodiscard]] Json describe(const Plan& plan);
+// Neither has its histogram, and a row has not its flows.
+[[nodiscard]] Json describe(const Row& row, const Plan& plan);
+[[nodiscard]] Json describe(const FlowResult& flow, const Row& row, const Plan& plan);
+[[nodiscard]] Json histogram(const Distribution& gaps, const Latency& latency);
+
+}  // namespace perftest

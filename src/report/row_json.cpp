@@ -1,0 +1,84 @@
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "report/figures.h"
+#include "report/flow_text.h"
+#include "report/json.h"
+
+namespace perftest {
+namespace {
+
+Json statistics(const Distribution& gaps, const Latency& latency) {
+  Json json{{"min", latency.nanoseconds(static_cast<double>(gaps.min()))},
+            {"mean", latency.nanoseconds(gaps.mean())},
+            {"stdev", latency.nanoseconds(gaps.deviation())}};
+  for (const NamedQuantile& named : reported_quantiles)
+    json[std::string(named.key)] = latency.nanoseconds(gaps.at(named.quantile));
+  json["max"] = latency.nanoseconds(static_cast<double>(gaps.max()));
+  return json;
+}
+
+Json describe(const Strays& strays) {
+  return {{"foreign", strays.foreign},
+          {"short", strays.too_short},
+          {"oversized", strays.oversized},
+          {"unmatched", or_null(strays.unmatched)},
+          {"dropped_from_ring", or_null(strays.dropped_from_ring)},
+          {"unsent", or_null(strays.unsent)}};
+}
+
+}  // namespace
+
+Json histogram(const Distribution& gaps, const Latency& latency) {
+  Json lowest = Json::array();
+  Json counts = Json::array();
+  for (const Bucket& bucket : gaps.buckets()) {
+    lowest.push_back(bucket.lowest);
+    counts.push_back(bucket.count);
+  }
+  return {{"ns_per_unit", latency.nanoseconds(1)},
+          {"precision_bits", gaps.precision().bits},
+          {"relative_error", gaps.precision().relative_error()},
+          {"lowest", std::move(lowest)},
+          {"counts", std::move(counts)}};
+}
+
+Json describe(const Row& row, const Plan& plan) {
+  const bool bandwidth = !plan.workload.test.is_latency();
+  const auto bits = [&](const std::optional<double>& rate) {
+    return bandwidth && rate ? Json(row.bits(*rate)) : Json();
+  };
+  const auto& latency = row.latency;
+  return {{"size_bytes", row.size_bytes},
+          {"messages", row.messages},
+          {"samples", bandwidth ? Json() : Json(latency ? latency->gaps.count() : 0)},
+          {"samples_left_out", latency ? Json(latency->left_out) : Json()},
+          {"lost", or_null(row.lost)},
+          {"partial", row.partial},
+          {"seconds", or_null(row.seconds)},
+          {"bits_per_second", bits(row.messages_per_second)},
+          {"peak_bits_per_second", plan.output.peak ? bits(row.peak_messages_per_second) : Json()},
+          {"messages_per_second", or_null(row.messages_per_second)},
+          {"direction", row.both_directions ? "both" : "one-way"},
+          {"offered_rate",
+           plan.raw && plan.raw->pace ? Json(plan.raw->pace->frames_per_second) : Json()},
+          {"latency_kind", latency ? Json(name_of(latency->kind)) : Json()},
+          {"latency_ns", latency ? statistics(latency->gaps, *latency) : Json()},
+          {"strays", row.strays ? describe(*row.strays) : Json()}};
+}
+
+Json describe(const FlowResult& flow, const Row& row, const Plan& plan) {
+  const FlowPorts ports = ports_of(flow, plan);
+  return {{"source_port", ports.source},
+          {"destination_port", ports.destination},
+          {"health", name_in(health_names, flow.health)},
+          {"messages", flow.count.messages},
+          {"samples", flow.gaps ? Json(flow.gaps->count()) : Json()},
+          {"lost", or_null(flow.count.lost)},
+          {"reordered", or_null(flow.count.reordered)},
+          {"duplicated", or_null(flow.count.duplicated)},
+          {"latency_ns", flow.gaps ? statistics(*flow.gaps, *row.latency) : Json()}};
+}
+
+}  // namespace perftest

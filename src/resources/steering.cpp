@@ -1,0 +1,69 @@
+#include "resources/steering.h"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "base/error.h"
+
+namespace perftest {
+namespace {
+
+[[noreturn]] void fail_rule(const DeviceIdentity& device, std::size_t number, int code) {
+  if (code == EPERM && device.kind != DeviceKind::af_packet && number == 1)
+    throw lacks_raw_capability(device.name);
+  const char* fix = "";
+  if (device.name.starts_with("mlx4"))
+    fix = "mlx4 steers only when mlx4_core is loaded with log_num_mgm_entry_size=-1";
+  if (number > 1 && (code == ENOMEM || code == ENOSPC))
+    fix = "its table may be full: ask for fewer";
+  throw system_failure(fmt::format("cannot create steering rule {} on {}", number, device.name),
+                       code, fix);
+}
+
+}  // namespace
+
+Steering::Steering(const Lanes& lanes, const RawPlan& plan, Side side, std::uint8_t port)
+    : lanes_(&lanes),
+      port_(lanes.device->raw()),
+      plan_(&plan),
+      match_{.own = plan.headers, .matches_class = side == Side::server, .port = port} {}
+
+Steering::~Steering() {
+  remove_rules();
+  if (group_) port_->detach(lanes_->each.front().qp, *group_);
+}
+
+void Steering::install() {
+  reserve(plan_->rule_count() + 2);
+  if (plan_->multicast) {
+    const ibv_gid group = group_gid(match_.own.source.mac);
+    if (const int code = port_->attach(lanes_->each.front().qp, group); code != 0)
+      throw system_failure("cannot join the group " + show(match_.own.source.mac), code);
+    group_ = group;
+  }
+  for (std::uint32_t flow = 0; flow < plan_->rule_count(); ++flow) {
+    Rule rule = rule_for_flow(match_, flow);
+    add(rule, flow % lanes_->each.size());
+  }
+  for (const auto& [wanted, type] : {std::pair(plan_->promiscuous, IBV_FLOW_ATTR_ALL_DEFAULT),
+                                     std::pair(plan_->sniffer, IBV_FLOW_ATTR_SNIFFER)}) {
+    Rule rule(type, match_.port);
+    if (wanted) add(rule);
+  }
+}
+
+void Steering::add(Rule& rule, std::size_t lane) {
+  ibv_flow* flow = port_->create_flow(lanes_->each[lane].qp, rule.attributes());
+  if (flow == nullptr) [[unlikely]] {
+    const int code = errno;
+    fail_rule(lanes_->device->identity(), flows_.size() + 1, code);
+  }
+  flows_.push_back(flow);
+}
+
+void Steering::remove_rules() {
+  for (; !flows_.empty(); flows_.pop_back()) port_->destroy_flow(flows_.back());
+}
+
+}  // namespace perftest

@@ -1,0 +1,49 @@
+#include "run/verdict.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace perftest {
+
+void Verdict::add(const Row& row) {
+  lost_ += row.lost.value_or(0);
+  const bool empty = plan_->workload.test.is_latency()
+                         ? !row.latency && plan_->has_figures()
+                         : row.messages == 0 || row.messages_per_second == 0.0;
+  if (empty && !empty_size_) empty_size_ = row.size_bytes;
+  dead_flows_ +=
+      static_cast<std::uint64_t>(std::ranges::count(row.flows, Health::dead, &FlowResult::health));
+  strays_ = strays_ + row.strays.value_or(Strays{});
+}
+
+std::string Verdict::cause_of_loss() const {
+  if (!plan_->raw)
+    return fmt::format("{} drops what the path or the receiver cannot take",
+                       name_in(transport_names, plan_->workload.transport));
+  if (strays_.unsent > 0) return fmt::format("the sender's kernel dropped {}", *strays_.unsent);
+  if (strays_.dropped_from_ring > 0)
+    return fmt::format("the receiver's kernel dropped {} from its full ring",
+                       *strays_.dropped_from_ring);
+  if (const std::uint64_t misfits = strays_.too_short + strays_.oversized; misfits > 0)
+    return fmt::format("{} came with another size", misfits);
+  return {};
+}
+
+void Verdict::throw_unless_good() const {
+  const Workload& workload = plan_->workload;
+  const bool loss_is_a_result = workload.timing && !workload.test.is_latency();
+  if (lost_ > 0 && (!loss_is_a_result || empty_size_ || dead_flows_ > 0))
+    throw Error(fmt::format("{} {} lost", lost_, lost_ == 1 ? "message was" : "messages were"),
+                cause_of_loss());
+  if (empty_size_)
+    throw Error(workload.test.metric == Metric::rule_rate
+                    ? "no rule was timed"
+                    : fmt::format("no message of {} bytes was measured", *empty_size_),
+                {}, workload.timing ? "check the link, or give a longer --duration (-D)" : "");
+  if (dead_flows_ > 0) throw Error(fmt::format("nothing came on {} of the flows", dead_flows_));
+}
+
+}  // namespace perftest

@@ -1,0 +1,7 @@
+#include "commands/test_command.h"
+
+int main(int argc, char** argv) {
+  using namespace perftest;
+  return test_command({.verb = Verb::send, .metric = Metric::burst_latency, .raw = true}, argc,
+                      argv);
+}

@@ -1,0 +1,18 @@
+# shellcheck shell=bash
+# A private network namespace, which needs no root and goes with its holder.
+
+# new_namespace [COMMAND-PREFIX...]: sets $holder, and $inside to a prefix that runs a command there.
+new_namespace() {
+  local tries own=(--user --map-root-user)
+  (($# == 0)) || own=()
+  "$@" unshare "${own[@]}" --net sleep 900 >/dev/null 2>&1 3>&- &
+  holder=$!
+  inside=(nsenter --target "$holder" --user --net --preserve-credentials)
+  for ((tries = 0; tries < 500; tries++)); do
+    [[ -e /proc/$holder ]] || return
+    [[ $(cat "/proc/$holder/comm" 2>/dev/null) != sleep ]] || break
+    sleep 0.01
+  done
+  # So that the kernel sends nothing of its own.
+  "${inside[@]}" sh -c 'echo 1 >/proc/sys/net/ipv6/conf/default/disable_ipv6' 2>/dev/null || true
+}
