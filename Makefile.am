@@ -302,12 +302,17 @@ tests_unit_tests_LDADD = $(LDADD) $(CORE_LIBS) -lrapidcheck -lgmock -lgtest
 tests_unit_tests_SOURCES = \
   tests/unit/bandwidth_test.cpp \
   tests/unit/command_line_test.cpp \
+  tests/unit/frames.h \
+  tests/unit/frames_test.cpp \
   tests/unit/histogram_test.cpp \
   tests/unit/latency_loop_test.cpp \
   tests/unit/machine_test.cpp \
   tests/unit/main.cpp \
   tests/unit/plan_test.cpp \
+  tests/unit/raw_plan_test.cpp \
+  tests/unit/reception_test.cpp \
   tests/unit/report_test.cpp \
+  tests/unit/rule_table_test.cpp \
   tests/unit/support.h \
   tests/unit/wire_test.cpp
 tests_device_tests_CXXFLAGS = $(test_flags)
@@ -326,5 +331,5 @@ check-local: $(bin_PROGRAMS) $(check_LTLIBRARIES)
 endif
 
 dist_doc_DATA = README.md LICENSE
-EXTRA_DIST = CONTRIBUTING.md autogen.sh bench/run docs scripts \
+EXTRA_DIST = CONTRIBUTING.md autogen.sh bench/raw.sh bench/run docs scripts \
   tests/cli tests/rig tests/samples tests/support

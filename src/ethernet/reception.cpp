@@ -53,10 +53,9 @@ Reception::Entry Reception::admit_tagged(std::uint32_t flow, const Tag& tag) {
   if (tag.frames_left) end_ = tag.sequence + *tag.frames_left + 1;
   if (tag.burst < rotation_.burst)
     rotation_ = rotation_.evened_for(std::min(tag.sequence, rotation_.tail));
-  if (forecast_.stops_at_count && forecast_.count_is_typed) {
-    const std::uint64_t limit = first_ + *forecast_.frames;
-    if (tag.sequence + 1 >= limit || end_ > limit) end_ = limit;
-    if (tag.sequence >= limit) return Entry::refused;
+  if (limit_) {
+    if (tag.sequence + 1 >= *limit_ || end_ > limit_) end_ = limit_;
+    if (tag.sequence >= *limit_) return Entry::refused;
   }
   seen_end_ = std::max(seen_end_, tag.sequence + 1);
   return ledger_.enter(flow, tag.sequence) ? Entry::counted : Entry::refused;
@@ -71,10 +70,10 @@ void Reception::meet(const Tag& tag) {
   foreign_ += ledger_.total() + untagged_warm_up_;
   ledger_.clear();
   rotation_ = {.flows = forecast_.has_ports ? tag.flows : 1U, .burst = tag.burst};
-  const bool is_past_count =
-      forecast_.stops_at_count && forecast_.count_is_typed && tag.sequence >= forecast_.frames;
-  if (!tag.warm_up && !tag.opening && (forecast_.may_join_late || is_past_count))
-    first_ = tag.sequence;
+  const bool has_limit = forecast_.stops_at_count && forecast_.count_is_typed;
+  const bool is_late = forecast_.may_join_late || (has_limit && tag.sequence >= forecast_.frames);
+  if (is_late && !tag.warm_up && !tag.opening) first_ = tag.sequence;
+  if (has_limit) limit_ = first_ + *forecast_.frames;
 }
 
 // One might be a stray. A run of them is a peer with another size.
@@ -91,6 +90,10 @@ void Reception::end_after(std::uint64_t frames) {
   end_ = first_ + frames;
   knows_rotation_ = true;
   if (!is_tagged_ && forecast_.frames) rotation_ = rotation_.evened_for(frames);
+}
+
+void Reception::stop_here() {
+  if (is_tagged_ && !end_) end_ = limit_ = seen_end_;
 }
 
 void Reception::give_up() {

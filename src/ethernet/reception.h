@@ -40,6 +40,8 @@ class Reception {
 
   // A control connection has said how many were sent.
   void end_after(std::uint64_t frames);
+  // This side's time is up: of a tagged run, only frames that are overdue still count.
+  void stop_here();
   // Nothing more will come, though more was expected.
   void give_up();
   // Throws if the peer's run was not as long as the count that was typed here.
@@ -75,6 +77,7 @@ class Reception {
   std::uint64_t first_ = 0;
   std::uint64_t seen_end_ = 0;
   std::optional<std::uint64_t> end_;
+  std::optional<std::uint64_t> limit_;  // where this side ends, if the peer goes on
   std::uint64_t untagged_warm_up_ = 0;
   std::uint64_t foreign_ = 0;
   std::uint64_t misfits_ = 0;

@@ -47,7 +47,7 @@ constexpr auto names = std::to_array<PerftestName>({
     {"dualport", 'O', always},
     {"duration", 'D', always},
     {"encrypt_on_tx", 0, from_6_06},
-    {"ethertype", 0, always},
+    {"ethertype", 'Y', always},
     {"events", 'e', always},
     {"flow_label", 0, from_6_06},
     {"flows", 0, always},

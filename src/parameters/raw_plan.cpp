@@ -15,6 +15,10 @@
 namespace perftest {
 namespace {
 
+bool goes_one_way(const Request& request) {
+  return !request.test.is_latency() && !request.bidirectional && !request.forwards;
+}
+
 // A VLAN tag does not count against an interface's MTU.
 std::uint32_t largest_on_link(const Capabilities& capabilities, std::uint32_t tags) {
   if (!capabilities.link_mtu_bytes) return largest_frame_bytes;
@@ -22,7 +26,7 @@ std::uint32_t largest_on_link(const Capabilities& capabilities, std::uint32_t ta
                                            (tags * vlan_bytes) + fcs_bytes);
 }
 
-void plan_sizes(const Request& request, const Capabilities& capabilities, RawPlan& raw,
+void plan_sizes(const Request& request, Side side, const Capabilities& capabilities, RawPlan& raw,
                 std::vector<std::string>& changes) {
   const std::uint32_t on_link = largest_on_link(capabilities, raw.headers.vlan ? 1 : 0);
   const std::uint32_t for_headers = raw.headers.payload_at() + fcs_bytes;
@@ -41,7 +45,12 @@ void plan_sizes(const Request& request, const Capabilities& capabilities, RawPla
       changes.push_back(fmt::format("--size {} becomes {}, {}", typed, size,
                                     typed < size ? "the smallest frame" : "the --mtu"));
   }
-  if (size < for_headers)
+  if (size < for_headers && side == Side::server && goes_one_way(request))
+    changes.push_back(
+        fmt::format("--size {} is too small for these headers, which take {}: only a stock "
+                    "perftest sends such frames",
+                    size, for_headers));
+  else if (size < for_headers)
     throw Error(fmt::format("a frame of {} bytes is too small", size),
                 fmt::format("these headers and the FCS take {}", for_headers),
                 fmt::format("give a --size (-s) of at least {}", for_headers));
@@ -105,9 +114,7 @@ std::optional<Pace> plan_pace(const Request& request, const Capabilities& capabi
 
 // What is sent on lo also arrives on it, and only the headers tell whose it is.
 void refuse_own_echo(const Request& request, const RawPlan& raw) {
-  if (!request.test.moves_frames() ||
-      !(request.test.is_latency() || request.bidirectional || raw.forwards))
-    return;
+  if (!request.test.moves_frames() || goes_one_way(request)) return;
   const Party& own = raw.headers.source;
   const Party& peer = raw.headers.destination;
   const bool alike =
@@ -146,13 +153,13 @@ RawPlan plan_raw(const Request& request, Side side, const Capabilities& capabili
     raw.rotation.burst = request.flows_burst.value_or(1);
   if (request.test.metric == Metric::burst_latency)
     raw.rotation.burst = request.reply_every.value_or(1);
-  plan_sizes(request, capabilities, raw, changes);
+  plan_sizes(request, side, capabilities, raw, changes);
   plan_receiving(request, side, capabilities, raw);
   raw.pace = plan_pace(request, capabilities, raw.size_bytes);
   if (request.rate_unit && !raw.pace)
     changes.emplace_back("--rate_units has no effect without --rate_limit");
   if ((raw.promiscuous || raw.sniffer) && side == Side::client && !request.loopback &&
-      !request.test.is_latency() && !request.bidirectional && !raw.forwards)
+      goes_one_way(request))
     changes.emplace_back("--promiscuous and --sniffer have no effect on a side that only sends");
   if (capabilities.hears_itself) refuse_own_echo(request, raw);
   return raw;

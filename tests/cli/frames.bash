@@ -101,12 +101,11 @@ END
 
 # inject COUNT LENGTH HEX: frames from the near end, padded with zeros.
 inject() {
-  local hex=${3//[: ]/} bytes='' index
-  for ((index = 0; index < $2; index++)); do
-    bytes+=\\x${hex:2*index:2}
-    ((2 * index < ${#hex})) || bytes+=00
-  done
-  for ((index = 0; index < $1; index++)); do printf '%b' "$bytes"; done >injected
+  local hex=${3//[: ]/} index
+  # shellcheck disable=SC2001  # each pair gets a prefix
+  printf '%b' "$(sed 's/../\\x&/g' <<<"$hex")" >frame
+  truncate -s "$2" frame
+  for ((index = 0; index < $1; index++)); do cat frame; done >injected
   "${inside[@]}" socat -u -b "$2" OPEN:injected INTERFACE:near
 }
 

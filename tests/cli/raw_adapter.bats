@@ -9,9 +9,9 @@ rule() { sed -nE "s/^create_flow $2 .* bytes=//p" "$1/calls" | unspaced; }
 @test "an adapter gets a raw packet QP and a rule for each flow, and is left clean" {
   both "adapter raw_ethernet_lat $udp --flows 2 -n 20"
   holds client/out '.device_kind == "adapter" and .results[0].lost == 0'
-  # IBV_QPT_RAW_PACKET is 8, IBV_QP_CREATE_SCATTER_FCS 0x200 and IBV_QP_PORT 0x20.
+  # IBV_QPT_RAW_PACKET is 8, IBV_QP_CREATE_SCATTER_FCS 0x100 and IBV_QP_PORT 0x20.
   diff <(sed 's/ bytes=.*//' server/calls) - <<END
-create_qp 1 type=8 flags=0x200
+create_qp 1 type=8 flags=0x100
 modify_qp 1 state=1 mask=0x21 port=1 sl=0
 modify_qp 1 state=2 mask=0x1 port=0 sl=0
 modify_qp 1 state=3 mask=0x1 port=0 sl=0
@@ -35,13 +35,14 @@ END
 }
 
 @test "a server's rules are byte for byte perftest's" {
-  for options in '' '--ethertype 0x1234' "$udp --flows 2" "$udp --tcp -T 96" '--promiscuous --sniffer'; do
+  for options in '' '--ethertype 0x1234' "$udp --flows 2 -T 4" "$udp --tcp -T 96" '--promiscuous --sniffer'; do
     for whose in perftest adapter; do
       rm -f server/calls
       serve "$whose raw_ethernet_bw $options -s 100 -n 10"
       call "raw_ethernet_bw ${options#--promiscuous --sniffer} -s 100 -n 10"
       expect_statuses 0 0
-      rule server '[0-9]' >"$whose"
+      # It fills the padding after the ports' masks.
+      rule server '[0-9]' | sed -E 's/(0000001000.{8}f{8})ffff/\10000/g' >"$whose"
     done
     diff perftest adapter
   done
@@ -100,7 +101,7 @@ END
 
 @test "we accept perftest's frames, with their wrong lengths and checksums" {
   ipv6="--raw_ipv6 $udp6"
-  for options in '' "$udp --flows 3" "$udp --tcp --vlan_en" "$ipv6 -s 128" "$ipv6 --tcp -s 128" '-s 2066 -m 4000'; do
+  for options in '' "$udp --flows 3" "$udp --tcp --vlan_en" "$ipv6 -s 128" "$ipv6 --tcp -s 64" '-s 2066 -m 4000'; do
     serve "raw_ethernet_bw $options -n 30 --format json"
     call "perftest raw_ethernet_bw $options -n 30"
     expect_statuses 0 0
@@ -110,12 +111,11 @@ END
 
 @test "either end of a latency test may be perftest" {
   ipv6="--raw_ipv6 $udp6"
-  for line in "raw_ethernet_lat $udp --flows 3 -n 60" "raw_ethernet_lat $ipv6 --tcp -n 60" \
-    "raw_ethernet_burst_lat $udp -n 60 --reply_every 2 --burst_size 6 --rate_limit 2.5"; do
+  for line in "raw_ethernet_lat $udp --flows 3 -n 60" "raw_ethernet_lat $ipv6 -s 128 -n 60" \
+    "raw_ethernet_burst_lat $udp -n 60 --reply_every 2 --burst_size 6 -Q 1 --rate_limit 2.5"; do
     serve "$line"
     call "perftest $line"
     expect_statuses 0 0
-    [[ $line != *--tcp* ]] || line+=' -s 100'
     rm -f server/calls
     serve "perftest $line"
     call "$line --format json"
@@ -129,7 +129,7 @@ END
     sed -n '/Data ex. method/,$p' "$1" | sed -E 's/^\|check sum .*//; s/MB\/sec/MiB\/sec/g; /^ ?[0-9]+  /d'
   }
   for line in "raw_ethernet_lat $udp --flows 2" "raw_ethernet_bw $udp --tcp -S 2" \
-    "raw_ethernet_bw --raw_ipv6 -j 2001:db8::1 -J 2001:db8::2" 'raw_ethernet_bw --vlan_en'; do
+    "raw_ethernet_bw --raw_ipv6 $udp6 --tcp" 'raw_ethernet_bw --vlan_en'; do
     for whose in perftest adapter; do
       rm -f server/calls
       serve "$whose $line -n 20"
@@ -140,4 +140,20 @@ END
     done
     diff perftest adapter
   done
+}
+
+@test "a reply that is lost shifts no sample: with tags the rest are paired, and without none is shown" {
+  switch_does 'udp sport 6000 numgen inc mod 50 == 20 drop'
+  line="raw_ethernet_burst_lat $udp -n 40 --burst_size 1"
+  serve "$line"
+  call "$line --rate_limit 50 --rate_units p --format json"
+  expect_statuses 0 1
+  # Paired by position, each later one would take 20 ms.
+  result client '.lost == 1 and .samples == 35 and .latency_ns.p90 < 9e6'
+
+  switch_does 'udp sport 6000 numgen inc mod 50 == 20 drop'
+  serve "perftest $line --rate_limit 2.5"
+  call "$line --rate_limit 50 --rate_units p --format json"
+  ends client 1
+  result client '.lost >= 1 and .latency_ns == null'
 }

@@ -1,4 +1,5 @@
 #include "measure/histogram.h"
+#include "report/csv.h"
 #include "report/details.h"
 #include "report/document.h"
 #include "report/perftest_json.h"
@@ -7,6 +8,12 @@
 
 namespace perftest {
 namespace {
+
+std::string table_opening(const Plan& plan, const Setup& setup) {
+  std::string text;
+  write_opening(plan, setup, [&](std::string_view more) { text += more; });
+  return text;
+}
 
 Row stream() {
   return {.size_bytes = 65536,

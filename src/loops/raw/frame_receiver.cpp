@@ -63,7 +63,8 @@ bool FrameReceiver::take(std::span<const ibv_wc> arrivals) {
     meter_.found({.time = now, .messages = reception_.delivered()}, emptied);
   if (heard) {
     last_heard_ = now;
-    finished_ = reception_.is_complete() || (ends_by_own_clock_ && meter_.is_over(now));
+    if (ends_by_own_clock_ && meter_.is_over(now)) end_by_own_clock();
+    finished_ = finished_ || reception_.is_complete();
   } else {
     // A flood of strays must not put off the end.
     judge_silence(last_reading_);
@@ -101,6 +102,11 @@ void FrameReceiver::idle(Ticks now) {
   judge_silence(now);
 }
 
+void FrameReceiver::end_by_own_clock() {
+  reception_.stop_here();
+  finished_ = !reception_.is_tagged() || reception_.is_complete();
+}
+
 void FrameReceiver::judge_silence(Ticks now) {
   if (!last_heard_) return;
   const auto lasted = [&](Duration time) {
@@ -112,7 +118,7 @@ void FrameReceiver::judge_silence(Ticks now) {
   } else if (ends_by_own_clock_ && meter_.is_over(now) &&
              !lasted(250ms + wire_->raw.longest_gap())) {
     // After a longer silence, only another frame shows that the path outlived the run.
-    finished_ = true;
+    end_by_own_clock();
   } else if (lasted(wire_->patience())) {
     reception_.give_up();
     throw wire_->silence(reception_.has_begun());

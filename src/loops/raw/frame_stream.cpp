@@ -71,6 +71,9 @@ class FrameStream final : public Traffic {
                               .reliable = false,
                               .bidirectional = sender_ && receiver_},
                              local, peer);
+    // Frames that came all at once have no rate, but they have their count.
+    if (!row && local.received && local.received->total > 0)
+      row = Row{.size_bytes = local.size_bytes, .messages = local.received->total, .partial = true};
     if (!row) return row;
     if (!row->lost && lost_inward > 0) row->lost = lost_inward;
     if (!sender_ && unsent > 0) row->lost = row->lost.value_or(0) + unsent;

@@ -72,10 +72,12 @@ Strays Wire::strays(std::uint64_t more_foreign) {
 Error Wire::silence(bool any_came) {
   const Strays seen = strays();
   const std::string waited = show_seconds(patience());
-  if (any_came)
-    return Error("no more frames came for " + waited, {},
-                 "check the link, and that both sides have the same options");
   std::string cause;
+  if (seen.dropped_from_ring > 0)
+    cause = fmt::format("the kernel dropped {} from its full ring", *seen.dropped_from_ring);
+  if (any_came)
+    return Error("no more frames came for " + waited, cause,
+                 "check the link, and that both sides have the same options");
   if (const std::uint64_t misfits = seen.too_short + seen.oversized; misfits > 0)
     cause = fmt::format("{} frames came that were not of {} bytes", misfits, raw.size_bytes);
   else if (seen.unsent > 0)
