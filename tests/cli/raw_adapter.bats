@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The path for adapters, on the recording stand-in. Debian's perftest runs on it too, as a peer.
+# The rules' bytes are a little-endian machine's.
 # shellcheck disable=SC2154
 load frames
 
@@ -21,7 +22,6 @@ destroy_flow 2
 destroy_flow 1
 destroy_qp 1
 END
-  [[ $(printf '\1\0' | od -An -tu2) == *' 1' ]] || return 0 # the rest is little-endian
   # ibv_flow_attr, then type, size, values and masks of each specification. A client's has the
   # addresses too.
   [[ $(rule client 2) == "$(
@@ -35,17 +35,23 @@ END
 }
 
 @test "a server's rules are byte for byte perftest's" {
-  for options in '' '--ethertype 0x1234' "$udp --flows 2 -T 4" "$udp --tcp -T 96" '--promiscuous --sniffer'; do
+  for options in '' '--ethertype 0x1234' "$udp --flows 2 -T 4" "$udp --tcp -T 96"; do
     for whose in perftest adapter; do
       rm -f server/calls
       serve "$whose raw_ethernet_bw $options -s 100 -n 10"
-      call "raw_ethernet_bw ${options#--promiscuous --sniffer} -s 100 -n 10"
+      call "raw_ethernet_bw $options -s 100 -n 10"
       expect_statuses 0 0
       # It fills the padding after the ports' masks.
       rule server '[0-9]' | sed -E 's/(0000001000.{8}f{8})ffff/\10000/g' >"$whose"
     done
     diff perftest adapter
   done
+}
+
+@test "--promiscuous and --sniffer each add a rule of their type, with nothing to match" {
+  both 'adapter raw_ethernet_bw --promiscuous --sniffer -n 10'
+  [[ $(rule server 2) == 0000000001000000140000000001000000000000 ]]
+  [[ $(rule server 3) == 0000000003000000140000000001000000000000 ]]
 }
 
 @test "the FCS is scattered only where it can be and is wanted" {
