@@ -27,6 +27,8 @@ libperftest_core_la_SOURCES = \
   src/base/units.h \
   src/commands/loopback.cpp \
   src/commands/loopback.h \
+  src/commands/meeting.cpp \
+  src/commands/meeting.h \
   src/commands/printer.cpp \
   src/commands/printer.h \
   src/commands/test_command.cpp \
@@ -34,6 +36,10 @@ libperftest_core_la_SOURCES = \
   src/control/byte_order.h \
   src/control/channel.cpp \
   src/control/channel.h \
+  src/control/cm_link.cpp \
+  src/control/cm_link.h \
+  src/control/cm_meeting.cpp \
+  src/control/cm_meeting.h \
   src/control/dialect.cpp \
   src/control/dialect.h \
   src/control/mailroom.cpp \
@@ -87,6 +93,8 @@ libperftest_core_la_SOURCES = \
   src/devices/shm/soft_device.h \
   src/devices/shm/transmitter.cpp \
   src/devices/shm/transmitter.h \
+  src/devices/system/cm.cpp \
+  src/devices/system/cm.h \
   src/devices/system/system_device.cpp \
   src/devices/system/system_device.h \
   src/ethernet/address.cpp \
@@ -108,6 +116,8 @@ libperftest_core_la_SOURCES = \
   src/ethernet/rule.h \
   src/ethernet/tag.cpp \
   src/ethernet/tag.h \
+  src/host/counters.cpp \
+  src/host/counters.h \
   src/host/interface.cpp \
   src/host/interface.h \
   src/host/machine.cpp \
@@ -116,8 +126,11 @@ libperftest_core_la_SOURCES = \
   src/host/placement.h \
   src/host/private_network.cpp \
   src/host/private_network.h \
+  src/host/socket_address.cpp \
+  src/host/socket_address.h \
   src/loops/arrival_meter.h \
   src/loops/bandwidth.cpp \
+  src/loops/credits.h \
   src/loops/exchanges.h \
   src/loops/faults.cpp \
   src/loops/faults.h \
@@ -125,6 +138,7 @@ libperftest_core_la_SOURCES = \
   src/loops/idle.h \
   src/loops/latency.cpp \
   src/loops/latency_loop.h \
+  src/loops/pacer.h \
   src/loops/posters.h \
   src/loops/pump.h \
   src/loops/raw/bursts.cpp \
@@ -139,7 +153,6 @@ libperftest_core_la_SOURCES = \
   src/loops/raw/inbox.h \
   src/loops/raw/outbox.cpp \
   src/loops/raw/outbox.h \
-  src/loops/raw/pacer.h \
   src/loops/raw/ping_pong.cpp \
   src/loops/raw/pinger.cpp \
   src/loops/raw/pinger.h \
@@ -178,16 +191,28 @@ libperftest_core_la_SOURCES = \
   src/measure/ticks.h \
   src/memory/buffer.h \
   src/memory/host_buffer.cpp \
+  src/memory/payload.cpp \
+  src/memory/payload.h \
   src/parameters/capabilities.h \
   src/parameters/command_line.cpp \
   src/parameters/command_line.h \
   src/parameters/defaults.h \
   src/parameters/help.cpp \
   src/parameters/help.h \
+  src/parameters/limits.cpp \
+  src/parameters/limits.h \
+  src/parameters/machine_options.cpp \
+  src/parameters/machine_options.h \
+  src/parameters/machine_refusals.cpp \
+  src/parameters/machine_refusals.h \
+  src/parameters/memory_plan.cpp \
+  src/parameters/memory_plan.h \
   src/parameters/offer.cpp \
   src/parameters/offer.h \
   src/parameters/options.cpp \
   src/parameters/options.h \
+  src/parameters/pace.cpp \
+  src/parameters/pace.h \
   src/parameters/perftest_names.cpp \
   src/parameters/perftest_names.h \
   src/parameters/plan.cpp \
@@ -207,8 +232,11 @@ libperftest_core_la_SOURCES = \
   src/parameters/refusals.h \
   src/parameters/request.h \
   src/parameters/test.h \
+  src/parameters/tool_sets.h \
   src/parameters/value.cpp \
   src/parameters/value.h \
+  src/parameters/workload_plan.cpp \
+  src/parameters/workload_plan.h \
   src/report/boxes.cpp \
   src/report/boxes.h \
   src/report/csv.cpp \
@@ -231,19 +259,36 @@ libperftest_core_la_SOURCES = \
   src/report/settings.h \
   src/report/table.cpp \
   src/report/table.h \
+  src/resources/cm_connection.cpp \
+  src/resources/cm_connection.h \
   src/resources/connection.cpp \
   src/resources/connection.h \
   src/resources/endpoint.h \
   src/resources/lanes.h \
   src/resources/layout.h \
+  src/resources/multicast.cpp \
+  src/resources/multicast.h \
   src/resources/port.cpp \
   src/resources/port.h \
+  src/resources/qp_factory.cpp \
+  src/resources/qp_factory.h \
   src/resources/raw_connection.cpp \
   src/resources/raw_connection.h \
+  src/resources/regions.cpp \
+  src/resources/regions.h \
   src/resources/resources.cpp \
   src/resources/resources.h \
   src/resources/steering.cpp \
   src/resources/steering.h \
+  src/resources/subnet_groups.cpp \
+  src/resources/subnet_groups.h \
+  src/resources/transports/qp_kind.cpp \
+  src/resources/transports/qp_kind.h \
+  src/resources/transports/xrc.cpp \
+  src/run/gauges.cpp \
+  src/run/gauges.h \
+  src/run/rounds.cpp \
+  src/run/rounds.h \
   src/run/run.cpp \
   src/run/run.h \
   src/run/station.cpp \
@@ -254,6 +299,13 @@ libperftest_core_la_SOURCES = \
   src/run/watchdog.h \
   src/run/worker.cpp \
   src/run/worker.h
+
+if HAVE_MLX5
+libperftest_core_la_SOURCES += src/resources/transports/dc.cpp
+endif
+if HAVE_EFA
+libperftest_core_la_SOURCES += src/resources/transports/srd.cpp
+endif
 
 LDADD = libperftest-core.la
 bin_PROGRAMS = \
@@ -275,27 +327,32 @@ raw_ethernet_fs_rate_SOURCES = src/tools/raw_ethernet_fs_rate.cpp
 raw_ethernet_send_lat_SOURCES = src/tools/raw_ethernet_send_lat.cpp
 raw_ethernet_send_bw_SOURCES = src/tools/raw_ethernet_send_bw.cpp
 
+dist_bin_SCRIPTS = src/scripts/run_perftest_loopback src/scripts/run_perftest_multi_devices
+
 # The programs link against the installed library. Naming the target outright would replace
 # Automake's rule.
 install_programs = install-binPROGRAMS
 $(install_programs): install-pkglibLTLIBRARIES
 
 # Preloaded by the tests and by bench/run. With -rpath, libtool makes them shared.
-check_LTLIBRARIES = tests/nullverbs.la tests/recordverbs.la bench/steady_time.la
+check_LTLIBRARIES = tests/nullverbs.la tests/recordverbs.la tests/featureverbs.la bench/steady_time.la
 tests_nullverbs_la_SOURCES = tests/standins/nullverbs.c
 tests_nullverbs_la_LDFLAGS = -module -avoid-version -rpath $(abs_builddir)
 tests_recordverbs_la_SOURCES = tests/standins/recordverbs.c
 tests_recordverbs_la_LDFLAGS = -module -avoid-version -rpath $(abs_builddir)
 tests_recordverbs_la_LIBADD = -ldl
+tests_featureverbs_la_SOURCES = tests/standins/featureverbs.c
+tests_featureverbs_la_LDFLAGS = -module -avoid-version -rpath $(abs_builddir)
+tests_featureverbs_la_LIBADD = -ldl
 bench_steady_time_la_SOURCES = bench/steady_time.c
 bench_steady_time_la_LDFLAGS = -module -avoid-version -rpath $(abs_builddir)
 
-.PHONY: stand-ins test-programs
+.PHONY: stand-ins test-programs update-option-table
 stand-ins: $(check_LTLIBRARIES)
 test-programs: $(check_LTLIBRARIES) $(check_PROGRAMS)
 
 if TESTS_ENABLED
-check_PROGRAMS = tests/unit-tests tests/device-tests
+check_PROGRAMS = $(TESTS) tests/option-table
 test_flags = $(AM_CXXFLAGS) -I$(srcdir)/tests
 tests_unit_tests_CXXFLAGS = $(test_flags)
 tests_unit_tests_LDADD = $(LDADD) $(CORE_LIBS) -lrapidcheck -lgmock -lgtest
@@ -324,7 +381,15 @@ tests_device_tests_SOURCES = \
   tests/device/main.cpp \
   tests/device/soft0_test.cpp
 
-TESTS = $(check_PROGRAMS)
+tests_option_table_SOURCES = tests/programs/option_table.cpp
+tests_option_table_LDADD = $(LDADD) $(CORE_LIBS)
+
+# The table is the end of that page.
+update-option-table: tests/option-table
+	$(SED) -i '/^| State | Options |$$/,$$d' $(srcdir)/docs/compatibility.md
+	tests/option-table >>$(srcdir)/docs/compatibility.md
+
+TESTS = tests/unit-tests tests/device-tests
 check-local: $(bin_PROGRAMS) $(check_LTLIBRARIES)
 	TOOLS=$(abs_builddir) NULLVERBS=$(abs_builddir)/tests/.libs/nullverbs.so \
 	  $(BATS) $(srcdir)/tests/cli

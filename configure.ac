@@ -38,6 +38,10 @@ PERFTEST_NEEDS([a C++20 compiler (g++ 11 or later)], [charconv],
   [double value; std::from_chars("1", nullptr, value)], [-pthread], [g++], [gcc-c++])
 PERFTEST_NEEDS([libibverbs 32 or later], [infiniband/verbs.h],
   [ibv_query_gid_ex(nullptr, 1, 0, nullptr, 0)], [-libverbs], [libibverbs-dev], [rdma-core-devel])
+PERFTEST_NEEDS([librdmacm], [rdma/rdma_cma.h],
+  [rdma_establish(nullptr)], [-lrdmacm], [librdmacm-dev], [rdma-core-devel])
+PERFTEST_NEEDS([libibumad], [infiniband/umad.h],
+  [umad_size()], [-libumad], [libibumad-dev], [rdma-core-devel])
 PERFTEST_NEEDS([hwloc 2.1 or later], [hwloc.h],
   [hwloc_topology_set_components(nullptr, 0, "")], [-lhwloc], [libhwloc-dev], [hwloc-devel])
 PERFTEST_NEEDS([Boost.Program_options], [boost/program_options/options_description.hpp],
@@ -49,6 +53,16 @@ PERFTEST_NEEDS([nlohmann JSON 3.9 or later], [nlohmann/json_fwd.hpp],
   [nlohmann::ordered_json* json = nullptr; return json != nullptr], [],
   [nlohmann-json3-dev], [json-devel])
 AS_IF([test -n "$missing"], [AC_MSG_ERROR([these are missing:$missing])])
+
+dnl PERFTEST_MAY_HAVE(NAME, WHAT, HEADER, STATEMENT, LIBRARY)
+AC_DEFUN([PERFTEST_MAY_HAVE], [
+  PERFTEST_LINKS([$2], [$3], [$4], [$5 -libverbs], [have=1 CORE_LIBS="$CORE_LIBS $5"], [have=0])
+  AC_DEFINE_UNQUOTED([HAVE_$1], [$have])
+  AM_CONDITIONAL([HAVE_$1], [test $have = 1])])
+PERFTEST_MAY_HAVE([MLX5], [libmlx5, for DC], [infiniband/mlx5dv.h],
+  [mlx5dv_qp_ex_from_ibv_qp_ex(nullptr)], [-lmlx5])
+PERFTEST_MAY_HAVE([EFA], [libefa, for SRD], [infiniband/efadv.h],
+  [efadv_create_qp_ex(nullptr, nullptr, nullptr, EFADV_DEVICE_ATTR_CAPS_RNR_RETRY)], [-lefa])
 AC_SUBST([CORE_LIBS])
 
 AC_ARG_ENABLE([tests],

@@ -65,13 +65,13 @@ raw() {
   done >"$scratch/rounds"
   # A virtual machine's cores move, so the ratios are taken within each round.
   each() { awk "{ print $1 }" "$scratch/rounds"; }
-  ratio() { each "\$$1 / \$$2" | median | xargs printf %.2f; }
-  best() { each "\$$1" | sort -g | tail -n 1; }
-  middle() { each "\$$1" | median; }
+    best() { each "\$$1" | sort -g | tail -n 1; }
+  # The round with the median ratio, as "theirs | ours | ratio".
+  middle() { each "\$$2 / \$$1, \$$1, \$$2" | sort -g | awk 'NR == 4 { printf "%s | %s | %.2f", $2, $3, $1 }'; }
   echo "| Over veth, 64-byte frames | Beside | Ours | Ratio | Target |"
   echo "| --- | --- | --- | --- | --- |"
-  echo "| Median latency, ns | sockperf: $(middle 1) | $(middle 2) | $(ratio 2 1) | At most 0.6 |"
-  echo "| The same with 1,024 flows | One flow: $(middle 2) | $(middle 3) | $(ratio 3 2) | At most 1.15 |"
+  echo "| Median latency, ns | sockperf: $(middle 1 2) | At most 0.6 |"
+  echo "| The same with 1,024 flows | One flow: $(middle 2 3) | At most 1.15 |"
   echo "| Best send rate, Mpps | trafgen: $(best 4) | $(best 5) | $(jq -n "$(best 5) / $(best 4) * 100 | round / 100") | At least 1 |"
   echo "| A whole run on 65,000 flows | | $(many_flows) | | 2 s, 256 MiB |"
   echo "| The same with \`--format json\` | | $(many_flows --format json) | | |"

@@ -7,11 +7,13 @@ packages_for() {
     build)
       echo autoconf:autoconf automake:automake libtool:libtool make:make g++:gcc-c++ \
         libibverbs-dev:rdma-core-devel ibverbs-providers:libibverbs libhwloc-dev:hwloc-devel \
+        librdmacm-dev:rdma-core-devel libibumad-dev:rdma-core-devel \
         libboost-program-options-dev:boost-devel libfmt-dev:fmt-devel nlohmann-json3-dev:json-devel
       ;;
     test)
       echo libgmock-dev:gmock-devel librapidcheck-dev:rapidcheck-devel bats:bats jq:jq \
-        perftest:perftest iproute2:iproute nftables:nftables tshark:wireshark-cli socat:socat
+        perftest:perftest iproute2:iproute nftables:nftables tshark:wireshark-cli socat:socat \
+        opensm:opensm ibsim-utils:ibsim infiniband-diags:infiniband-diags
       ;;
     bench)
       echo perftest:perftest valgrind:valgrind ucx-utils:ucx time:time jq:jq iproute2:iproute \

@@ -26,6 +26,10 @@ Mapping Mapping::anonymous(std::size_t bytes) {
   return {MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, {.bytes = bytes}};
 }
 
+Mapping Mapping::huge(std::size_t bytes) {
+  return {MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE | MAP_HUGETLB, -1, {.bytes = bytes}};
+}
+
 Mapping Mapping::shared(int descriptor, Extent extent, Pages pages) {
   return {MAP_SHARED | (pages == Pages::resident ? MAP_POPULATE : 0), descriptor, extent};
 }

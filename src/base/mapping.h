@@ -30,6 +30,8 @@ class Mapping {
   ~Mapping();
 
   static Mapping anonymous(std::size_t bytes);
+  // `bytes` are whole huge pages.
+  static Mapping huge(std::size_t bytes);
   static Mapping shared(int descriptor, Extent extent, Pages pages = Pages::resident);
 
   [[nodiscard]] std::byte* data() const { return data_; }

@@ -17,6 +17,7 @@ void Stop::raise_for_signal(int signal) {
   {
     const std::scoped_lock lock(mutex_);
     if (signal_) return;
+    if (!reason_) is_good_end_ = ends_well_on_interrupt_ && signal == SIGINT;
     signal_ = signal;
     reason_ = reason;
   }
@@ -46,5 +47,26 @@ bool Stop::await(int descriptor, short events, Deadline deadline) const {
 }
 
 void Stop::sleep_until(Instant instant) const { static_cast<void>(await(-1, 0, instant)); }
+
+void Stop::end_well_on_interrupt() {
+  const std::scoped_lock lock(mutex_);
+  ends_well_on_interrupt_ = true;
+}
+
+void Stop::raise_as_good_end() {
+  const Error reason("the peer ended the run");
+  {
+    const std::scoped_lock lock(mutex_);
+    if (reason_) return;
+    is_good_end_ = true;
+    reason_ = reason;
+  }
+  raise(reason);
+}
+
+bool Stop::is_good_end() const {
+  const std::scoped_lock lock(mutex_);
+  return is_good_end_;
+}
 
 }  // namespace perftest

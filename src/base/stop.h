@@ -17,6 +17,11 @@ class Stop {
   // A signal outranks an earlier reason: it is what the user did.
   void raise_for_signal(int signal);
 
+  // A run with no end of its own ends well at SIGINT, here or at the peer.
+  void end_well_on_interrupt();
+  void raise_as_good_end();
+  [[nodiscard]] bool is_good_end() const;
+
   [[nodiscard]] bool raised() const { return raised_.load(std::memory_order_relaxed); }
   [[nodiscard]] std::optional<Error> reason() const;
   [[nodiscard]] std::optional<int> signal() const;
@@ -36,6 +41,8 @@ class Stop {
   mutable std::mutex mutex_;
   std::optional<Error> reason_;
   std::optional<int> signal_;
+  bool ends_well_on_interrupt_ = false;
+  bool is_good_end_ = false;
 };
 
 }  // namespace perftest

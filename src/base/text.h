@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace perftest {
 
@@ -19,5 +20,15 @@ namespace perftest {
 
 // The first line of a small system file, if it can be read.
 [[nodiscard]] std::optional<std::string> first_line_of(const std::string& path);
+
+// With the empty parts too.
+[[nodiscard]] std::vector<std::string> split(std::string_view text, char separator);
+[[nodiscard]] std::string lower_case(std::string_view text);
+
+[[nodiscard]] std::string listed(const auto& numbers, std::string_view separator) {
+  std::vector<std::string> parts;
+  for (const auto number : numbers) parts.push_back(std::to_string(number));
+  return join(parts, separator);
+}
 
 }  // namespace perftest

@@ -9,6 +9,8 @@
 #include <cmath>
 #include <span>
 
+#include "base/text.h"
+
 namespace perftest {
 namespace {
 
@@ -35,10 +37,7 @@ constexpr auto time_units =
 constexpr auto no_unit = std::to_array<Unit>({{"", 1}});
 
 std::optional<double> parse_scaled(std::string_view typed, std::span<const Unit> units) {
-  std::string text(typed.starts_with('+') ? typed.substr(1) : typed);
-  for (char& letter : text)
-    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-
+  const std::string text = lower_case(typed.starts_with('+') ? typed.substr(1) : typed);
   const bool hexadecimal = text.starts_with("0x");
   const char* const end = text.data() + text.size();
   double value = 0;

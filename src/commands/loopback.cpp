@@ -7,7 +7,10 @@
 #include <cerrno>
 #include <csignal>
 #include <cstdlib>
+#include <optional>
+#include <string>
 
+#include "devices/open.h"
 #include "host/private_network.h"
 #include "parameters/defaults.h"
 #include "run/run.h"
@@ -26,6 +29,13 @@ int serve(Request request, Channel channel) {
   request.list_sorted = request.list_unsorted = false;
   Request at_far_end = request;
   if (has_private_network(request)) at_far_end.device = far_end;
+  if (request.peer_device) at_far_end.device = request.peer_device;
+  // One file cannot be both ends' buffer, and the counters are the client's.
+  request.mapped_file = std::nullopt;
+  request.mapped_offset = std::nullopt;
+  request.counters.reset();
+  at_far_end.counters.reset();
+  request.wait_before_release = std::nullopt;
   Watchdog watchdog;
   Dialect& client = watchdog.watch(
       native_dialect(std::move(channel), {.side = Side::server,
@@ -33,7 +43,8 @@ int serve(Request request, Channel channel) {
                                           .stop = &watchdog.stop(),
                                           .pulse = &watchdog.pulse()}));
   try {
-    const Station station(at_far_end, Seat::second_of_two, watchdog);
+    const Station station(at_far_end, Seat::second_of_two, watchdog,
+                          loopback_route(request, Side::server));
     Observer nobody;
     run(request, Side::server, station, client, watchdog, nobody);
     return EXIT_SUCCESS;
@@ -44,6 +55,20 @@ int serve(Request request, Channel channel) {
 }
 
 }  // namespace
+
+std::optional<CmRoute> loopback_route(const Request& request, Side side) {
+  if (!request.cm_queues) return std::nullopt;
+  const std::string near = open_device(request.device)->identity().name;
+  const auto from = [&](Side end) {
+    const std::string device = end == Side::server ? request.peer_device.value_or(near) : near;
+    const auto routes = CmEvents().routes_from(device, request.device_port, request.ipv6_control);
+    if (routes.empty()) throw Error("--rdma_cm (-R) cannot run", device + " has no IP address");
+    return routes.front();
+  };
+  CmRoute route = from(side);
+  route.peer = from(other(side)).local;
+  return route;
+}
 
 void make_way_back(const Request& request) {
   if (has_private_network(request))

@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include "control/channel.h"
+#include "devices/system/cm.h"
 #include "parameters/request.h"
 
 namespace perftest {
@@ -26,5 +27,8 @@ class LoopbackServer {
 
 // To a raw Ethernet tool, soft0 is one end of a private veth pair, which this makes.
 void make_way_back(const Request& request);
+
+// With -R, one end's way to the other, from the two devices' addresses.
+[[nodiscard]] std::optional<CmRoute> loopback_route(const Request& request, Side side);
 
 }  // namespace perftest

@@ -38,6 +38,10 @@ void Printer::listening() const {
 void Printer::agreed(const Plan& plan) {
   record_.plan = plan;
   report_changes(plan);
+  if (plan.workload.for_ever && plan.workload.bidirectional && plan.role.peer == PeerKind::perftest)
+    complain(plan.workload.test,
+             "perftest does not tell its rate in an endless run, so the rows are of this side's "
+             "direction alone");
 }
 
 void Printer::connected(const Setup& setup) {
@@ -50,10 +54,28 @@ void Printer::connected(const Setup& setup) {
 }
 
 void Printer::measured(Row&& row) {
+  if (record_.plan.workload.for_ever) {
+    report_period(std::move(row));
+    return;
+  }
   Row& kept = record_.rows.emplace_back(std::move(row));
   // As in perftest, a passive server's table has only the last size.
   if (prints_rows() && !record_.plan.role.passive()) write_row(record_.plan, kept, print);
   if (kept.latency) kept.latency->kept = std::vector<std::uint64_t>();
+}
+
+// Each is a whole result, so memory does not grow and the files are always fresh.
+void Printer::report_period(Row&& row) {
+  const bool is_first = record_.rows.empty();
+  record_.rows = {std::move(row)};
+  record_.status = Status::complete;
+  const Format format = record_.plan.output.format;
+  if (prints_rows()) write_row(record_.plan, record_.rows.back(), print);
+  if (format == Format::json) print(document_json(record_));
+  if (const std::string lines = format == Format::csv ? document_csv(record_) : ""; !lines.empty())
+    print(is_first ? lines : lines.substr(lines.find('\n') + 1));
+  write_perftest_json();
+  if (saved_) saved_->replace(document_json(record_));
 }
 
 bool Printer::last_row_is_partial() const {
@@ -70,11 +92,13 @@ void Printer::name_bad_flows() const {
 
 void Printer::finish_stdout() const {
   const Plan& plan = record_.plan;
-  if (plan.output.format == Format::json) print(document_json(record_));
-  if (plan.output.format == Format::csv) print(document_csv(record_));
+  const bool has_periods = plan.workload.for_ever && !record_.rows.empty();
+  if (plan.output.format == Format::json && !(has_periods && record_.status == Status::complete))
+    print(document_json(record_));
+  if (plan.output.format == Format::csv && !has_periods) print(document_csv(record_));
   if (!prints_rows() || !record_.setup) return;
   if (plan.role.passive() && !record_.rows.empty()) write_row(plan, record_.rows.back(), print);
-  if (prints_layout()) print(table_rule());
+  if (prints_layout()) print(table_closing(plan, record_.rows));
   if (plan.output.details) print(details_text(record_));
 }
 

@@ -31,6 +31,7 @@ class Printer final : public Observer {
   [[nodiscard]] bool prints_layout() const {
     return prints_rows() && !record_.plan.output.one_figure;
   }
+  void report_period(Row&& row);
   void finish_stdout() const;
   void write_perftest_json() const;
 

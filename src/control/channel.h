@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -14,10 +15,13 @@ namespace perftest {
 // The control connection: a stream of bytes.
 class Channel {
  public:
-  explicit Channel(Descriptor socket) : socket_(std::move(socket)) {}
+  // `link` is whatever carries the socket's bytes further, if the kernel does not.
+  explicit Channel(Descriptor socket, std::shared_ptr<void> link = {})
+      : link_(std::move(link)), socket_(std::move(socket)) {}
 
   [[nodiscard]] static std::pair<Channel, Channel> pair();
 
+  [[nodiscard]] bool is_linked() const { return link_ != nullptr; }
   [[nodiscard]] int descriptor() const { return socket_.get(); }
 
   // Neither waits. Each gives nothing once the peer has gone.
@@ -30,6 +34,7 @@ class Channel {
   void write(std::string_view bytes, const Stop& stop, Duration patience) const;
 
  private:
+  std::shared_ptr<void> link_;  // it goes last, having seen the socket close
   Descriptor socket_;
 };
 

@@ -43,8 +43,11 @@ class Dialect {
 
   [[nodiscard]] virtual Introduction introduce(const Introduction& own) = 0;
   virtual void agree(const Plan& plan) = 0;
+  // With -R, before and after the QPs are joined.
+  virtual void synchronise() = 0;
   [[nodiscard]] virtual std::vector<Endpoint> exchange_endpoints(std::span<const Endpoint> own) = 0;
-  virtual void connected() = 0;
+  // Gives the peer's endpoints again, if they may have changed.
+  virtual std::vector<Endpoint> connected() = 0;
 
   // These three repeat for each round. `ready` returns the moment to start at.
   [[nodiscard]] virtual Instant ready(Step step) = 0;
@@ -52,6 +55,8 @@ class Dialect {
   // After a stop it gives what it can get, and does not throw.
   [[nodiscard]] virtual Tally exchange_tallies(Step step, const Tally& own) = 0;
 
+  // For --run_infinitely, in place of those. A passive side waits here for the stop.
+  virtual void end_endless_run(const Tally& own) = 0;
   virtual void close() = 0;
   // At any point: tells the peer why, if it can be told.
   virtual void abort(const Error& reason) = 0;
@@ -71,7 +76,7 @@ class Dialect {
                                                         const Conversation& conversation,
                                                         const std::string& peer_version);
 
-// For the raw Ethernet tools, whose two ends have nothing but their frames.
+// For the raw Ethernet tools and --connectionless, which have no control connection.
 [[nodiscard]] std::unique_ptr<Dialect> silent_dialect();
 
 // For what the peer sent and should not have.

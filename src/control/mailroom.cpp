@@ -61,6 +61,7 @@ void Mailroom::sort(message::Any message) {
     conversation_.pulse->set_peer_sent(done->sent);
   } else if (const auto* abort = std::get_if<message::Abort>(&message)) {
     peer_has_aborted_ = true;
+    if (abort->is_good_end) conversation_.stop->raise_as_good_end();
     conversation_.stop->raise(
         Error(fmt::format("the {} stopped", name_in(side_names, other(conversation_.side))),
               abort->what, abort->fix));

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <limits>
 #include <nlohmann/json.hpp>
 
@@ -14,7 +15,7 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr std::uint32_t version = 1;
-constexpr std::size_t most_endpoints = 16384;
+constexpr std::size_t most_endpoints = 65536;
 constexpr std::size_t most_named_texts = 256;
 constexpr std::uint64_t largest_count = std::uint64_t{1} << 62U;
 
@@ -59,6 +60,8 @@ Json count_json(const Count& count) {
                       {"opened_at", window->opened_at},
                       {"seconds", window->seconds},
                       {"peak_per_second", window->peak_per_second}};
+  if (count.window && count.window->second_port_share)
+    json["window"]["second_port_share"] = *count.window->second_port_share;
   return json;
 }
 
@@ -69,6 +72,8 @@ Count count_from(const Json& json) {
                     .opened_at = real(window->at("opened_at"), 0),
                     .seconds = real(window->at("seconds"), 1e-12),
                     .peak_per_second = real(window->at("peak_per_second"), 0)};
+  if (count.window && json["window"].contains("second_port_share"))
+    count.window->second_port_share = std::min(1.0, real(json["window"]["second_port_share"], 0));
   return count;
 }
 
@@ -125,6 +130,8 @@ void write(Json& json, const Endpoints& endpoints) {
                     {"reads", endpoint.outstanding_reads},
                     {"rkey", endpoint.remote_key},
                     {"address", endpoint.address}});
+    if (endpoint.srq_number != 0) list.back()["srqn"] = endpoint.srq_number;
+    if (endpoint.receive_depth != 0) list.back()["receives"] = endpoint.receive_depth;
     if (endpoint.gid) list.back()["gid"] = *endpoint.gid;
   }
 }
@@ -138,6 +145,9 @@ void read(const Json& json, Endpoints& endpoints) {
                       .outstanding_reads = whole<std::uint8_t>(entry.at("reads")),
                       .remote_key = whole<std::uint32_t>(entry.at("rkey")),
                       .address = whole<std::uint64_t>(entry.at("address"))};
+    if (entry.contains("srqn")) endpoint.srq_number = whole<std::uint32_t>(entry["srqn"]);
+    if (entry.contains("receives"))
+      endpoint.receive_depth = whole<std::uint32_t>(entry["receives"]);
     if (const auto gid = entry.find("gid"); gid != entry.end()) {
       std::size_t index = 0;
       for (std::uint8_t& byte : endpoint.gid.emplace())
@@ -196,10 +206,13 @@ void read(const Json& json, Results& results) {
         {count_at(list, 0).value_or(0), count_at(list, 1), count_at(list, 2), count_at(list, 3)});
 }
 
-void write(Json& json, const Abort& abort) { json = {{"what", abort.what}, {"fix", abort.fix}}; }
+void write(Json& json, const Abort& abort) {
+  json = {{"what", abort.what}, {"fix", abort.fix}, {"good", abort.is_good_end}};
+}
 void read(const Json& json, Abort& abort) {
   abort = {.what = printable(json.at("what").get<std::string>()),
-           .fix = printable(json.at("fix").get<std::string>())};
+           .fix = printable(json.at("fix").get<std::string>()),
+           .is_good_end = json.value("good", false)};
 }
 
 template <std::size_t Index = 0>

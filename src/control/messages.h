@@ -12,7 +12,7 @@
 // The messages between our own ends: JSON, after a 4-byte length. See docs/protocol.md.
 namespace perftest::message {
 
-inline constexpr std::size_t most_bytes = 4 * mebibyte;
+inline constexpr std::size_t most_bytes = 16 * mebibyte;
 inline constexpr std::size_t deepest_nesting = 8;
 
 struct Heartbeat {};
@@ -43,6 +43,7 @@ struct Close {};
 struct Abort {
   std::string what;
   std::string fix;
+  bool is_good_end = false;
 };
 
 using Any = std::variant<Heartbeat, Hello, Endpoints, Connected, Ready, Time, Start, Done, Results,

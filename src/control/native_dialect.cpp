@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <array>
+
 #include "control/dialect.h"
 #include "control/mailroom.h"
 
@@ -30,7 +32,12 @@ class NativeDialect final : public Dialect {
     return theirs;
   }
 
-  void connected() override { exchange(message::Connected{}); }
+  void synchronise() override { exchange(message::Connected{}); }
+
+  std::vector<Endpoint> connected() override {
+    synchronise();
+    return {};
+  }
 
   Instant ready(Step step) override {
     conversation_.pulse->set_peer_sent(std::nullopt);
@@ -47,7 +54,7 @@ class NativeDialect final : public Dialect {
   Tally exchange_tallies(Step /*step*/, const Tally& own) override {
     tell_if_stopped();
     if (!role_.passive()) mailroom_.send(message::Results{own});
-    const bool peer_is_passive = role_.side == Side::client && workload_.test.verb != Verb::send &&
+    const bool peer_is_passive = role_.drives && !workload_.is_two_sided() &&
                                  !workload_.bidirectional && !workload_.test.is_ping_pong();
     if (peer_is_passive) return {};
     try {
@@ -60,11 +67,23 @@ class NativeDialect final : public Dialect {
     return results ? results->tally : Tally{.partial = true};
   }
 
+  // The peer must hear of a good end before our QPs go, or its loop would fail first.
+  void end_endless_run(const Tally& /*own*/) override {
+    const Stop& stop = *conversation_.stop;
+    std::array raised{pollfd{.fd = stop.descriptor(), .events = POLLIN}};
+    await_any(raised, std::nullopt);
+    tell_if_stopped();
+    if (stop.is_good_end() && !mailroom_.peer_has_aborted())
+      static_cast<void>(mailroom_.salvage<message::Close>());
+  }
+
   void close() override { exchange(message::Close{}); }
 
   void abort(const Error& reason) override {
     if (std::exchange(aborted_, true) || mailroom_.peer_has_aborted()) return;
-    mailroom_.send(message::Abort{.what = reason.what(), .fix = reason.fix()});
+    mailroom_.send(message::Abort{.what = reason.what(),
+                                  .fix = reason.fix(),
+                                  .is_good_end = conversation_.stop->is_good_end()});
   }
 
   [[nodiscard]] int watched() const override { return mailroom_.watched(); }

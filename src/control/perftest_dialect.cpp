@@ -53,7 +53,12 @@ class PerftestDialect final : public Dialect {
     return theirs_;
   }
 
-  void connected() override { play(script_.after_connecting); }
+  void synchronise() override { static_cast<void>(exchange_address({})); }
+
+  std::vector<Endpoint> connected() override {
+    play(script_.after_connecting);
+    return theirs_;
+  }
 
   Instant ready(Step step) override {
     patience_ = plan_.control.patience.at(step.size_index);
@@ -86,6 +91,27 @@ class PerftestDialect final : public Dialect {
     return their_tally_;
   }
 
+  // From 6.24, a one-way client reports at SIGINT. Otherwise perftest just goes.
+  void end_endless_run(const Tally& own) override {
+    set_in_round(false);
+    Stop& stop = *conversation_.stop;
+    if (script_.after_last_round.empty() || (!plan_.role.passive() && !stop.is_good_end())) return;
+    Stop undisturbed;
+    if (!plan_.role.passive()) conversation_.stop = &undisturbed;
+    own_tally_ = own;
+    waits_for_run_ = plan_.role.passive();
+    reads_report_ = false;
+    try {
+      play(script_.after_last_round);
+      play(script_.at_close);
+      stop.raise_as_good_end();
+    } catch (const Error& problem) {
+      if (std::string_view(problem.what()) == peer_hung_up().what()) stop.raise_as_good_end();
+      stop.raise(problem);
+    }
+    conversation_.stop = &stop;
+  }
+
   void close() override {
     if (!script_.at_close.empty()) {
       play(script_.at_close);
@@ -108,9 +134,11 @@ class PerftestDialect final : public Dialect {
     if (!await_any(state, now)) return;
     if (state[0].revents == POLLIN) {
       // It has gone on to the next exchange.
+      if (plan_.workload.for_ever) return;
       conversation_.pulse->set_peer_sent(plan_.workload.iterations * plan_.workload.qps);
       return;
     }
+    if (plan_.workload.for_ever) conversation_.stop->raise_as_good_end();
     // Its write latency hangs up as soon as its own part is done, so the loop gets a second.
     if (!hung_up_at_) hung_up_at_ = now;
     if (now - *hung_up_at_ >= seconds(1)) conversation_.stop->raise(peer_hung_up());
@@ -161,7 +189,23 @@ class PerftestDialect final : public Dialect {
                   "it cannot read a client's full parameter block", "make this side the server");
   }
 
+  Endpoint exchange_record(const Endpoint& own) {
+    constexpr double first_with_long_record = 6.29;
+    std::size_t bytes = parse_number(version_) >= first_with_long_record ? wire::record_bytes
+                                                                         : wire::short_record_bytes;
+    if (is_client()) write(wire::encode_record(own, plan_.path.gid_index, bytes));
+    // It comes in one SEND, and a server answers in kind.
+    std::string theirs = read(wire::short_record_bytes);
+    theirs += channel_.read_some(wire::record_bytes - theirs.size()).value_or("");
+    bytes = theirs.size();
+    if (bytes != wire::short_record_bytes && bytes != wire::record_bytes)
+      throw bad_message(fmt::format("an address of {} bytes", bytes));
+    if (!is_client()) write(wire::encode_record(own, plan_.path.gid_index, bytes));
+    return wire::decode_record(theirs);
+  }
+
   Endpoint exchange_address(const Endpoint& own) {
+    if (channel_.is_linked()) return exchange_record(own);
     return wire::decode_address(exchange(wire::encode_address(own), [&] {
       const std::string prefix = read(wire::address_prefix_bytes);
       return prefix + read(wire::address_bytes(prefix) - prefix.size());
@@ -174,17 +218,20 @@ class PerftestDialect final : public Dialect {
       const Endpoint theirs = exchange_address(own_[index]);
       const bool repeats_first = index > 0 && theirs.qp_number == theirs_.front().qp_number;
       if (index == theirs_.size()) theirs_.push_back(theirs);
-      if (repeats_first || theirs.qp_number != theirs_[index].qp_number)
+      // A DC target has no number at first.
+      if (plan_.workload.transport == Transport::dc)
+        theirs_[index] = theirs;
+      else if (repeats_first || theirs.qp_number != theirs_[index].qp_number)
         throw Error("the two sides disagree on --qp (-q)", {},
                     "the peer is a stock perftest, so type the same options on both sides");
     }
   }
 
   void exchange_reports() {
-    wire::Report report = wire::encode_report(own_tally_, gigabits_);
+    wire::Report report = wire::encode_report(own_tally_, gigabits_, plan_.workload.per_port);
     for (std::string& field : report) field = exchange(field);
     // A passive peer sends whatever was in its memory.
-    if (plan_.role.sends && !plan_.workload.bidirectional) return;
+    if (!reads_report_ || (plan_.role.sends && !plan_.workload.bidirectional)) return;
     their_tally_ = wire::decode_report(report);
     if (!plan_.workload.bidirectional) return;
     if (their_tally_.size_bytes != own_tally_.size_bytes)
@@ -218,6 +265,7 @@ class PerftestDialect final : public Dialect {
   wire::Script script_;
   bool gigabits_ = false;
   bool waits_for_run_ = false;
+  bool reads_report_ = true;
   std::vector<Endpoint> own_;
   std::vector<Endpoint> theirs_;
   Tally own_tally_;

@@ -25,9 +25,9 @@ class Fields {
   explicit Fields(std::string_view record) : record_(record), rest_(record) {}
 
   template <class Unsigned>
-  Unsigned next(std::size_t digits) {
+  Unsigned next(std::size_t digits, char ending = ':') {
     Unsigned value = 0;
-    if (rest_.size() <= digits || rest_[digits] != ':' ||
+    if (rest_.size() <= digits || rest_[digits] != ending ||
         std::from_chars(rest_.begin(), rest_.begin() + digits, value, 16).ptr !=
             rest_.begin() + digits)
       throw bad_message(fmt::format("'{}' is no queue pair's address", record_));
@@ -44,35 +44,35 @@ struct BlockField {
   std::size_t offset;
   std::size_t bytes;
   std::string_view option;
-  std::uint64_t (*value)(const Workload&);
+  std::uint64_t (*value)(const Plan&);
 };
 
-// As perftest numbers them; 1 and 3 are the verbs with immediate data.
+// As perftest numbers them; immediate data adds one.
 constexpr std::array<std::uint64_t, 4> verb_codes{0, 2, 4, 5};
 
-constexpr std::uint64_t off(const Workload& /*workload*/) { return 0; }
+constexpr std::uint64_t off(const Plan& /*plan*/) { return 0; }
 
 // clang-format off
 constexpr auto compared_fields = std::to_array<BlockField>({
   {8, 4, "the verb, or its immediate data",
-   [](const Workload& w) { return verb_codes.at(static_cast<std::size_t>(w.test.verb)); }},
+   [](const Plan& p) { return verb_codes.at(static_cast<std::size_t>(p.workload.test.verb)) + (p.workload.immediate ? 1 : 0); }},
   {12, 4, "latency or bandwidth",
-   [](const Workload& w) -> std::uint64_t { return w.test.is_latency() ? 0 : 1; }},
+   [](const Plan& p) -> std::uint64_t { return p.workload.test.is_latency() ? 0 : 1; }},
   {0, 4, "--all (-a) or --run_infinitely",
-   [](const Workload& w) -> std::uint64_t { return w.all_sizes ? 1 : 0; }},
+   [](const Plan& p) -> std::uint64_t { return p.workload.for_ever ? 2 : static_cast<int>(p.workload.all_sizes); }},
   {4, 4, "--connection (-c)",
-   [](const Workload& w) { return static_cast<std::uint64_t>(w.transport); }},
-  {16, 4, "--atomic_type (-A)", [](const Workload& w) -> std::uint64_t {
-     return w.test.verb == Verb::atomic && w.atomic == AtomicOperation::fetch_and_add ? 1 : 0; }},
+   [](const Plan& p) { return static_cast<std::uint64_t>(p.workload.transport); }},
+  {16, 4, "--atomic_type (-A)", [](const Plan& p) -> std::uint64_t {
+     return p.workload.test.verb == Verb::atomic && p.workload.atomic == AtomicOperation::fetch_and_add ? 1 : 0; }},
   {20, 4, "whether there is a --duration (-D)",
-   [](const Workload& w) -> std::uint64_t { return w.timing ? 1 : 0; }},
-  {32, 8, "--size (-s)", [](const Workload& w) -> std::uint64_t { return w.largest_size(); }},
-  {40, 8, "--iters (-n)", [](const Workload& w) { return w.iterations; }},
+   [](const Plan& p) -> std::uint64_t { return p.workload.timing ? 1 : 0; }},
+  {32, 8, "--size (-s)", [](const Plan& p) -> std::uint64_t { return p.workload.largest_size(); }},
+  {40, 8, "--iters (-n)", [](const Plan& p) { return p.workload.announced_iterations; }},
   {48, 4, "--aes_xts", off},
-  {52, 4, "--qp (-q)", [](const Workload& w) -> std::uint64_t { return w.qps; }},
-  {56, 4, "--duration (-D)", [](const Workload& w) {
-     return static_cast<std::uint64_t>(in_seconds(w.timing ? w.timing->duration : defaults::duration)); }},
-  {60, 4, "--rdma_cm (-R)", off},
+  {52, 4, "--qp (-q)", [](const Plan& p) -> std::uint64_t { return p.workload.qps_on_wire(); }},
+  {56, 4, "--duration (-D)", [](const Plan& p) {
+     return static_cast<std::uint64_t>(in_seconds(p.workload.timing ? p.workload.timing->duration : defaults::duration)); }},
+  {60, 4, "--rdma_cm (-R)", [](const Plan& p) -> std::uint64_t { return p.control.over_cm ? 1 : 0; }},
   {72, 4, "--sig_offload", off},
   {76, 4, "--data_validation", off},
 });
@@ -102,7 +102,7 @@ std::string encode_address(const Endpoint& endpoint) {
                                    endpoint.remote_key, endpoint.address);
   if (endpoint.gid)
     for (const unsigned byte : *endpoint.gid) record += fmt::format("{:02x}:", byte);
-  record += endpoint.gid ? "00000000:" : "00000000";  // the SRQ of XRC and DC
+  record += fmt::format("{:08x}{}", endpoint.srq_number, endpoint.gid ? ":" : "");
   return record + '\0';
 }
 
@@ -117,13 +117,45 @@ Endpoint decode_address(std::string_view record) {
   endpoint.address = fields.next<std::uint64_t>(16);
   if (record.size() == gid_address_bytes)
     for (std::uint8_t& byte : endpoint.gid.emplace()) byte = fields.next<std::uint8_t>(2);
+  endpoint.srq_number = fields.next<std::uint32_t>(8, endpoint.gid ? ':' : '\0');
+  return endpoint;
+}
+
+std::string encode_record(const Endpoint& endpoint, std::optional<std::uint8_t> gid_index,
+                          std::size_t bytes) {
+  std::string record;
+  for (const std::uint32_t field : {std::uint32_t{endpoint.lid}, endpoint.outstanding_reads,
+                                    endpoint.qp_number, endpoint.psn, endpoint.remote_key, 0U})
+    record += big_endian(field);
+  record += big_endian(endpoint.address) + std::string(bytes - short_record_bytes, '\0');
+  for (const std::uint8_t byte : endpoint.gid.value_or(Gid{})) record += static_cast<char>(byte);
+  return record + big_endian(endpoint.srq_number) +
+         big_endian(endpoint.gid && gid_index ? *gid_index : UINT32_MAX);
+}
+
+// Its fields are wider than their values, and with -R it may be all zeros.
+Endpoint decode_record(std::string_view record) {
+  const auto word = [&](std::size_t offset) {
+    return static_cast<std::uint32_t>(field_in(record, offset, 4));
+  };
+  const std::size_t gid_at = record.size() - 24;
+  Endpoint endpoint{.lid = static_cast<std::uint16_t>(word(0)),
+                    .qp_number = word(8) & Endpoint::largest_number,
+                    .psn = word(12) & Endpoint::largest_number,
+                    .outstanding_reads = word(4),
+                    .remote_key = word(16),
+                    .address = field_in(record, 24, 8),
+                    .srq_number = word(gid_at + 16)};
+  if (const std::string_view gid = record.substr(gid_at, sizeof(Gid));
+      word(gid_at + 20) != UINT32_MAX && gid.find_first_not_of('\0') != std::string_view::npos)
+    std::memcpy(endpoint.gid.emplace().data(), gid.data(), gid.size());
   return endpoint;
 }
 
 std::string encode_block(const Plan& plan) {
   std::string block(block_bytes, '\0');
   for (const BlockField& field : compared_fields)
-    set_field(block, field.offset, field.bytes, field.value(plan.workload));
+    set_field(block, field.offset, field.bytes, field.value(plan));
   set_field(block, unit_offset, 4, plan.output.gigabits ? 0 : 1);
   set_field(block, no_reorder_offset, 4, plan.queues.no_enhanced_reorder ? 1 : 0);
   // The one member of a raw ibv_device_attr that perftest reads, so in the host's byte order.
@@ -157,14 +189,22 @@ void compare_blocks(std::string_view own, std::string_view theirs) {
   compare(no_reorder_offset, 4, "--no_enhanced_reorder");
 }
 
-Report encode_report(const Tally& tally, bool gigabits) {
+Report encode_report(const Tally& tally, bool gigabits, bool per_port) {
   const Window window =
       (tally.sent ? tally.sent->window : std::nullopt).value_or(Window{.seconds = 1});
   const auto real = [](double value) { return big_endian(std::bit_cast<std::uint64_t>(value)); };
-  return {big_endian(std::uint64_t{tally.size_bytes}), big_endian(window.messages),
-          real(in_bandwidth_unit(window.peak_per_second * tally.size_bytes, gigabits)),
-          real(in_bandwidth_unit(window.per_second() * tally.size_bytes, gigabits)),
-          real(window.per_second() / 1e6)};
+  Report report{big_endian(std::uint64_t{tally.size_bytes}), big_endian(window.messages),
+                real(in_bandwidth_unit(window.peak_per_second * tally.size_bytes, gigabits)),
+                real(in_bandwidth_unit(window.per_second() * tally.size_bytes, gigabits)),
+                real(window.per_second() / 1e6)};
+  if (!per_port) return report;
+  const double second = window.second_port_share.value_or(0);
+  for (const double share : {1 - second, second}) {
+    report.push_back(
+        real(in_bandwidth_unit(share * window.per_second() * tally.size_bytes, gigabits)));
+    report.push_back(real(share * window.per_second() / 1e6));
+  }
+  return report;
 }
 
 // The bandwidths are in a unit that the report does not name, so only their ratio is used.
@@ -185,11 +225,14 @@ Tally decode_report(const Report& report) {
   if (messages == 0 || real(3) < least_rate || real(4) < least_rate)
     throw Error("the peer measured no traffic");
   const double per_second = real(4) * 1e6;
+  std::optional<double> share;
+  if (report.size() > 8 && real(6) + real(8) > 0) share = real(8) / (real(6) + real(8));
   return {.size_bytes = static_cast<std::uint32_t>(size),
           .sent = Count{.total = messages,
                         .window = Window{.messages = messages,
                                          .seconds = static_cast<double>(messages) / per_second,
-                                         .peak_per_second = per_second * real(2) / real(3)}}};
+                                         .peak_per_second = per_second * real(2) / real(3),
+                                         .second_port_share = share}}};
 }
 
 Script script_for(const Workload& workload) {
@@ -200,13 +243,16 @@ Script script_for(const Workload& workload) {
   };
   if (test.is_latency()) {
     if (test.verb == Verb::send) return two_sided("");
-    return {"KQ", "QK", "", "", "", test.verb == Verb::write ? "" : "K"};
+    return {"KQ", "QK", workload.immediate ? "K" : "", "", "", test.verb == Verb::write ? "" : "K"};
   }
-  if (test.verb == Verb::send) {
-    if (!workload.bidirectional) return two_sided(sweep ? "K" : "");
-    if (workload.timing) return two_sided("");
-    return two_sided(sweep ? "RK" : "R");
+  if (workload.is_two_sided()) {
+    std::string_view after_round = sweep ? "K" : "";
+    if (workload.bidirectional && !workload.timing) after_round = "R";
+    if (workload.bidirectional && sweep) after_round = test.verb == Verb::send ? "RK" : "KR";
+    return test.verb == Verb::send ? two_sided(after_round)
+                                   : Script{"Q", "QK", "K", after_round, after_round, "K"};
   }
+  if (workload.bidirectional && workload.for_ever) return {"Q", "QK"};
   if (!workload.bidirectional) return {"Q", "QK", "", "", "KR", "K"};
   return {"Q", "QK", "K", "KR", sweep ? "KR" : "R", "K"};
 }

@@ -2,8 +2,11 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "measure/result.h"
 #include "parameters/plan.h"
@@ -18,6 +21,13 @@ inline constexpr std::size_t address_prefix_bytes = 53;
 [[nodiscard]] std::string encode_address(const Endpoint& endpoint);
 [[nodiscard]] Endpoint decode_address(std::string_view record);
 
+// Over rdma_cm it is binary, and longer from 6.29.
+inline constexpr std::size_t short_record_bytes = 56;
+inline constexpr std::size_t record_bytes = 64;
+[[nodiscard]] std::string encode_record(const Endpoint& endpoint,
+                                        std::optional<std::uint8_t> gid_index, std::size_t bytes);
+[[nodiscard]] Endpoint decode_record(std::string_view record);
+
 // N: the parameter block of 6.28 and later. It is shorter in a build without libmlx5.
 inline constexpr std::size_t block_bytes = 320;
 inline constexpr std::size_t short_block_bytes = 312;
@@ -28,9 +38,9 @@ inline constexpr std::size_t short_block_bytes = 312;
 // Throws, naming the first option that differs.
 void compare_blocks(std::string_view own, std::string_view theirs);
 
-// R: a bandwidth report, sent as five messages.
-using Report = std::array<std::string, 5>;
-[[nodiscard]] Report encode_report(const Tally& tally, bool gigabits);
+// R: a bandwidth report, sent as five messages, and four more with --report-per-port.
+using Report = std::vector<std::string>;
+[[nodiscard]] Report encode_report(const Tally& tally, bool gigabits, bool per_port = false);
 [[nodiscard]] Tally decode_report(const Report& report);
 
 // What is exchanged at each point: 'K' is the address of QP 0, which serves as a barrier; 'Q' is

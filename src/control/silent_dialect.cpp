@@ -17,10 +17,12 @@ class SilentDialect final : public Dialect {
     return {.offer = std::move(offer)};
   }
   void agree(const Plan& /*plan*/) override {}
-  std::vector<Endpoint> exchange_endpoints(std::span<const Endpoint> /*own*/) override {
-    return {};
+  std::vector<Endpoint> exchange_endpoints(std::span<const Endpoint> own) override {
+    return {own.begin(), own.end()};
   }
-  void connected() override {}
+  void synchronise() override {}
+  std::vector<Endpoint> connected() override { return {}; }
+  void end_endless_run(const Tally& /*own*/) override {}
   Instant ready(Step /*step*/) override { return steady_now(); }
   void done_sending(std::uint64_t /*messages*/) override {}
   Tally exchange_tallies(Step /*step*/, const Tally& /*own*/) override { return {}; }

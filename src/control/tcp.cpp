@@ -12,13 +12,15 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "host/socket_address.h"
 
 namespace perftest {
 namespace {
 
-Descriptor tcp_socket() {
-  return Descriptor::checked(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0),
-                             "create a socket");
+Descriptor tcp_socket(const SocketAddress& address) {
+  return Descriptor::checked(
+      socket(address.storage.ss_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0),
+      "create a socket");
 }
 
 void set_option(const Descriptor& socket, int level, int name, int value) {
@@ -37,9 +39,9 @@ Channel control_channel(Descriptor socket) {
 }
 
 // Returns the errno, or 0.
-int connect_to(const Descriptor& socket, const addrinfo& address, Instant deadline,
+int connect_to(const Descriptor& socket, const SocketAddress& address, Instant deadline,
                const Stop& stop) {
-  if (connect(socket.get(), address.ai_addr, address.ai_addrlen) != 0 && errno != EINPROGRESS)
+  if (connect(socket.get(), address.get(), address.length()) != 0 && errno != EINPROGRESS)
     return errno;
   if (!stop.await(socket.get(), POLLOUT, deadline)) return ETIMEDOUT;
   int code = 0;
@@ -48,22 +50,35 @@ int connect_to(const Descriptor& socket, const addrinfo& address, Instant deadli
   if (code != 0) return code;
 
   // Dialling an idle local port again and again can connect a socket to itself.
-  sockaddr_in own{};
-  length = sizeof(own);
-  getsockname(socket.get(), reinterpret_cast<sockaddr*>(&own), &length);
-  return std::memcmp(&own, address.ai_addr, sizeof(own)) == 0 ? ECONNREFUSED : 0;
+  SocketAddress own;
+  length = sizeof(own.storage);
+  getsockname(socket.get(), own.get(), &length);
+  return std::memcmp(own.get(), address.get(), address.length()) == 0 ? ECONNREFUSED : 0;
+}
+
+void bind_to_source(const Descriptor& socket, const std::string& name, bool ipv6) {
+  const SocketAddress source = look_up(name, ipv6).front();
+  const int code = bind(socket.get(), source.get(), source.length()) == 0 ? 0 : errno;
+  if (code != 0)
+    throw system_failure("cannot connect from --bind_source_ip " + printable(name), code);
 }
 
 }  // namespace
 
-Listener::Listener(std::uint16_t port) : socket_(tcp_socket()) {
+Listener::Listener(const Control& control) {
+  const SocketAddress address = (control.source ? look_up(*control.source, control.ipv6).front()
+                                                : SocketAddress::any(control.ipv6))
+                                    .with_port(control.tcp_port);
+  socket_ = tcp_socket(address);
   set_option(socket_, SOL_SOCKET, SO_REUSEADDR, 1);
-  const sockaddr_in address{.sin_family = AF_INET, .sin_port = htons(port)};
-  if (bind(socket_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof(address)) != 0 ||
-      listen(socket_.get(), 1) != 0) {
+  if (bind(socket_.get(), address.get(), address.length()) != 0 || listen(socket_.get(), 1) != 0) {
     const int code = errno;
-    throw system_failure(fmt::format("cannot listen on port {}", port), code,
-                         "choose another with -p, on both sides");
+    throw system_failure(fmt::format("cannot listen on port {}{}", control.tcp_port,
+                                     control.source ? " of " + address.host() : ""),
+                         code,
+                         code == EADDRNOTAVAIL
+                             ? "--bind_source_ip must be an address of this machine"
+                             : "choose another with -p, on both sides");
   }
 }
 
@@ -77,22 +92,20 @@ Channel Listener::accept(const Stop& stop) const {
   }
 }
 
-Channel dial(const std::string& host, std::uint16_t port, Duration patience, const Stop& stop) {
+Channel dial(const Control& control, const Stop& stop) {
   constexpr std::chrono::milliseconds pause(50);
-  const addrinfo hints{.ai_family = AF_INET, .ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  if (const int code = getaddrinfo(host.c_str(), std::to_string(port).c_str(), &hints, &found);
-      code != 0)
-    throw Error(fmt::format("cannot find an IPv4 address for '{}'", printable(host)),
-                gai_strerror(code));
-  const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> addresses(found, freeaddrinfo);
+  const std::string& host = *control.host;
+  const std::uint16_t port = control.tcp_port;
+  const Duration patience = control.timeout;
+  const auto addresses = look_up(host, control.ipv6);
 
   const Instant deadline = steady_now() + patience;
   int code = 0;
   do {
-    for (const addrinfo* address = found; address != nullptr; address = address->ai_next) {
-      Descriptor socket = tcp_socket();
-      code = connect_to(socket, *address, deadline, stop);
+    for (const SocketAddress& address : addresses) {
+      Descriptor socket = tcp_socket(address);
+      if (control.source) bind_to_source(socket, *control.source, address.is_ipv6());
+      code = connect_to(socket, address.with_port(port), deadline, stop);
       if (code == 0) return control_channel(std::move(socket));
     }
     stop.sleep_until(std::min(deadline, steady_now() + pause));

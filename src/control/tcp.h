@@ -1,16 +1,14 @@
 #pragma once
 
-#include <cstdint>
-#include <string>
-
 #include "control/channel.h"
+#include "parameters/plan.h"
 
 namespace perftest {
 
-// On every IPv4 address, as perftest listens.
+// On every address of the family, as perftest listens, or on --bind_source_ip.
 class Listener {
  public:
-  explicit Listener(std::uint16_t port);
+  explicit Listener(const Control& control);
 
   // Waits without a deadline.
   [[nodiscard]] Channel accept(const Stop& stop) const;
@@ -19,8 +17,7 @@ class Listener {
   Descriptor socket_;
 };
 
-// Keeps trying for `patience`, so the server may start late.
-[[nodiscard]] Channel dial(const std::string& host, std::uint16_t port, Duration patience,
-                           const Stop& stop);
+// Keeps trying until the timeout, so the server may start late.
+[[nodiscard]] Channel dial(const Control& control, const Stop& stop);
 
 }  // namespace perftest

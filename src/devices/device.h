@@ -2,6 +2,7 @@
 
 #include <infiniband/verbs.h>
 
+#include <cerrno>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -28,6 +29,11 @@ struct Memory {
   int descriptor = -1;
 };
 
+struct CqPlace {
+  std::uint32_t vector = 0;
+  ibv_pd* lockless_domain = nullptr;
+};
+
 // Every verbs call that does not dispatch through the context; posting and polling do, so loops
 // call libibverbs for those. Failure is reported as in verbs: null with errno set, or the errno.
 class Device {
@@ -45,7 +51,20 @@ class Device {
   // Null for a device that cannot have raw packet QPs.
   [[nodiscard]] virtual RawPort* raw() { return nullptr; }
 
+  // libibverbs' own context, for what no built-in device has: XRC, multicast, providers' calls.
+  [[nodiscard]] virtual ibv_context* verbs() const { return nullptr; }
+
   virtual ibv_pd* create_domain() = 0;
+  // A parent domain with a thread domain, for objects that one thread alone uses.
+  virtual ibv_pd* create_lockless_domain(ibv_pd* /*domain*/) {
+    errno = EOPNOTSUPP;
+    return nullptr;
+  }
+  // A built-in device has one vector, and no locks.
+  virtual ibv_cq* create_placed_cq(std::uint32_t entries, ibv_comp_channel* channel,
+                                   CqPlace /*place*/) {
+    return create_cq(entries, channel);
+  }
   virtual ibv_mr* register_memory(ibv_pd* domain, Memory memory, unsigned access) = 0;
   virtual ibv_comp_channel* create_channel() = 0;
   virtual ibv_cq* create_cq(std::uint32_t entries, ibv_comp_channel* channel) = 0;

@@ -97,15 +97,15 @@ void Reception::stop_here() {
 }
 
 void Reception::give_up() {
-  if (!end_ && forecast_.frames && (forecast_.count_is_typed || !is_tagged_))
+  if (!end_ && forecast_.frames && forecast_.count_is_typed)
     end_ = std::max(seen_end_, first_ + *forecast_.frames);
+  misses_end_ = !end_;
 }
 
 void Reception::check_count() const {
   if (forecast_.count_is_typed && is_tagged_ && end_ && *end_ - first_ != *forecast_.frames)
-    throw Error(
-        fmt::format("the peer sent {} frames, not {}", *end_ - first_, *forecast_.frames), {},
-        "give the same --iters (-n) and --qp (-q) on both sides, or -n on the client alone");
+    throw Error(fmt::format("the peer sent {} frames, not {}", *end_ - first_, *forecast_.frames),
+                {}, "give the same --iters (-n) and --qp (-q) on both sides");
 }
 
 bool Reception::is_complete() const {
@@ -122,7 +122,8 @@ std::optional<std::uint64_t> Reception::accounted_end() const {
 std::optional<std::uint64_t> Reception::lost() const {
   const auto end = accounted_end();
   if (!end) return std::nullopt;
-  return *end - std::min(*end, first_ + delivered());
+  const std::uint64_t missing = *end - std::min(*end, first_ + delivered());
+  return misses_end_ && missing == 0 ? std::nullopt : std::optional(missing);
 }
 
 std::vector<FlowCount> Reception::flows() const {
@@ -135,7 +136,7 @@ std::vector<FlowCount> Reception::flows() const {
       count.lost = 0;
     } else if (end && (knows_rotation_ || rotation_.flows == 1)) {
       const std::uint64_t sent = flow < rotation_.flows ? rotation_.share(flow, first_, *end) : 0;
-      count.lost = sent - std::min(sent, count.messages);
+      if (sent > count.messages || !misses_end_) count.lost = sent - std::min(sent, count.messages);
     }
   }
   return counts;

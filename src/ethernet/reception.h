@@ -74,6 +74,7 @@ class Reception {
   bool is_tagged_ = false;
   bool is_open_ = false;  // past the tries
   bool knows_rotation_ = false;
+  bool misses_end_ = false;  // so whatever came last may not have been the last
   std::uint64_t first_ = 0;
   std::uint64_t seen_end_ = 0;
   std::optional<std::uint64_t> end_;

@@ -23,6 +23,13 @@ std::string proc_field(const char* path, std::string_view name) {
   return {};
 }
 
+std::optional<std::uint64_t> memory_figure(std::string_view name) {
+  std::string amount = proc_field("/proc/meminfo", name);
+  std::erase(amount, ' ');
+  const auto bytes = parse_bytes(amount);
+  return bytes ? std::optional(static_cast<std::uint64_t>(*bytes)) : std::nullopt;
+}
+
 [[maybe_unused]] bool has_word(const std::string& words, const std::string& word) {
   return (' ' + words + ' ').find(' ' + word + ' ') != std::string::npos;
 }
@@ -65,11 +72,10 @@ std::uint32_t cache_line_bytes() {
 }
 
 std::uint64_t available_memory_bytes() {
-  std::string amount = proc_field("/proc/meminfo", "MemAvailable");
-  std::erase(amount, ' ');
-  const auto bytes = parse_bytes(amount);
-  return bytes ? static_cast<std::uint64_t>(*bytes) : std::numeric_limits<std::uint64_t>::max();
+  return memory_figure("MemAvailable").value_or(std::numeric_limits<std::uint64_t>::max());
 }
+
+std::optional<std::uint64_t> huge_page_bytes() { return memory_figure("Hugepagesize"); }
 
 std::optional<unsigned> numa_node_of(const std::string& device_path) {
   const auto node = parse_number(first_line_of(device_path + "/device/numa_node").value_or(""));

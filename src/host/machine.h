@@ -20,6 +20,7 @@ using Facts = std::map<std::string, std::string>;
 [[nodiscard]] std::uint32_t cache_line_bytes();
 [[nodiscard]] std::uint64_t available_memory_bytes();
 
+[[nodiscard]] std::optional<std::uint64_t> huge_page_bytes();
 // Of the device whose sysfs folder this is.
 [[nodiscard]] std::optional<unsigned> numa_node_of(const std::string& device_path);
 

@@ -45,6 +45,18 @@ std::vector<std::pair<unsigned, Cpus>> group_by(hwloc_topology_t topology, hwloc
   return groups;
 }
 
+// Those that are also in the mask, if any are.
+Cpus cpus_on_node(hwloc_topology_t topology, unsigned wanted, const Cpus& mask,
+                  const Cpus& allowed) {
+  Cpus numbers;
+  for (const auto& [node, cpus] : group_by(topology, HWLOC_OBJ_NUMANODE, allowed)) {
+    if (node == wanted) return common(cpus, mask).empty() ? cpus : common(cpus, mask);
+    numbers.insert(node);
+  }
+  throw Error("--numa_node cannot be " + std::to_string(wanted),
+              "the nodes with a CPU for this process are " + show_cpus(numbers));
+}
+
 // Nothing if there is only one CPU.
 std::optional<Cpus> half_of(hwloc_topology_t topology, const Cpus& cpus, Seat seat) {
   auto cores = group_by(topology, HWLOC_OBJ_CORE, cpus);
@@ -89,12 +101,21 @@ Cpus Topology::mask() const {
   return cpus_of(bound.get());
 }
 
-Placement Topology::place(const Cpus& mask, std::optional<unsigned> device_node, Seat seat) const {
+Placement Topology::place(const Cpus& inherited, std::optional<unsigned> device_node, Seat seat,
+                          const PlacementWish& wish) const {
   const Cpus allowed = cpus_of(hwloc_topology_get_allowed_cpuset(topology_.get()));
+  if (wish.cpus && !std::ranges::includes(allowed, *wish.cpus))
+    throw Error("--pin_cores cannot be " + show_cpus(*wish.cpus),
+                "this process may use only " + show_cpus(allowed));
+  const Cpus& mask = wish.cpus ? *wish.cpus : inherited;
   Placement placement{.traffic = mask};
-
   const auto nodes = group_by(topology_.get(), HWLOC_OBJ_NUMANODE, mask);
-  if (nodes.size() > 1 && std::ranges::includes(mask, allowed)) {
+  if (wish.numa_node) {
+    placement = {.traffic = cpus_on_node(topology_.get(), *wish.numa_node, mask, allowed),
+                 .numa_node = wish.numa_node,
+                 .binds_memory = true};
+  } else if (nodes.size() > 1 && wish.follows_device && !wish.cpus &&
+             std::ranges::includes(mask, allowed)) {
     // The two ends of a device with no node of its own are at least kept on one.
     if (!device_node && seat != Seat::alone) device_node = nodes.front().first;
     for (const auto& [node, cpus] : nodes) {

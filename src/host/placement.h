@@ -27,6 +27,13 @@ struct Placement {
   bool shares_a_core = false;
 };
 
+// What the user has said of it.
+struct PlacementWish {
+  std::optional<Cpus> cpus;
+  std::optional<unsigned> numa_node;
+  bool follows_device = true;
+};
+
 class Topology {
  public:
   // This machine, or one in hwloc's synthetic notation.
@@ -35,9 +42,9 @@ class Topology {
   // The calling thread's mask.
   [[nodiscard]] Cpus mask() const;
 
-  // Near the device, unless the user has narrowed the mask.
-  [[nodiscard]] Placement place(const Cpus& mask, std::optional<unsigned> device_node,
-                                Seat seat) const;
+  // Near the device, unless the user has narrowed the mask or has a wish.
+  [[nodiscard]] Placement place(const Cpus& mask, std::optional<unsigned> device_node, Seat seat,
+                                const PlacementWish& wish = {}) const;
 
   // Binds the calling thread, with the memory that it goes on to touch, and the housekeeper.
   void apply(const Placement& placement, std::thread::native_handle_type housekeeper) const;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <utility>
 
@@ -41,6 +42,11 @@ class ArrivalMeter {
     meter_.may_open(now, now.messages);
     return true;
   }
+
+  void tell_ports_apart(std::function<std::uint64_t()> count) {
+    meter_.tell_ports_apart(std::move(count));
+  }
+  void roll() { meter_.roll(); }
 
   [[nodiscard]] bool is_over(Ticks now) const { return meter_.is_over(now); }
   [[nodiscard]] std::optional<Window> window(Ticks origin) const { return meter_.window(origin); }

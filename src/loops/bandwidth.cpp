@@ -14,6 +14,7 @@ class Stream final : public Traffic {
   Stream(const Bench& bench, const Round& round)
       : bench_(bench),
         size_(round.message.bytes),
+        repeats_(round.repeats),
         rules_{.timed = round.timing.has_value(),
                .reliable = round.reliable,
                .bidirectional = round.bidirectional},
@@ -22,18 +23,27 @@ class Stream final : public Traffic {
   }
 
   void lead(Ticks start) override {
-    origin_ = start;
-    while (bench_.clock->now() < start) std::this_thread::yield();
-    if (receiver_) receiver_->expect_from(start);
+    if (!std::exchange(has_begun_, true)) {
+      origin_ = start;
+      while (bench_.clock->now() < start) std::this_thread::yield();
+      if (receiver_) receiver_->expect_from(start);
+      if (sender_) sender_->begin();
+    }
     if (!sender_) return;
-    sender_->begin();
+    if (receiver_) receiver_->run_beside_sender(true);
     pump(sender_.get()).run_until([&] { return sender_->finished(); });
   }
 
   void follow() override {
     if (!receiver_) return;
+    receiver_->run_beside_sender(repeats_ && sender_);
     const Receiver& receiver = *receiver_;
-    pump(nullptr).run_until([&] { return receiver.finished(); });
+    pump(repeats_ ? sender_.get() : nullptr).run_until([&] { return receiver.finished(); });
+  }
+
+  void next_period() override {
+    if (sender_) sender_->next_period();
+    if (receiver_) receiver_->next_period();
   }
 
   [[nodiscard]] Tally tally() const override {
@@ -54,6 +64,8 @@ class Stream final : public Traffic {
 
   Bench bench_;
   std::uint32_t size_;
+  bool repeats_;
+  bool has_begun_ = false;
   BandwidthRules rules_;
   std::unique_ptr<Sender> sender_;
   std::optional<Receiver> receiver_;

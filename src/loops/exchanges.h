@@ -87,6 +87,9 @@ class Volley {
     return true;
   }
 
+  // Leaves the payload as it is.
+  void send_no_numbers() { outgoing_ = &unsent_number_; }
+
   // Until then, no answer can be a late one.
   [[nodiscard]] bool trusts_any_answer() const { return leads_ && !gave_up_; }
 
@@ -97,6 +100,7 @@ class Volley {
   std::uint8_t* outgoing_;
   std::uint8_t* incoming_;
   std::uint8_t number_ = 0;
+  std::uint8_t unsent_number_ = 0;
   bool leads_;
   bool in_flight_ = false;
   bool gave_up_ = false;
@@ -123,6 +127,7 @@ class SendPingPong : public Volley<Poster> {
         receives_(bench.receives),
         arrivals_(bench.lanes->received),
         numbered_(!round.reliable && round.role.peer == PeerKind::perftest_ng) {
+    if (!numbered_) this->send_no_numbers();
     receives_->prime(round.message.bytes, {},
                      round.timing ? endless : round.iterations + round.added_warm_up);
   }

@@ -115,6 +115,7 @@ class LatencyLoop final : public Traffic {
   // A message is in flight when it begins. True if one is when it ends, and the run goes on.
   bool run_phase(const Phase& phase) {
     if (phase.round_trips == 0) return true;
+    if (round_.gap != Duration::zero()) return time_with_gaps(phase);
     return phase.measured && !kept_.empty() ? time_round_trips<true>(phase)
                                             : time_round_trips<false>(phase);
   }
@@ -141,6 +142,32 @@ class LatencyLoop final : public Traffic {
       // The books are kept while the next message is in flight.
       exchange_.send();
       book<KeepsSamples>(outcome, now, gaps);
+    }
+  }
+
+  // The leader pauses before each request. Neither side counts that in a sample.
+  [[gnu::noinline]] bool time_with_gaps(const Phase& phase) {
+    const Ticks gap = clock_.rate().ticks(round_.gap);
+    for (std::uint64_t left = phase.round_trips;;) {
+      const Wait outcome = exchange_.answered() ? Wait::answered : await();
+      if (outcome == Wait::over) return false;
+      const Ticks now = clock_.now();
+      const bool ends = --left == 0 || now >= phase.until || stop_->raised();
+      const bool leads = round_.role.leads;
+      if (!leads && !stop_->raised()) exchange_.send();
+      if (!leads) sent_at_ = std::min(now, sent_at_ + gap);
+      Histogram& gaps =
+          phase.measured || (phase.is_first_margin && now > phase.until) ? measured_ : unmeasured_;
+      if (phase.measured && !kept_.empty())
+        book<true>(outcome, now, gaps);
+      else
+        book<false>(outcome, now, gaps);
+      if (ends && phase.last) return false;
+
+      while (leads && sent_at_ < now + gap && !stop_->raised()) sent_at_ = clock_.now();
+      if (stop_->raised()) return false;
+      if (leads) exchange_.send();
+      if (ends) return true;
     }
   }
 
@@ -188,7 +215,8 @@ class LatencyLoop final : public Traffic {
     if (!round_.timing && round_.reliable)
       throw Error("the peer ended early", {}, "give the same --iters (-n) on both sides");
     // Its deadline and ours differ by far less than this.
-    if (now >= ends_at_ && now - sent_at_ > clock_.rate().ticks(std::chrono::seconds(1)))
+    if (now >= ends_at_ &&
+        now - sent_at_ > clock_.rate().ticks(std::chrono::seconds(1) + round_.gap))
       throw Error("the peer stopped answering before the end of the run");
     return Wait::over;
   }
@@ -250,7 +278,8 @@ std::optional<Row> LatencyLoop<Exchange, ClockType, IdleType>::row(const Tally& 
   if (measured_.count() == 0)
     return row.partial && row.lost.value_or(0) == 0 ? std::nullopt : std::optional(row);
 
-  const double seconds = clock_.rate().seconds({measured_.sum()});
+  const double seconds = clock_.rate().seconds({measured_.sum()}) +
+                         (static_cast<double>(measured_.count()) * in_seconds(round_.gap));
   row.seconds = seconds;
   if (seconds > 0) row.messages_per_second = static_cast<double>(measured_.count()) / seconds;
   if (!kept_.empty()) kept_.resize(kept_count);

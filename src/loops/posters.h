@@ -22,6 +22,8 @@ struct Message {
   bool is_inline = false;
   bool datagram = false;
   Posting posting = Posting::classic;
+  bool immediate = false;
+  bool names_destination = false;  // XRC, DC and SRD
 };
 
 // In a list, each place has its own offset, and every `signal_every`-th is signalled.
@@ -31,13 +33,19 @@ struct ListShape {
   Layout layout;
 };
 
-template <Operation Op, bool Inline, bool Datagram>
+// The general form decides the rest for each message, which the rarer tests can afford.
+template <Operation Op, bool Inline, bool Datagram, bool General = false>
 class BuilderPoster {
  public:
   static constexpr Operation operation = Op;
+  static constexpr bool takes_immediate = General;
 
   BuilderPoster(const Lane& lane, const Message& message, const ListShape& list = {})
-      : qp_(lane.builder), lane_(lane), bytes_(message.bytes), signal_every_(list.signal_every) {
+      : qp_(lane.builder),
+        lane_(lane),
+        bytes_(message.bytes),
+        signal_every_(list.signal_every),
+        message_(message) {
     for (std::uint64_t offset = 0; places_.size() < list.length; offset = list.layout.after(offset))
       places_.push_back({.local = lane.source + offset, .remote = lane.remote + offset});
     signal(true);
@@ -75,26 +83,31 @@ class BuilderPoster {
   };
 
   // rxe reads the inline flag even though the setter says the same.
-  static constexpr unsigned flags(bool signalled) {
-    return (signalled ? IBV_SEND_SIGNALED : 0) | (Inline ? IBV_SEND_INLINE : 0);
+  [[nodiscard]] unsigned flags(bool signalled) const {
+    return (signalled ? IBV_SEND_SIGNALED : 0) | (is_inline() ? IBV_SEND_INLINE : 0);
   }
+  [[nodiscard]] bool is_inline() const { return General ? message_.is_inline : Inline; }
+  [[nodiscard]] bool has_immediate() const { return General && message_.immediate; }
 
   // By reference, so that each address is loaded just before its call and never saved across one.
   [[gnu::always_inline]] void add(ibv_qp_ex* qp, const std::uint64_t& local,
                                   const std::uint64_t& remote, std::uint64_t offset) const {
     const std::uint32_t key = lane_.remote_key;
-    if constexpr (Op == Operation::send) ibv_wr_send(qp);
-    if constexpr (Op == Operation::write) ibv_wr_rdma_write(qp, key, remote + offset);
+    if constexpr (Op == Operation::send) has_immediate() ? ibv_wr_send_imm(qp, 0) : ibv_wr_send(qp);
+    if constexpr (Op == Operation::write)
+      has_immediate() ? ibv_wr_rdma_write_imm(qp, key, remote + offset, 0)
+                      : ibv_wr_rdma_write(qp, key, remote + offset);
     if constexpr (Op == Operation::read) ibv_wr_rdma_read(qp, key, remote + offset);
     if constexpr (Op == Operation::fetch_add) ibv_wr_atomic_fetch_add(qp, key, remote + offset, 1);
     if constexpr (Op == Operation::compare_swap)
       ibv_wr_atomic_cmp_swp(qp, key, remote + offset, 0, 0);
-    if constexpr (Datagram)
-      ibv_wr_set_ud_addr(qp, lane_.destination, lane_.remote_qp, datagram_key);
-    if constexpr (Inline)
+    if (General ? message_.datagram : Datagram)
+      ibv_wr_set_ud_addr(qp, lane_.destination, lane_.remote_qp, lane_.queue_key);
+    if (General && message_.names_destination) lane_.address(lane_);
+    if (is_inline())
       ibv_wr_set_inline_data(qp, pointer_to(local + offset), bytes_);
     else
-      ibv_wr_set_sge(qp, lane_.local_key, local + offset, bytes_);
+      ibv_wr_set_sge(qp, lane_.source_key, local + offset, bytes_);
   }
 
   ibv_qp_ex* qp_;
@@ -102,12 +115,14 @@ class BuilderPoster {
   std::uint32_t bytes_;
   std::uint32_t signal_every_;
   std::vector<Place> places_;
+  Message message_;
 };
 
 template <Operation Op>
 class ClassicPoster {
  public:
   static constexpr Operation operation = Op;
+  static constexpr bool takes_immediate = true;
 
   ClassicPoster(const Lane& lane, const Message& message, const ListShape& list = {})
       : lane_(lane),
@@ -154,20 +169,23 @@ class ClassicPoster {
   void prepare(Entry& entry, const Message& message) const {
     constexpr std::array opcodes{IBV_WR_SEND, IBV_WR_RDMA_WRITE, IBV_WR_RDMA_READ,
                                  IBV_WR_ATOMIC_FETCH_AND_ADD, IBV_WR_ATOMIC_CMP_AND_SWP};
-    entry.piece = {.length = message.bytes, .lkey = lane_.local_key};
+    entry.piece = {.length = message.bytes, .lkey = lane_.source_key};
     ibv_send_wr& request = entry.request;
     request.sg_list = &entry.piece;
     request.num_sge = 1;
     request.opcode = std::get<static_cast<std::size_t>(Op)>(opcodes);
+    if (message.immediate)
+      request.opcode = Op == Operation::send ? IBV_WR_SEND_WITH_IMM : IBV_WR_RDMA_WRITE_WITH_IMM;
     request.send_flags = quiet_flags_;
+    if (lane_.qp->qp_type == IBV_QPT_XRC_SEND) request.qp_type.xrc.remote_srqn = lane_.remote_qp;
     if constexpr (is_rdma)
       request.wr.rdma = {.rkey = lane_.remote_key};
     else if constexpr (is_atomic)
       request.wr.atomic = {.compare_add = Op == Operation::fetch_add ? 1 : 0,
                            .rkey = lane_.remote_key};
-    else if (message.datagram)
+    else if (lane_.destination != nullptr)
       request.wr.ud = {
-          .ah = lane_.destination, .remote_qpn = lane_.remote_qp, .remote_qkey = datagram_key};
+          .ah = lane_.destination, .remote_qpn = lane_.remote_qp, .remote_qkey = lane_.queue_key};
   }
 
   void aim(Entry& entry, std::uint64_t offset) const {
@@ -187,6 +205,8 @@ class ClassicPoster {
 template <Operation Op>
 auto with_poster_of(const Message& message, const auto& use) {
   if (message.posting == Posting::classic) return use(std::type_identity<ClassicPoster<Op>>{});
+  if (message.immediate || message.names_destination)
+    return use(std::type_identity<BuilderPoster<Op, false, false, true>>{});
   if constexpr (Op == Operation::send) {
     if (message.datagram)
       return message.is_inline ? use(std::type_identity<BuilderPoster<Op, true, true>>{})

@@ -10,7 +10,13 @@ Receiver::Receiver(const Bench& bench, const Round& round)
     : bench_(bench),
       round_(round),
       meter_(bench.clock->rate(), round.timing),
-      expected_(round.timing ? endless : round.iterations * bench.lanes->each.size()) {
+      expected_(round.timing ? endless : round.iterations * bench.lanes->each.size()),
+      // perftest sends no word when its time is up.
+      ends_by_own_clock_(round.role.peer != PeerKind::perftest_ng || round.repeats),
+      completions_(round.poll_batch) {
+  if (round.credit_depth > 0) credits_.emplace(*bench.lanes, round.credit_depth);
+  if (round.per_port)
+    meter_.tell_ports_apart([receives = bench.receives] { return receives->second_half(); });
   bench.receives->prime(round.message.bytes, round.list.layout,
                         round.timing ? endless : round.iterations);
 }
@@ -33,13 +39,13 @@ bool Receiver::step() {
     check_status(arrival);
     if (bench_.receives->belongs_to_round(arrival)) ++arrived_;
     bench_.receives->replace(arrival);
+    if (credits_) [[unlikely]]
+      credits_->count(arrival.wr_id);
   }
   meter_.found({.time = now, .messages = arrived_}, arrivals.size() < completions_.size());
   bench_.pulse->show_progress(now.count);
   quiet_since_.reset();
-  // perftest sends no word when its time is up.
-  finished_ =
-      arrived_ >= expected_ || (round_.role.peer == PeerKind::perftest && meter_.is_over(now));
+  finished_ = arrived_ >= expected_ || (ends_by_own_clock_ && meter_.is_over(now));
   return true;
 }
 
@@ -47,7 +53,7 @@ void Receiver::idle(Ticks now) {
   if (finished_) return;
   const auto peer_sent = bench_.pulse->peer_sent();
   if (round_.timing && meter_.silent({.time = now, .messages = arrived_}, peer_sent.has_value()))
-    finished_ = round_.role.peer == PeerKind::perftest && meter_.is_over(now);
+    finished_ = ends_by_own_clock_ && meter_.is_over(now);
   if (peer_sent) judge_silence(now, *peer_sent);
 }
 
@@ -65,6 +71,11 @@ void Receiver::judge_silence(Ticks now, std::uint64_t peer_sent) {
     throw Error(fmt::format("the peer ended after {} of {} messages", arrived_, expected_), {},
                 "give the same --iters (-n) and --qp (-q) on both sides");
   finished_ = true;
+}
+
+void Receiver::next_period() {
+  meter_.roll();
+  finished_ = false;
 }
 
 Count Receiver::count(Ticks origin) const {

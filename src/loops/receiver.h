@@ -2,8 +2,10 @@
 
 #include <array>
 #include <cstdint>
+#include <vector>
 
 #include "loops/arrival_meter.h"
+#include "loops/credits.h"
 #include "loops/traffic.h"
 
 namespace perftest {
@@ -20,6 +22,12 @@ class Receiver {
   // Nothing had arrived at this time, which was read before the last poll.
   void idle(Ticks now);
 
+  // Whether a sender polls the send queue meanwhile.
+  void run_beside_sender(bool beside) {
+    if (credits_) credits_->take_completions(!beside);
+  }
+  void next_period();
+
   [[nodiscard]] bool finished() const { return finished_; }
   [[nodiscard]] Count count(Ticks origin) const;
 
@@ -33,7 +41,9 @@ class Receiver {
   std::uint64_t arrived_ = 0;
   std::optional<Ticks> quiet_since_;
   bool finished_ = false;
-  std::array<ibv_wc, Queues::poll_batch> completions_{};
+  bool ends_by_own_clock_;
+  std::optional<CreditGiver> credits_;
+  std::vector<ibv_wc> completions_;
 };
 
 }  // namespace perftest

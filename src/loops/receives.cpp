@@ -1,11 +1,13 @@
 #include "loops/receives.h"
 
+#include <span>
+
 namespace perftest {
 
 Receives::Receives(const Lanes& lanes, const Workload& workload, const Queues& queues,
                    const MemoryPlan& memory)
-    : shared_(lanes.shared_receives),
-      key_(lanes.each.front().local_key),
+    : list_(queues.receive_list > 1 ? queues.receive_list : 0),
+      shared_(lanes.shared_receives),
       header_bytes_(workload.transport == Transport::ud ? route_header_bytes : 0),
       payload_offset_(static_cast<std::uint32_t>(round_up(header_bytes_, memory.cache_line_bytes))),
       room_bytes_(header_bytes_ + workload.largest_size()),
@@ -14,6 +16,7 @@ Receives::Receives(const Lanes& lanes, const Workload& workload, const Queues& q
   for (const Lane& lane : lanes.each) {
     const bool takes_remainder = inlets_.size() < queues.receive_depth % sharers;
     inlets_.push_back({.qp = lane.qp,
+                       .key = lane.local_key,
                        .landing = lane.landing + payload_offset_ - header_bytes_,
                        .depth = (queues.receive_depth / sharers) + (takes_remainder ? 1 : 0)});
   }
@@ -25,8 +28,38 @@ void Receives::prime(std::uint32_t size, Layout layout, std::uint64_t each) {
   for (Inlet& inlet : inlets_) {
     inlet.offset = 0;
     inlet.to_post = each - std::min<std::uint64_t>(each, inlet.posted);
-    for (; inlet.posted < inlet.depth && inlet.to_post > 0; ++inlet.posted) post(inlet);
+    if (!list_.empty()) post_lists(inlet);
+    for (; list_.empty() && inlet.posted < inlet.depth && inlet.to_post > 0; ++inlet.posted)
+      post(inlet);
   }
+  second_half_at_start_ = 0;
+  second_half_at_start_ = second_half();
+}
+
+void Receives::replace_in_lists(Inlet& inlet) {
+  --inlet.posted;
+  post_lists(inlet);
+}
+
+void Receives::post_lists(Inlet& inlet) {
+  for (;;) {
+    const auto count = static_cast<std::uint32_t>(std::min(list_.size(), inlet.to_post));
+    if (count == 0 || inlet.posted + count > inlet.depth) return;
+    for (std::uint32_t index = 0; index < count; ++index) {
+      prepare(inlet, list_[index]);
+      if (index > 0) list_[index - 1].request.next = &list_[index].request;
+    }
+    submit(inlet, list_.front());
+    inlet.posted += count;
+  }
+}
+
+// Each arrival lowers what is posted or still to be posted by one.
+std::uint64_t Receives::second_half() const {
+  std::uint64_t arrived = 0;
+  for (const Inlet& inlet : std::span(inlets_).subspan(inlets_.size() / 2))
+    arrived -= inlet.to_post + inlet.posted;
+  return arrived - second_half_at_start_;
 }
 
 }  // namespace perftest

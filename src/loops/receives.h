@@ -29,11 +29,16 @@ class Receives {
 
   void replace(const ibv_wc& arrival) {
     Inlet& inlet = inlets_[arrival.wr_id];
-    if (inlet.to_post != 0) [[likely]]
+    if (!list_.empty()) [[unlikely]]
+      replace_in_lists(inlet);
+    else if (inlet.to_post != 0) [[likely]]
       post(inlet);
     else
       write_off(arrival);
   }
+  // How many of this timed round's messages came on the second half of the lanes.
+  [[nodiscard]] std::uint64_t second_half() const;
+
   // The next round replaces it.
   void write_off(const ibv_wc& arrival) { --inlets_[arrival.wr_id].posted; }
 
@@ -44,6 +49,7 @@ class Receives {
   // A lane's share of the receives, on its own queue or on the shared one.
   struct Inlet {
     ibv_qp* qp;
+    std::uint32_t key;
     std::uint64_t landing;
     std::uint64_t offset = 0;
     std::uint64_t to_post = 0;
@@ -51,21 +57,41 @@ class Receives {
     std::uint32_t depth;
   };
 
-  void post(Inlet& inlet) {
-    ibv_sge piece{.addr = inlet.landing + inlet.offset, .length = room_bytes_, .lkey = key_};
-    ibv_recv_wr request{.wr_id = static_cast<std::uint64_t>(&inlet - inlets_.data()),
-                        .sg_list = &piece,
-                        .num_sge = 1};
-    ibv_recv_wr* refused = nullptr;
-    check_posted(shared_ != nullptr ? ibv_post_srq_recv(shared_, &request, &refused)
-                                    : ibv_post_recv(inlet.qp, &request, &refused));
+  struct Entry {
+    ibv_sge piece;
+    ibv_recv_wr request;
+  };
+
+  void prepare(Inlet& inlet, Entry& entry) {
+    entry.piece = {.addr = inlet.landing + inlet.offset, .length = room_bytes_, .lkey = inlet.key};
+    entry.request = {.wr_id = static_cast<std::uint64_t>(&inlet - inlets_.data()),
+                     .sg_list = &entry.piece,
+                     .num_sge = 1};
     inlet.offset = layout_.after(inlet.offset);
     --inlet.to_post;
   }
 
+  void submit(const Inlet& inlet, Entry& first) const {
+    ibv_recv_wr* refused = nullptr;
+    check_posted(shared_ != nullptr ? ibv_post_srq_recv(shared_, &first.request, &refused)
+                                    : ibv_post_recv(inlet.qp, &first.request, &refused));
+  }
+
+  void post(Inlet& inlet) {
+    Entry entry;  // NOLINT(*-member-init): prepare fills it
+    prepare(inlet, entry);
+    submit(inlet, entry);
+  }
+
+  void replace_in_lists(Inlet& inlet);
+  // As many whole lists as there is room for, or what is left of the round.
+  void post_lists(Inlet& inlet);
+
+  std::vector<Entry> list_;  // empty unless receives are posted in lists
+  std::uint64_t second_half_at_start_ = 0;
   std::vector<Inlet> inlets_;
   ibv_srq* shared_;
-  std::uint32_t key_;
+
   std::uint32_t header_bytes_;
   std::uint32_t payload_offset_;
   std::uint32_t room_bytes_;

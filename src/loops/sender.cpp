@@ -3,6 +3,8 @@
 #include <array>
 #include <deque>
 
+#include "loops/credits.h"
+
 namespace perftest {
 namespace {
 
@@ -24,10 +26,15 @@ class LaneSender final : public Sender {
     longest_burst_ = std::max<std::uint64_t>(lists, 1) * list.length;
     for (const Lane& lane : bench.lanes->each)
       streams_.push_back(&storage_.emplace_back(lane, round, streams_.size()));
+    is_gated_ = pacer_ || round.credit_depth > 0;
+    if (round.credit_depth > 0)
+      for (const Lane& lane : bench.lanes->each) counters_of(lane).granted = 0;
+    if (round.per_port) meter_.tell_ports_apart([this] { return second_half(); });
   }
 
   bool step() override {
     if (filling_) [[unlikely]] {
+      if (is_gated_) return step_gated();
       fill();
       return true;
     }
@@ -87,6 +94,10 @@ class LaneSender final : public Sender {
   // Until every queue is full, each burst is followed by taking all completions. Otherwise a device
   // that completes as it posts would leave most of a short run's messages uncounted.
   void fill() override {
+    if (is_gated_) {
+      filling_ = true;
+      return;
+    }
     const std::uint64_t enough = posted_ + longest_burst_;
     for (std::size_t full = 0; posted_ < enough;) {
       filling_ = posting_ && full < streams_.size();
@@ -96,6 +107,42 @@ class LaneSender final : public Sender {
     }
     while (!collect().empty()) {
     }
+  }
+
+  // Under a rate limit or credits, room in a queue is not enough. The lanes take turns.
+  [[gnu::noinline]] bool step_gated() {
+    const bool completed = !collect().empty();
+    const std::uint64_t before = posted_;
+    const std::uint64_t most = longest_burst_;
+    std::uint64_t due = before + most;
+    if (pacer_) {
+      const Ticks now = bench_.clock->now();
+      if (round_.timing) observe(now);
+      await_pace(now);
+      due = std::min(due, pacer_->due(now));
+    }
+    for (std::size_t blocked = 0; posting_ && posted_ < due && blocked < streams_.size();) {
+      Stream& stream = *streams_[next_to_fill_];
+      if (++next_to_fill_ == streams_.size()) next_to_fill_ = 0;
+      longest_burst_ = pacer_ && streams_.size() > 1 ? round_.list.length : due - posted_;
+      if (round_.credit_depth > 0)
+        longest_burst_ = std::min(longest_burst_,
+                                  credit_on(bench_.lanes->each[stream.index], posted_on(stream)));
+      blocked = post_burst(stream) ? 0 : blocked + 1;
+    }
+    longest_burst_ = most;
+    return completed || posted_ != before;
+  }
+
+  [[nodiscard]] std::uint64_t posted_on(const Stream& stream) const {
+    return (round_.timing ? endless : round_.iterations) - stream.to_post;
+  }
+
+  [[nodiscard]] std::uint64_t second_half() const {
+    std::uint64_t completed = 0;
+    for (const Stream* stream : std::span(streams_).subspan(streams_.size() / 2))
+      completed += posted_on(*stream) - (round_.send_depth - stream->room);
+    return completed;
   }
 
   [[nodiscard]] bool awaits_completion() const override {
@@ -163,28 +210,43 @@ class LaneSender final : public Sender {
   std::uint64_t longest_burst_ = 0;
   std::size_t next_to_fill_ = 0;
   bool filling_ = false;
-  std::array<ibv_wc, Queues::poll_batch> completions_{};
-  std::array<Stream*, Queues::poll_batch> credited_{};
+  bool is_gated_ = false;
+  std::vector<ibv_wc> completions_ = std::vector<ibv_wc>(round_.poll_batch);
+  std::vector<Stream*> credited_ = std::vector<Stream*>(round_.poll_batch);
 };
 
 }  // namespace
 
 Sender::Sender(const Bench& bench, const Round& round)
     : bench_(bench),
-      round_(round),
       meter_(bench.clock->rate(), round.timing),
+      pacer_(Pacer::of(round.pace, bench.clock->rate())),
+      round_(round),
+      awaits_pace_(pacer_ && !round.timing),
       total_(round.iterations * bench.lanes->each.size()) {}
 
 void Sender::begin() {
   const Ticks now = bench_.clock->now();
   meter_.begin(now);
+  if (pacer_) pacer_->start(now);
   meter_.may_open({.time = now}, 0);
   fill();
 }
 
+void Sender::await_pace(Ticks now) {
+  if (!awaits_pace_ || completed_ != total_ || now < pacer_->end_of(total_)) return;
+  awaits_pace_ = false;
+  meter_.close({.time = now, .messages = completed_});
+}
+
+void Sender::next_period() {
+  meter_.roll();
+  period_is_over_ = false;
+}
+
 bool Sender::finished() const {
-  if (!round_.timing) return completed_ == total_;
-  if (posting_) return false;
+  if (!round_.timing) return completed_ == total_ && !awaits_pace_;
+  if (posting_) return period_is_over_;
   // Past its own deadline, perftest posts no more receives.
   if (round_.role.peer == PeerKind::perftest) return true;
   // Loss can be counted only once all has left. Otherwise one more completion shows that the path

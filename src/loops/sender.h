@@ -2,7 +2,9 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 
+#include "loops/pacer.h"
 #include "loops/traffic.h"
 #include "measure/rate_meter.h"
 
@@ -22,6 +24,7 @@ class Sender {
   // Nothing had completed at this time.
   void idle(Ticks now) { observe(now); }
 
+  void next_period();
   [[nodiscard]] bool finished() const;
   [[nodiscard]] Count count(Ticks origin) const;
 
@@ -34,12 +37,17 @@ class Sender {
     meter_.observe(mark);
     meter_.may_open(mark, posted_);
     if (posting_ && meter_.is_over(now)) [[unlikely]] {
-      posting_ = false;
+      period_is_over_ = posting_ = round_.repeats;
       completed_at_deadline_ = completed_;
     }
   }
 
+  // The window of a counted run lasts until its last burst has had its time.
+  void await_pace(Ticks now);
+
   Bench bench_;
+  RateMeter meter_;
+  std::optional<Pacer> pacer_;
   Round round_;
   std::uint64_t posted_ = 0;
   std::uint64_t completed_ = 0;
@@ -48,7 +56,8 @@ class Sender {
  private:
   [[nodiscard]] virtual bool awaits_completion() const = 0;
 
-  RateMeter meter_;
+  bool awaits_pace_;
+  bool period_is_over_ = false;
   std::uint64_t total_;
   std::uint64_t completed_at_deadline_ = 0;
 };

@@ -38,11 +38,17 @@ struct Round {
   bool bidirectional = false;
   std::uint32_t send_depth = 1;
   ListShape list;
+  std::uint32_t poll_batch = Queues::poll_batch;
+  std::optional<Pace> pace;        // to be kept in software
+  std::uint32_t credit_depth = 0;  // this side's receive depth, where there are credits
+  bool per_port = false;
+  bool repeats = false;  // `timing` is one period of many
 
   // Latency only.
   std::uint64_t added_warm_up = 0;
   std::uint64_t left_out = 0;
   bool keeps_samples = false;
+  Duration gap{};
 };
 
 // A round's timed loop. Making it posts the first receives; each half returns early on a stop.
@@ -57,6 +63,12 @@ class Traffic {
   virtual void lead(Ticks start) = 0;
   // Until the peer has, too.
   virtual void follow() = 0;
+
+  // For a round that repeats: before `lead` and `follow` run again; whether the peer's frames have
+  // said that it is over; and at a good end.
+  virtual void next_period() {}
+  [[nodiscard]] virtual bool has_ended() const { return false; }
+  virtual void wind_up() {}
 
   // What has been measured so far, also after a stop or a failure.
   [[nodiscard]] virtual Tally tally() const = 0;

@@ -57,12 +57,19 @@ std::uint64_t shown_count(BandwidthRules rules, const Count& count) {
 void set_rate(Row& row, const std::optional<Window>& window) {
   if (!window) return;
   row.seconds = window->seconds;
+  row.second_port_share = window->second_port_share;
   row.messages_per_second = window->per_second();
   // perftest reports 0 for a peak that it did not measure.
   if (window->peak_per_second > 0) row.peak_messages_per_second = window->peak_per_second;
 }
 
 void set_sum(Row& row, BandwidthRules rules, const Window& out, const Window& in) {
+  row.outward = out;
+  row.inward = in;
+  if (out.second_port_share && in.second_port_share && out.messages + in.messages > 0)
+    row.second_port_share =
+        ((*out.second_port_share * out.per_second()) + (*in.second_port_share * in.per_second())) /
+        (out.per_second() + in.per_second());
   if (rules.timed) {
     row.seconds = out.seconds;
     row.messages_per_second = out.per_second() + in.per_second();

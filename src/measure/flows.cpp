@@ -1,6 +1,7 @@
 #include "measure/flows.h"
 
 #include <algorithm>
+#include <cmath>
 #include <tuple>
 #include <utility>
 
@@ -11,11 +12,11 @@ constexpr Quantile lower_quartile{250'000};
 constexpr Quantile middle{500'000};
 
 template <class Number>
-Number lower_median(std::vector<Number> values) {
+Number part_way_up(std::vector<Number> values, int parts) {
   if (values.empty()) return 0;
-  const auto median = values.begin() + ((std::ssize(values) - 1) / 2);
-  std::ranges::nth_element(values, median);
-  return *median;
+  const auto chosen = values.begin() + ((std::ssize(values) - 1) / parts);
+  std::ranges::nth_element(values, chosen);
+  return *chosen;
 }
 
 // What the other flows make one expect.
@@ -29,24 +30,25 @@ Health health_of(const FlowResult& result, Norm norm) {
   // Where loss is unknown, silence beside busy neighbours is the only sign.
   if (result.delivered == 0 && (lost ? *lost > 0 : norm.delivered > 1)) return Health::dead;
   if (lost.value_or(0) > 0) return Health::lossy;
-  // Among a thousand flows, some would have one or two slow samples by chance.
-  constexpr std::uint64_t fewest_samples = 3;
   const auto& gaps = result.gaps;
-  return gaps && gaps->count() >= fewest_samples && gaps->at(lower_quartile) > 2 * norm.gap
+  return gaps && gaps->count() >= fewest_samples_for_speed &&
+                 gaps->at(lower_quartile) > 2 * norm.gap
              ? Health::slow
              : Health::good;
 }
 
 }  // namespace
 
-void rank(std::vector<FlowResult>& flows) {
+void rank(std::vector<FlowResult>& flows, Speed speed) {
   std::vector<double> medians;
   std::vector<std::uint64_t> deliveries;
   for (const FlowResult& result : flows) {
     if (result.gaps) medians.push_back(result.gaps->at(middle));
     if (result.delivered > 0) deliveries.push_back(result.delivered);
   }
-  const Norm norm{.gap = lower_median(medians), .delivered = lower_median(deliveries)};
+  // With two paths, half of the flows may be on the slow one.
+  const Norm norm{.gap = speed == Speed::judged ? part_way_up(medians, 4) : HUGE_VAL,
+                  .delivered = part_way_up(deliveries, 2)};
 
   using Badness = std::tuple<Health, std::uint64_t, double, std::uint64_t>;
   std::vector<std::pair<Badness, FlowResult*>> order;

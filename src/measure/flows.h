@@ -27,12 +27,17 @@ struct FlowResult {
   std::uint32_t flow = 0;
   FlowCount count;
   std::uint64_t delivered = 0;       // as far as is known
+  std::uint64_t late = 0;            // answers that came after they were given up
   std::optional<Distribution> gaps;  // as in the row's latency
   Health health = Health::good;
 };
 
+// Among a thousand flows, some would have one or two slow samples by chance.
+inline constexpr std::uint64_t fewest_samples_for_speed = 3;
+enum class Speed : std::uint8_t { judged, ignored };
+
 // Gives each flow its health, and puts the worst first.
-void rank(std::vector<FlowResult>& flows);
+void rank(std::vector<FlowResult>& flows, Speed speed = Speed::judged);
 
 // Frames that are no part of the figures.
 struct Strays {

@@ -15,6 +15,7 @@ class Histogram : public Moments {
   // Every page is resident from the start, so recording never faults.
   Histogram();
 
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): a virtual call costs too much
   void record(std::uint64_t value) {
     ++counts_[precision.index_of(value)];
     Moments::record(value);

@@ -23,6 +23,7 @@ void RateMeter::begin(Ticks now) {
 
 void RateMeter::open(Mark mark) {
   first_ = last_ = mark;
+  if (count_second_port_) second_port_first_ = count_second_port_();
   peak_ = peak_finder(rate_);
   opens_at_ = mark.time < margin_ends_at_ ? margin_ends_at_ : Ticks::never();
 }
@@ -31,7 +32,20 @@ void RateMeter::open(Mark mark) {
 void RateMeter::close(Mark mark) {
   if (std::exchange(closed_, true)) return;
   last_ = mark;
+  if (count_second_port_) second_port_last_ = count_second_port_();
   opens_at_ = Ticks::never();
+}
+
+void RateMeter::roll() {
+  first_ = last_;
+  second_port_first_ = second_port_last_;
+  peak_ = peak_finder(rate_);
+  closed_ = false;
+  // After a long stall, the periods that were missed are not made up.
+  const Ticks period = rate_.ticks(timing_->duration);
+  closes_at_ = ends_at_ = ends_at_ + period > last_.time + Ticks{period.count / 2}
+                              ? ends_at_ + period
+                              : last_.time + period;
 }
 
 std::optional<Window> RateMeter::window(Ticks origin) const {
@@ -39,6 +53,11 @@ std::optional<Window> RateMeter::window(Ticks origin) const {
   Window window{.messages = last_.messages - first_->messages,
                 .opened_at = rate_.seconds(first_->time - std::min(origin, first_->time)),
                 .seconds = rate_.seconds(last_.time - first_->time)};
+  if (count_second_port_ && window.messages > 0)
+    window.second_port_share =
+        static_cast<double>((closed_ ? second_port_last_ : count_second_port_()) -
+                            second_port_first_) /
+        static_cast<double>(window.messages);
   // The whole window is one of the candidates.
   window.peak_per_second =
       std::max(window.per_second(), peak_.messages_per_tick() * rate_.per_second);

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <optional>
+#include <utility>
 
 #include "measure/peak.h"
 #include "measure/result.h"
@@ -31,6 +33,14 @@ class RateMeter {
       close(mark);
   }
 
+  // `count` says how many of the messages so far were on the second port. It is asked only as the
+  // window opens and closes.
+  void tell_ports_apart(std::function<std::uint64_t()> count) {
+    count_second_port_ = std::move(count);
+  }
+  // For a run in periods: the next window starts where the last one closed.
+  void roll();
+
   // Only the first call counts.
   void close(Mark mark);
   [[nodiscard]] bool is_over(Ticks now) const { return now >= ends_at_; }
@@ -52,6 +62,9 @@ class RateMeter {
   std::optional<Mark> first_;
   Mark last_;
   bool closed_ = false;
+  std::function<std::uint64_t()> count_second_port_;
+  std::uint64_t second_port_first_ = 0;
+  std::uint64_t second_port_last_ = 0;
 };
 
 }  // namespace perftest

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
+#include <utility>
 #include <vector>
 
 #include "measure/flows.h"
@@ -15,6 +17,7 @@ struct Window {
   double opened_at = 0;  // seconds after the agreed start
   double seconds = 0;
   double peak_per_second = 0;
+  std::optional<double> second_port_share;  // of the messages, with --report-per-port
 
   [[nodiscard]] double per_second() const { return static_cast<double>(messages) / seconds; }
 };
@@ -64,6 +67,11 @@ struct Row {
   bool both_directions = false;
   bool partial = false;
   std::optional<Strays> strays;
+  std::optional<Window> outward;  // these two with -b
+  std::optional<Window> inward;
+  std::optional<double> second_port_share;
+  std::optional<double> cpu_percent;
+  std::vector<std::pair<std::string, std::uint64_t>> counters;
   std::vector<FlowResult> flows;  // the worst first
 
   [[nodiscard]] double bits(double message_count) const { return message_count * size_bytes * 8; }

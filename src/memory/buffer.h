@@ -1,12 +1,16 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
+#include <span>
+#include <string>
 
+#include "base/mapping.h"
 #include "devices/device.h"
 
 namespace perftest {
 
-// Memory for messages: page-aligned, zeroed, and resident so that no loop faults on it.
+// Memory for messages: page-aligned, and resident so that no loop faults on it.
 class Buffer {
  public:
   Buffer() = default;
@@ -17,9 +21,16 @@ class Buffer {
   [[nodiscard]] virtual Memory memory() const = 0;
   // Bytes that no link or device can compress.
   virtual void fill_with_noise() = 0;
+  // The pattern, over and over.
+  virtual void fill(std::size_t offset, std::size_t bytes, std::span<const std::byte> pattern) = 0;
 };
 
 // For soft0 it comes from a file in memory, which the peer can map.
 [[nodiscard]] std::unique_ptr<Buffer> host_buffer(std::size_t bytes, DeviceKind device);
+// `alike` such buffers are wanted in all, which an error counts.
+[[nodiscard]] std::unique_ptr<Buffer> huge_page_buffer(std::size_t bytes, std::size_t alike);
+// The file must reach `needed_end`, which is at least the end of the extent.
+[[nodiscard]] std::unique_ptr<Buffer> file_buffer(const std::string& path, Extent extent,
+                                                  std::uint64_t needed_end);
 
 }  // namespace perftest

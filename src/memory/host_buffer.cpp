@@ -1,7 +1,19 @@
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
 #include <random>
 #include <span>
+#include <string>
+#include <utility>
 
-#include "base/mapping.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "host/machine.h"
 #include "memory/buffer.h"
 
 namespace perftest {
@@ -9,10 +21,9 @@ namespace {
 
 class HostBuffer final : public Buffer {
  public:
-  HostBuffer(std::size_t bytes, bool shared)
-      : file_(shared ? memory_file("perftest-ng-buffer", bytes) : Descriptor()),
-        mapping_(shared ? Mapping::shared(file_.get(), {.bytes = bytes})
-                        : Mapping::anonymous(bytes)) {}
+  // The peer may map `file`.
+  explicit HostBuffer(Mapping mapping, Descriptor file = {})
+      : file_(std::move(file)), mapping_(std::move(mapping)) {}
 
   [[nodiscard]] Memory memory() const override {
     return {.data = mapping_.data(), .bytes = mapping_.size(), .descriptor = file_.get()};
@@ -25,6 +36,12 @@ class HostBuffer final : public Buffer {
     for (std::uint64_t& word : words) word = noise();
   }
 
+  void fill(std::size_t offset, std::size_t bytes, std::span<const std::byte> pattern) override {
+    for (std::size_t done = 0; done < bytes; done += pattern.size())
+      std::copy_n(pattern.begin(), std::min(pattern.size(), bytes - done),
+                  mapping_.data() + offset + done);
+  }
+
  private:
   Descriptor file_;
   Mapping mapping_;
@@ -33,7 +50,47 @@ class HostBuffer final : public Buffer {
 }  // namespace
 
 std::unique_ptr<Buffer> host_buffer(std::size_t bytes, DeviceKind device) {
-  return std::make_unique<HostBuffer>(bytes, device == DeviceKind::shared_memory);
+  if (device != DeviceKind::shared_memory)
+    return std::make_unique<HostBuffer>(Mapping::anonymous(bytes));
+  Descriptor file = memory_file("perftest-ng-buffer", bytes);
+  Mapping mapping = Mapping::shared(file.get(), {.bytes = bytes});
+  return std::make_unique<HostBuffer>(std::move(mapping), std::move(file));
+}
+
+std::unique_ptr<Buffer> huge_page_buffer(std::size_t bytes, std::size_t alike) {
+  const auto page = huge_page_bytes();
+  if (!page) throw Error("--use_hugepages cannot run", "this kernel has no huge pages");
+  try {
+    return std::make_unique<HostBuffer>(Mapping::huge(round_up(bytes, *page)));
+  } catch (const Error& problem) {
+    const std::uint64_t pages = round_up(bytes, *page) / *page * alike;
+    throw Error(
+        fmt::format("--use_hugepages needs {} free huge page{} of {}", pages, pages == 1 ? "" : "s",
+                    show_bytes(*page)),
+        problem.what(),
+        fmt::format("raise the sysctl vm.nr_hugepages by {} for each end that runs here", pages));
+  }
+}
+
+std::unique_ptr<Buffer> file_buffer(const std::string& path, Extent extent,
+                                    std::uint64_t needed_end) {
+  const std::string what = "cannot use " + printable(path) + " for --mmap";
+  const Descriptor file(open(path.c_str(), O_RDWR | O_CLOEXEC));
+  struct stat state{};
+  if (!file || fstat(file.get(), &state) != 0) throw system_failure(what, errno);
+  if (extent.offset % page_bytes() != 0)
+    throw Error(what,
+                fmt::format("--mmap-offset is not a multiple of the page, {} bytes", page_bytes()));
+  // Touching a page past its end would be a SIGBUS.
+  if (S_ISREG(state.st_mode) && std::cmp_less(state.st_size, needed_end))
+    throw Error(what,
+                fmt::format("it has {} bytes, and this test needs {}", state.st_size, needed_end),
+                "lengthen it, or lower --size or --qp");
+  try {
+    return std::make_unique<HostBuffer>(Mapping::shared(file.get(), extent));
+  } catch (const Error& problem) {
+    throw Error(what, problem.what());
+  }
 }
 
 }  // namespace perftest

@@ -23,6 +23,11 @@ struct Capabilities {
 
   std::string device = "the device";
   std::optional<std::uint8_t> gid_index;
+  bool is_ethernet = false;
+  bool is_iwarp = false;
+  std::uint32_t ports = unlimited;
+  std::uint32_t partitions = unlimited;
+  std::uint32_t vectors = unlimited;
   std::uint32_t active_mtu_bytes = 4096;
   std::uint32_t default_mtu_bytes = 4096;
   std::uint32_t max_message_bytes = unlimited;

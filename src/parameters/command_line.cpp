@@ -22,14 +22,16 @@ constexpr std::size_t longest_shown = 60;
 
 [[noreturn]] void refuse_unbuilt(const PerftestName& option) {
   const auto letter = option.letter == 0 ? "" : fmt::format(" (-{})", option.letter);
-  throw Error(fmt::format("--{}{} is a perftest option that this build does not have", option.name,
-                          letter));
+  throw Error(
+      fmt::format("--{}{} is a perftest option that this build does not have", option.name, letter),
+      std::string(why_unbuilt(option.name)));
 }
 
 [[noreturn]] void refuse_unknown(Test test, std::string_view typed) {
   std::vector<std::string_view> names;
   for (const Option* option : all_options())
-    if (option->tools.contains(test)) names.push_back(option->name);
+    if (option->tools.contains(test) && option->level != Level::dry_run)
+      names.push_back(option->name);
   throw Error(fmt::format("unknown option --{}", printable(typed, longest_shown)), {},
               fmt::format("the nearest is --{}", nearest(typed, names)));
 }
@@ -73,6 +75,9 @@ const PerftestName* expand(std::string_view typed) {
 }
 
 const Option& option_named(Test test, std::string_view typed) {
+  // Spellings from perftest's help, and from its releases 6.24 to 6.26.
+  if (typed == "com_rdma_cm") typed = "comm_rdma_cm";
+  if (typed == "no_ddp") typed = "no_enhanced_reorder";
   if (const Option* option = find_option(typed)) return *option;
   const PerftestName* known = typed.empty() ? nullptr : expand(typed);
   if (known == nullptr) refuse_unknown(test, typed);
@@ -94,7 +99,7 @@ std::pair<std::string, std::string> spell_out(Test test, const std::string& word
   return {std::string(option.name), word.substr(equals + 1)};
 }
 
-std::vector<po::option> split(Test test, const std::vector<std::string>& arguments) {
+std::vector<po::option> split_words(Test test, const std::vector<std::string>& arguments) {
   po::options_description described;
   for (const Option* option : all_options()) {
     std::string names(option->name);
@@ -124,7 +129,7 @@ std::vector<po::option> split(Test test, const std::vector<std::string>& argumen
 Request parse_command_line(Test test, const std::vector<std::string>& arguments) {
   Request request;
   request.test = test;
-  for (const po::option& word : split(test, arguments)) {
+  for (const po::option& word : split_words(test, arguments)) {
     const std::string value = word.value.empty() ? "" : word.value.front();
     if (const Option* option = find_option(word.string_key)) {
       option->store(request, value);

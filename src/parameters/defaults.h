@@ -14,6 +14,7 @@ inline constexpr std::uint16_t tcp_port = 18515;
 inline constexpr std::chrono::seconds timeout{10};
 inline constexpr std::string_view soft_device = "soft0";
 inline constexpr std::uint8_t device_port = 1;
+inline constexpr std::uint8_t retry_count = 7;
 inline constexpr std::uint8_t ack_timeout = 14;
 inline constexpr std::uint32_t receive_depth = 512;
 inline constexpr std::uint32_t cq_moderation = 100;

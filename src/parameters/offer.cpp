@@ -17,12 +17,15 @@ using Typed = std::map<std::string, std::string>;
 Typed shared_options(const Request& request) {
   Typed typed;
   for (const Option* option : all_options()) {
-    if (option->scope != Scope::shared) continue;
+    if (option->scope == Scope::local) continue;
     if (auto value = option->value.show(request)) typed.emplace(option->name, std::move(*value));
   }
   // One that is overridden on its own line was not asked for.
   if (request.duration) typed.erase("iters");
-  if (request.all_sizes) typed.erase("size");
+  if (request.for_ever)
+    typed.erase("all");
+  else if (request.all_sizes)
+    typed.erase("size");
   return typed;
 }
 
@@ -69,9 +72,18 @@ Request merge(Request request, Side side, const Offer& peer) {
     disagree(side, request.test.tool(), peer.tool, "run the same tool on both sides");
 
   const Typed ours = shared_options(request);
+  for (const Option* option : all_options()) {
+    const std::string name(option->name);
+    const auto has = [&](const Typed& typed) {
+      return (typed.contains(name) ? "" : "no ") + option->label();
+    };
+    if (option->scope == Scope::matched && peer.kind == PeerKind::perftest_ng &&
+        has(ours) != has(peer.shared_options))
+      disagree(side, has(ours), has(peer.shared_options), "type it on both sides");
+  }
   for (const auto& theirs : peer.shared_options) {
     const Option* option = find_option(theirs.first);
-    if (option == nullptr || option->scope != Scope::shared)
+    if (option == nullptr || option->scope == Scope::local)
       throw Error(
           fmt::format("the {} cannot do {}", name_in(side_names, side), printable(spelled(theirs))),
           {}, "run the same version on both sides");

@@ -8,36 +8,16 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "parameters/defaults.h"
+#include "parameters/machine_options.h"
 #include "parameters/raw_options.h"
+#include "parameters/tool_sets.h"
 
 namespace perftest {
 namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Tools verbs{[](Test test) { return !test.raw; }, "the ib_* tools"};
-constexpr Tools traffic{[](Test test) { return test.metric != Metric::rule_rate; },
-                        "the tools that send"};
-constexpr Tools timed{[](Test test) { return test.metric != Metric::burst_latency; },
-                      "the tools that can run by time"};
-constexpr Tools streams{[](Test test) { return test.streams(); }, "the bandwidth tools"};
-constexpr Tools latency{[](Test test) { return test.is_latency(); }, "the latency tools"};
-constexpr Tools bandwidth{[](Test test) { return !test.is_latency(); }, "the bandwidth tools"};
-constexpr Tools sends{[](Test test) { return test.verb == Verb::send && traffic.contains(test); },
-                      "the send tools"};
-constexpr Tools verbs_sends{[](Test test) { return test.verb == Verb::send && !test.raw; },
-                            "ib_send_lat and ib_send_bw"};
-constexpr Tools sweeps{[](Test test) { return test.verb != Verb::atomic && !test.raw; },
-                       "the ib_send, ib_write and ib_read tools"};
-constexpr Tools atomics{[](Test test) { return test.verb == Verb::atomic; }, "the atomic tools"};
-constexpr Tools pushes{[](Test test) { return !test.fetches(); }, "the send and write tools"};
-constexpr Tools fetches{[](Test test) { return test.fetches(); }, "the read and atomic tools"};
-constexpr Tools any_size{
-    [](Test test) { return test.verb != Verb::atomic && traffic.contains(test); },
-    "the send, write and read tools"};
-constexpr Tools all_but_write{
-    [](Test test) { return test.verb != Verb::write && traffic.contains(test); },
-    "the send, read and atomic tools"};
+using namespace tools;
 
 constexpr std::int64_t int_max = std::numeric_limits<std::int32_t>::max();
 constexpr std::int64_t most_messages = std::int64_t{1} << 32U;
@@ -54,13 +34,56 @@ std::string by_tool(Test test) {
 
 // RawEth is understood, but it is no choice: the tool decides that.
 Value transport() {
+  std::vector<std::string_view> offered;
+  for (const Transport each :
+       {Transport::rc, Transport::uc, Transport::ud, Transport::xrc, Transport::dc, Transport::srd})
+    if (is_built(each)) offered.push_back(name_in(transport_names, each));
   Value value = choice(&Request::transport, transport_names);
-  const Value offered = choice(&Request::transport, std::span(transport_names).first<3>());
-  value.placeholder = offered.placeholder;
+  value.placeholder = list_choices(offered);
   value.store = [any = value.store, offered](Request& request, std::string_view typed) {
-    (typed == transport_names.back() ? any : offered.store)(request, typed);
+    if (typed != name_in(transport_names, Transport::raw))
+      static_cast<void>(read_choice(typed, offered));
+    any(request, typed);
   };
   return value;
+}
+
+Value link_layer() {
+  Value value = choice(&Request::link, link_names);
+  value.placeholder = "IB/Ethernet";
+  value.store = [exact = value.store](Request& request, std::string_view typed) {
+    exact(request, lower_case(typed));
+  };
+  return value;
+}
+
+// perftest's 16 numbers, or an address.
+Value group() {
+  const auto read = [](std::string_view typed) -> std::optional<Gid> {
+    const auto parts = split(typed, ':');
+    Gid gid{};
+    if (parts.size() == gid.size()) {
+      std::ranges::transform(parts, gid.begin(), [](const std::string& part) {
+        return static_cast<std::uint8_t>(read_integer(part, {0, 255}, Quantity::count));
+      });
+    } else if (const auto address = parse_ip(typed.find(':') == std::string_view::npos
+                                                 ? "::ffff:" + std::string(typed)
+                                                 : typed)) {
+      gid = address->bytes;
+    }
+    return gid[0] == 0xff || (is_ipv4(gid) && gid[12] >> 4U == 0xe) ? std::optional(gid)
+                                                                    : std::nullopt;
+  };
+  return parsed(&Request::group, "gid",
+                "not a multicast group, as 16 numbers joined by ':' or as an IP address", read,
+                [](const Gid& gid) { return listed(gid, ":"); });
+}
+
+Value counters() {
+  return parsed(
+      &Request::counters, "path,...", "",
+      [](std::string_view typed) { return std::optional(split(typed, ',')); },
+      [](const std::vector<std::string>& names) { return join(names, ","); });
 }
 
 // clang-format off
@@ -75,6 +98,22 @@ OptionGroup peer_options() {
     {.name = "timeout", .value = seconds(&Request::timeout, 100ms),
      .help = "Give up after this long without progress, or without reaching the server",
      .fallback = always<defaults::timeout.count()>},
+    {.name = "peer-dev", .value = text(&Request::peer_device, "device"), .tools = traffic, .level = Level::real_kernel,
+     .help = "With --loopback, the device of the other end (default: the same)"},
+    {.name = "bind_source_ip", .value = text(&Request::source_address, "address"), .tools = verbs, .elsewhere = Elsewhere::noted,
+     .help = "Connect from this address, or listen on it"},
+    {.name = "ipv6-addr", .value = flag(&Request::ipv6_control), .tools = verbs, .elsewhere = Elsewhere::noted,
+     .help = "Look the host up, or listen, over IPv6"},
+    {.name = "reversed", .value = flag(&Request::reversed), .tools = traffic, .elsewhere = Elsewhere::noted, .scope = Scope::shared,
+     .help = "Swap who sends. The side with no host still listens", .raw_help = "Swap --server and --client"},
+    {.name = "comm_rdma_cm", .letter = 'z', .value = flag(&Request::cm_control), .tools = verbs, .level = Level::real_kernel,
+     .help = "Carry the control connection over rdma_cm. Type it on both sides"},
+    {.name = "rdma_cm", .letter = 'R', .value = flag(&Request::cm_queues), .tools = verbs, .scope = Scope::matched, .level = Level::real_kernel,
+     .help = "Connect the queue pairs through rdma_cm too, as iWARP needs. Type it on both sides"},
+    {.name = "retry_count", .value = integer(&Request::retry_count, {0, 7}), .tools = verbs, .elsewhere = Elsewhere::noted,
+     .level = Level::real_kernel, .help = "Retries of rdma_cm's connections", .fallback = always<defaults::retry_count>},
+    {.name = "wait_destroy", .value = seconds(&Request::wait_before_release, 0s),
+     .help = "After the run, keep the queue pairs for this long"},
   }};
 }
 
@@ -92,13 +131,30 @@ OptionGroup path_options() {
      .raw_help = "Largest frame, 64 to 9600 (default: the port's). It is also the default size for bandwidth"},
     {.name = "connection", .letter = 'c', .value = transport(),
      .tools = verbs, .elsewhere = Elsewhere::noted, .scope = Scope::shared,
-     .help = "Transport (default RC). UC is for send and write, UD for send"},
+     .help = "Transport (default RC). UC is for send and write, and UD for send"},
     {.name = "sl", .letter = 'S', .value = integer(&Request::service_level, {0, 15}),
      .help = "Service level", .raw_help = "Service level; on an interface, the socket's priority",
      .fallback = always<0>},
     {.name = "qp-timeout", .letter = 'u', .value = integer(&Request::ack_timeout, {0, 31}),
      .tools = verbs, .elsewhere = Elsewhere::noted,
      .help = "Wait 4.096 us * 2^n for an acknowledgement", .fallback = always<defaults::ack_timeout>},
+    {.name = "ipv6", .value = flag(&Request::prefers_ipv6_gid), .tools = verbs, .elsewhere = Elsewhere::noted, .level = Level::real_kernel,
+     .help = "Prefer a GID that is not an IPv4 address"},
+    {.name = "tclass", .value = integer(&Request::traffic_class, {0, int_max}), .tools = verbs, .elsewhere = Elsewhere::noted,
+     .level = Level::real_kernel, .help = "Traffic class of the global route header. With -R, -T sets it"},
+    {.name = "pkey_index", .value = integer(&Request::pkey_index, {0, 65535}), .tools = verbs, .elsewhere = Elsewhere::noted,
+     .level = Level::stand_in, .help = "Partition key table entry", .fallback = always<0>},
+    {.name = "dlid", .value = integer(&Request::destination_lid, {0, 65535}), .tools = verbs, .elsewhere = Elsewhere::noted,
+     .level = Level::stand_in, .help = "Send to this LID instead of the peer's"},
+    {.name = "force-link", .value = link_layer(), .level = Level::stand_in, .help = "Take the port's link layer to be this"},
+    {.name = "dualport", .letter = 'O', .value = flag(&Request::dual_port), .tools = verbs_bandwidth, .scope = Scope::shared,
+     .level = Level::stand_in, .help = "Use ports 1 and 2, with --qp queue pairs on each"},
+    {.name = "mcg", .letter = 'g', .value = flag(&Request::multicast_group), .tools = verbs_sends, .scope = Scope::shared,
+     .level = Level::real_kernel, .help = "Send to a multicast group, on UD"},
+    {.name = "MGID", .letter = 'M', .value = group(), .tools = verbs_sends, .elsewhere = Elsewhere::noted, .scope = Scope::shared,
+     .level = Level::real_kernel, .help = "The group, as 16 numbers joined by ':' or as an IP address"},
+    {.name = "connectionless", .value = flag(&Request::connectionless), .tools = verbs_sends, .level = Level::real_kernel,
+     .help = "As ib_send_bw -g --run_infinitely, receive with no control connection"},
   }};
 }
 
@@ -133,6 +189,17 @@ OptionGroup workload_options() {
     {.name = "atomic_type", .letter = 'A', .value = choice(&Request::atomic, atomic_names),
      .tools = atomics, .scope = Scope::shared,
      .help = "Atomic operation (default FETCH_AND_ADD)"},
+    {.name = "run_infinitely", .value = flag(&Request::for_ever), .tools = bandwidth, .scope = Scope::shared,
+     .help = "Run until SIGINT, with a row every --duration (default 5 s)"},
+    {.name = "write_with_imm", .value = flag(&Request::write_immediate), .tools = writes, .scope = Scope::shared,
+     .help = "Write with immediate data, which takes a receive"},
+    {.name = "send_with_imm", .value = flag(&Request::send_immediate), .tools = verbs_sends, .scope = Scope::shared,
+     .help = "Send with immediate data"},
+    {.name = "latency_gap", .value = integer(&Request::latency_gap_us, {0, int_max}), .tools = round_trips,
+     .elsewhere = Elsewhere::refused_above_zero, .scope = Scope::shared,
+     .help = "Spin for this many microseconds before each request. It is no part of a sample"},
+    {.name = "perform_warm_up", .value = flag(&Request::own_warm_up), .tools = one_sided_bandwidth, .elsewhere = Elsewhere::noted,
+     .help = "Before each size, send one unmeasured --tx-depth"},
   }};
 }
 
@@ -142,7 +209,7 @@ OptionGroup queue_options() {
      .tools = streams, .elsewhere = Elsewhere::accepted,
      .help = "Sends that may be in flight on each queue pair", .fallback = by_tool<defaults::send_depth>},
     {.name = "rx-depth", .letter = 'r', .value = integer(&Request::receive_depth, {1, 16384}),
-     .tools = sends, .elsewhere = Elsewhere::accepted,
+     .tools = pushes, .elsewhere = Elsewhere::accepted,
      .help = "Receives kept posted on each queue. Type it on the side that receives", .fallback = always<defaults::receive_depth>},
     {.name = "cq-mod", .letter = 'Q', .value = integer(&Request::cq_moderation, {1, 1024}),
      .tools = bandwidth, .elsewhere = Elsewhere::accepted,
@@ -159,8 +226,17 @@ OptionGroup queue_options() {
     {.name = "use-srq", .value = flag(&Request::shared_receive_queue),
      .tools = verbs_sends, .scope = Scope::shared,
      .help = "Receive through one shared receive queue"},
-    {.name = "events", .letter = 'e', .value = flag(&Request::events), .tools = all_but_write,
-     .help = "Sleep on completion events instead of polling"},
+    {.name = "events", .letter = 'e', .value = flag(&Request::events), .tools = traffic,
+     .help = "Sleep on completion events instead of polling. A write needs --write_with_imm",
+     .raw_help = "Sleep on completion events instead of polling"},
+    {.name = "vector", .letter = 'X', .value = integer(&Request::vector, {0, 2048}), .tools = traffic, .level = Level::stand_in,
+     .help = "Completion vector for --events", .fallback = always<0>},
+    {.name = "recv_post_list", .value = integer(&Request::receive_list, {1, 16384}), .tools = streams,
+     .elsewhere = Elsewhere::refused_above_one, .help = "Receives for each post", .fallback = always<1>},
+    {.name = "cqe_poll", .value = integer(&Request::poll_batch, {1, 65535}), .tools = bandwidth, .elsewhere = Elsewhere::noted,
+     .help = "Completions for each poll (default 64)"},
+    {.name = "no_lock", .value = flag(&Request::no_lock), .level = Level::stand_in,
+     .help = "Make the queues in a thread domain, so that the provider takes no locks"},
     {.name = "use_old_post_send", .value = flag(&Request::classic_posting),
      .tools = verbs, .elsewhere = Elsewhere::accepted,
      .help = "Post with ibv_post_send instead of the ibv_wr_* calls"},
@@ -200,6 +276,17 @@ OptionGroup report_options() {
      .help = "The file for --out_json (default perftest_out.json)"},
     {.name = "CPU-freq", .letter = 'F', .value = flag(&Request::any_cpu_frequency),
      .help = "Never needed: the clock does not depend on the CPU's frequency"},
+    {.name = "report-both", .value = flag(&Request::report_both), .tools = bandwidth, .elsewhere = Elsewhere::accepted,
+     .help = "With -b, also show each direction"},
+    {.name = "report-per-port", .value = flag(&Request::report_per_port), .tools = verbs_bandwidth, .scope = Scope::shared,
+     .level = Level::stand_in, .help = "With -O in a timed run, add columns for each port"},
+    {.name = "report-counters", .letter = 'W', .value = counters(), .tools = verbs, .level = Level::real_kernel,
+     .help = "After each row, the change in these counters of the port, such as hw_counters/out_of_buffer"},
+    {.name = "cpu_util", .value = flag(&Request::cpu_use), .help = "With -D, add a column for the whole machine's CPU use"},
+    {.name = "limit_bw", .letter = 'w', .value = real(&Request::least_bandwidth, "bandwidth", 0, "not a number from 0 up"),
+     .tools = bandwidth, .help = "Fail below this average, in the unit of the table. With -a, the best size counts"},
+    {.name = "limit_msgrate", .letter = 'y', .value = real(&Request::least_mpps, "Mpps", 0, "not a number from 0 up"),
+     .tools = bandwidth, .help = "Fail below this message rate"},
   }};
 }
 
@@ -230,9 +317,11 @@ void Option::store(Request& request, std::string_view typed) const {
 }
 
 std::span<const OptionGroup> option_groups() {
-  static const std::array groups{
-      peer_options(), address_options(), path_options(),  workload_options(), frame_options(),
-      flow_options(), rate_options(),    queue_options(), report_options(),   other_options()};
+  static const std::array groups{peer_options(),      address_options(), path_options(),
+                                 workload_options(),  frame_options(),   flow_options(),
+                                 rate_options(),      queue_options(),   memory_options(),
+                                 placement_options(), report_options(),  obsolete_options(),
+                                 planned_options(),   other_options()};
   return groups;
 }
 

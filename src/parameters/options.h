@@ -19,14 +19,24 @@ struct Tools {
 // What a tool does with an option that is not for it. perftest lets some pass.
 enum class Elsewhere : std::uint8_t {
   refused,
+  refused_above_zero,
   refused_above_one,
   noted,     // ignored, with a line that says so
   accepted,  // it asks for nothing that the tool does not do
 };
 
 enum class Scope : std::uint8_t {
-  local,   // never taken from the peer
-  shared,  // typed on one side, it applies to both
+  local,    // never taken from the peer
+  shared,   // typed on one side, it applies to both
+  matched,  // it must be typed on both, or on neither
+};
+
+// The most real thing that the tests run an option on. docs/compatibility.md shows it.
+enum class Level : std::uint8_t {
+  built_in,  // soft0, or AF_PACKET on veth
+  real_kernel,
+  stand_in,
+  dry_run,  // it has no effect yet, so a run refuses it and the help leaves it out
 };
 
 struct Option {
@@ -36,6 +46,7 @@ struct Option {
   Tools tools;
   Elsewhere elsewhere = Elsewhere::refused;
   Scope scope = Scope::local;
+  Level level = Level::built_in;
   std::string_view help;
   std::string_view raw_help;                // where it differs in the raw Ethernet tools
   std::string (*fallback)(Test) = nullptr;  // the default, for the help

@@ -18,4 +18,7 @@ struct PerftestName {
 
 [[nodiscard]] std::span<const PerftestName> perftest_names();
 
+// Of one that has no row in the option table.
+[[nodiscard]] std::string_view why_unbuilt(std::string_view name);
+
 }  // namespace perftest

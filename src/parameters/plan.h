@@ -28,7 +28,31 @@ struct Workload {
   bool bidirectional = false;
   std::uint32_t qps = 1;
 
-  [[nodiscard]] bool reliable() const { return transport == Transport::rc; }
+  bool immediate = false;
+  bool multicast = false;
+  bool dual_port = false;
+  bool per_port = false;                   // each port's messages are counted
+  bool for_ever = false;                   // `timing` is then one period
+  std::uint64_t announced_iterations = 0;  // what perftest would have, which it compares
+  std::uint64_t own_warm_up = 0;           // messages for each QP, of which the peer is not told
+  Duration latency_gap{};
+
+  [[nodiscard]] bool reliable() const {
+    return transport == Transport::rc || transport >= Transport::xrc;
+  }
+  // Each message takes a receive.
+  [[nodiscard]] bool is_two_sided() const { return test.verb == Verb::send || immediate; }
+  // A lane is an initiator on one side and a target on the other, or in these tests both on both.
+  [[nodiscard]] bool has_two_ends() const {
+    return transport == Transport::xrc || transport == Transport::dc;
+  }
+  [[nodiscard]] bool has_both_ends() const {
+    return has_two_ends() && (bidirectional || test.is_latency());
+  }
+  [[nodiscard]] std::uint32_t qps_on_wire() const { return has_both_ends() ? 2 * qps : qps; }
+  [[nodiscard]] bool needs_builder() const {
+    return transport == Transport::dc || (transport == Transport::srd && test.verb != Verb::send);
+  }
   [[nodiscard]] std::uint32_t largest_size() const { return sizes.back(); }
 };
 
@@ -39,6 +63,7 @@ struct Role {
   bool sends = false;
   bool receives = false;  // posts receives
   bool leads = false;     // sends without being prompted
+  bool drives = false;    // it is what perftest calls the client, which --reversed makes the server
 
   [[nodiscard]] bool passive() const { return !sends && !receives; }
 };
@@ -58,9 +83,17 @@ struct Queues {
   bool inline_is_typed = false;
   std::uint32_t outstanding_reads = 1;
   Posting posting = Posting::builder;
+  std::uint32_t receive_list = 1;
+  std::uint32_t completions_per_poll = poll_batch;
+  std::uint32_t vector = 0;
+  bool lockless = false;
+  bool has_credits = false;  // iWARP's sends need them
   bool shared_receive_queue = false;
   bool events = false;
   bool no_enhanced_reorder = false;  // perftest wants it typed on both sides or on neither
+
+  // In each send queue, for the writes that give them.
+  [[nodiscard]] std::uint32_t room_for_credits() const { return has_credits ? 16 : 0; }
 };
 
 struct Path {
@@ -70,6 +103,15 @@ struct Path {
   std::uint32_t mtu_bytes = 0;
   std::uint8_t service_level = 0;
   std::uint8_t ack_timeout = 0;
+  std::uint16_t pkey_index = 0;
+  std::optional<std::uint16_t> destination_lid;
+  std::uint8_t traffic_class = 0;
+  std::vector<std::uint32_t> flow_labels;
+  std::uint8_t static_rate = 0;
+  std::optional<Gid> group;
+  bool connects_through_cm = false;
+  std::optional<std::uint8_t> tos;
+  std::uint8_t retry_count = 0;
 };
 
 // Each QP has a slot to send from and a landing for the peer to reach.
@@ -80,6 +122,13 @@ struct MemoryPlan {
   std::uint64_t landing_bytes = 0;
   std::uint64_t buffer_bytes = 0;
   bool relaxed_ordering = true;
+  bool region_per_qp = false;
+  bool huge_pages = false;
+  bool on_demand = false;
+  bool null_region = false;
+  std::optional<std::string> file;
+  std::uint64_t file_offset = 0;
+  std::optional<std::string> payload_path;
 };
 
 struct Control {
@@ -87,6 +136,11 @@ struct Control {
   bool loopback = false;
   std::uint16_t tcp_port = 0;
   Duration timeout{};
+  std::optional<std::string> source;
+  bool ipv6 = false;
+  bool over_cm = false;
+  bool connectionless = false;
+  Duration wait_before_release{};
   // How long each round may go without progress: more for more bytes in flight.
   std::vector<Duration> patience;
 };
@@ -102,6 +156,11 @@ struct Output {
   bool cycles = false;
   bool list_sorted = false;
   bool list_unsorted = false;
+  bool both_directions = false;
+  bool cpu_use = false;
+  std::vector<std::string> counters;
+  std::optional<double> least_bandwidth;
+  std::optional<double> least_mpps;
 
   [[nodiscard]] bool keeps_samples() const { return list_sorted || list_unsorted; }
 };
@@ -115,7 +174,9 @@ struct Plan {
   Control control;
   Output output;
   std::optional<RawPlan> raw;
-  std::vector<std::string> changes;  // to values that were typed
+  std::vector<Pace> paces;               // for each size, under a rate limit
+  std::vector<std::string> unavailable;  // options that only --dry-run takes
+  std::vector<std::string> changes;      // to values that were typed
 
   // The server of reads, atomics or timed bursts takes no time of its own.
   [[nodiscard]] bool has_figures() const {

@@ -35,6 +35,8 @@ std::uint32_t wanted_moderation(const Request& request, const Capabilities& capa
   if (request.test.is_latency() || capabilities.signals_every_send) return 1;
   if (request.cq_moderation) return *request.cq_moderation;
   if (const std::uint32_t list = request.post_list.value_or(1); list > 1) return list;
+  // A slow stream's completions must not come in large groups.
+  if (request.rate_limit) return 1;
   // perftest judges a raw tool's default size as 64 KiB, before it is cut to a frame's.
   const bool large =
       (size > defaults::largest_moderated_bytes || (request.test.raw && !request.size_bytes)) &&
@@ -76,12 +78,14 @@ void plan_sending(const Request& request, const Capabilities& capabilities, Plan
 void plan_receiving(const Request& request, const Capabilities& capabilities, Plan& plan,
                     Queues& queues) {
   const Workload& workload = plan.workload;
-  if (workload.test.verb != Verb::send) {
+  if (!workload.is_two_sided()) {
     note_change(plan, "--rx-depth", request.receive_depth, 1, "as this tool posts no receives");
     return;
   }
   const bool shared = queues.shared_receive_queue;
   std::uint32_t depth = request.receive_depth.value_or(defaults::receive_depth);
+  if (workload.has_two_ends() && !request.shared_receive_queue)
+    depth = std::max(depth, workload.qps);
   if (shared && depth < workload.qps)
     throw Error(fmt::format("--use-srq with an --rx-depth (-r) of {} cannot serve {} queue pairs",
                             depth, workload.qps),
@@ -112,10 +116,24 @@ void plan_receiving(const Request& request, const Capabilities& capabilities, Pl
   note_change(plan, "--rx-depth", request.receive_depth, depth,
               "to be even and to suit the number of messages");
   queues.receive_depth = depth;
+  if (plan.role.receives && queues.receive_list > depth / (shared ? workload.qps : 1))
+    throw Error(fmt::format("--recv_post_list of {} does not fit an --rx-depth (-r) of {}",
+                            queues.receive_list, depth));
+  if (!queues.has_credits) return;
+  if (shared && workload.qps > 1)
+    throw Error("--use-srq cannot run with a --qp (-q) above 1 on iWARP",
+                "each queue pair has its own credits");
+  if (queues.receive_list > 1)
+    throw Error("--recv_post_list cannot run on iWARP", "a credit is given for each receive");
+  if (queues.post_list > 1 && queues.post_list >= depth - (depth / 3))
+    throw Error(fmt::format(
+        "--post_list (-l) of {} needs more credits than an --rx-depth (-r) of {} gives on iWARP",
+        queues.post_list, depth));
 }
 
 std::uint32_t default_inline(const Workload& workload, InlineDefaults sizes) {
   if (!workload.test.is_ping_pong()) return 0;
+  if (workload.transport == Transport::dc) return std::min(sizes.write, 150U);
   if (workload.test.verb == Verb::write) return sizes.write;
   return workload.transport == Transport::ud ? sizes.datagram : sizes.send;
 }
@@ -123,13 +141,25 @@ std::uint32_t default_inline(const Workload& workload, InlineDefaults sizes) {
 }  // namespace
 
 Queues plan_queues(const Request& request, const Capabilities& capabilities, Plan& plan) {
-  const bool builder = capabilities.prefers_builder && !request.classic_posting && !plan.raw;
+  const Workload& workload = plan.workload;
+  const bool is_asked_for = request.experimental || request.verb_type == VerbType::accelerated;
+  const bool builder =
+      workload.needs_builder() ||
+      ((capabilities.prefers_builder || is_asked_for) && !request.classic_posting && !plan.raw);
   Queues queues{.post_list = request.post_list.value_or(1),
                 .inline_bytes = request.inline_bytes.value_or(
                     default_inline(plan.workload, capabilities.inline_defaults)),
                 .inline_is_typed = request.inline_bytes.has_value(),
                 .posting = builder ? Posting::builder : Posting::classic,
-                .shared_receive_queue = request.shared_receive_queue,
+                .receive_list = request.receive_list.value_or(1),
+                .completions_per_poll = workload.test.is_latency()
+                                            ? Queues::poll_batch
+                                            : request.poll_batch.value_or(Queues::poll_batch),
+                .vector = request.vector.value_or(0),
+                .lockless = request.no_lock,
+                .has_credits = capabilities.is_iwarp && workload.test.verb == Verb::send &&
+                               !workload.test.is_latency(),
+                .shared_receive_queue = request.shared_receive_queue || workload.has_two_ends(),
                 .events = request.events,
                 .no_enhanced_reorder = request.no_enhanced_reorder};
   plan_sending(request, capabilities, plan, queues);
@@ -137,11 +167,11 @@ Queues plan_queues(const Request& request, const Capabilities& capabilities, Pla
   return queues;
 }
 
-void refuse_broken_lists(const Workload& workload, const Queues& queues) {
+void refuse_broken_lists(const Workload& workload, std::uint32_t list, std::string_view option) {
   const auto check = [&](std::uint64_t messages, std::string_view label) {
-    if (messages % queues.post_list != 0)
-      throw Error(fmt::format("{} of {} is not a multiple of --post_list (-l), {}", label, messages,
-                              queues.post_list));
+    if (messages % list != 0)
+      throw Error(
+          fmt::format("{} of {} is not a multiple of {}, {}", label, messages, option, list));
   };
   check(workload.iterations, "--iters (-n)");
   check(workload.added_warm_up, "--warm-up");

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <cstdint>
+#include <string_view>
+
 #include "parameters/plan.h"
 
 namespace perftest {
@@ -9,6 +12,6 @@ namespace perftest {
                                  Plan& plan);
 
 // A list is posted whole, so the counts must be multiples of it.
-void refuse_broken_lists(const Workload& workload, const Queues& queues);
+void refuse_broken_lists(const Workload& workload, std::uint32_t list, std::string_view option);
 
 }  // namespace perftest

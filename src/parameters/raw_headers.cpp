@@ -122,7 +122,9 @@ void note_unused(const Request& request, const Headers& headers,
   note(bare && request.ipv6, "--raw_ipv6", "IP");
   note(bare && request.tos, "--tos", "IP");
   note(bare && request.hop_limit, "--hop_limit", "IP");
-  note(headers.network != Network::ipv6 && request.flow_label, "--flow_label", "IPv6");
+  note(headers.network != Network::ipv6 && request.flow_labels, "--flow_label", "IPv6");
+  if (request.flow_labels && request.flow_labels->size() > 1)
+    changes.emplace_back("only the first --flow_label is used");
 }
 
 }  // namespace
@@ -139,8 +141,8 @@ Headers plan_headers(const Request& request, Side side, const Capabilities& capa
   Headers headers{.source = ends.of(side).party(),
                   .destination = ends.of(other(side)).party(),
                   .ethertype = request.ethertype,
-                  .tos = request.tos,
-                  .flow_label = request.flow_label};
+                  .tos = request.tos};
+  if (request.flow_labels) headers.flow_label = request.flow_labels->front();
   if (ends.client.address || ends.server.address)
     headers.network = ipv6 ? Network::ipv6 : Network::ipv4;
   if (ends.client.port) headers.protocol = request.tcp ? Protocol::tcp : Protocol::udp;

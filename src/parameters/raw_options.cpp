@@ -11,8 +11,10 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "ethernet/headers.h"
+#include "parameters/tool_sets.h"
 
 namespace perftest {
 namespace {
@@ -36,22 +38,6 @@ Value role(Side side) {
               [=](const Request& request) {
                 return request.role == side ? std::optional<std::string>("") : std::nullopt;
               }};
-}
-
-// `read` gives nothing for a text that is not what `expected` describes.
-template <class Type>
-Value parsed(std::optional<Type> RawRequest::* member, std::string placeholder,
-             const char* expected, auto read, auto write) {
-  return {.placeholder = std::move(placeholder),
-          .store =
-              [=](Request& request, std::string_view typed) {
-                request.*member = read(typed);
-                if (!(request.*member)) throw Error(expected);
-              },
-          .show = [=](const Request& request) -> std::optional<std::string> {
-            if (const auto& value = request.*member) return write(*value);
-            return std::nullopt;
-          }};
 }
 
 Value mac(std::optional<Mac> RawRequest::* member) {
@@ -83,14 +69,16 @@ Value ethertype() {
                 parse_ethertype, [](std::uint16_t type) { return fmt::format("{:#06x}", type); });
 }
 
-Value rate() {
-  const auto read = [](std::string_view text) {
-    const auto number = parse_number(text);
-    return number > 0 ? number : std::nullopt;
+Value flow_labels() {
+  const auto read = [](std::string_view typed) {
+    std::vector<std::uint32_t> labels;
+    for (const std::string& part : split(typed, ','))
+      labels.push_back(
+          static_cast<std::uint32_t>(read_integer(part, {0, 0xfffff}, Quantity::count)));
+    return std::optional(labels);
   };
-  return parsed(&RawRequest::rate_limit, "rate",
-                "not a number above 0; --rate_units gives its unit", read,
-                [](double value) { return fmt::format("{}", value); });
+  return parsed(&RawRequest::flow_labels, "n,...", "", read,
+                [](const auto& labels) { return listed(labels, ","); });
 }
 
 }  // namespace
@@ -120,19 +108,21 @@ OptionGroup address_options() {
 }
 
 OptionGroup frame_options() {
-  return {"Frames", {
+  return {"Headers", {
     {.name = "tcp", .value = flag(&Request::tcp), .tools = raw, .elsewhere = Elsewhere::noted,
      .help = "TCP segments instead of UDP. No connection is made"},
     {.name = "raw_ipv6", .value = flag(&Request::ipv6), .tools = raw, .elsewhere = Elsewhere::noted,
      .help = "IPv6 instead of IPv4. An IPv6 address implies it"},
     {.name = "ethertype", .letter = 'Y', .value = ethertype(), .tools = raw, .elsewhere = Elsewhere::noted,
      .help = "EtherType to send and to match (default: by the headers)"},
-    {.name = "tos", .letter = 'T', .value = integer(&Request::tos, {0, 255}), .tools = raw,
-     .help = "IPv4 TOS or IPv6 traffic class. The server's rules match it"},
-    {.name = "hop_limit", .letter = 'L', .value = integer(&Request::hop_limit, {0, 255}), .tools = raw,
+    {.name = "tos", .letter = 'T', .value = integer(&Request::tos, {0, 255}), .level = Level::real_kernel,
+     .help = "With -R, the type of service. The client's counts",
+     .raw_help = "IPv4 TOS or IPv6 traffic class. The server's rules match it"},
+    {.name = "hop_limit", .letter = 'L', .value = integer(&Request::hop_limit, {0, 255}), .tools = raw, .elsewhere = Elsewhere::accepted,
      .help = "IPv4 TTL or IPv6 hop limit (default 64)"},
-    {.name = "flow_label", .value = integer(&Request::flow_label, {0, 0xfffff}), .tools = raw,
-     .help = "IPv6 flow label. The server's rules match it"},
+    {.name = "flow_label", .value = flow_labels(), .level = Level::real_kernel,
+     .help = "Flow labels of the global route header, dealt to the queue pairs in turn",
+     .raw_help = "IPv6 flow label. The server's rules match it"},
     {.name = "vlan_en", .value = flag(&Request::vlan), .tools = framing, .elsewhere = Elsewhere::noted,
      .help = "Add an 802.1Q tag"},
     {.name = "vlan_pcp", .value = integer(&Request::vlan_priority, {0, Vlan::every_priority}),
@@ -141,6 +131,7 @@ OptionGroup frame_options() {
     {.name = "vlan-id", .value = integer(&Request::vlan_id, {0, 4094}), .tools = framing,
      .help = "Add a tag with this VLAN id (default 1)"},
     {.name = "disable_fcs", .value = flag(&Request::no_fcs), .tools = framing, .elsewhere = Elsewhere::accepted,
+     .level = Level::stand_in,
      .help = "Keep the frame check sequence out of the receive buffer"},
   }};
 }
@@ -168,15 +159,19 @@ OptionGroup flow_options() {
 
 OptionGroup rate_options() {
   return {"Rate", {
-    {.name = "rate_limit", .value = rate(), .tools = paced, .help = "Send at this rate"},
-    {.name = "rate_units", .value = choice(&Request::rate_unit, rate_unit_names), .tools = paced,
-     .help = "MiB/s, Gbit/s or frames per second (default g)"},
-    {.name = "rate_limit_type", .value = choice(&Request::limiter, limiter_names), .tools = paced,
-     .help = "SW times bursts (default), and PP is an adapter's packet pacing. Ethernet has no HW"},
+    {.name = "rate_limit", .value = real(&Request::rate_limit, "rate", 1e-12, "not a number above 0; --rate_units gives its unit"),
+     .tools = tools::streams, .help = "Send at this rate"},
+    {.name = "rate_units", .value = choice(&Request::rate_unit, rate_unit_names),
+     .tools = tools::streams, .elsewhere = Elsewhere::noted,
+     .help = "MiB/s, Gbit/s or messages per second (default g)"},
+    {.name = "rate_limit_type", .value = choice(&Request::limiter, limiter_names), .tools = tools::streams,
+     .help = "HW is InfiniBand's static rate, and SW times bursts (default: HW where it serves)",
+     .raw_help = "SW times bursts (default), and PP is an adapter's packet pacing. Ethernet has no HW"},
     {.name = "burst_size", .value = integer(&Request::burst_size, {0, std::numeric_limits<std::int32_t>::max()}),
-     .tools = paced, .help = "Frames that are sent back to back (default: --tx-depth)"},
+     .tools = tools::streams,
+     .help = "Messages that are sent back to back (default: --tx-depth, but for bandwidth at most a millisecond's)"},
     {.name = "typical_pkt_size", .value = integer(&Request::typical_bytes, {0, 65535}, Quantity::bytes),
-     .tools = paced, .help = "A hint for packet pacing (default: --size)"},
+     .tools = paced, .level = Level::stand_in, .help = "A hint for packet pacing (default: the adapter's)"},
   }};
 }
 // clang-format on

@@ -94,24 +94,6 @@ void plan_receiving(const Request& request, Side side, const Capabilities& capab
           : capabilities.link_mtu_bytes.value_or(largest_frame_bytes) + for_any_headers;
 }
 
-std::optional<Pace> plan_pace(const Request& request, const Capabilities& capabilities,
-                              std::uint32_t size) {
-  if (!request.rate_limit) return std::nullopt;
-  const std::array frames_per_unit{double{mebibyte} / size, 1e9 / 8 / size, 1.0};
-  const RateUnit unit = request.rate_unit.value_or(RateUnit::gigabits);
-  const Pace pace{
-      .limiter = request.limiter.value_or(Limiter::software),
-      .frames_per_second = *request.rate_limit * frames_per_unit.at(static_cast<std::size_t>(unit)),
-      .typical_bytes = request.typical_bytes.value_or(size),
-      .burst_is_typed = request.burst_size > 0};
-  refuse_if(pace.frames_per_second < 1e-3 || pace.frames_per_second > 1e12,
-            "--rate_limit is outside 0.001 to 1e12 frames a second");
-  if (pace.limiter == Limiter::packet_pacing && capabilities.is_af_packet)
-    throw Error("--rate_limit_type PP needs an adapter",
-                capabilities.device + " is reached through AF_PACKET", "use --rate_limit_type SW");
-  return pace;
-}
-
 // What is sent on lo also arrives on it, and only the headers tell whose it is.
 void refuse_own_echo(const Request& request, const RawPlan& raw) {
   if (!request.test.moves_frames() || goes_one_way(request)) return;
@@ -127,27 +109,21 @@ void refuse_own_echo(const Request& request, const RawPlan& raw) {
 
 }  // namespace
 
-Duration RawPlan::longest_gap() const {
-  if (!pace) return {};
-  constexpr double longest_seconds = 1e9;
-  return std::chrono::ceil<Duration>(
-      std::chrono::duration<double>(std::min(burst / pace->frames_per_second, longest_seconds)));
-}
-
 RawPlan plan_raw(const Request& request, Side side, const Capabilities& capabilities,
                  std::vector<std::string>& changes) {
-  RawPlan raw{.headers = plan_headers(request, side, capabilities, changes),
-              .count_is_typed = !request.duration && (request.iterations || request.list_sorted ||
-                                                      request.list_unsorted),
-              .promiscuous = request.promiscuous,
-              .sniffer = request.sniffer,
-              .multicast = request.multicast,
-              .forwards = request.forwards,
-              .learns_peer_mac = side == Side::server && !request.loopback && !request.dest_mac &&
-                                 !request.remote_mac,
-              .has_service_level = request.service_level.has_value(),
-              .has_software_rules = capabilities.is_af_packet,
-              .burst = request.burst_size.value_or(0)};
+  RawPlan raw{
+      .headers = plan_headers(request, side, capabilities, changes),
+      .count_is_typed = !request.duration && !request.for_ever &&
+                        (request.iterations || request.list_sorted || request.list_unsorted),
+      .promiscuous = request.promiscuous,
+      .sniffer = request.sniffer,
+      .multicast = request.multicast,
+      .forwards = request.forwards,
+      .learns_peer_mac =
+          side == Side::server && !request.loopback && !request.dest_mac && !request.remote_mac,
+      .has_service_level = request.service_level.has_value(),
+      .has_software_rules = capabilities.is_af_packet,
+      .burst = request.burst_size.value_or(0)};
   if (request.test.moves_frames()) raw.rotation.flows = request.flows.value_or(1);
   if (request.test.metric == Metric::bandwidth)
     raw.rotation.burst = request.flows_burst.value_or(1);
@@ -155,9 +131,6 @@ RawPlan plan_raw(const Request& request, Side side, const Capabilities& capabili
     raw.rotation.burst = request.reply_every.value_or(1);
   plan_sizes(request, side, capabilities, raw, changes);
   plan_receiving(request, side, capabilities, raw);
-  raw.pace = plan_pace(request, capabilities, raw.size_bytes);
-  if (request.rate_unit && !raw.pace)
-    changes.emplace_back("--rate_units has no effect without --rate_limit");
   if ((raw.promiscuous || raw.sniffer) && side == Side::client && !request.loopback &&
       goes_one_way(request))
     changes.emplace_back("--promiscuous and --sniffer have no effect on a side that only sends");

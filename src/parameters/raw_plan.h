@@ -9,16 +9,10 @@
 #include "ethernet/inspector.h"
 #include "ethernet/rotation.h"
 #include "parameters/capabilities.h"
+#include "parameters/pace.h"
 #include "parameters/request.h"
 
 namespace perftest {
-
-struct Pace {
-  Limiter limiter = Limiter::software;
-  double frames_per_second = 0;
-  std::uint32_t typical_bytes = 0;
-  bool burst_is_typed = false;
-};
 
 // The part of a plan that only the raw Ethernet tools have.
 struct RawPlan {
@@ -52,14 +46,15 @@ struct RawPlan {
     if (multicast) return 0;
     return headers.shows_network() ? rotation.flows : 1;
   }
-  // What the pace alone can put between two frames.
-  [[nodiscard]] Duration longest_gap() const;
+  [[nodiscard]] Duration longest_gap() const {
+    return pace ? pace->longest_gap() : Duration::zero();
+  }
 };
 
 // raw_ethernet_fs_rate -D removes its rules each time that it has made this many.
 inline constexpr std::uint64_t most_timed_rules = std::uint64_t{1} << 20U;
 
-// All but the burst's default, which is the send queue's. It adds to `changes`.
+// All but the pace and the burst's default, which need the send queue. It adds to `changes`.
 [[nodiscard]] RawPlan plan_raw(const Request& request, Side side, const Capabilities& capabilities,
                                std::vector<std::string>& changes);
 

@@ -20,9 +20,11 @@ void refuse_impossible_roles(const Request& request) {
               "add --loopback in place of the role, or name an interface with -d");
     return;
   }
-  refuse_if(request.device != defaults::soft_device && request.device != "lo",
-            "--loopback needs a device that frames come back on",
-            "add -d soft0, which makes a private veth pair");
+  refuse_if(
+      request.device != defaults::soft_device && request.device != "lo" && !request.peer_device,
+      "--loopback needs a device that frames come back on",
+      "add -d soft0, which makes a private veth pair, or --peer-dev");
+  refuse_if(request.reversed, "--reversed cannot run with --loopback in a raw Ethernet tool");
   refuse_if(request.role && request.test.moves_frames(),
             "--loopback runs both ends here, so it takes neither --server nor --client");
   refuse_if(request.forwards, "--mac_fwd cannot run with --loopback", "run the two ends apart");
@@ -39,27 +41,12 @@ void refuse_impossible_flows(const Request& request) {
   refuse_if(!many && request.flows_burst > 1, "--flows_burst needs --flows");
 }
 
-void refuse_impossible_pace(const Request& request) {
-  const bool bursts = request.test.metric == Metric::burst_latency;
-  refuse_if(request.limiter == Limiter::hardware, "--rate_limit_type HW is only for InfiniBand",
-            "use SW, or PP on an adapter that paces packets");
-  refuse_if(request.limiter && !request.rate_limit, "--rate_limit_type needs --rate_limit");
-  refuse_if(request.burst_size > 0 && !request.rate_limit && !bursts,
-            "--burst_size needs --rate_limit");
-  refuse_if(request.typical_bytes > 0 && request.limiter != Limiter::packet_pacing,
-            "--typical_pkt_size needs --rate_limit_type PP");
-  if (request.limiter == Limiter::packet_pacing || !request.rate_limit) return;
-  refuse_if(request.events, "--events (-e) cannot run with the software rate limiter");
-  refuse_if(request.forwards, "--mac_fwd cannot run with the software rate limiter",
-            "limit the sender instead");
-}
-
 }  // namespace
 
 void refuse_raw_contradictions(const Request& request) {
   refuse_impossible_roles(request);
   refuse_impossible_flows(request);
-  refuse_impossible_pace(request);
+
   if (const auto& mtu = request.mtu_bytes;
       mtu && (*mtu < smallest_frame_bytes || *mtu > largest_frame_bytes))
     throw Error(
@@ -84,9 +71,7 @@ void refuse_raw_counts(const Workload& workload, const RawPlan& raw) {
         throw Error(too_few, fmt::format("--reply_every is {}", rotation.burst));
       refuse_if(workload.added_warm_up % rotation.burst != 0,
                 "--warm-up is not a multiple of --reply_every");
-      if (count < rotation.flows)
-        throw Error(too_few, fmt::format("there are {} flows", rotation.flows));
-      break;
+      [[fallthrough]];
     case Metric::latency:
     case Metric::bandwidth:
       if (const auto round = std::uint64_t{rotation.flows} * rotation.burst; count < round)

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string_view>
+#include <vector>
 
 #include "ethernet/address.h"
 #include "parameters/test.h"
@@ -16,7 +17,8 @@ enum class Limiter : std::uint8_t { hardware, software, packet_pacing };
 inline constexpr auto rate_unit_names = std::to_array<std::string_view>({"M", "g", "p"});
 inline constexpr auto limiter_names = std::to_array<std::string_view>({"HW", "SW", "PP"});
 
-// The part of a request that only the raw Ethernet tools have.
+// The part of a request that is the raw Ethernet tools'. The others share its rates, TOS and
+// labels.
 struct RawRequest {
   std::optional<Side> role;
 
@@ -40,7 +42,7 @@ struct RawRequest {
   bool ipv6 = false;
   std::optional<std::uint8_t> tos;
   std::optional<std::uint8_t> hop_limit;
-  std::optional<std::uint32_t> flow_label;
+  std::optional<std::vector<std::uint32_t>> flow_labels;
   bool vlan = false;
   std::optional<std::uint8_t> vlan_priority;
   std::optional<std::uint16_t> vlan_id;

@@ -1,8 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <map>
 #include <optional>
+#include <set>
 #include <string>
+#include <vector>
 
 #include "base/descriptor.h"
 #include "parameters/raw_request.h"
@@ -17,6 +21,18 @@ inline constexpr auto format_names = std::to_array<std::string_view>({"table", "
 inline constexpr auto figure_names =
     std::to_array<std::string_view>({"bandwidth", "message_rate", "latency"});
 
+enum class Link : std::uint8_t { infiniband, ethernet };
+enum class VerbType : std::uint8_t { normal, accelerated };
+inline constexpr auto link_names = std::to_array<std::string_view>({"ib", "ethernet"});
+inline constexpr auto verb_type_names = std::to_array<std::string_view>({"normal", "accl"});
+
+using Gid = std::array<std::uint8_t, 16>;
+
+[[nodiscard]] inline bool is_ipv4(const Gid& gid) {
+  constexpr std::array<std::uint8_t, 12> prefix{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
+  return std::equal(prefix.begin(), prefix.end(), gid.begin());
+}
+
 // What was typed, and nothing else: defaults belong to the plan.
 struct Request : RawRequest {
   Test test;
@@ -25,6 +41,15 @@ struct Request : RawRequest {
   std::optional<std::uint16_t> tcp_port;
   std::optional<Duration> timeout;
   bool loopback = false;
+  std::optional<std::string> peer_device;
+  std::optional<std::string> source_address;
+  bool ipv6_control = false;
+  bool reversed = false;
+  bool cm_control = false;
+  bool cm_queues = false;
+  std::optional<std::uint8_t> retry_count;
+  bool connectionless = false;
+  std::optional<Duration> wait_before_release;
 
   std::optional<std::string> device;
   std::optional<std::uint8_t> device_port;
@@ -33,6 +58,14 @@ struct Request : RawRequest {
   std::optional<std::uint8_t> service_level;
   std::optional<std::uint8_t> ack_timeout;
   std::optional<Transport> transport;
+  bool prefers_ipv6_gid = false;
+  std::optional<std::uint32_t> traffic_class;
+  std::optional<std::uint16_t> pkey_index;
+  std::optional<std::uint16_t> destination_lid;
+  std::optional<Link> link;
+  bool dual_port = false;
+  bool multicast_group = false;
+  std::optional<Gid> group;
 
   std::optional<std::uint32_t> size_bytes;
   bool all_sizes = false;
@@ -43,6 +76,11 @@ struct Request : RawRequest {
   bool bidirectional = false;
   std::optional<std::uint32_t> qps;
   std::optional<AtomicOperation> atomic;
+  bool for_ever = false;
+  bool write_immediate = false;
+  bool send_immediate = false;
+  std::optional<std::uint32_t> latency_gap_us;
+  bool own_warm_up = false;
 
   std::optional<std::uint32_t> send_depth;
   std::optional<std::uint32_t> receive_depth;
@@ -55,6 +93,26 @@ struct Request : RawRequest {
   bool classic_posting = false;
   bool fixed_poll_batch = false;
   bool no_enhanced_reorder = false;
+  std::optional<std::uint32_t> receive_list;
+  std::optional<std::uint32_t> vector;
+  std::optional<std::uint32_t> poll_batch;
+  bool no_lock = false;
+  bool experimental = false;
+  std::optional<VerbType> verb_type;
+  std::optional<std::uint32_t> inline_receive;
+
+  bool region_per_qp = false;
+  bool huge_pages = false;
+  std::optional<std::string> mapped_file;
+  std::optional<std::uint64_t> mapped_offset;
+  bool on_demand_paging = false;
+  bool null_region = false;
+  std::optional<std::string> payload_path;
+  bool strict_ordering = false;
+  std::optional<std::set<unsigned>> cores;
+  std::optional<unsigned> numa_node;
+  bool no_numa = false;
+  std::map<std::string, std::string> planned;  // options that only --dry-run takes
 
   std::optional<Format> format;
   std::optional<Figure> one_figure;
@@ -68,14 +126,23 @@ struct Request : RawRequest {
   bool perftest_json = false;
   std::optional<std::string> perftest_json_path;
   bool any_cpu_frequency = false;
+  bool report_both = false;
+  bool report_per_port = false;
+  std::optional<std::vector<std::string>> counters;
+  bool cpu_use = false;
+  std::optional<double> least_bandwidth;
+  std::optional<double> least_mpps;
 
   bool dry_run = false;
   bool help = false;
   bool version = false;
 
+  [[nodiscard]] bool control_over_cm() const { return cm_control || cm_queues; }
+  [[nodiscard]] bool has_immediate() const { return write_immediate || send_immediate; }
+  // In the ib_* tools, the client is the side that connects, whoever sends.
   [[nodiscard]] Side side() const {
     if (test.metric == Metric::rule_rate) return Side::server;
-    if (test.raw) return role.value_or(Side::client);
+    if (test.raw) return role && reversed ? other(*role) : role.value_or(Side::client);
     return host || loopback ? Side::client : Side::server;
   }
 };

@@ -9,7 +9,7 @@ namespace perftest {
 
 enum class Verb : std::uint8_t { send, write, read, atomic };
 enum class Metric : std::uint8_t { latency, bandwidth, burst_latency, rule_rate };
-enum class Transport : std::uint8_t { rc, uc, ud, raw };
+enum class Transport : std::uint8_t { rc, uc, ud, raw, xrc, dc, srd };  // as perftest numbers them
 enum class AtomicOperation : std::uint8_t { fetch_and_add, compare_and_swap };
 enum class Side : std::uint8_t { client, server };
 
@@ -17,7 +17,7 @@ enum class Side : std::uint8_t { client, server };
 inline constexpr auto verb_names =
     std::to_array<std::string_view>({"send", "write", "read", "atomic"});
 inline constexpr auto transport_names =
-    std::to_array<std::string_view>({"RC", "UC", "UD", "RawEth"});
+    std::to_array<std::string_view>({"RC", "UC", "UD", "RawEth", "XRC", "DC", "SRD"});
 inline constexpr auto atomic_names =
     std::to_array<std::string_view>({"FETCH_AND_ADD", "CMP_AND_SWAP"});
 inline constexpr auto side_names = std::to_array<std::string_view>({"client", "server"});
@@ -26,6 +26,12 @@ template <class Enum, std::size_t Count>
 [[nodiscard]] constexpr std::string_view name_in(const std::array<std::string_view, Count>& names,
                                                  Enum value) {
   return names.at(static_cast<std::size_t>(value));
+}
+
+// Two of them need their provider's library.
+[[nodiscard]] constexpr bool is_built(Transport transport) {
+  return (transport != Transport::dc || HAVE_MLX5 != 0) &&
+         (transport != Transport::srd || HAVE_EFA != 0);
 }
 
 [[nodiscard]] constexpr Side other(Side side) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <fmt/format.h>
+
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -7,6 +9,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/error.h"
+#include "base/units.h"
 #include "parameters/request.h"
 
 namespace perftest {
@@ -64,6 +68,34 @@ template <class Enum, class Part>
               return std::string(names[static_cast<std::size_t>(*value)]);
             return std::nullopt;
           }};
+}
+
+// `read` gives nothing for a text that is not what `expected` describes.
+template <class Type, class Part>
+[[nodiscard]] Value parsed(std::optional<Type> Part::* member, const char* placeholder,
+                           const char* expected, auto read, auto write) {
+  return {.placeholder = placeholder,
+          .store =
+              [=](Request& request, std::string_view typed) {
+                request.*member = read(typed);
+                if (!(request.*member)) throw Error(expected);
+              },
+          .show = [=](const Request& request) -> std::optional<std::string> {
+            if (const auto& value = request.*member) return write(*value);
+            return std::nullopt;
+          }};
+}
+
+// `least` itself is allowed.
+template <class Part>
+[[nodiscard]] Value real(std::optional<double> Part::* member, const char* placeholder,
+                         double least, const char* expected) {
+  const auto read = [least](std::string_view text) {
+    const auto number = parse_number(text);
+    return number >= least ? number : std::nullopt;
+  };
+  return parsed(member, placeholder, expected, read,
+                [](double value) { return fmt::format("{}", value); });
 }
 
 }  // namespace perftest

@@ -64,6 +64,7 @@ std::string document_json(const Record& record) {
                           {"numa_node", or_null(setup->numa_node)},
                           {"posting", name_of(setup->posting)},
                           {"inline_bytes", setup->inline_bytes},
+                          {"static_rate", setup->has_static_rate},
                           {"outstanding_reads", setup->outstanding_reads}};
     if (record.plan.role.peer != PeerKind::unknown)
       document["peer"] = record.plan.role.peer == PeerKind::perftest ? "perftest" : "perftest-ng";

@@ -25,7 +25,8 @@ std::string complaint(const FlowResult& flow, const Row& row, const Output& outp
                        latency_unit(output), shown(row.latency->gaps));
   }
   if (!flow.count.lost) return "nothing came on it";
-  return fmt::format("{} lost, {} delivered", *flow.count.lost, flow.delivered);
+  return fmt::format("{} lost, {} delivered", *flow.count.lost, flow.delivered) +
+         (flow.late > 0 ? fmt::format(", and {} answered too late", flow.late) : "");
 }
 
 }  // namespace
@@ -65,6 +66,9 @@ std::string flow_table(const Row& row, const Plan& plan) {
     if (flow.health != Health::good) text.append("  ").append(name_in(health_names, flow.health));
     text += '\n';
   }
+  const std::uint64_t needed = fewest_samples_for_speed * row.flows.size();
+  if (has_times && plan.workload.test.is_ping_pong() && row.latency->gaps.count() < needed)
+    text += fmt::format("   A slow flow can be told only from {} samples: raise -n\n", needed);
   return text;
 }
 

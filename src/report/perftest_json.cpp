@@ -62,6 +62,7 @@ Members results(const Plan& plan, const Row& row) {
     for (std::size_t index = 0; index < keys.size(); ++index)
       members.push_back(figure(keys.at(index), columns.at(index)));
   }
+  if (output.cpu_use) members.push_back(figure("CPU_util", row.cpu_percent.value_or(0)));
   return members;
 }
 

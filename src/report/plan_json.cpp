@@ -19,7 +19,13 @@ Json describe(const Workload& workload) {
       {"warm_up_messages", workload.added_warm_up},
       {"samples_left_out", workload.left_out},
       {"bidirectional", workload.bidirectional},
-      {"qps", workload.qps}};
+      {"qps", workload.qps},
+      {"immediate", workload.immediate},
+      {"multicast", workload.multicast},
+      {"dual_port", workload.dual_port},
+      {"for_ever", workload.for_ever},
+      {"own_warm_up_messages", workload.own_warm_up},
+      {"latency_gap_seconds", in_seconds(workload.latency_gap)}};
 }
 
 Json describe(const Queues& queues) {
@@ -31,7 +37,12 @@ Json describe(const Queues& queues) {
           {"outstanding_reads", queues.outstanding_reads},
           {"posting", name_of(queues.posting)},
           {"shared_receive_queue", queues.shared_receive_queue},
-          {"events", queues.events}};
+          {"events", queues.events},
+          {"vector", queues.vector},
+          {"receive_list", queues.receive_list},
+          {"poll_batch", queues.completions_per_poll},
+          {"lockless", queues.lockless},
+          {"credits", queues.has_credits}};
 }
 
 Json describe(const Party& party, bool has_port) {
@@ -61,8 +72,7 @@ Json describe(const RawPlan& raw) {
           {"multicast", raw.multicast},
           {"forwards", raw.forwards},
           {"scatters_fcs", raw.scatters_fcs},
-          {"burst_frames", raw.burst},
-          {"limiter", raw.pace ? Json(name_in(limiter_names, raw.pace->limiter)) : Json()}};
+          {"burst_frames", raw.burst}};
 }
 
 }  // namespace
@@ -72,6 +82,7 @@ Json describe(const Plan& plan) {
   return {
       {"tool", plan.workload.test.tool()},
       {"side", name_in(side_names, plan.role.side)},
+      {"sends", plan.role.sends},
       {"workload", describe(plan.workload)},
       {"queues", describe(plan.queues)},
       {"path",
@@ -80,14 +91,33 @@ Json describe(const Plan& plan) {
         {"gid_index", or_null(plan.path.gid_index)},
         {"mtu_bytes", plan.path.mtu_bytes},
         {"service_level", plan.path.service_level},
-        {"qp_timeout", plan.path.ack_timeout}}},
+        {"qp_timeout", plan.path.ack_timeout},
+        {"pkey_index", plan.path.pkey_index},
+        {"destination_lid", or_null(plan.path.destination_lid)},
+        {"traffic_class", plan.path.traffic_class},
+        {"flow_labels", plan.path.flow_labels},
+        {"group", or_null(plan.path.group)},
+        {"rdma_cm", plan.path.connects_through_cm},
+        {"tos", or_null(plan.path.tos)},
+        {"retry_count", plan.path.retry_count}}},
       {"memory",
        {{"buffer_bytes", plan.memory.buffer_bytes},
-        {"relaxed_ordering", plan.memory.relaxed_ordering}}},
+        {"relaxed_ordering", plan.memory.relaxed_ordering},
+        {"region_per_qp", plan.memory.region_per_qp},
+        {"huge_pages", plan.memory.huge_pages},
+        {"on_demand", plan.memory.on_demand},
+        {"null_region", plan.memory.null_region},
+        {"file", or_null(plan.memory.file)},
+        {"file_offset", plan.memory.file_offset},
+        {"payload", or_null(plan.memory.payload_path)}}},
       {"control",
        {{"host", or_null(plan.control.host)},
         {"loopback", plan.control.loopback},
         {"tcp_port", plan.control.tcp_port},
+        {"source", or_null(plan.control.source)},
+        {"ipv6", plan.control.ipv6},
+        {"rdma_cm", plan.control.over_cm},
+        {"connectionless", plan.control.connectionless},
         {"timeout_seconds", in_seconds(plan.control.timeout)}}},
       {"output",
        {{"format", name_in(format_names, output.format)},
@@ -99,8 +129,15 @@ Json describe(const Plan& plan) {
         {"peak", output.peak},
         {"cycles", output.cycles},
         {"list_sorted", output.list_sorted},
-        {"list_unsorted", output.list_unsorted}}},
+        {"list_unsorted", output.list_unsorted},
+        {"limit_bw", or_null(output.least_bandwidth)},
+        {"limit_msgrate", or_null(output.least_mpps)}}},
       {"raw", plan.raw ? describe(*plan.raw) : Json()},
+      {"pace", plan.paces.empty()
+                   ? Json()
+                   : Json{{"limiter", name_in(limiter_names, plan.paces.front().limiter)},
+                          {"burst", plan.paces.front().burst}}},
+      {"unavailable", plan.unavailable},
       {"changes", plan.changes}};
 }
 

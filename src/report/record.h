@@ -17,6 +17,9 @@ struct Setup {
   std::string device;
   std::string device_kind;
   bool is_ethernet = false;
+  bool is_iwarp = false;
+  std::optional<std::uint8_t> second_gid_index;
+  bool has_static_rate = false;
   std::optional<unsigned> numa_node;
   Posting posting = Posting::classic;
   std::uint32_t inline_bytes = 0;

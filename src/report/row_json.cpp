@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <utility>
@@ -17,6 +18,25 @@ Json statistics(const Distribution& gaps, const Latency& latency) {
     json[std::string(named.key)] = latency.nanoseconds(gaps.at(named.quantile));
   json["max"] = latency.nanoseconds(static_cast<double>(gaps.max()));
   return json;
+}
+
+Json offered_rate(const Row& row, const Plan& plan) {
+  const auto& sizes = plan.workload.sizes;
+  const auto index =
+      static_cast<std::size_t>(std::ranges::find(sizes, row.size_bytes) - sizes.begin());
+  return index < plan.paces.size() ? Json(plan.paces[index].per_second) : Json();
+}
+
+Json directions(const Row& row) {
+  if (!row.outward) return nullptr;
+  return {{"local_bits_per_second", row.bits(row.outward->per_second())},
+          {"remote_bits_per_second", row.bits(row.inward->per_second())}};
+}
+
+Json counters(const Row& row) {
+  Json changes = Json::object();
+  for (const auto& [name, change] : row.counters) changes[name] = change;
+  return changes;
 }
 
 Json describe(const Strays& strays) {
@@ -61,10 +81,13 @@ Json describe(const Row& row, const Plan& plan) {
           {"peak_bits_per_second", plan.output.peak ? bits(row.peak_messages_per_second) : Json()},
           {"messages_per_second", or_null(row.messages_per_second)},
           {"direction", row.both_directions ? "both" : "one-way"},
-          {"offered_rate",
-           plan.raw && plan.raw->pace ? Json(plan.raw->pace->frames_per_second) : Json()},
+          {"offered_rate", offered_rate(row, plan)},
           {"latency_kind", latency ? Json(name_of(latency->kind)) : Json()},
           {"latency_ns", latency ? statistics(latency->gaps, *latency) : Json()},
+          {"directions", directions(row)},
+          {"second_port_share", or_null(row.second_port_share)},
+          {"cpu_percent", or_null(row.cpu_percent)},
+          {"counters", counters(row)},
           {"strays", row.strays ? describe(*row.strays) : Json()}};
 }
 

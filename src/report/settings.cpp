@@ -5,6 +5,11 @@
 namespace perftest {
 namespace {
 
+constexpr std::string_view cm_server_notice =
+    "---------------------------------------------------------------------------------------\n"
+    " Waiting for client rdma_cm QP to connect\n"
+    " Please run the same command with the IB/RoCE interface IP";
+
 std::string on_or_off(bool on) { return on ? "ON" : "OFF"; }
 
 Setting number(std::string_view label, std::string_view key, std::uint64_t value,
@@ -20,6 +25,26 @@ Setting left_column(std::string_view label, std::string_view key, std::string va
   return {.label = label, .key = key, .value = std::move(value), .ending = "\t\t"};
 }
 
+void add_queues(const Plan& plan, const auto& add) {
+  const Workload& workload = plan.workload;
+  const Queues& queues = plan.queues;
+  const bool client = plan.role.drives;
+  const bool both_depths =
+      workload.bidirectional || (plan.raw && plan.role.sends && plan.role.receives);
+  const bool bandwidth = !workload.test.is_latency();
+
+  if (client || both_depths) add(number(" TX depth        : ", "TX_depth", queues.send_depth));
+  if (queues.post_list > 1) add(number(" Post List       : ", "Post_List", queues.post_list));
+  if (queues.receive_list > 1)
+    add(number(" Recv Post List  : ", "Recv_Post_List", queues.receive_list));
+  if (workload.is_two_sided() && (!client || both_depths))
+    add(number(" RX depth        : ", "RX_depth", queues.receive_depth));
+  if (bandwidth) {
+    add(number(" CQ Moderation   : ", "CQ_Moderation", queues.cq_moderation.front()));
+    add(number(" CQE Poll Batch  : ", "", queues.completions_per_poll));
+  }
+}
+
 }  // namespace
 
 std::string title_of(const Plan& plan) {
@@ -27,64 +52,66 @@ std::string title_of(const Plan& plan) {
       std::to_array<std::string_view>({"Send", "RDMA_Write", "RDMA_Read", "Atomic"});
   const Workload& workload = plan.workload;
   std::string title(name_in(verbs, workload.test.verb));
+  if (workload.immediate) title += "_imm";
   if (workload.test.verb == Verb::atomic)
     title.append(" ").append(name_in(atomic_names, workload.atomic));
   if (workload.test.is_latency() && workload.test.metric != Metric::latency) return title + " Test";
   if (workload.bidirectional) title += " Bidirectional";
   if (plan.queues.post_list > 1) title += " Post List";
   title += workload.test.is_latency() ? " Latency" : " BW";
+  if (workload.multicast) title += " Multicast";
   return title + (plan.raw && plan.raw->forwards ? " forwarding Test" : " Test");
 }
 
 std::vector<Setting> settings_of(const Plan& plan, const Setup& setup) {
   const Workload& workload = plan.workload;
   const Queues& queues = plan.queues;
-  const bool client = plan.role.side == Side::client;
-  const bool both_depths =
-      workload.bidirectional || (plan.raw && plan.role.sends && plan.role.receives);
-  const bool bandwidth = !workload.test.is_latency();
-
   std::vector<Setting> settings;
   const auto add = [&](Setting setting) { settings.push_back(std::move(setting)); };
   if (queues.events) {
-    add({" Test with events. ", "", fmt::format("Using {}_comp0", setup.device)});
-    add({"", "Test with events", fmt::format("Using_{}_comp0", setup.device)});
+    add({" Test with events. ", "", fmt::format("Using {}_comp{}", setup.device, queues.vector)});
+    add({"", "Test with events", fmt::format("Using_{}_comp{}", setup.device, queues.vector)});
   }
-  add(left_column(" Dual-port       : ", "Dual_port", "OFF"));
+  if (workload.multicast) {
+    add({" MultiCast runs ", "", "on UD!"});
+    add({"", "MultiCast_runs", "on_UD"});
+  }
+  add(left_column(" Dual-port       : ", "Dual_port", on_or_off(workload.dual_port)));
   add({"Device         : ", "Device",
        setup.device + (plan.raw && plan.raw->has_software_rules ? " (AF_PACKET)" : "")});
-  add(number(" Number of qps   : ", "Number_of_qps", workload.qps, "\t\t"));
-  add({"Transport type : ", "Transport_type", "IB"});
+  add(number(" Number of qps   : ", "Number_of_qps", workload.qps_on_wire(), "\t\t"));
+  add({"Transport type : ", "Transport_type", setup.is_iwarp ? "IW" : "IB"});
   add(left_column(" Connection type : ", "Connection_type",
                   std::string(name_in(transport_names, workload.transport))));
   add({"Using SRQ      : ", "Using_SRQ", on_or_off(queues.shared_receive_queue)});
   add(left_column(" PCIe relax order: ", "PCIe_relax_order",
                   on_or_off(plan.memory.relaxed_ordering)));
-  add({"Lock-free      : ", "", "OFF"});
+  add({"Lock-free      : ", "", on_or_off(queues.lockless)});
   add(left_column(" ibv_wr* API     : ", "ibv_wr_API",
                   on_or_off(setup.posting == Posting::builder)));
   add({"Using Enhanced Reorder      : ", "", "OFF"});
-  if (client || both_depths) add(number(" TX depth        : ", "TX_depth", queues.send_depth));
-  if (queues.post_list > 1) add(number(" Post List       : ", "Post_List", queues.post_list));
-  if (workload.test.verb == Verb::send && (!client || both_depths))
-    add(number(" RX depth        : ", "RX_depth", queues.receive_depth));
-  if (bandwidth) {
-    add(number(" CQ Moderation   : ", "CQ_Moderation", queues.cq_moderation.front()));
-    add(number(" CQE Poll Batch  : ", "", Queues::poll_batch));
-  }
+  add_queues(plan, add);
   add(number(" Mtu             : ", "Mtu", plan.path.mtu_bytes, "[B]\n"));
   add({" Link type       : ", "Link_type", setup.is_ethernet ? "Ethernet" : "IB"});
   if (plan.raw && plan.raw->forwards)
     add(number(" Buffer size     : ", "Buffer_size", plan.memory.landing_bytes, "[B]\n"));
   if (plan.path.gid_index) add(number(" GID index       : ", "GID_index", *plan.path.gid_index));
+  if (setup.second_gid_index)
+    add(number(" GID index2      : ", "GID_index2", *setup.second_gid_index));
   if (workload.test.fetches())
     add(number(" Outstand reads  : ", "Outstand_reads", setup.outstanding_reads));
   else
     add(number(" Max inline data : ", "Max_inline_data", setup.inline_bytes, "[B]\n"));
-  add({" rdma_cm QPs\t : ", "rdma_cm_QPs", "OFF"});
+  add({" rdma_cm QPs\t : ", "rdma_cm_QPs", on_or_off(plan.path.connects_through_cm)});
   add({"", "Use_ROCm_memory", "OFF"});
   add({"", "Use_MUSA_memory", "OFF"});
-  add({" Data ex. method : ", "Data_ex_method", "Ethernet"});
+  const bool has_tos = plan.path.connects_through_cm && plan.path.tos;
+  add({.label = " Data ex. method : ",
+       .key = "Data_ex_method",
+       .value = plan.control.over_cm ? "rdma_cm" : "Ethernet",
+       .ending = has_tos ? "" : "\n"});
+  if (has_tos) add(number(" \tTOS    : ", "TOS", *plan.path.tos));
+  if (plan.path.connects_through_cm && !plan.role.drives) add({cm_server_notice, "", ""});
   if (setup.numa_node && !plan.raw) add(number(" NUMA node       : ", "", *setup.numa_node));
   return settings;
 }

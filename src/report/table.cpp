@@ -12,12 +12,19 @@
 namespace perftest {
 namespace {
 
+std::string table_rule() { return std::string(87, '-') + '\n'; }
+std::string results_rule(const Plan& plan) {
+  return plan.workload.per_port ? std::string(163, '-') + '\n' : table_rule();
+}
+
 // C's "%#0*x", which gives a zero no prefix.
 std::string hexadecimal(std::uint64_t value, int width) {
   return value == 0 ? fmt::format("{:0{}}", 0, width) : fmt::format("{:#0{}x}", value, width);
 }
 
-std::string address_lines(std::string_view whose, const Endpoint& endpoint, Verb verb) {
+std::string address_lines(std::string_view whose, const Endpoint& endpoint, const Plan& plan) {
+  const Workload& workload = plan.workload;
+  const Verb verb = plan.control.over_cm || workload.immediate ? Verb::send : workload.test.verb;
   std::string text =
       fmt::format(" {} address: LID {} QPN {} PSN {}", whose, hexadecimal(endpoint.lid, 4),
                   hexadecimal(endpoint.qp_number, 6), hexadecimal(endpoint.psn, 6));
@@ -25,8 +32,13 @@ std::string address_lines(std::string_view whose, const Endpoint& endpoint, Verb
   if (verb == Verb::read || verb == Verb::write)
     text += fmt::format(" RKey {} VAddr {}", hexadecimal(endpoint.remote_key, 8),
                         hexadecimal(endpoint.address, 16));
+  if (workload.transport == Transport::xrc ||
+      (workload.transport == Transport::dc && !plan.control.over_cm))
+    text += " SRQn " + hexadecimal(endpoint.srq_number, 8);
   if (endpoint.gid) {
-    std::string_view before = "\n GID: ";
+    std::string_view before = workload.multicast && endpoint.qp_number == Endpoint::largest_number
+                                  ? "\n MGID: "
+                                  : "\n GID: ";
     for (const unsigned byte : *endpoint.gid)
       text += fmt::format("{}{:02}", std::exchange(before, ":"), byte);
   }
@@ -43,12 +55,12 @@ std::string rules_heading(const Plan& plan) {
       unit);
 }
 
-std::string heading(const Plan& plan) {
+std::string column_names(const Plan& plan) {
+  const std::string_view unit = plan.output.gigabits ? "Gb/sec" : "MiB/sec";
   if (plan.workload.test.metric == Metric::rule_rate) return rules_heading(plan);
   if (!plan.workload.test.is_latency())
     return fmt::format(" #bytes{1}#iterations    BW peak[{0}]    BW average[{0}]   MsgRate[Mpps]\n",
-                       plan.output.gigabits ? "Gb/sec" : "MiB/sec",
-                       shows_service_level(plan) ? "    #sl      " : "     ");
+                       unit, shows_service_level(plan) ? "    #sl      " : "     ");
   if (plan.workload.timing)
     return fmt::format(" #bytes        #iterations       t_avg[{}]    tps average\n",
                        latency_unit(plan.output));
@@ -56,6 +68,16 @@ std::string heading(const Plan& plan) {
       " #bytes #iterations    t_min[{0}]    t_max[{0}]  t_typical[{0}]    t_avg[{0}]    "
       "t_stdev[{0}]   99% percentile[{0}]   99.9% percentile[{0}] \n",
       latency_unit(plan.output));
+}
+
+std::string heading(const Plan& plan) {
+  std::string text = column_names(plan);
+  text.pop_back();
+  if (plan.workload.per_port)
+    text +=
+        fmt::format("   BW Port1[{0}]   MsgRate Port1[Mpps]   BW Port2[{0}]   MsgRate Port2[Mpps]",
+                    plan.output.gigabits ? "Gb/sec" : "MiB/sec");
+  return text + (plan.output.cpu_use ? "    CPU_Util[%]\n" : "\n");
 }
 
 std::string bandwidth_line(const Plan& plan, const Row& row) {
@@ -66,6 +88,16 @@ std::string bandwidth_line(const Plan& plan, const Row& row) {
         "{:<7.6f}\n\n",
         row.size_bytes, plan.path.service_level, row.messages, figures.peak, figures.average,
         figures.mpps);
+  if (plan.workload.per_port) {
+    const double second = row.second_port_share.value_or(0);
+    const double first = row.second_port_share ? 1 - second : 0;
+    return fmt::format(
+        " {:<7}    {:<10}     {:<7.2f}            {:<7.2f}\t\t   {:<7.6f}        {:<7.2f}          "
+        "  {:<7.6f}              {:<7.2f}            {:<7.6f}\n",
+        row.size_bytes, row.messages, figures.peak, figures.average, figures.mpps,
+        figures.average * first, figures.mpps * first, figures.average * second,
+        figures.mpps * second);
+  }
   if (figures.needs_more_digits)
     return fmt::format(" {:<7}    {}           {:<7.6f}            {:<7.6f}            {:<7.6f}\n",
                        row.size_bytes, row.messages, figures.peak, figures.average, figures.mpps);
@@ -94,6 +126,28 @@ std::string latency_line(const Plan& plan, const Row& row, const Latency& latenc
       row.size_bytes, row.messages, min, max, typical, mean, deviation, at_99, at_99_9);
 }
 
+std::string line_for(const Plan& plan, const Row& row) {
+  std::string text =
+      row.latency ? latency_line(plan, row, *row.latency) : bandwidth_line(plan, row);
+  if (plan.output.cpu_use)
+    text.insert(text.size() - 1, fmt::format("\t    {:<3.2f}", row.cpu_percent.value_or(0)));
+  return text;
+}
+
+std::string one_direction(const Plan& plan, const Row& both, const Window& window,
+                          std::string_view whose) {
+  const Row row{.size_bytes = both.size_bytes,
+                .messages = window.messages,
+                .messages_per_second = window.per_second(),
+                .peak_messages_per_second = window.peak_per_second,
+                .second_port_share = window.second_port_share,
+                .cpu_percent = both.cpu_percent};
+  const std::string rule = table_rule();
+  return fmt::format("{0}\n {1} results:{2}\n{0}{3}{4}", rule, whose,
+                     plan.workload.test.verb == Verb::atomic ? "" : " ", heading(plan),
+                     line_for(plan, row));
+}
+
 void list_samples(std::span<const std::uint64_t> gaps, const Latency& latency, const Output& output,
                   const Sink& sink) {
   std::string text = fmt::format("#, {}\n", latency_unit(output));
@@ -107,8 +161,6 @@ void list_samples(std::span<const std::uint64_t> gaps, const Latency& latency, c
 }
 
 }  // namespace
-
-std::string table_rule() { return std::string(87, '-') + '\n'; }
 
 std::string waiting_box() {
   return fmt::format("\n{0}\n* Waiting for client to connect... *\n{0}\n", std::string(36, '*'));
@@ -131,12 +183,21 @@ void write_opening(const Plan& plan, const Setup& setup, const Sink& sink) {
     sink(std::exchange(text, {}));
     write_boxes(plan, sink);
   } else {
-    const Verb verb = plan.workload.test.verb;
-    for (const Endpoint& endpoint : setup.local) text += address_lines("local", endpoint, verb);
-    for (const Endpoint& endpoint : setup.remote) text += address_lines("remote", endpoint, verb);
+    for (const Endpoint& endpoint : setup.local) text += address_lines("local", endpoint, plan);
+    for (const Endpoint& endpoint : setup.remote) text += address_lines("remote", endpoint, plan);
   }
-  if (plan.raw || plan.has_figures()) text += table_rule() + heading(plan);
+  if (plan.raw || plan.has_figures()) text += results_rule(plan) + heading(plan);
   sink(text);
+}
+
+std::string table_closing(const Plan& plan, std::span<const Row> rows) {
+  std::string text;
+  if (plan.output.both_directions && !rows.empty() && rows.back().outward) {
+    const Row& row = rows.back();
+    text = one_direction(plan, row, *row.outward, "Local") +
+           one_direction(plan, row, *row.inward, "Remote");
+  }
+  return text + results_rule(plan);
 }
 
 void write_row(const Plan& plan, const Row& row, const Sink& sink) {
@@ -155,7 +216,9 @@ void write_row(const Plan& plan, const Row& row, const Sink& sink) {
   if (output.one_figure)
     sink(fmt::format("{:f}\n", one_figure(row, output)));
   else
-    sink(row.latency ? latency_line(plan, row, *row.latency) : bandwidth_line(plan, row));
+    sink(line_for(plan, row));
+  for (const auto& [name, change] : row.counters) sink(fmt::format("\t{}={}\n", name, change));
+  if (!row.counters.empty()) sink("\n");
 }
 
 }  // namespace perftest

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -11,10 +12,12 @@ namespace perftest {
 
 using Sink = std::function<void(std::string_view)>;
 
-[[nodiscard]] std::string table_rule();
 [[nodiscard]] std::string waiting_box();
 // The title, the settings, the addresses or the frames, and the columns' heading.
 void write_opening(const Plan& plan, const Setup& setup, const Sink& sink);
+
+// What --report-both adds, and the last rule.
+[[nodiscard]] std::string table_closing(const Plan& plan, std::span<const Row> rows);
 
 // What raw_ethernet_fs_rate says where its figures are not an adapter's.
 [[nodiscard]] std::optional<std::string> software_table_notice(const Plan& plan);

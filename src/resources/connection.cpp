@@ -1,5 +1,7 @@
 #include "resources/connection.h"
 
+#include <algorithm>
+#include <array>
 #include <bit>
 
 #include "base/error.h"
@@ -9,55 +11,15 @@ namespace perftest {
 namespace {
 
 constexpr std::uint8_t most_retries = 7;
-constexpr std::uint8_t rnr_timer = 12;  // 0.64 ms
 constexpr std::uint8_t hop_limit = 255;
-
-void become_ready_to_receive(Device& device, ibv_qp* qp, const Path& path, const Endpoint& local,
-                             const Endpoint& remote) {
-  ibv_qp_attr attributes{.qp_state = IBV_QPS_RTR,
-                         .path_mtu = static_cast<ibv_mtu>(std::countr_zero(path.mtu_bytes / 128)),
-                         .rq_psn = remote.psn,
-                         .dest_qp_num = remote.qp_number,
-                         .ah_attr = address_vector(path, remote),
-                         .max_dest_rd_atomic = static_cast<std::uint8_t>(local.outstanding_reads),
-                         .min_rnr_timer = rnr_timer};
-  int mask = IBV_QP_STATE;
-  if (qp->qp_type != IBV_QPT_UD)
-    mask |= IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
-  if (qp->qp_type == IBV_QPT_RC) mask |= IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
-  if (const int code = device.modify(qp, attributes, mask); code != 0) fail_to_reach(device, code);
-}
-
-void become_ready_to_send(Device& device, ibv_qp* qp, const Path& path, const Endpoint& local,
-                          const Endpoint& remote) {
-  const std::uint32_t reads = std::min(local.outstanding_reads, remote.outstanding_reads);
-  ibv_qp_attr attributes{.qp_state = IBV_QPS_RTS,
-                         .sq_psn = local.psn,
-                         .max_rd_atomic = static_cast<std::uint8_t>(reads),
-                         .timeout = path.ack_timeout,
-                         .retry_cnt = most_retries,
-                         .rnr_retry = most_retries};
-  int mask = IBV_QP_STATE | IBV_QP_SQ_PSN;
-  if (qp->qp_type == IBV_QPT_RC)
-    mask |= IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC;
-  if (const int code = device.modify(qp, attributes, mask); code != 0)
-    throw system_failure("cannot make a queue pair ready to send", code);
-}
 
 }  // namespace
 
-unsigned remote_access(Verb verb) {
-  switch (verb) {
-    case Verb::write:
-      return IBV_ACCESS_REMOTE_WRITE;
-    case Verb::read:
-      return IBV_ACCESS_REMOTE_READ;
-    case Verb::atomic:
-      return IBV_ACCESS_REMOTE_ATOMIC;
-    case Verb::send:
-      break;
-  }
-  return 0;
+unsigned remote_access(const Plan& plan) {
+  constexpr std::array<unsigned, 4> by_verb{0, IBV_ACCESS_REMOTE_WRITE, IBV_ACCESS_REMOTE_READ,
+                                            IBV_ACCESS_REMOTE_ATOMIC};
+  if (plan.queues.has_credits) return IBV_ACCESS_REMOTE_WRITE;
+  return by_verb.at(static_cast<std::size_t>(plan.workload.test.verb));
 }
 
 void check_reachable(const Endpoint& local, const Endpoint& remote) {
@@ -70,31 +32,73 @@ void check_reachable(const Endpoint& local, const Endpoint& remote) {
 }
 
 ibv_ah_attr address_vector(const Path& path, const Endpoint& remote) {
-  ibv_ah_attr vector{.dlid = remote.lid, .sl = path.service_level, .port_num = path.port};
+  ibv_ah_attr vector{.dlid = path.destination_lid.value_or(remote.lid),
+                     .sl = path.service_level,
+                     .static_rate = path.static_rate,
+                     .port_num = path.port};
   if (path.gid_index && remote.gid) {
     vector.is_global = 1;
     vector.grh = {.dgid = std::bit_cast<ibv_gid>(*remote.gid),
+                  .flow_label = path.flow_labels.empty() ? 0 : path.flow_labels.front(),
                   .sgid_index = *path.gid_index,
-                  .hop_limit = hop_limit};
+                  .hop_limit = hop_limit,
+                  .traffic_class = path.traffic_class};
   }
   return vector;
 }
 
-void initialise_qp(Device& device, ibv_qp* qp, const Path& path, Verb verb) {
+ibv_qp_attr receiving_attributes(const Path& path, const Endpoint& local, const Endpoint& remote) {
+  return {.qp_state = IBV_QPS_RTR,
+          .path_mtu = static_cast<ibv_mtu>(std::countr_zero(path.mtu_bytes / 128)),
+          .rq_psn = remote.psn,
+          .dest_qp_num = remote.qp_number,
+          .ah_attr = address_vector(path, remote),
+          .max_dest_rd_atomic = static_cast<std::uint8_t>(local.outstanding_reads),
+          .min_rnr_timer = rnr_timer};
+}
+
+ibv_qp_attr sending_attributes(const Path& path, const Endpoint& local, const Endpoint& remote) {
+  return {.qp_state = IBV_QPS_RTS,
+          .sq_psn = local.psn,
+          .max_rd_atomic = static_cast<std::uint8_t>(
+              std::min(local.outstanding_reads, remote.outstanding_reads)),
+          .timeout = path.ack_timeout,
+          .retry_cnt = most_retries,
+          .rnr_retry = most_retries};
+}
+
+void modify_qp(Device& device, ibv_qp* qp, ibv_qp_attr& attributes, int mask) {
+  const int code = device.modify(qp, attributes, IBV_QP_STATE | mask);
+  if (code == 0) return;
+  if (attributes.qp_state == IBV_QPS_RTR) fail_to_reach(device, code);
+  throw system_failure(attributes.qp_state == IBV_QPS_INIT
+                           ? "cannot initialise a queue pair"
+                           : "cannot make a queue pair ready to send",
+                       code);
+}
+
+void initialise_qp(Device& device, ibv_qp* qp, const Path& path, std::optional<unsigned> access) {
   ibv_qp_attr attributes{.qp_state = IBV_QPS_INIT,
                          .qkey = datagram_key,
-                         .qp_access_flags = remote_access(verb),
+                         .qp_access_flags = access.value_or(0),
+                         .pkey_index = path.pkey_index,
                          .port_num = path.port};
-  const int mask = IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT |
-                   (qp->qp_type == IBV_QPT_UD ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS);
-  if (const int code = device.modify(qp, attributes, mask); code != 0)
-    throw system_failure("cannot initialise a queue pair", code);
+  modify_qp(device, qp, attributes,
+            IBV_QP_PKEY_INDEX | IBV_QP_PORT | (access ? IBV_QP_ACCESS_FLAGS : IBV_QP_QKEY));
 }
 
 void connect_qp(Device& device, ibv_qp* qp, const Path& path, const Endpoint& local,
                 const Endpoint& remote) {
-  become_ready_to_receive(device, qp, path, local, remote);
-  become_ready_to_send(device, qp, path, local, remote);
+  const ibv_qp_type type = qp->qp_type;
+  int mask = type == IBV_QPT_UD ? 0 : IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
+  if (type == IBV_QPT_RC || type == IBV_QPT_XRC_RECV)
+    mask |= IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
+  ibv_qp_attr attributes = receiving_attributes(path, local, remote);
+  modify_qp(device, qp, attributes, mask);
+  if (type == IBV_QPT_XRC_RECV) return;
+  attributes = sending_attributes(path, local, remote);
+  modify_qp(device, qp, attributes,
+            type == IBV_QPT_RC || type == IBV_QPT_XRC_SEND ? reliable_sending : IBV_QP_SQ_PSN);
 }
 
 void fail_to_reach(const Device& device, int code) {

@@ -1,21 +1,36 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
+
 #include "devices/device.h"
 #include "parameters/plan.h"
 #include "resources/endpoint.h"
 
-// Connecting QPs by hand, with the attributes that perftest uses.
 namespace perftest {
 
-// What the peer may do to our memory: only what the verb needs.
-[[nodiscard]] unsigned remote_access(Verb verb);
+// Connecting QPs by hand, with the attributes that perftest uses.
+
+inline constexpr std::uint8_t rnr_timer = 12;  // 0.64 ms
+inline constexpr int reliable_sending =
+    IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC;
+
+// What the peer may do to our memory: only what the test needs.
+[[nodiscard]] unsigned remote_access(const Plan& plan);
 
 // Throws if no packet could pass between the two.
 void check_reachable(const Endpoint& local, const Endpoint& remote);
 
 [[nodiscard]] ibv_ah_attr address_vector(const Path& path, const Endpoint& remote);
+[[nodiscard]] ibv_qp_attr receiving_attributes(const Path& path, const Endpoint& local,
+                                               const Endpoint& remote);
+[[nodiscard]] ibv_qp_attr sending_attributes(const Path& path, const Endpoint& local,
+                                             const Endpoint& remote);
 
-void initialise_qp(Device& device, ibv_qp* qp, const Path& path, Verb verb);
+// To the state in the attributes. Throws.
+void modify_qp(Device& device, ibv_qp* qp, ibv_qp_attr& attributes, int mask);
+// With no access flags, it is a datagram QP.
+void initialise_qp(Device& device, ibv_qp* qp, const Path& path, std::optional<unsigned> access);
 void connect_qp(Device& device, ibv_qp* qp, const Path& path, const Endpoint& local,
                 const Endpoint& remote);
 

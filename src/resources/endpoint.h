@@ -5,14 +5,9 @@
 #include <cstdint>
 #include <optional>
 
+#include "parameters/request.h"
+
 namespace perftest {
-
-using Gid = std::array<std::uint8_t, 16>;
-
-[[nodiscard]] inline bool is_ipv4(const Gid& gid) {
-  constexpr std::array<std::uint8_t, 12> prefix{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
-  return std::equal(prefix.begin(), prefix.end(), gid.begin());
-}
 
 // All that a peer needs to reach one QP.
 struct Endpoint {
@@ -25,6 +20,8 @@ struct Endpoint {
   std::uint32_t outstanding_reads = 0;  // that this end accepts
   std::uint32_t remote_key = 0;
   std::uint64_t address = 0;
+  std::uint32_t srq_number = 0;     // XRC only
+  std::uint32_t receive_depth = 0;  // where there are credits, if the peer says
 
   friend bool operator==(const Endpoint&, const Endpoint&) = default;
 };

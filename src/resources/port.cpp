@@ -37,14 +37,15 @@ std::string list_active_ports() {
   return active.empty() ? "no port on this machine is active" : "active: " + join(active, ", ");
 }
 
-ibv_gid_entry choose_gid(const Device& device, std::uint8_t port,
-                         std::optional<std::uint8_t> index) {
+ibv_gid_entry choose_gid(const Device& device, const PortWish& wish) {
+  const std::uint8_t port = wish.number;
+  const auto& index = wish.gid_index;
   auto entries = device.gids(port);
   // An address handle has eight bits for the index.
   std::erase_if(entries, [](const ibv_gid_entry& entry) { return entry.gid_index > UINT8_MAX; });
   const auto where = fmt::format("port {} of {}", port, device.identity().name);
   if (entries.empty()) throw Error(where + " has no GID", {}, "give its interface an IP address");
-  if (!index) return *best_gid(entries);
+  if (!index) return *best_gid(entries, wish.prefers_ipv6);
 
   std::vector<std::string> usable;
   for (const ibv_gid_entry& entry : entries) {
@@ -59,9 +60,11 @@ Capabilities capabilities_of(const ibv_device_attr& device, const ibv_port_attr&
   const Quirks quirks = quirks_of(device);
   const auto count = [](int value) { return static_cast<std::uint32_t>(std::max(value, 0)); };
   const std::uint32_t mtu = 128U << port.active_mtu;
-  return {.active_mtu_bytes = mtu,
+  return {.ports = device.phys_port_cnt,
+          .partitions = port.pkey_tbl_len,
+          .active_mtu_bytes = mtu,
           .default_mtu_bytes = std::min(mtu, quirks.largest_default_mtu),
-          .max_message_bytes = port.max_msg_sz,
+          .max_message_bytes = std::min(port.max_msg_sz, Capabilities::unlimited),
           .max_qps = count(device.max_qp),
           .max_queue_depth = count(device.max_qp_wr),
           .max_shared_queue_depth = device.max_srq > 0 ? count(device.max_srq_wr) : 0,
@@ -78,7 +81,8 @@ Capabilities capabilities_of(const ibv_device_attr& device, const ibv_port_attr&
           .has_cycle_counter = trusted_clock_source() == Clock::Source::cycle_counter};
 }
 
-Port active_port(const Device& device, std::uint8_t number) {
+Port active_port(const Device& device, const PortWish& wish) {
+  const std::uint8_t number = wish.number;
   const DeviceIdentity identity = device.identity();
   const ibv_device_attr attributes = device.attributes();
   if (number > attributes.phys_port_cnt)
@@ -91,41 +95,44 @@ Port active_port(const Device& device, std::uint8_t number) {
                 list_active_ports());
 
   Port port{.device = identity,
+            .number = number,
             .firmware = attributes.fw_ver,
-            .is_ethernet = state.link_layer == IBV_LINK_LAYER_ETHERNET,
+            .is_ethernet = wish.is_ethernet.value_or(state.link_layer == IBV_LINK_LAYER_ETHERNET),
             .lid = state.lid,
             .capabilities = capabilities_of(attributes, state)};
   port.capabilities.device = identity.name;
+  port.capabilities.is_ethernet = port.is_ethernet;
+  port.capabilities.is_iwarp = identity.transport == IBV_TRANSPORT_IWARP;
+  port.capabilities.vectors =
+      device.verbs() == nullptr ? 1 : static_cast<std::uint32_t>(device.verbs()->num_comp_vectors);
   return port;
 }
 
 }  // namespace
 
-const ibv_gid_entry* best_gid(std::span<const ibv_gid_entry> entries) {
-  const auto best = std::ranges::max_element(entries, {}, [](const ibv_gid_entry& entry) {
+const ibv_gid_entry* best_gid(std::span<const ibv_gid_entry> entries, bool prefers_ipv6) {
+  const auto best = std::ranges::max_element(entries, {}, [&](const ibv_gid_entry& entry) {
     const auto gid = std::bit_cast<Gid>(entry.gid);
-    return std::tuple(is_ipv4(gid), !is_link_local(gid), entry.gid_type == IBV_GID_TYPE_ROCE_V2);
+    return std::tuple(is_ipv4(gid) != prefers_ipv6, !is_link_local(gid),
+                      entry.gid_type == IBV_GID_TYPE_ROCE_V2);
   });
   return best == entries.end() ? nullptr : &*best;
 }
 
-Port inspect_port(const Device& device, std::uint8_t number,
-                  std::optional<std::uint8_t> gid_index) {
-  const DeviceIdentity identity = device.identity();
-  if (identity.transport == IBV_TRANSPORT_IWARP)
-    throw Error(identity.name + " is an iWARP device",
-                "it connects only through rdma_cm, which this build does not have");
-  Port port = active_port(device, number);
-  if (gid_index || port.is_ethernet || (device.port(number).flags & IBV_QPF_GRH_REQUIRED) != 0) {
-    const ibv_gid_entry entry = choose_gid(device, number, gid_index);
+Port inspect_port(const Device& device, const PortWish& wish) {
+  Port port = active_port(device, wish);
+  if (wish.gid_index || port.is_ethernet ||
+      (device.port(wish.number).flags & IBV_QPF_GRH_REQUIRED) != 0) {
+    const ibv_gid_entry entry = choose_gid(device, wish);
     port.gid = std::bit_cast<Gid>(entry.gid);
     port.capabilities.gid_index = static_cast<std::uint8_t>(entry.gid_index);
   }
   return port;
 }
 
-Port inspect_raw_port(Device& device, std::uint8_t number) {
-  Port port = active_port(device, number);
+Port inspect_raw_port(Device& device, const PortWish& wish) {
+  const std::uint8_t number = wish.number;
+  Port port = active_port(device, wish);
   if (!port.is_ethernet)
     throw Error(fmt::format("port {} of {} is not Ethernet", number, port.device.name), {},
                 "name an Ethernet port or interface with -d");

@@ -14,21 +14,35 @@ namespace perftest {
 // An active port, and the address that it is reached at.
 struct Port {
   DeviceIdentity device;
+  std::uint8_t number = 1;
   std::string firmware;
   bool is_ethernet = false;
   std::uint16_t lid = 0;
   std::optional<Gid> gid;
   Capabilities capabilities;
+
+  // In sysfs.
+  [[nodiscard]] std::string folder() const {
+    return device.sysfs_path + "/ports/" + std::to_string(number);
+  }
+};
+
+struct PortWish {
+  std::uint8_t number = 1;
+  std::optional<std::uint8_t> gid_index;
+  bool prefers_ipv6 = false;
+  std::optional<bool> is_ethernet;  // in place of what the port says
 };
 
 // Throws if the port is absent or down, or the GID's entry is empty.
-[[nodiscard]] Port inspect_port(const Device& device, std::uint8_t number,
-                                std::optional<std::uint8_t> gid_index);
+[[nodiscard]] Port inspect_port(const Device& device, const PortWish& wish);
 
 // The same for raw packet QPs, which need Ethernet and no GID.
-[[nodiscard]] Port inspect_raw_port(Device& device, std::uint8_t number);
+[[nodiscard]] Port inspect_raw_port(Device& device, const PortWish& wish);
 
-// As perftest 6.29 ranks them: IPv4, then not link-local, then RoCE v2, then the lowest index.
-[[nodiscard]] const ibv_gid_entry* best_gid(std::span<const ibv_gid_entry> entries);
+// As perftest 6.29 ranks them: the family, then not link-local, then RoCE v2, then the lowest
+// index.
+[[nodiscard]] const ibv_gid_entry* best_gid(std::span<const ibv_gid_entry> entries,
+                                            bool prefers_ipv6 = false);
 
 }  // namespace perftest

@@ -14,7 +14,7 @@ namespace {
 // The QPs share the rate.
 void pace_packets(Device& device, ibv_qp* qp, const RawPlan& raw, std::uint32_t qps) {
   const Pace& pace = *raw.pace;
-  const double kilobits = std::round(pace.frames_per_second * raw.size_bytes * 8 / 1000 / qps);
+  const double kilobits = std::round(pace.per_second * raw.size_bytes * 8 / 1000 / qps);
   const std::uint64_t burst_bytes =
       pace.burst_is_typed ? std::uint64_t{raw.burst} * raw.size_bytes : 0;
   ibv_qp_rate_limit_attr limit{
@@ -39,7 +39,11 @@ void open_raw_qp(Device& device, ibv_qp* qp, const Plan& plan) {
   const auto become = [&](ibv_qp_state state, int mask, const char* action) {
     attributes.qp_state = state;
     if (const int code = device.modify(qp, attributes, IBV_QP_STATE | mask); code != 0)
-      throw system_failure(fmt::format("cannot {} a raw packet queue pair", action), code);
+      throw system_failure(
+          fmt::format("cannot {} a raw packet queue pair", action), code,
+          (mask & IBV_QP_AV) != 0
+              ? "only some vendors' kernels allow that: --vlan_pcp sets a frame's priority on any"
+              : "");
   };
   become(IBV_QPS_INIT, IBV_QP_PORT, "initialise");
   become(IBV_QPS_RTR, raw.has_service_level ? IBV_QP_AV : 0,

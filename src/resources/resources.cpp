@@ -1,49 +1,14 @@
 #include "resources/resources.h"
 
-#include <fmt/core.h>
-#include <sys/resource.h>
+#include <fmt/format.h>
 
-#include <cerrno>
-#include <numeric>
+#include <algorithm>
 #include <random>
-#include <utility>
 
-#include "base/error.h"
-#include "base/mapping.h"
-#include "resources/connection.h"
+#include "resources/qp_factory.h"
 #include "resources/raw_connection.h"
 
 namespace perftest {
-namespace {
-
-constexpr std::array qp_types{IBV_QPT_RC, IBV_QPT_UC, IBV_QPT_UD, IBV_QPT_RAW_PACKET};
-
-std::uint64_t builder_operation(const Workload& workload) {
-  switch (workload.test.verb) {
-    case Verb::send:
-      return IBV_QP_EX_WITH_SEND;
-    case Verb::write:
-      return IBV_QP_EX_WITH_RDMA_WRITE;
-    case Verb::read:
-      return IBV_QP_EX_WITH_RDMA_READ;
-    case Verb::atomic:
-      break;
-  }
-  return workload.atomic == AtomicOperation::fetch_and_add ? IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD
-                                                           : IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP;
-}
-
-[[noreturn]] void fail_registration(int code, std::uint64_t bytes) {
-  const auto what = fmt::format("cannot register a buffer of {}", show_bytes(bytes));
-  rlimit lockable{};
-  if ((code == ENOMEM || code == EPERM) && getrlimit(RLIMIT_MEMLOCK, &lockable) == 0 &&
-      bytes >= lockable.rlim_cur)
-    throw Error(what, fmt::format("this process may lock only {}", show_bytes(lockable.rlim_cur)),
-                "raise the limit with 'ulimit -l', or lower --size or --qp");
-  throw system_failure(what, code);
-}
-
-}  // namespace
 
 template <class Object>
 Handle<Object> Resources::own(Object* object, const char* name) const {
@@ -54,61 +19,55 @@ Handle<Object> Resources::own(Object* object, const char* name) const {
   return {object, Release{device_}};
 }
 
-Resources::Resources(Device& device, const Port& port, const Plan& plan)
+Resources::Resources(Device& device, std::vector<Port> ports, const Plan& plan,
+                     std::span<const std::byte> payload)
     : device_(&device),
-      buffer_(host_buffer(plan.memory.buffer_bytes, port.device.kind)),
-      domain_(own(device.create_domain(), "a protection domain")) {
-  register_buffer(plan);
-  create_queues(plan);
-
-  std::random_device entropy;
-  const std::uint64_t sources = address_of(buffer_->memory().data);
-  const std::uint64_t landings = sources + (plan.workload.qps * plan.memory.slot_bytes);
-  for (std::uint32_t index = 0; index < plan.workload.qps; ++index) {
-    ibv_qp* qp = qps_.emplace_back(create_qp(plan)).get();
-    if (plan.raw)
-      open_raw_qp(device, qp, plan);
-    else
-      initialise_qp(device, qp, plan.path, plan.workload.test.verb);
-    const std::uint64_t landing = landings + (index * plan.memory.landing_bytes);
-    lanes_.each.push_back(
-        {.qp = qp,
-         .builder = lanes_.granted.posting == Posting::builder ? device.builder_of(qp) : nullptr,
-         .local_key = region_->lkey,
-         .source = sources + (index * plan.memory.slot_bytes),
-         .landing = landing});
-    endpoints_.push_back({.lid = port.lid,
-                          .gid = port.gid,
-                          .qp_number = qp->qp_num,
-                          .psn = entropy() & Endpoint::largest_number,
-                          .outstanding_reads = plan.queues.outstanding_reads,
-                          .remote_key = region_->rkey,
-                          .address = landing});
-  }
+      plan_(&plan),
+      ports_(std::move(ports)),
+      domain_(own(device.create_domain(), "a protection domain")),
+      kind_(qp_kind_for(device, plan)),
+      regions_(device, domain_.get(), plan, payload) {
+  // A built-in device takes no locks anyway.
+  if (plan.queues.lockless && device.verbs() != nullptr)
+    lockless_domain_ =
+        own(device.create_lockless_domain(domain_.get()), "the thread domain of --no_lock");
+  if (plan.workload.multicast) multicast_.emplace(device, ports_.front(), path_of(0));
+  create_queues();
+  create_qps();
+  if (multicast_ && plan.role.receives)
+    multicast_->receive_on(qps_.front().handle.get(),
+                           plan.role.drives ? Side::client : Side::server, endpoints_.front());
 }
 
-void Resources::register_buffer(const Plan& plan) {
-  // A ping-pong numbers its messages in the buffer, from zero, and frames bring their own noise.
-  if (!plan.workload.test.is_ping_pong() && !plan.raw) buffer_->fill_with_noise();
-  unsigned access = IBV_ACCESS_LOCAL_WRITE | remote_access(plan.workload.test.verb);
-  if (plan.memory.relaxed_ordering) access |= IBV_ACCESS_RELAXED_ORDERING;
-  ibv_mr* region = device_->register_memory(domain_.get(), buffer_->memory(), access);
-  if (region == nullptr) fail_registration(errno, plan.memory.buffer_bytes);
-  region_ = {region, Release{device_}};
+Path Resources::path_of(std::uint32_t lane) const {
+  const Port& port = ports_.at(port_of(lane));
+  Path path = plan_->path;
+  path.port = port.number;
+  path.gid_index = port.capabilities.gid_index;
+  if (!path.flow_labels.empty())
+    path.flow_labels = {path.flow_labels[lane % path.flow_labels.size()]};
+  return path;
 }
 
-void Resources::create_queues(const Plan& plan) {
-  const Queues& queues = plan.queues;
+void Resources::create_queues() {
+  const Queues& queues = plan_->queues;
   if (queues.events) events_ = own(device_->create_channel(), "a completion channel");
-  sent_ = own(device_->create_cq(queues.send_completions, events_.get()), "a completion queue");
-  if (plan.role.receives) {
-    received_ =
-        own(device_->create_cq(queues.receive_completions, events_.get()), "a completion queue");
-    if (queues.shared_receive_queue) {
-      ibv_srq_init_attr attributes{.attr = {.max_wr = queues.receive_depth, .max_sge = 1}};
-      shared_receives_ =
-          own(device_->create_srq(domain_.get(), attributes), "a shared receive queue");
-    }
+  const auto create_cq = [&](std::uint32_t entries) {
+    return own(device_->create_placed_cq(
+                   entries, events_.get(),
+                   {.vector = queues.vector, .lockless_domain = lockless_domain_.get()}),
+               "a completion queue");
+  };
+  sent_ = create_cq(queues.send_completions + (queues.room_for_credits() * plan_->workload.qps));
+  // An XRC or DC target needs an SRQ even where nothing is received.
+  const bool has_targets =
+      plan_->workload.has_two_ends() && (plan_->workload.has_both_ends() || !plan_->role.sends);
+  if (plan_->role.receives || has_targets) {
+    received_ = create_cq(queues.receive_completions);
+    ibv_srq_init_attr attributes{.attr = {.max_wr = queues.receive_depth, .max_sge = 1}};
+    if (queues.shared_receive_queue)
+      shared_receives_ = own(kind_->create_srq(working_domain(), attributes, received_.get()),
+                             "a shared receive queue");
   }
   lanes_ = {.device = device_,
             .sent = sent_.get(),
@@ -118,84 +77,100 @@ void Resources::create_queues(const Plan& plan) {
             .granted = {.posting = queues.posting, .inline_bytes = queues.inline_bytes}};
 }
 
-Handle<ibv_qp> Resources::create_qp(const Plan& plan) {
-  const std::uint32_t receives = plan.role.receives ? plan.queues.receive_depth : 1;
-  const auto attempt = [&](const Granted& asked) {
-    ibv_qp_init_attr_ex attributes{
-        .send_cq = sent_.get(),
-        .recv_cq = received_ ? received_.get() : sent_.get(),
-        .srq = shared_receives_.get(),
-        .cap = {.max_send_wr = plan.queues.send_depth,
-                .max_recv_wr = shared_receives_ ? 0 : receives,
-                .max_send_sge = 1,
-                .max_recv_sge = shared_receives_ ? 0U : 1U,
-                .max_inline_data = asked.inline_bytes},
-        .qp_type = qp_types.at(static_cast<std::size_t>(plan.workload.transport)),
-        .comp_mask = IBV_QP_INIT_ATTR_PD,
-        .pd = domain_.get()};
-    if (asked.posting == Posting::builder) {
-      attributes.comp_mask |= IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
-      attributes.send_ops_flags = builder_operation(plan.workload);
-    }
-    if (plan.raw && plan.raw->scatters_fcs && plan.role.receives) {
-      attributes.comp_mask |= IBV_QP_INIT_ATTR_CREATE_FLAGS;
-      attributes.create_flags = IBV_QP_CREATE_SCATTER_FCS;
-    }
-    return Handle<ibv_qp>(device_->create_qp(attributes), Release{device_});
-  };
+void Resources::create_qps() {
+  const Workload& workload = plan_->workload;
+  for (std::uint32_t index = 0; index < workload.qps; ++index)
+    lanes_.each.push_back(regions_.lane(index));
 
-  // Verbs cannot be asked for these two. Only the first QP may lower them, so that all are alike.
-  Granted& granted = lanes_.granted;
-  auto qp = attempt(granted);
-  if (!qp && qps_.empty() && granted.posting == Posting::builder && errno == EOPNOTSUPP) {
-    granted.posting = Posting::classic;
-    qp = attempt(granted);
-  }
-  if (!qp && qps_.empty() && granted.inline_bytes > 0) {
-    std::uint32_t refused = std::exchange(granted.inline_bytes, 0);
-    for (qp = attempt(granted); qp && refused - granted.inline_bytes > 1;) {
-      Granted between = granted;
-      between.inline_bytes = std::midpoint(granted.inline_bytes, refused);
-      if (auto larger = attempt(between)) {
-        qp = std::move(larger);
-        granted = between;
-      } else {
-        refused = between.inline_bytes;
-      }
-    }
-  }
-  const int code = errno;
-  if (!qp && plan.raw && qps_.empty()) fail_raw_qp(*device_, plan.path.port, code);
-  if (!qp)
-    throw system_failure(fmt::format("cannot create {} queue pair {} on {}",
-                                     name_in(transport_names, plan.workload.transport),
-                                     qps_.size() + 1, device_->identity().name),
-                         code);
-  if (plan.queues.inline_is_typed && granted.inline_bytes != plan.queues.inline_bytes)
-    throw Error(fmt::format("--inline_size (-I) of {} is too large for {}",
-                            plan.queues.inline_bytes, device_->identity().name),
-                {}, fmt::format("it takes at most {}", granted.inline_bytes));
-  return qp;
+  std::vector ends{QpEnd::whole};
+  if (workload.has_two_ends()) ends = {plan_->role.sends ? QpEnd::initiator : QpEnd::target};
+  if (workload.has_both_ends()) ends = {QpEnd::initiator, QpEnd::target};
+  QpFactory factory(*kind_, *plan_, working_domain(), lanes_);
+  for (const QpEnd end : ends)
+    for (std::uint32_t index = 0; index < workload.qps; ++index)
+      add_qp(factory.create(end), end, index);
 }
 
-void Resources::connect(std::span<const Endpoint> remote, const Path& path) {
-  if (qps_.front()->qp_type == IBV_QPT_UD) {
-    check_reachable(endpoints_.front(), remote.front());
-    ibv_ah_attr vector = address_vector(path, remote.front());
-    destination_ = {device_->create_address(domain_.get(), vector), Release{device_}};
-    if (!destination_) fail_to_reach(*device_, errno);
+void Resources::add_qp(Handle<ibv_qp> qp, QpEnd end, std::uint32_t index) {
+  const Plan& plan = *plan_;
+  const Port& port = ports_.at(port_of(index));
+  Lane& lane = lanes_.each[index];
+  if (end != QpEnd::target) {
+    lane.qp = qp.get();
+    if (lanes_.granted.posting == Posting::builder) lane.builder = device_->builder_of(lane.qp);
   }
-  for (std::size_t index = 0; index < qps_.size(); ++index) {
-    check_reachable(endpoints_[index], remote[index]);
-    connect_qp(*device_, qps_[index].get(), path, endpoints_[index], remote[index]);
-    Lane& lane = lanes_.each[index];
-    lane.destination = destination_.get();
-    lane.remote_qp = remote[index].qp_number;
-    lane.remote_key = remote[index].remote_key;
-    lane.remote = remote[index].address;
+  Endpoint& own = endpoints_.emplace_back(
+      Endpoint{.lid = port.lid,
+               .gid = port.gid,
+               .qp_number = qp->qp_num,
+               .psn = entropy_() & Endpoint::largest_number,
+               .outstanding_reads = plan.queues.outstanding_reads,
+               .remote_key = regions_.remote_key(index),
+               .address = plan.queues.has_credits ? lane.credits : lane.landing,
+               .receive_depth = plan.queues.has_credits ? plan.queues.receive_depth : 0});
+  if (plan.raw)
+    open_raw_qp(*device_, qp.get(), plan);
+  else if (!plan.path.connects_through_cm)
+    kind_->prepare(qp.get(), end, path_of(index), own);
+  qps_.push_back({.handle = std::move(qp), .end = end, .lane = index});
+}
+
+// An initiator's is the peer's target, and a target's the peer's initiator.
+std::size_t Resources::partner_of(std::size_t qp) const {
+  return plan_->workload.has_both_ends() ? (qp + plan_->workload.qps) % qps_.size() : qp;
+}
+
+void Resources::connect(std::span<const Endpoint> remote) {
+  for (std::size_t index = 0; index < qps_.size() && !cm_; ++index) {
+    const Qp& qp = qps_[index];
+    const Endpoint& partner = remote[partner_of(index)];
+    check_reachable(endpoints_[index], partner);
+    kind_->connect(qp.handle.get(), qp.end, path_of(qp.lane), endpoints_[index], partner);
   }
+  if (multicast_ && plan_->role.sends) multicast_->send_to(remote.front());
+  aim(remote);
   lanes_.granted.outstanding_reads =
       std::min(endpoints_.front().outstanding_reads, remote.front().outstanding_reads);
+  if (plan_->path.static_rate != 0 && plan_->role.sends) confirm_static_rate();
+}
+
+void Resources::aim(std::span<const Endpoint> remote) {
+  for (std::uint32_t index = 0; index < lanes_.each.size() && plan_->role.sends && !cm_; ++index) {
+    Lane& lane = lanes_.each[index];
+    if (kind_->is_addressed()) lane.destination = destination_for(index, remote[partner_of(index)]);
+    kind_->aim(lane, remote[partner_of(index)]);
+  }
+  for (std::uint32_t index = 0; index < lanes_.each.size(); ++index) {
+    Lane& lane = lanes_.each[index];
+    const Endpoint& partner = remote[partner_of(index)];
+    lane.remote_key = partner.remote_key;
+    lane.remote = partner.address;
+    lane.peer_depth =
+        partner.receive_depth != 0 ? partner.receive_depth : plan_->queues.receive_depth;
+  }
+}
+
+ibv_ah* Resources::destination_for(std::uint32_t lane, const Endpoint& remote) {
+  ibv_ah_attr vector = address_vector(path_of(lane), remote);
+  Handle<ibv_ah>& destination = destinations_[{port_of(lane), vector.grh.flow_label}];
+  if (!destination)
+    destination = {device_->create_address(domain_.get(), vector), Release{device_}};
+  if (!destination) fail_to_reach(*device_, errno);
+  return destination.get();
+}
+
+// An adapter may take a rate that it does not have, and set none.
+void Resources::confirm_static_rate() {
+  ibv_qp_attr attributes{};
+  ibv_qp_init_attr creation{};
+  lanes_.granted.has_static_rate =
+      device_->verbs() != nullptr &&
+      ibv_query_qp(lanes_.each.front().qp, &attributes, IBV_QP_AV, &creation) == 0 &&
+      attributes.ah_attr.static_rate == plan_->path.static_rate;
+  if (!lanes_.granted.has_static_rate && plan_->paces.front().limiter_is_typed)
+    throw Error("--rate_limit_type HW cannot run",
+                device_->identity().name + " did not take that --rate_limit",
+                "use --rate_limit_type SW");
 }
 
 }  // namespace perftest

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "report/figures.h"
 
 namespace perftest {
 
@@ -13,7 +14,15 @@ void Verdict::add(const Row& row) {
   const bool empty = plan_->workload.test.is_latency()
                          ? !row.latency && plan_->has_figures()
                          : row.messages == 0 || row.messages_per_second == 0.0;
-  if (empty && !empty_size_) empty_size_ = row.size_bytes;
+  const BandwidthFigures figures(row, plan_->output);
+  const auto judged = [&](std::optional<double> so_far, double figure) {
+    return plan_->workload.for_ever ? std::min(so_far.value_or(figure), figure)
+                                    : std::max(so_far.value_or(figure), figure);
+  };
+  bandwidth_ = judged(bandwidth_, figures.average);
+  mpps_ = judged(mpps_, figures.mpps);
+  // Senders come and go while a group's receiver listens.
+  if (empty && !empty_size_ && !plan_->control.connectionless) empty_size_ = row.size_bytes;
   dead_flows_ +=
       static_cast<std::uint64_t>(std::ranges::count(row.flows, Health::dead, &FlowResult::health));
   strays_ = strays_ + row.strays.value_or(Strays{});
@@ -44,6 +53,17 @@ void Verdict::throw_unless_good() const {
                     : fmt::format("no message of {} bytes was measured", *empty_size_),
                 {}, workload.timing ? "check the link, or give a longer --duration (-D)" : "");
   if (dead_flows_ > 0) throw Error(fmt::format("nothing came on {} of the flows", dead_flows_));
+  throw_below_limits();
+}
+
+void Verdict::throw_below_limits() const {
+  const Output& output = plan_->output;
+  if (bandwidth_ && output.least_bandwidth > bandwidth_)
+    throw Error(fmt::format("the bandwidth of {:.2f} {} is below --limit_bw (-w), {}", *bandwidth_,
+                            output.gigabits ? "Gbit/s" : "MiB/s", *output.least_bandwidth));
+  if (mpps_ && output.least_mpps > mpps_)
+    throw Error(fmt::format("the rate of {:.6f} Mpps is below --limit_msgrate (-y), {}", *mpps_,
+                            *output.least_mpps));
 }
 
 }  // namespace perftest

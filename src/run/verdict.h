@@ -19,12 +19,16 @@ class Verdict {
 
  private:
   [[nodiscard]] std::string cause_of_loss() const;
+  void throw_below_limits() const;
 
   const Plan* plan_;
   std::uint64_t lost_ = 0;
   std::optional<std::uint32_t> empty_size_;  // the first of which nothing was measured
   std::uint64_t dead_flows_ = 0;
   Strays strays_;
+  // What -w and -y judge: the best size, or the worst period.
+  std::optional<double> bandwidth_;
+  std::optional<double> mpps_;
 };
 
 }  // namespace perftest

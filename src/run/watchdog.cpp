@@ -64,18 +64,26 @@ void Watchdog::expect_progress(std::optional<Duration> patience) {
   stalled_for_ = -tick;
 }
 
+void Watchdog::set_chore(std::function<Deadline()> chore) {
+  const std::scoped_lock lock(mutex_);
+  chore_ = std::move(chore);
+  if (chore_) wakeup_.ring();
+}
+
 void Watchdog::run() {
   int peer_descriptor = -1;
+  Deadline chore_at;
   for (Instant last = steady_now();;) {
     std::array watched{pollfd{.fd = signals_.get(), .events = POLLIN},
                        pollfd{.fd = wakeup_.descriptor(), .events = POLLIN},
                        pollfd{.fd = peer_descriptor, .events = POLLIN}};
-    await_any(watched, steady_now() + tick);
+    await_any(watched, std::min(steady_now() + tick, chore_at.value_or(Instant::max())));
     if (watched[0].revents != 0) take_signal();
     if (watched[1].revents != 0) wakeup_.clear();
 
     const std::scoped_lock lock(mutex_);
     if (closing_) return;
+    chore_at = chore_ ? chore_() : std::nullopt;
     if (peer_) {
       peer_->attend();
       peer_descriptor = peer_->watched();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -30,6 +31,10 @@ class Watchdog {
   // From now until it is called with nothing, the pulse must change this often.
   void expect_progress(std::optional<Duration> patience);
 
+  // It runs on the watchdog's thread, at once and then whenever it asks to. Once this has returned,
+  // the one before it is not running.
+  void set_chore(std::function<Deadline()> chore);
+
  private:
   void run();
   void take_signal();
@@ -43,6 +48,7 @@ class Watchdog {
 
   std::mutex mutex_;
   std::unique_ptr<Dialect> peer_;
+  std::function<Deadline()> chore_;
   std::optional<Duration> patience_;
   Duration stalled_for_{};
   std::uint64_t last_progress_ = 0;

@@ -22,7 +22,8 @@ Operation operation_of(const Workload& workload) {
 
 Worker::Worker(const Plan& plan, const Station& station, Watchdog& watchdog)
     : plan_(&plan),
-      resources_(station.device(), station.port(), plan),
+      station_(&station),
+      resources_(station.device(), station.ports_for(plan), plan, station.payload()),
       idle_(resources_.lanes(), station.clock(), watchdog.stop(),
             station.port().device.kind != DeviceKind::adapter || station.placement().shares_a_core),
       bench_{.lanes = &resources_.lanes(),
@@ -37,20 +38,37 @@ Worker::Worker(const Plan& plan, const Station& station, Watchdog& watchdog)
         &receives_.emplace(resources_.lanes(), plan.workload, plan.queues, plan.memory);
 }
 
-void Worker::connect(std::span<const Endpoint> remote) {
-  if (!plan_->raw) resources_.connect(remote, plan_->path);
+std::vector<Endpoint> Worker::connect(Dialect& peer) {
+  if (plan_->path.connects_through_cm) {
+    resources_.start_cm(*station_->route(), *bench_.stop);
+    peer.synchronise();
+    resources_.join_through_cm();
+    peer.synchronise();
+  }
+  std::vector<Endpoint> remote = peer.exchange_endpoints(endpoints());
+  if (!plan_->raw) resources_.connect(remote);
+  if (auto again = peer.connected(); !again.empty() && again != remote) {
+    remote = std::move(again);
+    resources_.aim(remote);
+  }
+  return remote;
 }
 
 Round Worker::round_for(Step step) const {
   const Workload& workload = plan_->workload;
   const Queues& queues = plan_->queues;
   const std::uint32_t size = workload.sizes.at(step.size_index);
+  std::optional<Pace> pace;
+  if (!plan_->paces.empty() && !granted().has_static_rate) pace = plan_->paces.at(step.size_index);
+  if (pace && pace->limiter == Limiter::packet_pacing) pace.reset();
   return {.role = plan_->role,
           .message = {.operation = operation_of(workload),
                       .bytes = size,
                       .is_inline = size <= granted().inline_bytes,
                       .datagram = workload.transport == Transport::ud,
-                      .posting = granted().posting},
+                      .posting = granted().posting,
+                      .immediate = workload.immediate,
+                      .names_destination = workload.transport >= Transport::xrc},
           .reliable = workload.reliable(),
           .iterations = step.is_warm_up ? workload.added_warm_up : workload.iterations,
           .timing = step.is_warm_up ? std::nullopt : workload.timing,
@@ -59,9 +77,15 @@ Round Worker::round_for(Step step) const {
           .list = {.length = queues.post_list,
                    .signal_every = queues.cq_moderation.at(step.size_index),
                    .layout = Layout::for_stream(size, plan_->memory)},
+          .poll_batch = queues.completions_per_poll,
+          .pace = pace,
+          .credit_depth = queues.has_credits ? queues.receive_depth : 0,
+          .per_port = workload.per_port && !step.is_warm_up,
+          .repeats = workload.for_ever && !step.is_warm_up,
           .added_warm_up = workload.added_warm_up,
           .left_out = workload.left_out,
-          .keeps_samples = plan_->output.keeps_samples()};
+          .keeps_samples = plan_->output.keeps_samples(),
+          .gap = workload.latency_gap};
 }
 
 std::unique_ptr<Traffic> Worker::prepare(Step step) {
@@ -70,6 +94,13 @@ std::unique_ptr<Traffic> Worker::prepare(Step step) {
   const bool times_round_trips = plan_->workload.test.is_latency() && !plan_->role.passive();
   return times_round_trips ? latency_traffic(bench_, round_for(step))
                            : bandwidth_traffic(bench_, round_for(step));
+}
+
+std::unique_ptr<Traffic> Worker::prepare_own_warm_up(std::size_t size_index) {
+  Round round = round_for({.size_index = size_index, .is_warm_up = true});
+  round.iterations = plan_->workload.own_warm_up;
+  round.pace.reset();
+  return bandwidth_traffic(bench_, round);
 }
 
 }  // namespace perftest

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "control/dialect.h"
 #include "loops/raw/wire.h"
@@ -18,15 +19,20 @@ class Worker {
 
   [[nodiscard]] std::span<const Endpoint> endpoints() const { return resources_.endpoints(); }
   [[nodiscard]] const Granted& granted() const { return resources_.lanes().granted; }
-  void connect(std::span<const Endpoint> remote);
+  // Up to where traffic may flow. Gives the peer's endpoints.
+  std::vector<Endpoint> connect(Dialect& peer);
+  [[nodiscard]] const std::vector<Port>& ports() const { return resources_.ports(); }
 
   // The first receives are posted on return, and nothing has been sent.
   [[nodiscard]] std::unique_ptr<Traffic> prepare(Step step);
+
+  [[nodiscard]] std::unique_ptr<Traffic> prepare_own_warm_up(std::size_t size_index);
 
  private:
   [[nodiscard]] Round round_for(Step step) const;
 
   const Plan* plan_;
+  const Station* station_;
   Resources resources_;
   Idle idle_;
   std::optional<Receives> receives_;

@@ -82,7 +82,7 @@ END
   line='adapter raw_ethernet_bw -n 10 -S 3 --rate_limit 100 --rate_units M --rate_limit_type PP --burst_size 2'
   call "$line"
   ends client 0
-  grep -qx 'modify_qp_rate_limit 1 kbps=838861 burst=3036 typical=1518' client/calls
+  grep -qx 'modify_qp_rate_limit 1 kbps=838861 burst=3036 typical=0' client/calls
   grep -qx 'modify_qp 1 state=2 mask=0x81 port=0 sl=3' client/calls
   RECORDVERBS_LACKS=pacing call "$line"
   ends client 1

@@ -156,3 +156,49 @@ END
   refused 'far is down: it has no carrier' raw_ethernet_bw -d far
   refused 'ip link set far-port up' raw_ethernet_bw -d far-port
 }
+
+@test "a flow is named though the run's whole end was on it, and its loss is not called 0" {
+  switch_does 'udp sport 5003 drop'
+  both "raw_ethernet_bw $udp --flows 4 --flows_burst 250 --timeout 0.5" 1 0
+  result server '.lost == null and (.flows[0] | .source_port == 5003 and .health == "dead" and .lost == null)'
+}
+
+@test "without tags, no flow is blamed by guessing, and no loss is counted against a default -n" {
+  switch_does 'tcp sport 5002 drop'
+  both "raw_ethernet_burst_lat $udp --tcp --flows 4 -n 40 --timeout 0.5" 1 1
+  result client '(.flows // []) == [] and .latency_ns == null'
+  switch_does accept
+  serve "raw_ethernet_lat $udp --tcp --timeout 0.5 --format json"
+  call "raw_ethernet_lat $udp --tcp -n 20"
+  expect_statuses 1 0
+  result server '.lost == null'
+}
+
+@test "a server without tags takes no sample of its client's pause after a loss" {
+  switch_does 'tcp sport 5002 drop'
+  both "raw_ethernet_lat $udp --tcp --flows 8 -n 160 --timeout 1" 1 1
+  result server '.latency_ns.p90 < 2e7'
+}
+
+@test "a flow that answers too late is told from one that does not answer" {
+  "${inside[@]}" tc -batch - <<END
+qdisc add dev near root handle 1: htb
+class add dev near parent 1: classid 1:1 htb rate 2kbit burst 1 cburst 1 quantum 1500
+filter add dev near parent 1: u32 match ip sport 5001 0xffff flowid 1:1
+END
+  serve "raw_ethernet_lat $udp --flows 2"
+  call "raw_ethernet_lat $udp --flows 2 -n 20"
+  ends client 1
+  grep -q 'from port 5001 .* answered too late' client/err
+}
+
+@test "a timed side whose peer ends early gives the rate of all that came, and never a sum" {
+  serve "raw_ethernet_bw $udp -D 4 -f 1 --format json"
+  call "raw_ethernet_bw $udp -D 1 --rate_limit 2000 --rate_units p"
+  expect_statuses 0 0
+  result server '.messages > 1000 and .seconds > 0.5'
+  serve "raw_ethernet_bw $udp -b -s 64"
+  call "raw_ethernet_bw $udp -b -s 64 -D 1 --rate_limit 0.01"
+  ends client 1
+  grep -q 'same --duration' client/err
+}

@@ -25,11 +25,13 @@ teardown() {
 
 # Each side runs in its own folder, with its output in out and err there.
 launch_server() {
+  rm -f server/{out,err}
   (cd server && exec "$@" >out 2>err 3>&-) &
   server=$!
 }
 
 launch_client() {
+  rm -f client/{out,err}
   (cd client && exec "$@" >out 2>err 3>&-) &
   client=$!
 }

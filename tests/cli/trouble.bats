@@ -18,7 +18,7 @@ under_way() {
   refused 'nearest is --size' ib_write_bw --sizee=4
   refused '1 to 65535' ib_write_bw -p 70000
   refused 'not a size' ib_write_bw -s 4x
-  refused 'rdma_cm .* does not have' ib_write_bw -R
+  refused 'aes_xts .* does not have' ib_write_bw --aes_xts
   refused 'no device .absent.*soft0' ib_write_bw -d absent
   refused 'no device .absent.*soft0' ib_write_bw -d absent --loopback
   refused 'no port 2' ib_write_bw -d soft0 -i 2
@@ -98,7 +98,7 @@ under_way() {
   status=0
   finish "$server" || status=$?
   [[ $status == 1 ]]
-  grep -q 'the limit is 4194304' server/err
+  grep -q 'the limit is 16777216' server/err
 }
 
 @test "Ctrl-C on either side ends both, and both print what was measured" {

@@ -35,7 +35,7 @@ bool holds(const End& receiver, std::size_t offset, const End& sender, std::size
 
 TEST_P(AnyDevice, ASendMovesItsBytes) {
   for (const ibv_qp_type type : {IBV_QPT_RC, IBV_QPT_UC, IBV_QPT_UD}) {
-    auto [near, far] = Link(shape(type));
+    auto [near, far] = Ends(shape(type));
     const std::uint32_t header = type == IBV_QPT_UD ? 40 : 0;
     ASSERT_EQ(far.post_receive(2000, 22), 0);
     ASSERT_EQ(near.post({.bytes = 1001, .id = 11}), 0);
@@ -52,7 +52,7 @@ TEST_P(AnyDevice, ASendMovesItsBytes) {
 }
 
 TEST_P(AnyDevice, AWriteAndAReadMoveTheirBytesWithNoCompletionAtTheTarget) {
-  auto [near, far] = Link(shape());
+  auto [near, far] = Ends(shape());
   constexpr std::uint32_t bytes = 300'001;
   ASSERT_EQ(near.post({.opcode = IBV_WR_RDMA_WRITE, .bytes = bytes, .remote_offset = 3}), 0);
   EXPECT_EQ(near.completion().status, IBV_WC_SUCCESS);
@@ -68,7 +68,7 @@ TEST_P(AnyDevice, AWriteAndAReadMoveTheirBytesWithNoCompletionAtTheTarget) {
 }
 
 TEST_P(AnyDevice, AtomicsReturnTheOldValue) {
-  auto [near, far] = Link(shape());
+  auto [near, far] = Ends(shape());
   far.word() = 40;
   const auto apply = [&near = near, &far = far](const Work& work) {
     EXPECT_EQ(near.post(work), 0);
@@ -83,7 +83,7 @@ TEST_P(AnyDevice, AtomicsReturnTheOldValue) {
 }
 
 TEST_P(AnyDevice, ImmediateDataArrives) {
-  auto [near, far] = Link(shape());
+  auto [near, far] = Ends(shape());
   for (const ibv_wr_opcode opcode : {IBV_WR_SEND_WITH_IMM, IBV_WR_RDMA_WRITE_WITH_IMM}) {
     ASSERT_EQ(far.post_receive(64), 0);
     ASSERT_EQ(near.post({.opcode = opcode}), 0);
@@ -96,7 +96,7 @@ TEST_P(AnyDevice, ImmediateDataArrives) {
 }
 
 TEST_P(AnyDevice, InlineDataIsTakenAtThePostAndNeedsNoKey) {
-  auto [near, far] = Link(shape());
+  auto [near, far] = Ends(shape());
   const std::uint64_t posted = near.word();
   ASSERT_EQ(near.post({.flags = IBV_SEND_SIGNALED | IBV_SEND_INLINE, .local_key_error = 0x55}), 0);
   near.word() = 0;
@@ -107,7 +107,7 @@ TEST_P(AnyDevice, InlineDataIsTakenAtThePostAndNeedsNoKey) {
 }
 
 TEST_P(AnyDevice, OnlyASignalledRequestCompletes) {
-  auto [near, far] = Link(shape());
+  auto [near, far] = Ends(shape());
   ASSERT_EQ(near.post({.opcode = IBV_WR_RDMA_WRITE, .id = 1, .flags = 0}), 0);
   ASSERT_EQ(near.post({.opcode = IBV_WR_RDMA_WRITE, .id = 2}), 0);
   EXPECT_EQ(near.completion().wr_id, 2U);
@@ -117,7 +117,7 @@ TEST_P(AnyDevice, OnlyASignalledRequestCompletes) {
 TEST_P(AnyDevice, AWrongRemoteKeyIsAnAccessErrorAndTheRestIsFlushed) {
   for (const ibv_wr_opcode opcode :
        {IBV_WR_RDMA_WRITE, IBV_WR_RDMA_READ, IBV_WR_ATOMIC_FETCH_AND_ADD}) {
-    auto [near, far] = Link(shape());
+    auto [near, far] = Ends(shape());
     ASSERT_EQ(near.post_receive(8, 9), 0);
     ASSERT_EQ(near.post({.opcode = opcode, .flags = 0, .operand = 1, .remote_key_error = 0x55}), 0);
     std::vector<std::pair<std::uint64_t, ibv_wc_status>> outcomes;
@@ -131,13 +131,13 @@ TEST_P(AnyDevice, AWrongRemoteKeyIsAnAccessErrorAndTheRestIsFlushed) {
 
 // Soft-RoCE gives the second status.
 TEST_P(AnyDevice, AWrongLocalKeyIsALocalError) {
-  auto [near, far] = Link(shape());
+  auto [near, far] = Ends(shape());
   ASSERT_EQ(near.post({.opcode = IBV_WR_RDMA_WRITE, .local_key_error = 0x55}), 0);
   EXPECT_THAT(near.completion().status, AnyOf(IBV_WC_LOC_PROT_ERR, IBV_WC_LOC_QP_OP_ERR));
 }
 
 TEST_P(AnyDevice, OneByteOutOfBoundsIsAnAccessError) {
-  auto [near, far] = Link(shape());
+  auto [near, far] = Ends(shape());
   ASSERT_EQ(near.post({.opcode = IBV_WR_RDMA_WRITE, .remote_offset = End::buffer_bytes - 8}), 0);
   EXPECT_EQ(near.completion().status, IBV_WC_SUCCESS);
   ASSERT_EQ(near.post({.opcode = IBV_WR_RDMA_WRITE, .remote_offset = End::buffer_bytes - 7}), 0);
@@ -147,13 +147,13 @@ TEST_P(AnyDevice, OneByteOutOfBoundsIsAnAccessError) {
 TEST_P(AnyDevice, ARegionAllowsOnlyWhatItWasRegisteredFor) {
   Shape read_only = shape();
   read_only.region_access = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ;
-  auto [near, far] = Link(read_only);
+  auto [near, far] = Ends(read_only);
   ASSERT_EQ(near.post({.opcode = IBV_WR_RDMA_WRITE}), 0);
   EXPECT_EQ(near.completion().status, IBV_WC_REM_ACCESS_ERR);
 }
 
 TEST_P(AnyDevice, AKeyDiesWithItsRegion) {
-  auto [near, far] = Link(shape());
+  auto [near, far] = Ends(shape());
   ASSERT_EQ(near.post({.opcode = IBV_WR_RDMA_WRITE}), 0);
   EXPECT_EQ(near.completion().status, IBV_WC_SUCCESS);
   far.deregister();
@@ -162,7 +162,7 @@ TEST_P(AnyDevice, AKeyDiesWithItsRegion) {
 }
 
 TEST_P(AnyDevice, AMisalignedAtomicIsInvalid) {
-  auto [near, far] = Link(shape());
+  auto [near, far] = Ends(shape());
   // Soft-RoCE's ibv_post_send refuses it before it leaves.
   if (const int code = near.post({.opcode = IBV_WR_ATOMIC_FETCH_AND_ADD, .remote_offset = 4});
       code != 0)
@@ -173,7 +173,7 @@ TEST_P(AnyDevice, AMisalignedAtomicIsInvalid) {
 }
 
 TEST_P(AnyDevice, WithNoReceivePostedAReliableSendWaitsAndKeepsItsOrder) {
-  auto [near, far] = Link(shape());
+  auto [near, far] = Ends(shape());
   ASSERT_EQ(near.post({.bytes = 10}), 0);
   ASSERT_EQ(near.post({.bytes = 20}), 0);
   EXPECT_TRUE(near.stays_silent());
@@ -187,14 +187,14 @@ TEST_P(AnyDevice, WithNoReceivePostedAReliableSendWaitsAndKeepsItsOrder) {
 TEST_P(AnyDevice, WithNoReceivePostedTheRetriesRunOut) {
   Shape impatient = shape();
   impatient.rnr_retries = 2;
-  auto [near, far] = Link(impatient);
+  auto [near, far] = Ends(impatient);
   ASSERT_EQ(near.post({}), 0);
   EXPECT_EQ(near.completion().status, IBV_WC_RNR_RETRY_EXC_ERR);
 }
 
 TEST_P(AnyDevice, WithNoReceivePostedAnUnreliableSendIsDropped) {
   for (const ibv_qp_type type : {IBV_QPT_UC, IBV_QPT_UD}) {
-    auto [near, far] = Link(shape(type));
+    auto [near, far] = Ends(shape(type));
     ASSERT_EQ(near.post({}), 0);
     EXPECT_EQ(near.completion().status, IBV_WC_SUCCESS);
     EXPECT_TRUE(far.stays_silent());
@@ -204,7 +204,7 @@ TEST_P(AnyDevice, WithNoReceivePostedAnUnreliableSendIsDropped) {
 }
 
 TEST_P(AnyDevice, ADatagramWithTheWrongKeyIsDropped) {
-  auto [near, far] = Link(shape(IBV_QPT_UD));
+  auto [near, far] = Ends(shape(IBV_QPT_UD));
   ASSERT_EQ(far.post_receive(64), 0);
   ASSERT_EQ(near.post({.qkey_error = 1}), 0);
   EXPECT_EQ(near.completion().status, IBV_WC_SUCCESS);
@@ -213,7 +213,7 @@ TEST_P(AnyDevice, ADatagramWithTheWrongKeyIsDropped) {
 
 // rxe gives the second status of each pair, and the specification the first.
 TEST_P(AnyDevice, AReceiveTooShortFailsAtBothEnds) {
-  auto [near, far] = Link(shape());
+  auto [near, far] = Ends(shape());
   ASSERT_EQ(far.post_receive(100), 0);
   ASSERT_EQ(near.post({.bytes = 101}), 0);
   EXPECT_THAT(far.completion().status, AnyOf(IBV_WC_LOC_LEN_ERR, IBV_WC_LOC_QP_OP_ERR));
@@ -223,7 +223,7 @@ TEST_P(AnyDevice, AReceiveTooShortFailsAtBothEnds) {
 
 // A device may round a queue up, and rxe doubles these.
 TEST_P(AnyDevice, AFullQueueRefusesMore) {
-  auto [near, far] = Link(shape());
+  auto [near, far] = Ends(shape());
   const auto fill = [](const auto& post) {
     std::uint32_t taken = 0;
     while (taken <= 4 * End::depth && post() == 0) ++taken;
@@ -235,7 +235,7 @@ TEST_P(AnyDevice, AFullQueueRefusesMore) {
 }
 
 TEST_P(AnyDevice, TheErrorStateFlushesBothQueuesInOrder) {
-  auto [near, far] = Link(shape());
+  auto [near, far] = Ends(shape());
   for (const std::uint64_t id : {1U, 2U}) {
     ASSERT_EQ(near.post({.id = id}), 0);
     ASSERT_EQ(near.post_receive(8, 10 + id), 0);
@@ -252,7 +252,7 @@ TEST_P(AnyDevice, TheErrorStateFlushesBothQueuesInOrder) {
 }
 
 TEST_P(AnyDevice, APeerThatHasGoneExhaustsTheRetries) {
-  auto [near, far] = Link(shape());
+  auto [near, far] = Ends(shape());
   far.destroy_qp();
   ASSERT_EQ(near.post({.opcode = IBV_WR_RDMA_WRITE}), 0);
   EXPECT_EQ(near.completion().status, IBV_WC_RETRY_EXC_ERR);
@@ -266,7 +266,7 @@ TEST_P(AnyDevice, AStateCannotBeSkipped) {
 TEST_P(AnyDevice, AnArmedQueueGivesOneEvent) {
   Shape sleeping = shape();
   sleeping.events = true;
-  auto [near, far] = Link(sleeping);
+  auto [near, far] = Ends(sleeping);
   ASSERT_EQ(far.post_receive(64), 0);
   ASSERT_EQ(far.post_receive(64), 0);
   far.arm();
@@ -280,7 +280,7 @@ TEST_P(AnyDevice, AnArmedQueueGivesOneEvent) {
 TEST_P(AnyDevice, ASharedReceiveQueueServesInOrder) {
   Shape shared = shape();
   shared.shared_receives = true;
-  auto [near, far] = Link(shared);
+  auto [near, far] = Ends(shared);
   for (const std::uint64_t id : {5U, 6U}) ASSERT_EQ(far.post_receive(64, id), 0);
   for (const std::uint64_t id : {5U, 6U}) {
     ASSERT_EQ(near.post({}), 0);

@@ -46,7 +46,7 @@ DeviceNames& device_names() {
 End::End(const std::string& device, Shape shape)
     : shape_(shape),
       device_(open_device(device)),
-      port_(inspect_port(*device_, 1, std::nullopt)),
+      port_(inspect_port(*device_, {})),
       buffer_(host_buffer(buffer_bytes, shape.shareable ? port_.device.kind : DeviceKind::adapter)),
       domain_(own(*device_, device_->create_domain())),
       region_(own(*device_,
@@ -204,7 +204,7 @@ std::uint64_t& End::word(std::size_t offset) const {
   return *reinterpret_cast<std::uint64_t*>(&bytes()[offset]);
 }
 
-Link::Link(Shape shape) : near(device_names().own, shape), far(device_names().peer, shape) {
+Ends::Ends(Shape shape) : near(device_names().own, shape), far(device_names().peer, shape) {
   near.connect(far);
   far.connect(near);
   std::size_t position = 0;

@@ -91,8 +91,8 @@ class End {
 };
 
 // Two connected ends: `near` has a counting pattern in its buffer, and `far` zeros.
-struct Link {
-  explicit Link(Shape shape);
+struct Ends {
+  explicit Ends(Shape shape);
 
   End near;
   End far;

@@ -10,7 +10,7 @@ namespace perftest {
 namespace {
 
 TEST(Soft0, ASendSlotIsFreeOnlyOnceACompletionHasBeenPolled) {
-  auto [near, far] = Link({});
+  auto [near, far] = Ends({});
   for (std::uint32_t posted = 1; posted < End::depth; ++posted)
     ASSERT_EQ(near.post({.opcode = IBV_WR_RDMA_WRITE, .flags = 0}), 0);
   ASSERT_EQ(near.post({.opcode = IBV_WR_RDMA_WRITE}), 0);
@@ -20,26 +20,26 @@ TEST(Soft0, ASendSlotIsFreeOnlyOnceACompletionHasBeenPolled) {
 }
 
 TEST(Soft0, AWrongLocalKeyIsAProtectionError) {
-  auto [near, far] = Link({});
+  auto [near, far] = Ends({});
   ASSERT_EQ(near.post({.opcode = IBV_WR_RDMA_WRITE, .local_key_error = 0x55}), 0);
   EXPECT_EQ(near.completion().status, IBV_WC_LOC_PROT_ERR);
 }
 
 TEST(Soft0, ATransportRefusesVerbsThatItLacks) {
-  EXPECT_EQ(Link({.type = IBV_QPT_UC}).near.post({.opcode = IBV_WR_RDMA_READ}), EINVAL);
-  EXPECT_EQ(Link({.type = IBV_QPT_UD}).near.post({.opcode = IBV_WR_RDMA_WRITE}), EINVAL);
+  EXPECT_EQ(Ends({.type = IBV_QPT_UC}).near.post({.opcode = IBV_WR_RDMA_READ}), EINVAL);
+  EXPECT_EQ(Ends({.type = IBV_QPT_UD}).near.post({.opcode = IBV_WR_RDMA_WRITE}), EINVAL);
 }
 
 TEST(Soft0, NothingIsSentBeforeTheQpIsReady) { EXPECT_EQ(End("soft0", {}).post({}), EINVAL); }
 
 TEST(Soft0, ADatagramAboveTheMtuIsALengthError) {
-  auto [near, far] = Link({.type = IBV_QPT_UD});
+  auto [near, far] = Ends({.type = IBV_QPT_UD});
   ASSERT_EQ(near.post({.bytes = 4097}), 0);
   EXPECT_EQ(near.completion().status, IBV_WC_LOC_LEN_ERR);
 }
 
 TEST(Soft0, AReceiveTooShortGivesTheSpecificationsStatuses) {
-  auto [near, far] = Link({});
+  auto [near, far] = Ends({});
   ASSERT_EQ(far.post_receive(4), 0);
   ASSERT_EQ(near.post({}), 0);
   EXPECT_EQ(far.completion().status, IBV_WC_LOC_LEN_ERR);

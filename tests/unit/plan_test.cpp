@@ -1,3 +1,5 @@
+#include <array>
+
 #include "unit/support.h"
 
 namespace perftest {
@@ -188,6 +190,46 @@ TEST(Plan, EverySlotHoldsThePeersPage) {
 TEST(Plan, ASlowRunIsNotAStuckOne) {
   EXPECT_THAT(plan_of("ib_write_bw -s 1M -q 4").control.patience, ElementsAre(522s));
   EXPECT_THAT(plan_of("ib_write_bw -s 1M -q 4 --timeout 3").control.patience, ElementsAre(3s));
+}
+
+TEST(Plan, AConflictNamesBothOptions) {
+  const std::vector<std::array<std::string, 3>> conflicts{
+      {"ib_send_bw -R -c UC", "--rdma_cm", "--connection"},
+      {"ib_send_bw -R -c XRC", "--rdma_cm", "--connection"},
+      {"ib_send_bw -R -O", "--rdma_cm", "--dualport"},
+      {"ib_send_bw -R -g", "--rdma_cm", "--mcg"},
+      {"ib_send_bw -g -b", "--mcg", "--bidirectional"},
+      {"ib_send_bw -g -q 2", "--mcg", "--qp"},
+      {"ib_send_bw -T 4", "--tos", "--rdma_cm"},
+      {"ib_send_bw -X 1", "--vector", "--events"},
+      {"ib_send_bw -e --run_infinitely", "--events", "--run_infinitely"},
+      {"ib_write_bw -e", "--events", "--write_with_imm"},
+      {"ib_write_bw --report-per-port -D 4", "--report-per-port", "--dualport"},
+      {"ib_write_bw --burst_size 4", "--burst_size", "--rate_limit"},
+      {"ib_write_bw --rate_limit 7 --rate_limit_type HW", "--rate_limit_type", "--rate_limit must"},
+      {"ib_write_bw --rate_limit 5 --rate_limit_type HW -R", "--rate_limit_type", "--rdma_cm"},
+      {"ib_send_bw --recv_post_list 7", "--recv_post_list", "--iters"},
+      {"ib_send_bw --connectionless", "--connectionless", "--mcg"},
+      {"ib_send_bw --pin_cores 1 --numa_node 0", "--pin_cores", "--numa_node"},
+      {"ib_send_bw --mmap f --use_cuda 0", "--mmap", "--use_cuda"},
+      {"ib_send_bw --use_cuda_dmabuf", "--use_cuda_dmabuf", "needs --use_cuda"},
+      {"ib_read_bw --data_validation -a", "--data_validation", "--all"}};
+  for (const auto& conflict : conflicts)
+    EXPECT_THAT(refusal([&] { return plan_of(conflict[0]); }),
+                testing::AllOf(HasSubstr(conflict[1]), HasSubstr(conflict[2])));
+}
+
+TEST(Plan, ARateIsHardwaresOnlyWhereThatGivesTheRateThatWasAskedFor) {
+  const auto limiter = [](const std::string& options, bool is_ethernet = false) {
+    return plan_of("ib_write_bw --rate_limit " + options, {.is_ethernet = is_ethernet})
+        .paces.at(0)
+        .limiter;
+  };
+  EXPECT_EQ(limiter("10"), Limiter::hardware);
+  EXPECT_EQ(limiter("10", true), Limiter::software);
+  for (const char* options :
+       {"7", "10 -q 2", "10 -R", "10 --rate_units M", "10 --rate_limit_type SW"})
+    EXPECT_EQ(limiter(options), Limiter::software) << options;
 }
 
 }  // namespace

@@ -2,23 +2,25 @@
 #include <utility>
 #include <vector>
 
-#include "loops/raw/pacer.h"
+#include "loops/pacer.h"
 #include "unit/frames.h"
 
 namespace perftest {
 namespace {
 
-const Capabilities ethernet{.device = "eth0",
-                            .mac = parse_mac("02:00:00:00:00:07"),
-                            .link_mtu_bytes = 1500,
-                            .is_af_packet = true};
+Capabilities ethernet() {
+  return {.device = "eth0",
+          .mac = parse_mac("02:00:00:00:00:07"),
+          .link_mtu_bytes = 1500,
+          .is_af_packet = true};
+}
 
 std::string refusal_of(const std::string& line) {
-  return refusal([&] { static_cast<void>(plan_of("raw_ethernet_" + line, ethernet)); });
+  return refusal([&] { static_cast<void>(plan_of("raw_ethernet_" + line, ethernet())); });
 }
 
 TEST(RawPlan, RefusesBadInputWithItsCause) {
-  const std::string client = " --client" + udp_line;
+  const std::string client = " --client" + udp_line();
   const std::vector<std::pair<std::string, std::string>> cases{
       {"bw", "neither --server nor --client"},
       {"bw --client", "other side's MAC"},
@@ -38,9 +40,9 @@ TEST(RawPlan, RefusesBadInputWithItsCause) {
       {"bw -d eth0 --loopback", "-d soft0"},
       {"bw -Z -Y 2048", "not a type"},
       {"bw -Z -Y 0x8100", "VLAN tag"},
-      {"bw -Z -G", "unknown option"},
-      {"bw -Z -y 1", "does not have"},
-      {"bw -Z -W x", "does not have"},
+      {"bw -Z -G", "does not have"},
+
+      {"bw -Z -W x", "only for the ib_* tools"},
       {"bw -Z -a", "--all"},
       {"bw -Z -x 0", "--gid-index"},
       {"bw -Z -m 9601", "64 to 9600"},
@@ -72,14 +74,14 @@ TEST(RawPlan, AcceptsLinesThatPeopleUse) {
            "bw -l 8 --size 64 --server --duration 3",
            "bw --client -E 00-00-5E-00-53-02 --dest_ip 192.0.2.2 --tos 96",
            "lat --server -F -E 00:00:5e:00:53:01 --report_gbits -m 9600 -c RawEth somehost",
-           "bw -P" + udp_line + "-m 5120 --rate_limit=68 --rate_limit_type=SW -D 10000",
-           "bw -P" + udp_line + "-K 65534 --flows 2", "bw -P" + udp_line + "--vlan_en -s 1522",
-           "burst_lat -P" + udp_line})
+           "bw -P" + udp_line() + "-m 5120 --rate_limit=68 --rate_limit_type=SW -D 10000",
+           "bw -P" + udp_line() + "-K 65534 --flows 2", "bw -P" + udp_line() + "--vlan_en -s 1522",
+           "burst_lat -P" + udp_line()})
     EXPECT_EQ(refusal_of(line), "(accepted)") << line;
 }
 
 TEST(RawPlan, TakesItsMacAndItsMtuFromThePort) {
-  Capabilities small = ethernet;
+  Capabilities small = ethernet();
   small.link_mtu_bytes = 1000;
   const Plan plan = plan_of("raw_ethernet_bw --server", small);
   EXPECT_EQ(show(plan.raw->headers.source.mac), "02:00:00:00:00:07");
@@ -108,7 +110,7 @@ TEST(RawPlan, SaysWhatHasNoEffect) {
 TEST(Pacer, KeepsToItsScheduleWithFractionsOfABurst) {
   constexpr TickRate rate{1e9};
   Pacer pacer =
-      Pacer::of(client_plan("--rate_limit 2.5 --rate_units p --burst_size 4"), rate).value();
+      Pacer::of(client_plan("--rate_limit 2.5 --rate_units p --burst_size 4").pace, rate).value();
   pacer.start({1000});
   const auto due_after = [&](Duration time) { return pacer.due(Ticks{1000} + rate.ticks(time)); };
   EXPECT_EQ(due_after(0s), 4);

@@ -88,7 +88,9 @@ TEST(Reception, ThatJoinsLateOrLeavesEarlyLosesNothing) {
 }
 
 TEST(Reception, WithoutTagsKnowsLossOnlyByItsOwnCount) {
-  Reception reception(counting(2));
+  Forecast typed = counting(2);
+  typed.count_is_typed = true;
+  Reception reception(typed);
   for (int frame = 0; frame < 500; ++frame)
     EXPECT_EQ(reception.admit({.fit = Fit::ours}, 64), Entry::counted);
   EXPECT_EQ(reception.lost(), std::nullopt);

@@ -39,6 +39,17 @@ TEST(PerftestWire, AddressesHavePerftestsBytes) {
   }
 }
 
+TEST(PerftestWire, OverRdmaCmTheGidMovesIn629) {
+  for (const std::size_t bytes : {wire::short_record_bytes, wire::record_bytes}) {
+    const std::string record = wire::encode_record(roce, 1, bytes);
+    ASSERT_EQ(record.size(), bytes);
+    EXPECT_EQ(from_big_endian<std::uint32_t>(record.substr(8, 4)), roce.qp_number);
+    EXPECT_EQ(from_big_endian<std::uint64_t>(record.substr(24, 8)), roce.address);
+    EXPECT_EQ(record.substr((bytes == 56 ? 32 : 40) + 10, 6), "\xff\xff\xc0\0\2\1"s);
+    EXPECT_EQ(wire::decode_record(record), roce);
+  }
+}
+
 TEST(PerftestWire, ADamagedAddressIsRefused) {
   for (std::size_t index = 0; index < 98; ++index) {
     std::string record = wire::encode_address(roce);
@@ -196,7 +207,7 @@ TEST(Messages, TheMostQueuePairsFitOne) {
 }
 
 TEST(Messages, WhatIsPastALimitIsRefused) {
-  EXPECT_THAT(refusal_of("\x7f\xff\xff\xff"), HasSubstr("limit is 4194304"));
+  EXPECT_THAT(refusal_of("\x7f\xff\xff\xff"), HasSubstr("limit is 16777216"));
   EXPECT_THAT(refusal_of(framed(std::string(100'000, '['))), HasSubstr("nested"));
   EXPECT_EQ(refusal_of(framed(R"({"type":"later","text":"\"[[[[[[[[[[["})")), "(accepted)");
   for (const char* text :

@@ -1,8 +1,10 @@
 #include "devices/system/system_device.h"
 
 #include <fmt/core.h>
+#include <rdma/rdma_cma.h>
 
 #include <cerrno>
+#include <map>
 #include <optional>
 #include <span>
 #include <utility>
@@ -32,10 +34,9 @@ class DeviceList {
 
 class SystemDevice final : public Device, public RawPort {
  public:
-  explicit SystemDevice(ibv_device* device) : context_(ibv_open_device(device), ibv_close_device) {
-    const int code = errno;
-    if (!context_) throw system_failure(fmt::format("cannot open {}", device->name), code);
-  }
+  explicit SystemDevice(std::shared_ptr<ibv_context> context) : context_(std::move(context)) {}
+
+  [[nodiscard]] ibv_context* verbs() const override { return context_.get(); }
 
   [[nodiscard]] DeviceIdentity identity() const override {
     const ibv_device& device = *context_->device;
@@ -75,6 +76,36 @@ class SystemDevice final : public Device, public RawPort {
 
   ibv_pd* create_domain() override { return ibv_alloc_pd(context_.get()); }
 
+  ibv_pd* create_lockless_domain(ibv_pd* domain) override {
+    ibv_td_init_attr thread{};
+    ibv_parent_domain_init_attr attributes{.pd = domain,
+                                           .td = ibv_alloc_td(context_.get(), &thread)};
+    if (attributes.td == nullptr) return nullptr;
+    ibv_pd* parent = ibv_alloc_parent_domain(context_.get(), &attributes);
+    const int code = errno;
+    if (parent == nullptr)
+      ibv_dealloc_td(attributes.td);
+    else
+      thread_domains_[parent] = attributes.td;
+    errno = code;
+    return parent;
+  }
+
+  ibv_cq* create_placed_cq(std::uint32_t entries, ibv_comp_channel* channel,
+                           CqPlace place) override {
+    if (place.lockless_domain == nullptr)
+      return ibv_create_cq(context_.get(), static_cast<int>(entries), nullptr, channel,
+                           static_cast<int>(place.vector));
+    ibv_cq_init_attr_ex attributes{
+        .cqe = entries,
+        .channel = channel,
+        .comp_vector = place.vector,
+        .comp_mask = IBV_CQ_INIT_ATTR_MASK_FLAGS | IBV_CQ_INIT_ATTR_MASK_PD,
+        .flags = IBV_CREATE_CQ_ATTR_SINGLE_THREADED,
+        .parent_domain = place.lockless_domain};
+    return ibv_cq_ex_to_cq(ibv_create_cq_ex(context_.get(), &attributes));
+  }
+
   ibv_mr* register_memory(ibv_pd* domain, Memory memory, unsigned access) override {
     return ibv_reg_mr_iova2(domain, memory.data, memory.bytes, address_of(memory.data), access);
   }
@@ -82,7 +113,7 @@ class SystemDevice final : public Device, public RawPort {
   ibv_comp_channel* create_channel() override { return ibv_create_comp_channel(context_.get()); }
 
   ibv_cq* create_cq(std::uint32_t entries, ibv_comp_channel* channel) override {
-    return ibv_create_cq(context_.get(), static_cast<int>(entries), nullptr, channel, 0);
+    return create_placed_cq(entries, channel, {});
   }
 
   ibv_srq* create_srq(ibv_pd* domain, ibv_srq_init_attr& attributes) override {
@@ -111,7 +142,10 @@ class SystemDevice final : public Device, public RawPort {
     return cq;
   }
 
-  void destroy(ibv_pd* domain) noexcept override { ibv_dealloc_pd(domain); }
+  void destroy(ibv_pd* domain) noexcept override {
+    ibv_dealloc_pd(domain);
+    if (const auto thread = thread_domains_.extract(domain)) ibv_dealloc_td(thread.mapped());
+  }
   void destroy(ibv_mr* region) noexcept override { ibv_dereg_mr(region); }
   void destroy(ibv_comp_channel* channel) noexcept override { ibv_destroy_comp_channel(channel); }
   void destroy(ibv_cq* cq) noexcept override { ibv_destroy_cq(cq); }
@@ -149,7 +183,8 @@ class SystemDevice final : public Device, public RawPort {
   }
 
  private:
-  std::unique_ptr<ibv_context, decltype(&ibv_close_device)> context_;
+  std::shared_ptr<ibv_context> context_;
+  std::map<ibv_pd*, ibv_td*> thread_domains_;  // by their parent domain
 };
 
 }  // namespace
@@ -163,9 +198,25 @@ std::vector<std::string> system_device_names() {
 
 std::unique_ptr<Device> open_system_device(const std::string& name) {
   const DeviceList list;
-  for (ibv_device* device : list.devices())
-    if (name == ibv_get_device_name(device)) return std::make_unique<SystemDevice>(device);
+  for (ibv_device* device : list.devices()) {
+    if (name != ibv_get_device_name(device)) continue;
+    ibv_context* context = ibv_open_device(device);
+    const int code = errno;
+    if (context == nullptr) throw system_failure("cannot open " + name, code);
+    return std::make_unique<SystemDevice>(std::shared_ptr<ibv_context>(context, ibv_close_device));
+  }
   throw system_failure("cannot open " + name, ENODEV);
+}
+
+std::unique_ptr<Device> open_cm_device(const std::string& name) {
+  int count = 0;
+  ibv_context** contexts = rdma_get_devices(&count);
+  if (contexts == nullptr) throw system_failure("cannot list rdma_cm's devices", errno);
+  const std::shared_ptr<void> list(contexts, rdma_free_devices);
+  for (ibv_context* context : std::span(contexts, static_cast<std::size_t>(count)))
+    if (name == ibv_get_device_name(context->device))
+      return std::make_unique<SystemDevice>(std::shared_ptr<ibv_context>(list, context));
+  throw system_failure("rdma_cm cannot open " + name, ENODEV);
 }
 
 }  // namespace perftest

@@ -12,4 +12,7 @@ namespace perftest {
 [[nodiscard]] std::vector<std::string> system_device_names();
 [[nodiscard]] std::unique_ptr<Device> open_system_device(const std::string& name);
 
+// With librdmacm's context, which its connections belong to.
+[[nodiscard]] std::unique_ptr<Device> open_cm_device(const std::string& name);
+
 }  // namespace perftest

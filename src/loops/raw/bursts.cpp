@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "loops/raw/pacer.h"
+#include "loops/pacer.h"
 #include "loops/raw/request_book.h"
 #include "measure/samples.h"
 
@@ -25,8 +25,9 @@ class TimedBursts final : public Traffic {
         inbox_(&*bench.wire->inbox),
         outbox_(&*bench.wire->outbox),
         rotation_(bench.wire->raw.rotation),
-        pacer_(Pacer::of(bench.wire->raw, bench.clock->rate())),
-        book_(bench.wire->raw),
+        pacer_(Pacer::of(round.pace, bench.clock->rate())),
+        // A sample depends on its place in the burst, which a flow may always have.
+        book_(bench.wire->raw, Speed::ignored),
         samples_(round.left_out, round.keeps_samples ? round.iterations / rotation_.burst : 0),
         warms_up_(round.added_warm_up > 0) {}
 
@@ -75,7 +76,7 @@ class TimedBursts final : public Traffic {
           began_at_);
       row.messages_per_second = static_cast<double>(row.messages) / *row.seconds;
     }
-    row.flows = book_.flows(first_, next_, row.latency);
+    if (can_pair_replies_) row.flows = book_.flows(first_, next_, row.latency);
     return row;
   }
 
@@ -167,8 +168,9 @@ class TimedBursts final : public Traffic {
     if (tag &&
         (tag->opening || !tag->wants_reply || tag->warm_up != warms_up_ || tag->sequence >= next_))
       return false;
-    if (tag) book_.enter(*tag);
+    const bool is_new = tag && book_.enter(*tag);
     const std::uint64_t request = tag ? tag->sequence / rotation_.burst : oldest_++;
+    if (is_new && request < oldest_) book_.came_late(tag->sequence);
     if ((tag && request < oldest_) || departure(request) == settled) return false;
     book_.answered(last_frame_of(request));
     sample(last_frame_of(request), now - std::exchange(departure(request), settled));

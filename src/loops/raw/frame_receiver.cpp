@@ -1,5 +1,7 @@
 #include "loops/raw/frame_receiver.h"
 
+#include <algorithm>
+
 namespace perftest {
 namespace {
 
@@ -18,19 +20,22 @@ FrameReceiver::FrameReceiver(const Bench& bench, const Round& round)
       wire_(bench.wire),
       reception_(wire_->forecast()),
       meter_(bench.clock->rate(), round.timing),
-      ends_by_own_clock_(round.role.peer == PeerKind::unknown) {
+      whole_run_(bench.clock->rate(), std::nullopt),
+      ends_by_own_clock_(round.role.peer == PeerKind::unknown || round.repeats),
+      completions_(wire_->inbox->batch()) {
   if (wire_->plan.workload.test.metric == Metric::burst_latency) answer_ = Answer::reply;
   if (wire_->raw.forwards) answer_ = Answer::reflection;
 }
 
 // It takes more at once than a sender adds, so that with both on one core nothing piles up.
 bool FrameReceiver::step() {
-  constexpr int most_polls = 8;
+  const std::size_t most_polls = 1 + (512 / completions_.size());
   if (answer_ != Answer::none) wire_->outbox->collect();
-  for (int polls = 0; polls < most_polls; ++polls) {
+  for (std::size_t polls = 0; polls < most_polls; ++polls) {
     const std::span<const ibv_wc> arrivals = poll(wire_->inbox->completions(), completions_);
     if (arrivals.empty()) {
       meter_.found_nothing(reception_.delivered());
+      if (round_.timing) whole_run_.found_nothing(reception_.delivered());
       return polls > 0;
     }
     if (!take(arrivals)) break;
@@ -44,10 +49,13 @@ bool FrameReceiver::take(std::span<const ibv_wc> arrivals) {
   for (const ibv_wc& completion : arrivals) {
     const Arrival arrival = wire_->inbox->open(completion);
     const bool was_tagged = reception_.is_tagged();
-    const Reception::Entry entry =
-        finished_ ? Reception::Entry::refused : reception_.admit(arrival.seen, arrival.size);
+    const Reception::Entry entry = finished_ && !round_.repeats
+                                       ? Reception::Entry::refused
+                                       : reception_.admit(arrival.seen, arrival.size);
     if (reception_.is_tagged() != was_tagged) [[unlikely]] {
       meter_ = ArrivalMeter(bench_.clock->rate(), round_.timing);
+      whole_run_ = ArrivalMeter(bench_.clock->rate(), std::nullopt);
+      first_heard_ = Ticks::never();
       bytes_ = 0;
     }
     if (entry == Reception::Entry::counted) bytes_ += arrival.size;
@@ -56,13 +64,18 @@ bool FrameReceiver::take(std::span<const ibv_wc> arrivals) {
     wire_->inbox->replace(completion);
   }
   if (answer_ != Answer::none) wire_->outbox->flush();
-  if (finished_) return false;
+  if (finished_ && !round_.repeats) return false;
 
   const bool emptied = arrivals.size() < wire_->inbox->batch();
-  if (reception_.delivered() > 0)
-    meter_.found({.time = now, .messages = reception_.delivered()}, emptied);
+  if (const Mark mark{.time = now, .messages = reception_.delivered()}; mark.messages > 0) {
+    meter_.found(mark, emptied);
+    if (round_.timing) whole_run_.found(mark, emptied);
+    first_heard_ = std::min(first_heard_, now);
+    if (heard) last_counted_ = now;
+  }
   if (heard) {
     last_heard_ = now;
+    bench_.pulse->show_progress(now.count);
     if (ends_by_own_clock_ && meter_.is_over(now)) end_by_own_clock();
     finished_ = finished_ || reception_.is_complete();
   } else {
@@ -103,8 +116,13 @@ void FrameReceiver::idle(Ticks now) {
 }
 
 void FrameReceiver::end_by_own_clock() {
-  reception_.stop_here();
-  finished_ = !reception_.is_tagged() || reception_.is_complete();
+  if (!round_.repeats) reception_.stop_here();
+  finished_ = round_.repeats || !reception_.is_tagged() || reception_.is_complete();
+}
+
+void FrameReceiver::next_period() {
+  meter_.roll();
+  finished_ = false;
 }
 
 void FrameReceiver::judge_silence(Ticks now) {
@@ -125,8 +143,21 @@ void FrameReceiver::judge_silence(Ticks now) {
   }
 }
 
+bool FrameReceiver::was_cut_short() const {
+  if (!round_.timing || round_.repeats || !reception_.knows_end() || first_heard_ == Ticks::never())
+    return false;
+  const Timing timing = *round_.timing;
+  const Duration window = timing.duration - (2 * timing.margin);
+  // The two clocks started a little apart.
+  const Duration leeway = std::min<Duration>(std::max<Duration>(window / 10, 250ms), window / 2) +
+                          wire_->raw.longest_gap();
+  const TickRate rate = bench_.clock->rate();
+  return last_counted_ + rate.ticks(leeway) < first_heard_ + rate.ticks(timing.margin + window);
+}
+
 Count FrameReceiver::count(Ticks origin) const {
-  return {.total = reception_.delivered(), .window = meter_.window(origin)};
+  return {.total = reception_.delivered(),
+          .window = (was_cut_short() ? whole_run_ : meter_).window(origin)};
 }
 
 std::uint32_t FrameReceiver::size_bytes() const {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "loops/arrival_meter.h"
 #include "loops/raw/wire.h"
@@ -20,9 +21,12 @@ class FrameReceiver {
   void expect_from(Ticks start) { last_heard_ = start; }
   bool step();
   void idle(Ticks now);
+  void next_period();
   [[nodiscard]] bool finished() const { return finished_; }
 
   [[nodiscard]] const Reception& reception() const { return reception_; }
+  // The peer's stream ended well before this side's timed window would have.
+  [[nodiscard]] bool was_cut_short() const;
   [[nodiscard]] Count count(Ticks origin) const;
   // A forwarder's frames may differ, and this is their mean.
   [[nodiscard]] std::uint32_t size_bytes() const;
@@ -42,13 +46,16 @@ class FrameReceiver {
   Answer answer_ = Answer::none;
   Reception reception_;
   ArrivalMeter meter_;
+  ArrivalMeter whole_run_;  // for a timed run that is cut short
+  Ticks first_heard_ = Ticks::never();
+  Ticks last_counted_;
   bool ends_by_own_clock_;
   std::uint64_t bytes_ = 0;
   std::uint32_t since_reply_ = 0;
   std::optional<Ticks> last_heard_;
   Ticks last_reading_;
   bool finished_ = false;
-  std::array<ibv_wc, Queues::poll_batch> completions_{};
+  std::vector<ibv_wc> completions_;
 };
 
 }  // namespace perftest

@@ -1,6 +1,7 @@
 #include "loops/raw/frame_sender.h"
 
 #include <algorithm>
+#include <chrono>
 #include <utility>
 
 namespace perftest {
@@ -10,7 +11,7 @@ FrameSender::FrameSender(const Bench& bench, const Round& round)
       round_(round),
       outbox_(&*bench.wire->outbox),
       meter_(bench.clock->rate(), round.timing),
-      pacer_(Pacer::of(bench.wire->raw, bench.clock->rate())),
+      pacer_(Pacer::of(round.pace, bench.clock->rate())),
       rotation_(bench.wire->raw.rotation),
       warms_up_(round.added_warm_up > 0),
       end_(round.added_warm_up * outbox_->lanes()) {}
@@ -52,7 +53,27 @@ void FrameSender::observe(Ticks now) {
   meter_.observe(mark);
   meter_.may_open(mark, next_);
   if (end_ != endless || !meter_.is_over(now)) return;
-  // The time is up, and only the closing frames can tell the receiver so.
+  if (round_.repeats)
+    finished_ = true;
+  else
+    close_stream();
+}
+
+void FrameSender::next_period() {
+  meter_.roll();
+  finished_ = false;
+}
+
+void FrameSender::wind_up() {
+  close_stream();
+  finished_ = false;
+  for (const Instant deadline = steady_now() + std::chrono::seconds(1);
+       !finished_ && steady_now() < deadline;)
+    step();
+}
+
+// Only the closing frames can tell the receiver that the time is up.
+void FrameSender::close_stream() {
   end_ = next_ + (outbox_->carries_tags() ? Tag::closing_frames : 1);
   pacer_.reset();
 }

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "loops/raw/pacer.h"
+#include "loops/pacer.h"
 #include "loops/raw/wire.h"
 #include "measure/rate_meter.h"
 
@@ -17,6 +17,9 @@ class FrameSender {
   void begin();
   bool step();
   void idle(Ticks now);
+  void next_period();
+  // Sends the closing frames of a run that has no end of its own.
+  void wind_up();
   [[nodiscard]] bool finished() const { return finished_; }
 
   [[nodiscard]] Count count(Ticks origin) const;
@@ -25,6 +28,7 @@ class FrameSender {
  private:
   void start_run();
   void observe(Ticks now);
+  void close_stream();
   bool fill();
   bool conclude();
 

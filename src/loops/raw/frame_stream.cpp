@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "loops/pump.h"
@@ -26,7 +27,7 @@ class FrameStream final : public Traffic {
     origin_ = start;
     if (!round_.role.leads) return;
     while (bench_.clock->now() < start) std::this_thread::yield();
-    if (receiver_) receiver_->expect_from(start);
+    if (receiver_ && !has_begun_) receiver_->expect_from(start);
     send();
     // A sender hears nothing back, and the kernel takes frames even with the cable out.
     if (!receiver_ &&
@@ -43,8 +44,24 @@ class FrameStream final : public Traffic {
     }
     listening.run_until([&] { return receiver_->finished(); });
     if (bench_.stop->raised()) return;
+    if (round_.repeats) return;
     if (bench_.wire->outbox) await_departure(bench_);
     receiver_->reception().check_count();
+    if (sender_ && receiver_->was_cut_short())
+      throw Error("the peer's stream ended before this side's",
+                  "the two directions' rates do not add up",
+                  "give the same --duration (-D) on both sides");
+  }
+
+  void next_period() override {
+    if (sender_) sender_->next_period();
+    if (receiver_) receiver_->next_period();
+  }
+  [[nodiscard]] bool has_ended() const override {
+    return receiver_ && receiver_->reception().knows_end();
+  }
+  void wind_up() override {
+    if (sender_ && has_begun_) sender_->wind_up();
   }
 
   [[nodiscard]] Tally tally() const override {
@@ -77,6 +94,10 @@ class FrameStream final : public Traffic {
     if (!row) return row;
     if (!row->lost && lost_inward > 0) row->lost = lost_inward;
     if (!sender_ && unsent > 0) row->lost = row->lost.value_or(0) + unsent;
+    if (round_.repeats && row->lost) {
+      const std::uint64_t so_far = *row->lost;
+      row->lost = so_far - std::min(so_far, std::exchange(lost_before_, so_far));
+    }
     row->strays = *local.strays + remote.strays.value_or(Strays{});
     if (bench_.wire->raw.headers.has_ports())
       row->flows = flows(*row, receiver_ ? local.flows : remote.flows);
@@ -85,7 +106,7 @@ class FrameStream final : public Traffic {
 
  private:
   void send() {
-    sender_->begin();
+    if (!std::exchange(has_begun_, true)) sender_->begin();
     Pump(bench_, sender_.get(), receiver_.get()).run_until([&] { return sender_->finished(); });
   }
 
@@ -96,9 +117,12 @@ class FrameStream final : public Traffic {
     for (std::uint32_t flow = 0; flow < bench_.wire->raw.rotation.flows; ++flow) {
       FlowCount count =
           flow < seen.size() ? seen[flow] : FlowCount{.messages = sender_->sent_on(flow)};
-      const std::uint64_t delivered = count.messages;
+      std::uint64_t delivered = count.messages;
       if (sender_) count.messages = sender_->sent_on(flow);
-      if (bench_.wire->raw.rotation.flows == 1) count.lost = row.lost;
+      if (bench_.wire->raw.rotation.flows == 1) {
+        count.lost = row.lost;
+        if (seen.empty()) delivered -= std::min(delivered, row.lost.value_or(0));
+      }
       results.push_back({.flow = flow, .count = count, .delivered = delivered});
     }
     rank(results);
@@ -110,6 +134,8 @@ class FrameStream final : public Traffic {
   std::unique_ptr<FrameSender> sender_;
   std::unique_ptr<FrameReceiver> receiver_;
   Ticks origin_;
+  bool has_begun_ = false;
+  std::uint64_t lost_before_ = 0;  // in earlier periods
 };
 
 }  // namespace

@@ -9,21 +9,30 @@ Inbox::Inbox(const Lanes& lanes, const Plan& plan)
     : lanes_(&lanes),
       plan_(&*plan.raw),
       depth_(plan.queues.receive_depth),
-      stride_(plan.memory.landing_bytes / depth_) {
+      stride_(plan.memory.landing_bytes / depth_),
+      batch_(std::min(depth_ - plan.queues.receive_list + 1, plan.queues.completions_per_poll)),
+      lists_(lanes.each.size(), List{.requests = std::vector<ibv_recv_wr>(plan.queues.receive_list),
+                                     .pieces = std::vector<ibv_sge>(plan.queues.receive_list)}) {
   for (std::uint64_t lane = 0; lane < lanes.each.size(); ++lane)
-    for (std::uint32_t place = 0; place < depth_; ++place) post(lane << 32U | place);
+    for (std::uint32_t place = 0; place < depth_; ++place) enlist(lane << 32U | place);
 }
 
 std::uint64_t Inbox::address_for(std::uint64_t label) const {
   return lanes_->each[label >> 32U].landing + (static_cast<std::uint32_t>(label) * stride_);
 }
 
-void Inbox::post(std::uint64_t label) {
+void Inbox::enlist(std::uint64_t label) {
   const Lane& lane = lanes_->each[label >> 32U];
-  ibv_sge piece{.addr = address_for(label), .length = plan_->room_bytes, .lkey = lane.local_key};
-  ibv_recv_wr request{.wr_id = label, .sg_list = &piece, .num_sge = 1};
+  List& list = lists_[label >> 32U];
+  const std::size_t index = list.listed++;
+  list.pieces[index] = {
+      .addr = address_for(label), .length = plan_->room_bytes, .lkey = lane.local_key};
+  list.requests[index] = {.wr_id = label, .sg_list = &list.pieces[index], .num_sge = 1};
+  if (index > 0) list.requests[index - 1].next = &list.requests[index];
+  if (list.listed < list.requests.size()) return;
+  list.listed = 0;
   ibv_recv_wr* refused = nullptr;
-  check_posted(ibv_post_recv(lane.qp, &request, &refused));
+  check_posted(ibv_post_recv(lane.qp, list.requests.data(), &refused));
 }
 
 Arrival Inbox::open(const ibv_wc& completion) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <vector>
 
 #include "ethernet/inspector.h"
 #include "loops/faults.h"
@@ -23,21 +24,30 @@ class Inbox {
 
   [[nodiscard]] ibv_cq* completions() const { return lanes_->received; }
   // A poll that finds fewer than this has emptied the queue.
-  [[nodiscard]] std::uint32_t batch() const { return std::min(depth_, Queues::poll_batch); }
+  [[nodiscard]] std::uint32_t batch() const { return batch_; }
 
   [[nodiscard]] Arrival open(const ibv_wc& completion);
-  void replace(const ibv_wc& completion) { post(completion.wr_id); }
+  void replace(const ibv_wc& completion) { enlist(completion.wr_id); }
 
   [[nodiscard]] Strays& strays() { return strays_; }
 
  private:
+  struct List {
+    std::vector<ibv_recv_wr> requests;
+    std::vector<ibv_sge> pieces;
+    std::size_t listed = 0;
+  };
+
   [[nodiscard]] std::uint64_t address_for(std::uint64_t label) const;
-  void post(std::uint64_t label);
+  // A lane's list is posted when it is full.
+  void enlist(std::uint64_t label);
 
   const Lanes* lanes_;
   const RawPlan* plan_;
   std::uint32_t depth_;
   std::uint64_t stride_;
+  std::uint32_t batch_;
+  std::vector<List> lists_;
   Strays strays_;
 };
 

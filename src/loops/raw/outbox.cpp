@@ -21,7 +21,8 @@ Outbox::Outbox(const Lanes& lanes, const Plan& plan, TickRate rate)
       moderation_(plan.queues.cq_moderation.front()),
       stride_(plan.memory.slot_bytes / depth_),
       patience_(plan.control.patience.front()),
-      patience_ticks_(rate.ticks(patience_)) {
+      patience_ticks_(rate.ticks(patience_)),
+      completions_(plan.queues.completions_per_poll) {
   const std::uint32_t list = plan.queues.post_list;
   for (const Lane& lane : lanes.each) {
     Queue& queue =

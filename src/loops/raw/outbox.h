@@ -70,7 +70,7 @@ class Outbox {
   std::uint64_t added_ = 0;
   std::uint64_t completed_ = 0;
   std::optional<std::pair<Ticks, std::uint64_t>> waiting_since_;  // with the count completed then
-  std::array<ibv_wc, Queues::poll_batch> completions_{};
+  std::vector<ibv_wc> completions_;
 };
 
 [[nodiscard]] Error nothing_leaves(Duration waited);

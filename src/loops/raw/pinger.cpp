@@ -11,7 +11,7 @@ Pinger::Pinger(const Bench& bench, const Round& round)
       inbox_(&*bench.wire->inbox),
       outbox_(&*bench.wire->outbox),
       rotation_(bench.wire->raw.rotation),
-      book_(bench.wire->raw),
+      book_(bench.wire->raw, Speed::judged),
       warm_up_left_(round.added_warm_up),
       left_(round.timing ? endless : round.iterations),
       awaited_{.flows = static_cast<std::uint16_t>(rotation_.flows),
@@ -91,7 +91,7 @@ bool Pinger::is_answer(const Inspection& seen) {
   contact_->is_tagged = true;
   if (seen.tag->opening) return false;
   if (seen.tag->sequence == awaited_.sequence && seen.tag->warm_up == awaited_.warm_up) return true;
-  if (seen.tag->sequence < next_) book_.enter(*seen.tag);
+  if (seen.tag->sequence < next_ && book_.enter(*seen.tag)) book_.came_late(seen.tag->sequence);
   return false;
 }
 

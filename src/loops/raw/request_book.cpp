@@ -2,9 +2,10 @@
 
 namespace perftest {
 
-RequestBook::RequestBook(const RawPlan& plan)
+RequestBook::RequestBook(const RawPlan& plan, Speed speed)
     : rotation_(plan.rotation),
       has_ports_(plan.headers.has_ports()),
+      speed_(speed),
       outcomes_(rotation_.flows),
       ledger_(rotation_.flows) {
   if (rotation_.flows > 1) gaps_.emplace(rotation_.flows);
@@ -37,13 +38,14 @@ std::vector<FlowResult> RequestBook::flows(std::uint64_t first, std::uint64_t en
     FlowResult& result =
         results.emplace_back(FlowResult{.flow = flow,
                                         .count = ledger_.count(flow, contact_.is_tagged),
-                                        .delivered = outcomes_[flow].answered});
+                                        .delivered = outcomes_[flow].answered,
+                                        .late = outcomes_[flow].late});
     result.count.messages =
         rotation_.share(flow, first, end) + (tries_charged(flow) * rotation_.burst);
     result.count.lost = outcomes_[flow].lost + tries_charged(flow);
     if (latency) result.gaps = gaps_ ? gaps_->distribution(flow) : latency->gaps;
   }
-  rank(results);
+  rank(results, speed_);
   return results;
 }
 

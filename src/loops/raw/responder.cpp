@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <utility>
 
 #include "loops/raw/contact.h"
 
@@ -38,9 +39,13 @@ bool Responder::answered() {
       inbox_->replace(arrival_);
       continue;
     }
+    // With no tags, a client also pauses after the ping that follows a loss.
+    const bool follows = follows_last(arrival.seen);
+    const bool is_after_pause =
+        std::exchange(awaits_pause_, began_at_ && !follows && !arrival.seen.tag);
+    in_sequence_ = follows && !is_after_pause;
     if (!began_at_) [[unlikely]]
       began_at_ = bench_.clock->now();
-    in_sequence_ = follows_last(arrival.seen);
     ping_ = arrival.seen;
     return true;
   }
@@ -60,7 +65,7 @@ Wait Responder::await(Ticks& sent_at, Ticks slowest) {
   std::optional<Ticks> over_at;
   if (const auto silence = final_silence(sent_at)) {
     if (silence == Duration::zero()) return Wait::over;
-    over_at = sent_at + rate.ticks(*silence) + Ticks{10 * slowest.count};
+    over_at = sent_at + rate.ticks(*silence + round_.gap) + Ticks{10 * slowest.count};
   }
   const Ticks given_up_at =
       began_at_ ? sent_at + rate.ticks(bench_.wire->patience()) : Ticks::never();

@@ -41,6 +41,7 @@ class Responder {
   Inspection ping_;
   ibv_wc arrival_{};
   bool in_sequence_ = false;
+  bool awaits_pause_ = false;
   std::optional<Ticks> began_at_;
 };
 

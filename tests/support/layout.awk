@@ -13,12 +13,14 @@ function blank_figures(rest,    done, figure, padding) {
   return done rest
 }
 
+# A timed run's count is a figure too.
+timed && /^ [0-9]+ +[0-9]+ / { match($0, /^ [0-9]+ +/); size = substr($0, 1, RLENGTH); sub(/^ [0-9]+ +[0-9]+ +/, size "<count> ") }
 # We list the samples that the row describes, and perftest all but three.
 /^[0-9]+, [0-9.e+-]+$/ { if (!listing++) print "<samples>"; next }
 /^ (local|remote) address: / { gsub(/0x[0-9a-f]+/, "<hex>"); print; next }
 /^ GID: / { gsub(/[0-9][0-9]+/, "<byte>"); print; next }
 /^ [A-Za-z].*: / { gsub(/: [A-Za-z0-9]+/, ": <value>"); print; next }
 /^"(Device|ibv_wr_API)"/ { sub(/: ".*"/, ": <text>") }
-/^"(CQ_Moderation|GID_index|Max_inline_data|Outstand_reads)"/ { sub(/: [0-9]+/, ": <number>") }
+/^"(CQ_Moderation|GID_index|n_iterations|Max_inline_data|Outstand_reads)"/ { sub(/: [0-9]+/, ": <number>") }
 /^ #/ { print; next }
 { print blank_figures($0) }

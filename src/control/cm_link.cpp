@@ -1,0 +1,139 @@
+#include "control/cm_link.h"
+
+#include <fcntl.h>
+
+#include <array>
+#include <chrono>
+#include <utility>
+
+#include "base/units.h"
+
+namespace perftest {
+namespace {
+
+// iWARP has no retry, so there are enough for the addresses of some thousands of QPs at once.
+constexpr std::uint32_t receives = 32;
+constexpr std::uint32_t place_bytes = 16 * kibibyte;
+constexpr std::uint64_t sending = receives;
+
+template <class Object>
+Object* made(Object* object) {
+  check_cm(object == nullptr ? -1 : 0, "set up the control connection");
+  return object;
+}
+
+}  // namespace
+
+CmLink::CmLink(std::unique_ptr<CmEvents> events, CmId id)
+    : memory_(Mapping::anonymous(std::size_t{receives + 1} * place_bytes)),
+      events_(std::move(events)),
+      id_(std::move(id)),
+      domain_(made(ibv_alloc_pd(id_->verbs)), ibv_dealloc_pd),
+      region_(
+          made(ibv_reg_mr(domain_.get(), memory_.data(), memory_.size(), IBV_ACCESS_LOCAL_WRITE)),
+          ibv_dereg_mr),
+      channel_(made(ibv_create_comp_channel(id_->verbs)), ibv_destroy_comp_channel),
+      completions_(made(ibv_create_cq(id_->verbs, receives + 1, nullptr, channel_.get(), 0)),
+                   ibv_destroy_cq) {
+  fcntl(channel_->fd, F_SETFL, O_NONBLOCK);
+  ibv_qp_init_attr attributes{
+      .send_cq = completions_.get(),
+      .recv_cq = completions_.get(),
+      .cap = {.max_send_wr = 1, .max_recv_wr = receives, .max_send_sge = 1, .max_recv_sge = 1},
+      .qp_type = IBV_QPT_RC,
+      .sq_sig_all = 1};
+  check_cm(rdma_create_qp(id_.get(), domain_.get(), &attributes), "create the control queue pair");
+  for (std::uint64_t index = 0; index < receives; ++index)
+    if (!post_receive(index)) throw Error("cannot post a receive for the control connection");
+}
+
+// The QP must go before the queue and the domain that it uses.
+CmLink::~CmLink() {
+  closing_.ring();
+  if (carrier_.joinable()) carrier_.join();
+  rdma_disconnect(id_.get());
+  rdma_destroy_qp(id_.get());
+}
+
+Channel CmLink::open(std::unique_ptr<CmLink> link, pthread_t neighbour) {
+  std::array ends{-1, -1};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    throw system_failure("cannot create a socket pair", errno);
+  Descriptor outer(ends[0]);
+  link->socket_ = Descriptor(ends[1]);
+  link->carrier_ = std::thread([carried = link.get()] { carried->carry(); });
+  if (cpu_set_t cpus; pthread_getaffinity_np(neighbour, sizeof(cpus), &cpus) == 0)
+    pthread_setaffinity_np(link->carrier_.native_handle(), sizeof(cpus), &cpus);
+  return Channel(std::move(outer), std::move(link));
+}
+
+std::byte* CmLink::place(std::uint64_t index) const {
+  return memory_.data() + (index * place_bytes);
+}
+
+bool CmLink::post_receive(std::uint64_t index) {
+  ibv_sge piece{.addr = address_of(place(index)), .length = place_bytes, .lkey = region_->lkey};
+  ibv_recv_wr request{.wr_id = index, .sg_list = &piece, .num_sge = 1};
+  ibv_recv_wr* refused = nullptr;
+  return ibv_post_recv(id_->qp, &request, &refused) == 0;
+}
+
+// Any failure closes the socket, which the dialect takes for the peer's hanging up.
+void CmLink::carry() {
+  Deadline leave_by;
+  for (bool alive = true; alive;) {
+    ibv_req_notify_cq(completions_.get(), 0);
+    if (!take_completions()) break;
+    std::array watched{pollfd{.fd = channel_->fd, .events = POLLIN},
+                       pollfd{.fd = events_->descriptor(), .events = POLLIN},
+                       pollfd{.fd = is_sending_ ? -1 : socket_.get(), .events = POLLIN},
+                       pollfd{.fd = leave_by ? -1 : closing_.descriptor(), .events = POLLIN}};
+    if (!await_any(watched, leave_by)) break;
+    // What was written last still gets a moment to leave.
+    if (watched[3].revents != 0) leave_by = steady_now() + std::chrono::seconds(1);
+    ibv_cq* cq = nullptr;
+    if (void* context = nullptr; ibv_get_cq_event(channel_.get(), &cq, &context) == 0)
+      ibv_ack_cq_events(cq, 1);
+    alive = (watched[1].revents == 0 || is_connected()) && (watched[2].revents == 0 || send_next());
+  }
+  static_cast<void>(take_completions());
+  shutdown(socket_.get(), SHUT_RDWR);
+}
+
+bool CmLink::is_connected() const {
+  try {
+    const auto event = events_->poll();
+    return !event || (event->type != RDMA_CM_EVENT_DISCONNECTED &&
+                      event->type != RDMA_CM_EVENT_DEVICE_REMOVAL);
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+bool CmLink::take_completions() {
+  for (ibv_wc done{}; ibv_poll_cq(completions_.get(), 1, &done) > 0;) {
+    if (done.status != IBV_WC_SUCCESS) return false;
+    if (done.wr_id == sending) {
+      is_sending_ = false;
+      continue;
+    }
+    // If our side has closed, its last words are still to be sent.
+    send(socket_.get(), place(done.wr_id), done.byte_len, MSG_NOSIGNAL);
+    if (!post_receive(done.wr_id)) return false;
+  }
+  return true;
+}
+
+// perftest's dialect waits for an answer after each write, so two never come as one.
+bool CmLink::send_next() {
+  const ssize_t count = recv(socket_.get(), place(sending), place_bytes, 0);
+  if (count <= 0) return false;
+  ibv_sge piece{.addr = address_of(place(sending)),
+                .length = static_cast<std::uint32_t>(count),
+                .lkey = region_->lkey};
+  ibv_send_wr request{.wr_id = sending, .sg_list = &piece, .num_sge = 1, .opcode = IBV_WR_SEND};
+  ibv_send_wr* refused = nullptr;
+  return is_sending_ = ibv_post_send(id_->qp, &request, &refused) == 0;
+}
+
+}  // namespace perftest

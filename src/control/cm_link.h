@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <thread>
+
+#include "base/mapping.h"
+#include "control/channel.h"
+#include "devices/system/cm.h"
+
+namespace perftest {
+
+// The control connection over rdma_cm: one RC QP. A thread carries each write to the channel as one
+// SEND, and each SEND that arrives to the channel, so the dialects see a socket.
+class CmLink {
+ public:
+  // The id has a route, or is a request. Receives are posted on return.
+  CmLink(std::unique_ptr<CmEvents> events, CmId id);
+  CmLink(const CmLink&) = delete;
+  CmLink& operator=(const CmLink&) = delete;
+  ~CmLink();
+
+  [[nodiscard]] rdma_cm_id* id() const { return id_.get(); }
+  [[nodiscard]] const CmEvents& events() const { return *events_; }
+
+  // Once it is connected. The channel keeps the link, whose thread runs where `neighbour` does.
+  [[nodiscard]] static Channel open(std::unique_ptr<CmLink> link, pthread_t neighbour);
+
+ private:
+  template <class Object>
+  using Owned = std::unique_ptr<Object, int (*)(Object*)>;
+
+  [[nodiscard]] std::byte* place(std::uint64_t index) const;
+  [[nodiscard]] bool post_receive(std::uint64_t index);
+  void carry();
+  [[nodiscard]] bool take_completions();
+  [[nodiscard]] bool send_next();
+  [[nodiscard]] bool is_connected() const;
+
+  Mapping memory_;
+  std::unique_ptr<CmEvents> events_;
+  CmId id_;
+  Owned<ibv_pd> domain_;
+  Owned<ibv_mr> region_;
+  Owned<ibv_comp_channel> channel_;
+  Owned<ibv_cq> completions_;
+  Descriptor socket_;
+  Wakeup closing_;
+  bool is_sending_ = false;
+  std::thread carrier_;
+};
+
+}  // namespace perftest

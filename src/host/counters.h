@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace perftest {
+
+// The whole machine's time so far, in the kernel's ticks.
+struct CpuTimes {
+  std::uint64_t busy = 0;  // system and interrupt time included
+  std::uint64_t total = 0;
+};
+
+[[nodiscard]] CpuTimes read_cpu_times();
+// Nothing if no tick lies between them.
+[[nodiscard]] std::optional<double> percent_busy(CpuTimes before, CpuTimes after);
+
+// Each name is a file under `folder`.
+[[nodiscard]] std::vector<std::uint64_t> read_counters(const std::string& folder,
+                                                       std::span<const std::string> names);
+
+}  // namespace perftest

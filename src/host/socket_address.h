@@ -1,0 +1,31 @@
+#pragma once
+
+#include <sys/socket.h>
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace perftest {
+
+struct SocketAddress {
+  sockaddr_storage storage{};
+
+  [[nodiscard]] static SocketAddress any(bool ipv6);
+  [[nodiscard]] static SocketAddress of(const sockaddr* address);
+
+  [[nodiscard]] sockaddr* get() { return reinterpret_cast<sockaddr*>(&storage); }
+  [[nodiscard]] const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&storage); }
+  [[nodiscard]] bool is_ipv6() const { return storage.ss_family == AF_INET6; }
+  [[nodiscard]] socklen_t length() const;
+  [[nodiscard]] SocketAddress with_port(std::uint16_t port) const;
+  [[nodiscard]] std::string host() const;
+};
+
+// At least one. An IPv6 literal needs no `ipv6`.
+[[nodiscard]] std::vector<SocketAddress> look_up(const std::string& host, bool ipv6);
+
+// Those of this machine's interfaces.
+[[nodiscard]] std::vector<SocketAddress> local_addresses(bool ipv6);
+
+}  // namespace perftest

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstdint>
+
+#include "base/mapping.h"
+#include "loops/faults.h"
+#include "resources/lanes.h"
+
+namespace perftest {
+
+// iWARP cannot retry a send that finds no receive. So the receiver writes its count to the sender
+// three times in each queue's worth, and the sender keeps within the queue. It is perftest's
+// scheme.
+
+[[nodiscard]] inline CreditCounters& counters_of(const Lane& lane) {
+  return *pointer_to<CreditCounters>(lane.credits);
+}
+
+// How many more may follow `sent`.
+[[nodiscard]] inline std::uint64_t credit_on(const Lane& lane, std::uint64_t sent) {
+  const std::uint32_t in_flight =
+      static_cast<std::uint32_t>(sent) -
+      std::atomic_ref(counters_of(lane).granted).load(std::memory_order_acquire);
+  // A count from the round before may land late.
+  const std::uint64_t owed = in_flight > lane.peer_depth ? sent : in_flight;
+  return lane.peer_depth - 1 - std::min<std::uint64_t>(owed, lane.peer_depth - 1);
+}
+
+class CreditGiver {
+ public:
+  CreditGiver(const Lanes& lanes, std::uint32_t depth)
+      : lanes_(&lanes), depth_(depth), step_(std::max(depth / 3, 1U)) {
+    for (const Lane& lane : lanes.each) counters_of(lane).received = 0;
+  }
+
+  // Once the receive has been replaced. The write's completion stands for no message of the lane.
+  void count(std::uint64_t index) {
+    const Lane& lane = lanes_->each[index];
+    std::uint32_t& received = counters_of(lane).received;
+    if (++received % depth_ % step_ != 0) return;
+    if (takes_completions_) static_cast<void>(poll(lanes_->sent, completions_));
+    ibv_sge piece{
+        .addr = address_of(&received), .length = sizeof(received), .lkey = lane.local_key};
+    ibv_send_wr request{.wr_id = index,
+                        .sg_list = &piece,
+                        .num_sge = 1,
+                        .opcode = IBV_WR_RDMA_WRITE,
+                        .send_flags = IBV_SEND_SIGNALED};
+    request.wr.rdma = {.remote_addr = lane.remote, .rkey = lane.remote_key};
+    ibv_send_wr* refused = nullptr;
+    check_posted(ibv_post_send(lane.qp, &request, &refused));
+  }
+
+  // For when no sender polls that queue.
+  void take_completions(bool wanted) { takes_completions_ = wanted; }
+
+ private:
+  const Lanes* lanes_;
+  std::uint32_t depth_;
+  std::uint32_t step_;
+  bool takes_completions_ = false;
+  std::array<ibv_wc, Queues::poll_batch> completions_{};
+};
+
+}  // namespace perftest

@@ -1,0 +1,58 @@
+#include "parameters/limits.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <chrono>
+
+#include "base/error.h"
+#include "parameters/refusals.h"
+
+namespace perftest {
+
+void refuse_beyond_device(const Plan& plan, const Capabilities& capabilities) {
+  const auto& device = capabilities.device;
+  const Workload& workload = plan.workload;
+  if (capabilities.is_iwarp) {
+    if (!plan.path.connects_through_cm)
+      throw Error(device + " is an iWARP device", "it connects only through rdma_cm",
+                  "add -R on both sides");
+    if (workload.transport != Transport::rc || workload.immediate ||
+        workload.test.verb == Verb::atomic)
+      throw Error(device + " is an iWARP device",
+                  "it has only sends, writes and reads, on RC and with no immediate data");
+  }
+  if (workload.dual_port && capabilities.ports < 2)
+    throw Error("--dualport (-O) cannot run", device + " has one port");
+  if (plan.path.pkey_index >= std::max(capabilities.partitions, 1U))
+    throw Error(fmt::format("--pkey_index cannot be {}", plan.path.pkey_index),
+                fmt::format("the table of {} has {} entries", device, capabilities.partitions));
+  if (plan.queues.vector >= std::max(capabilities.vectors, 1U))
+    throw Error(fmt::format("--vector (-X) cannot be {}", plan.queues.vector),
+                fmt::format("{} has {}", device, capabilities.vectors));
+  if (plan.workload.test.verb == Verb::atomic && !capabilities.has_atomics)
+    throw Error(device + " has no atomic operations");
+  if (plan.workload.test.fetches() && plan.queues.outstanding_reads == 0)
+    throw Error("one of the two devices takes no reads or atomics");
+  if (workload.qps_on_wire() > capabilities.max_qps)
+    throw Error(fmt::format("--qp (-q) of {} is too many", plan.workload.qps),
+                fmt::format("{} has {} queue pairs", device, capabilities.max_qps));
+  if (plan.output.cycles && !capabilities.has_cycle_counter)
+    throw Error("--report-cycles (-C) cannot run", "this machine has no steady cycle counter");
+}
+
+void refuse_beyond_perftest(const Plan& plan) {
+  const Workload& workload = plan.workload;
+  const auto refuse = [](const char* option) {
+    throw Error(fmt::format("{} needs perftest-ng on both sides", option),
+                "the peer is a stock perftest");
+  };
+  // It counts what it receives, and it would not send a warm-up of its own.
+  const bool peer_takes_part = workload.is_two_sided() || workload.test.is_ping_pong() ||
+                               workload.bidirectional || plan.role.passive();
+  if (workload.added_warm_up > 0 && peer_takes_part) refuse("--warm-up");
+  if (workload.timing && workload.timing->duration % std::chrono::seconds(1) != Duration::zero())
+    refuse("--duration (-D) with a fraction of a second");
+}
+
+}  // namespace perftest

@@ -1,0 +1,138 @@
+#include "parameters/machine_options.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "parameters/tool_sets.h"
+
+namespace perftest {
+namespace {
+
+using namespace tools;
+
+constexpr std::int64_t int_max = std::numeric_limits<std::int32_t>::max();
+
+Value cores() {
+  const auto read = [](std::string_view typed) {
+    constexpr Range numbers{0, 65535};
+    std::set<unsigned> cpus;
+    for (const std::string& part : split(typed, ',')) {
+      const auto dash = std::min(part.find('-'), part.size());
+      const auto first = read_integer(part.substr(0, dash), numbers, Quantity::count);
+      const auto last = dash == part.size()
+                            ? first
+                            : read_integer(part.substr(dash + 1), numbers, Quantity::count);
+      if (last < first) throw Error("a range runs upward, as in 0-3,8");
+      for (auto cpu = first; cpu <= last; ++cpu) cpus.insert(static_cast<unsigned>(cpu));
+    }
+    return std::optional(cpus);
+  };
+  return parsed(&Request::cores, "list", "", read,
+                [](const std::set<unsigned>& cpus) { return listed(cpus, ","); });
+}
+
+// `check` throws for a value that perftest would refuse.
+Option planned(std::string_view name, std::string placeholder, void (*check)(std::string_view),
+               Tools where = traffic) {
+  return {.name = name,
+          .value = {.placeholder = std::move(placeholder),
+                    .store =
+                        [=](Request& request, std::string_view typed) {
+                          if (check != nullptr) check(typed);
+                          request.planned[std::string(name)] = typed;
+                        },
+                    .show = [=](const Request& request) -> std::optional<std::string> {
+                      const auto found = request.planned.find(std::string(name));
+                      return found == request.planned.end() ? std::nullopt
+                                                            : std::optional(found->second);
+                    }},
+          .tools = where,
+          .level = Level::dry_run};
+}
+
+template <std::int64_t Highest>
+void up_to(std::string_view typed) {
+  static_cast<void>(read_integer(typed, {0, Highest}, Quantity::count));
+}
+
+void touches(std::string_view typed) {
+  static_cast<void>(
+      read_choice(lower_case(typed), std::to_array<std::string_view>({"once", "infinite"})));
+}
+
+}  // namespace
+
+// clang-format off
+OptionGroup memory_options() {
+  return {"Memory", {
+    {.name = "mr_per_qp", .value = flag(&Request::region_per_qp), .tools = bandwidth, .elsewhere = Elsewhere::accepted,
+     .help = "A buffer and a memory region for each queue pair"},
+    {.name = "use_hugepages", .value = flag(&Request::huge_pages), .level = Level::real_kernel,
+     .help = "Take the buffer from huge pages"},
+    {.name = "mmap", .value = text(&Request::mapped_file, "file"), .tools = verbs,
+     .help = "Use this file, such as a PCI BAR, as the buffer. It is overwritten"},
+    {.name = "mmap-offset", .value = integer(&Request::mapped_offset, {0, std::int64_t{1} << 53U}, Quantity::bytes),
+     .tools = verbs, .elsewhere = Elsewhere::noted, .help = "Where in that file the buffer starts"},
+    {.name = "odp", .value = flag(&Request::on_demand_paging), .level = Level::stand_in,
+     .help = "Register with on-demand paging"},
+    {.name = "use-null-mr", .value = flag(&Request::null_region), .tools = reads_and_writes, .level = Level::stand_in,
+     .help = "Send from, or read into, the adapter's null region, which has no memory"},
+    {.name = "payload_file_path", .value = text(&Request::payload_path, "file"), .tools = verbs, .elsewhere = Elsewhere::noted,
+     .help = "Fill each message from a file of words such as 0xdeadbeef, set apart by commas"},
+    {.name = "disable_pcie_relaxed", .value = flag(&Request::strict_ordering), .level = Level::stand_in,
+     .help = "Register without PCIe relaxed ordering"},
+  }};
+}
+
+OptionGroup placement_options() {
+  return {"Placement", {
+    {.name = "pin_cores", .value = cores(), .tools = verbs, .help = "Run on these CPUs, such as 0-3,8"},
+    {.name = "numa_node", .value = integer(&Request::numa_node, {0, int_max}), .tools = verbs,
+     .help = "Run and allocate on this node (default: the adapter's)"},
+    {.name = "disable_numa", .value = flag(&Request::no_numa), .help = "Do not bind to the adapter's node"},
+  }};
+}
+
+OptionGroup planned_options() {
+  constexpr Tools validated{[](Test test) { return !test.is_latency() && reads_and_writes.contains(test); },
+                            "ib_write_bw and ib_read_bw"};
+  return {"Planned", {
+    planned("data_validation", "", nullptr, validated),
+    planned("data_validation_debug", "", nullptr, validated),
+    planned("use_cuda", "n", up_to<int_max>),
+    planned("use_cuda_bus_id", "address", nullptr),
+    planned("use_cuda_dmabuf", "", nullptr),
+    planned("use_cuda_pcie_mapping", "", nullptr),
+    planned("use_data_direct", "", nullptr),
+    planned("cuda_mem_type", "n", up_to<4>),
+    planned("gpu_touch", "once/infinite", touches),
+    planned("use_rocm", "n", up_to<int_max>),
+    planned("use_rocm_dmabuf", "", nullptr),
+    planned("use_opencl", "n", up_to<int_max>),
+    planned("opencl_platform_id", "n", up_to<int_max>),
+  }};
+}
+
+OptionGroup obsolete_options() {
+  constexpr Tools none{[](Test) { return false; }, "the experimental verbs, which are gone"};
+  return {"From perftest 5.6", {
+    {.name = "use_exp", .value = flag(&Request::experimental), .tools = verbs, .elsewhere = Elsewhere::accepted,
+     .help = "Post with the ibv_wr_* calls, which replaced the experimental verbs"},
+    {.name = "verb_type", .value = choice(&Request::verb_type, verb_type_names), .tools = verbs, .elsewhere = Elsewhere::noted,
+     .help = "accl is the same as --use_exp"},
+    {.name = "use_res_domain", .value = flag(&Request::no_lock), .level = Level::stand_in, .help = "The same as --no_lock"},
+    {.name = "inline_recv", .value = integer(&Request::inline_receive, {0, int_max}), .tools = none, .elsewhere = Elsewhere::noted},
+  }};
+}
+// clang-format on
+
+}  // namespace perftest

@@ -1,0 +1,79 @@
+#include "parameters/machine_refusals.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "parameters/refusals.h"
+
+namespace perftest {
+namespace {
+
+using Names = std::initializer_list<const char*>;
+
+const char* first_of(const Request& request, Names names) {
+  const auto* found =
+      std::ranges::find_if(names, [&](const char* name) { return request.planned.contains(name); });
+  return found == names.end() ? nullptr : *found;
+}
+
+void refuse_two_memories(const Request& request) {
+  std::vector<std::string> kinds;
+  if (request.mapped_file) kinds.emplace_back("--mmap");
+  for (const char* kind : {first_of(request, {"use_cuda", "use_cuda_bus_id"}),
+                           first_of(request, {"use_rocm"}), first_of(request, {"use_opencl"})})
+    if (kind != nullptr) kinds.push_back(fmt::format("--{}", kind));
+  if (kinds.size() > 1)
+    throw Error(join(kinds, " and ") + " each say where the buffer is", {}, "give one of them");
+}
+
+void refuse_lone_modifiers(const Request& request) {
+  const auto need = [&](Names modifiers, Names companions) {
+    if (const char* typed = first_of(request, modifiers);
+        typed != nullptr && first_of(request, companions) == nullptr)
+      throw Error(fmt::format("--{} needs --{}", typed, *companions.begin()));
+  };
+  need({"use_cuda_dmabuf", "cuda_mem_type"}, {"use_cuda", "use_cuda_bus_id"});
+  need({"use_data_direct", "use_cuda_pcie_mapping"}, {"use_cuda_dmabuf"});
+  need({"gpu_touch"}, {"use_cuda", "use_cuda_bus_id", "use_opencl"});
+  need({"use_rocm_dmabuf"}, {"use_rocm"});
+  need({"opencl_platform_id"}, {"use_opencl"});
+}
+
+void refuse_impossible_validation(const Request& request) {
+  if (!request.planned.contains("data_validation")) return;
+  const auto refuse_with = [](bool typed, const char* option) {
+    if (typed) throw Error(fmt::format("--data_validation cannot run with {}", option));
+  };
+  refuse_with(request.transport.value_or(Transport::rc) != Transport::rc,
+              "a --connection (-c) other than RC");
+  refuse_with(request.send_depth.value_or(32) < 32, "a --tx-depth (-t) below 32");
+  refuse_with(request.all_sizes, "--all (-a)");
+  refuse_with(request.post_list > 1, "--post_list (-l)");
+  refuse_with(request.for_ever, "--run_infinitely");
+  refuse_with(request.region_per_qp, "--mr_per_qp");
+  refuse_with(request.null_region, "--use-null-mr");
+  refuse_with(request.payload_path.has_value(), "--payload_file_path");
+  refuse_with(request.planned.contains("gpu_touch"), "--gpu_touch");
+}
+
+}  // namespace
+
+void refuse_impossible_machine(const Request& request) {
+  refuse_if(request.cores && request.numa_node, "--pin_cores cannot run with --numa_node",
+            "give one of them");
+  refuse_if(request.mapped_file && request.huge_pages, "--mmap cannot run with --use_hugepages");
+  refuse_if(request.null_region && request.test.is_ping_pong(),
+            "--use-null-mr cannot run in ib_write_lat", "its pings are numbered in memory");
+  refuse_if(request.null_region && request.inline_bytes > 0,
+            "--use-null-mr cannot run with --inline_size (-I)");
+  refuse_two_memories(request);
+  refuse_lone_modifiers(request);
+  refuse_impossible_validation(request);
+}
+
+}  // namespace perftest

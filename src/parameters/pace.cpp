@@ -1,0 +1,109 @@
+#include "parameters/pace.h"
+
+#include <infiniband/verbs.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <utility>
+
+#include "base/error.h"
+#include "base/mapping.h"
+#include "base/units.h"
+#include "parameters/refusals.h"
+
+namespace perftest {
+namespace {
+
+// What InfiniBand can set on a path, in Gbit/s.
+constexpr auto static_rates = std::to_array<std::pair<double, ibv_rate>>(
+    {{2.5, IBV_RATE_2_5_GBPS}, {5, IBV_RATE_5_GBPS},     {10, IBV_RATE_10_GBPS},
+     {14, IBV_RATE_14_GBPS},   {20, IBV_RATE_20_GBPS},   {25, IBV_RATE_25_GBPS},
+     {28, IBV_RATE_28_GBPS},   {30, IBV_RATE_30_GBPS},   {40, IBV_RATE_40_GBPS},
+     {50, IBV_RATE_50_GBPS},   {56, IBV_RATE_56_GBPS},   {60, IBV_RATE_60_GBPS},
+     {80, IBV_RATE_80_GBPS},   {100, IBV_RATE_100_GBPS}, {112, IBV_RATE_112_GBPS},
+     {120, IBV_RATE_120_GBPS}, {168, IBV_RATE_168_GBPS}, {200, IBV_RATE_200_GBPS},
+     {300, IBV_RATE_300_GBPS}, {400, IBV_RATE_400_GBPS}, {600, IBV_RATE_600_GBPS}});
+
+// Null if the hardware limiter can serve this line.
+const char* obstacle_to_hardware(const Request& request, const Capabilities& capabilities) {
+  if (request.test.raw || capabilities.is_ethernet) return "only InfiniBand has it";
+  if (request.control_over_cm()) return "it cannot run with --rdma_cm (-R) or --comm_rdma_cm (-z)";
+  if (request.multicast_group || request.transport.value_or(Transport::rc) == Transport::ud ||
+      request.transport >= Transport::dc)
+    return "it needs a --connection (-c) of RC, UC or XRC";
+  if (request.rate_unit.value_or(RateUnit::gigabits) != RateUnit::gigabits)
+    return "it needs --rate_units g";
+  if (std::ranges::find(static_rates, *request.rate_limit, &std::pair<double, ibv_rate>::first) ==
+      static_rates.end())
+    return "--rate_limit must be 2.5, 5, 10, 14, 20, 25, 28, 30, 40, 50, 56, 60, 80, 100, 112, "
+           "120, 168, 200, 300, 400 or 600";
+  return nullptr;
+}
+
+void choose_limiter(const Request& request, const Capabilities& capabilities, Pace& pace) {
+  if (request.limiter == Limiter::packet_pacing && capabilities.is_af_packet)
+    throw Error("--rate_limit_type PP needs an adapter",
+                capabilities.device + " is reached through AF_PACKET", "use --rate_limit_type SW");
+  if (request.limiter.value_or(Limiter::hardware) != Limiter::hardware) return;
+  const char* obstacle = obstacle_to_hardware(request, capabilities);
+  if (request.limiter && obstacle != nullptr)
+    throw Error("--rate_limit_type HW cannot run", obstacle, "use --rate_limit_type SW");
+  // A static rate is each queue pair's, so with several it is not the rate that was asked for.
+  const bool suits = request.qps.value_or(1) == 1 && !request.dual_port && !pace.burst_is_typed;
+  if (obstacle != nullptr || (!request.limiter && !suits)) return;
+  pace.limiter = Limiter::hardware;
+  pace.static_rate = static_cast<std::uint8_t>(
+      std::ranges::find(static_rates, *request.rate_limit, &std::pair<double, ibv_rate>::first)
+          ->second);
+}
+
+}  // namespace
+
+Duration Pace::longest_gap() const {
+  constexpr double longest_seconds = 1e9;
+  return std::chrono::ceil<Duration>(
+      std::chrono::duration<double>(std::min(burst / per_second, longest_seconds)));
+}
+
+std::optional<Pace> plan_pace(const Request& request, const Capabilities& capabilities,
+                              std::uint32_t size, std::uint32_t send_depth) {
+  if (!request.rate_limit) return std::nullopt;
+  const std::array messages_per_unit{double{mebibyte} / size, 1e9 / 8 / size, 1.0};
+  const RateUnit unit = request.rate_unit.value_or(RateUnit::gigabits);
+  Pace pace{
+      .limiter = request.limiter.value_or(Limiter::software),
+      .per_second = *request.rate_limit * messages_per_unit.at(static_cast<std::size_t>(unit)),
+      .burst_is_typed = request.burst_size > 0,
+      .typical_bytes = request.typical_bytes.value_or(0),
+      .limiter_is_typed = request.limiter.has_value()};
+  refuse_if(pace.per_second < 1e-3 || pace.per_second > 1e15,
+            "--rate_limit is outside 0.001 to 1e15 messages a second");
+
+  // A burst that lasts longer than a millisecond would show in the rate of a short window.
+  pace.burst =
+      request.test.is_latency()
+          ? send_depth
+          : static_cast<std::uint32_t>(std::clamp<double>(pace.per_second / 1000, 1, send_depth));
+  if (pace.burst_is_typed) pace.burst = *request.burst_size;
+  if (!request.test.raw || !pace.burst_is_typed)
+    pace.burst = static_cast<std::uint32_t>(round_up(pace.burst, request.post_list.value_or(1)));
+  choose_limiter(request, capabilities, pace);
+  return pace;
+}
+
+void refuse_impossible_pace(const Request& request) {
+  const bool bursts = request.test.metric == Metric::burst_latency;
+  refuse_if(request.limiter && !request.rate_limit, "--rate_limit_type needs --rate_limit");
+  refuse_if(request.burst_size > 0 && !request.rate_limit && !bursts,
+            "--burst_size needs --rate_limit");
+  refuse_if(request.limiter == Limiter::packet_pacing && !request.test.raw,
+            "--rate_limit_type PP is only for the raw Ethernet tools");
+  refuse_if(request.typical_bytes > 0 && request.limiter != Limiter::packet_pacing,
+            "--typical_pkt_size needs --rate_limit_type PP");
+  refuse_if(request.forwards && request.test.raw && request.rate_limit &&
+                request.limiter != Limiter::packet_pacing,
+            "--mac_fwd cannot run with a --rate_limit in software", "limit the sender instead");
+}
+
+}  // namespace perftest

@@ -1,0 +1,131 @@
+#include "parameters/workload_plan.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+#include <vector>
+
+#include "base/error.h"
+#include "base/mapping.h"
+#include "parameters/defaults.h"
+#include "parameters/raw_refusals.h"
+
+namespace perftest {
+namespace {
+
+std::vector<std::uint32_t> plan_sizes(const Request& request, const Capabilities& capabilities,
+                                      std::uint32_t mtu_bytes) {
+  const bool datagram = request.transport == Transport::ud || request.multicast_group;
+  // EFA's port states the limit of a send. That of its reads and writes is checked later.
+  const bool is_beyond_port =
+      request.transport == Transport::srd && request.test.verb != Verb::send;
+  const std::uint32_t on_port =
+      is_beyond_port ? Capabilities::unlimited : capabilities.max_message_bytes;
+  const std::uint32_t limit = datagram ? mtu_bytes : on_port;
+  if (request.all_sizes && !request.for_ever) {
+    std::vector<std::uint32_t> sizes;
+    for (std::uint32_t size = 2; size <= std::min<std::uint64_t>(limit, 8 * mebibyte); size *= 2)
+      sizes.push_back(size);
+    return sizes;
+  }
+  if (request.size_bytes && *request.size_bytes > limit)
+    throw Error(fmt::format("--size (-s) of {} is too large", *request.size_bytes),
+                datagram ? fmt::format("a UD message holds at most the MTU, {} bytes", limit)
+                         : fmt::format("{} takes at most {} bytes", capabilities.device, limit));
+  return {request.size_bytes.value_or(std::min(defaults::size_bytes(request.test), limit))};
+}
+
+}  // namespace
+
+Workload plan_workload(const Request& request, const Capabilities& capabilities,
+                       const Offer& agreed) {
+  Workload workload{
+      .test = request.test,
+      .transport =
+          request.multicast_group ? Transport::ud : request.transport.value_or(Transport::rc),
+      .atomic = request.atomic.value_or(AtomicOperation::fetch_and_add),
+      .sizes = plan_sizes(request, capabilities, agreed.mtu_bytes),
+      .all_sizes = request.all_sizes && !request.for_ever,
+      .added_warm_up = request.warm_up.value_or(0),
+      .bidirectional = request.bidirectional,
+      .qps = request.qps.value_or(1) * (request.dual_port ? 2 : 1),
+      .immediate = request.has_immediate(),
+      .multicast = request.multicast_group,
+      .dual_port = request.dual_port,
+      .per_port = request.report_per_port,
+      .for_ever = request.for_ever,
+      .announced_iterations =
+          request.duration ? 0 : request.iterations.value_or(defaults::iterations(request.test)),
+      .latency_gap = std::chrono::microseconds(request.latency_gap_us.value_or(0))};
+  if (request.for_ever) {
+    workload.timing = {.duration = request.duration.value_or(defaults::duration)};
+  } else if (request.duration) {
+    const Duration quarter = std::chrono::floor<std::chrono::seconds>(*request.duration / 4);
+    workload.timing = {.duration = *request.duration, .margin = request.margin.value_or(quarter)};
+  } else {
+    workload.iterations = workload.announced_iterations;
+  }
+  if (request.test.is_latency() && !request.warm_up) {
+    workload.left_out = std::min<std::uint64_t>(workload.iterations / 10, 100);
+    // perftest calibrates its clock before it first answers, which takes a fifth of a second.
+    if (agreed.kind == PeerKind::perftest && request.test.is_ping_pong())
+      workload.left_out = std::max<std::uint64_t>(workload.left_out, 1);
+  }
+  return workload;
+}
+
+// A frame's size and count follow from the headers and the flows.
+Workload plan_raw_workload(Request request, const RawPlan& raw, const Offer& agreed) {
+  request.transport = Transport::raw;
+  request.size_bytes = raw.size_bytes;
+  request.bidirectional = request.bidirectional || raw.forwards;
+  if (!request.iterations) {
+    const std::uint64_t one_turn = std::uint64_t{raw.rotation.flows} * raw.rotation.burst;
+    request.iterations = std::max(defaults::iterations(request.test),
+                                  round_up(one_turn, request.post_list.value_or(1)));
+  }
+  Workload workload = plan_workload(request, {}, agreed);
+  const Test test = request.test;
+  if (test.metric == Metric::burst_latency && !request.warm_up)
+    workload.left_out = std::min<std::uint64_t>(workload.iterations / raw.rotation.burst / 10, 100);
+  if (test.metric == Metric::rule_rate) workload.left_out = 0;
+  // The peer may be perftest, whose first answer is late. A timed run starts at the first answer.
+  if (test.is_ping_pong() && (workload.timing ? workload.added_warm_up == 0 : !request.warm_up))
+    workload.left_out = std::max<std::uint64_t>(workload.left_out, 1);
+  refuse_raw_counts(workload, raw);
+  return workload;
+}
+
+// With no control connection to start it, a server's own stream waits for the client's.
+Role plan_raw_role(const Workload& workload, const RawPlan& raw, Side side, PeerKind peer) {
+  if (!workload.test.moves_frames())
+    return {.side = side, .peer = peer, .sends = true, .leads = true};
+  const bool client = side == Side::client;
+  const bool both_ways = workload.bidirectional || workload.test.is_latency();
+  return {.side = side,
+          .peer = peer,
+          .sends = client || both_ways,
+          .receives = !client || both_ways,
+          .leads = !raw.forwards &&
+                   (client || (workload.bidirectional && peer == PeerKind::perftest_ng)),
+          .drives = client};
+}
+
+Role plan_role(const Workload& workload, Side side, bool reversed, PeerKind peer) {
+  const Test test = workload.test;
+  const bool client = (side == Side::client) != reversed;
+  const bool both_ways = workload.bidirectional || test.is_ping_pong();
+  // In perftest's write ping-pong, the server writes first.
+  const bool server_leads =
+      peer == PeerKind::perftest && test.is_latency() && test.verb == Verb::write;
+  return {.side = side,
+          .peer = peer,
+          .sends = client || both_ways,
+          .receives = workload.is_two_sided() && (!client || both_ways),
+          .leads = workload.bidirectional || client != server_leads,
+          .drives = client};
+}
+
+}  // namespace perftest

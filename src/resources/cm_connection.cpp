@@ -1,0 +1,206 @@
+#include "resources/cm_connection.h"
+
+#include <arpa/inet.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <chrono>
+#include <utility>
+
+#include "base/mapping.h"
+#include "resources/connection.h"
+
+namespace perftest {
+
+CmConnection::CmConnection(const Plan& plan, CmRoute route, const Stop& stop)
+    : plan_(&plan), route_(std::move(route)), stop_(&stop) {
+  if (plan.role.side == Side::server)
+    listener_ = events_.listen(is_datagram() ? RDMA_PS_UDP : RDMA_PS_TCP, route_.local,
+                               plan.control.tcp_port, static_cast<int>(plan.workload.qps));
+}
+
+void CmConnection::join(Lanes& lanes, ibv_pd* domain) {
+  device_ = lanes.device;
+  domain_ = domain;
+  const bool is_server = listener_ != nullptr;
+  if (is_server)
+    accept(lanes);
+  else
+    for (Lane& lane : lanes.each) connect(lane);
+
+  // rdma_cm tells a UD server nothing of its client.
+  const Workload& workload = plan_->workload;
+  if (!is_datagram() || !(workload.test.is_latency() || workload.bidirectional)) return;
+  if (is_server)
+    learn_return_addresses(lanes);
+  else
+    introduce(lanes);
+}
+
+CmEvent CmConnection::next_event() const {
+  const Duration timeout = plan_->control.timeout;
+  if (const auto event = events_.await(*stop_, steady_now() + timeout)) return *event;
+  throw Error(fmt::format("queue pair {} of {} was not connected within {}",
+                          std::max<std::size_t>(ids_.size(), 1), plan_->workload.qps,
+                          show_seconds(timeout)),
+              {}, "check that both sides have -R, and the same --qp (-q) and --connection (-c)");
+}
+
+rdma_conn_param CmConnection::terms_for(const ibv_qp* qp) const {
+  const auto reads = static_cast<std::uint8_t>(
+      plan_->workload.test.fetches() ? plan_->queues.outstanding_reads : 0);
+  return {.responder_resources = reads,
+          .initiator_depth = reads,
+          .retry_count = plan_->path.retry_count,
+          .rnr_retry_count = plan_->path.retry_count,
+          .srq = static_cast<std::uint8_t>(qp->srq != nullptr),
+          .qp_num = qp->qp_num};
+}
+
+// The QPs are not rdma_cm's own, so it only says which attributes each step takes.
+void CmConnection::advance(rdma_cm_id* id, ibv_qp* qp, ibv_qp_state state,
+                           const rdma_conn_param& terms) {
+  ibv_qp_attr attributes{.qp_state = state};
+  int mask = state == IBV_QPS_RTS ? IBV_QP_SQ_PSN : 0;
+  if (!is_datagram() || state == IBV_QPS_INIT)
+    check_cm(rdma_init_qp_attr(id, &attributes, &mask), "prepare a queue pair");
+  if (device_->identity().transport == IBV_TRANSPORT_IWARP && (mask & IBV_QP_STATE) == 0) return;
+  attributes.max_dest_rd_atomic = terms.responder_resources;
+  attributes.max_rd_atomic = terms.initiator_depth;
+  attributes.min_rnr_timer = rnr_timer;
+  attributes.timeout = plan_->path.ack_timeout;
+  // perftest takes the route's, whatever was agreed.
+  if (plan_->role.peer == PeerKind::perftest_ng)
+    attributes.path_mtu = std::min(
+        attributes.path_mtu, static_cast<ibv_mtu>(std::countr_zero(plan_->path.mtu_bytes / 128)));
+  modify_qp(*device_, qp, attributes, mask);
+}
+
+void CmConnection::bring_up(rdma_cm_id* id, ibv_qp* qp, const rdma_conn_param& terms) {
+  for (const ibv_qp_state state : {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS})
+    advance(id, qp, state, terms);
+}
+
+// perftest's server starts to listen only after it has said that it is ready.
+void CmConnection::connect(Lane& lane) {
+  const Instant deadline = steady_now() + plan_->control.timeout;
+  for (;; stop_->sleep_until(steady_now() + std::chrono::milliseconds(100))) {
+    CmId id = events_.resolve(is_datagram() ? RDMA_PS_UDP : RDMA_PS_TCP, route_.local.with_port(0),
+                              route_.peer.with_port(plan_->control.tcp_port), plan_->path.tos,
+                              *stop_, deadline + std::chrono::seconds(2));
+    rdma_conn_param terms = terms_for(lane.qp);
+    if (lane.qp->state == IBV_QPS_RESET) advance(id.get(), lane.qp, IBV_QPS_INIT, terms);
+    CmEvent event =
+        ask_to_connect(id.get(), terms)
+            ? next_event()
+            : CmEvent{.type = RDMA_CM_EVENT_REJECTED, .status = -ECONNREFUSED, .id = id.get()};
+    while (event.id != id.get()) event = next_event();
+
+    if (event.type == RDMA_CM_EVENT_CONNECT_RESPONSE) {
+      terms.initiator_depth = std::min(terms.initiator_depth, event.connection.initiator_depth);
+      bring_up(id.get(), lane.qp, terms);
+      check_cm(rdma_establish(id.get()), "connect a queue pair");
+    } else if (event.type == RDMA_CM_EVENT_ESTABLISHED && is_datagram()) {
+      bring_up(id.get(), lane.qp, terms);
+      aim(lane, event.datagram.ah_attr, event.datagram.qp_num);
+    } else if (event.type != RDMA_CM_EVENT_ESTABLISHED) {
+      if (steady_now() < deadline) continue;
+      throw Error(fmt::format("cannot connect queue pair {} through rdma_cm", ids_.size() + 1),
+                  event.describe(),
+                  "check that both sides have -R, and the same --qp (-q) and --connection (-c)");
+    }
+    ids_.push_back(std::move(id));
+    return;
+  }
+}
+
+void CmConnection::accept(Lanes& lanes) {
+  for (std::size_t established = 0; established < lanes.each.size();) {
+    const CmEvent event = next_event();
+    if (event.type == RDMA_CM_EVENT_ESTABLISHED) {
+      ++established;
+      continue;
+    }
+    if (event.type != RDMA_CM_EVENT_CONNECT_REQUEST)
+      throw Error("cannot accept a queue pair through rdma_cm", event.describe());
+    CmId id(event.id);
+    if (ids_.size() == lanes.each.size())
+      throw Error("the two sides disagree on --qp (-q)",
+                  "the client connects more queue pairs than this side has");
+    ibv_qp* qp = lanes.each[ids_.size()].qp;
+    rdma_conn_param terms = terms_for(qp);
+    terms.initiator_depth = std::min(terms.initiator_depth, event.connection.initiator_depth);
+    terms.responder_resources =
+        std::min(terms.responder_resources, event.connection.responder_resources);
+    bring_up(id.get(), qp, terms);
+    if (is_datagram()) {
+      ++established;
+      // For the client's introduction, which may come at once.
+      const Lane& lane = lanes.each[ids_.size()];
+      ibv_sge piece{.addr = lane.landing, .length = route_header_bytes + 4, .lkey = lane.local_key};
+      ibv_recv_wr request{.wr_id = ids_.size(), .sg_list = &piece, .num_sge = 1};
+      ibv_recv_wr* refused = nullptr;
+      if (plan_->role.sends && ibv_post_recv(qp, &request, &refused) != 0)
+        throw Error("cannot post a receive for the client's address");
+    }
+    check_cm(rdma_accept(id.get(), &terms), "accept a queue pair");
+    ids_.push_back(std::move(id));
+  }
+  // A datagram's answer may be lost and asked for again, which needs the listener.
+  if (!is_datagram()) listener_.reset();
+}
+
+void CmConnection::aim(Lane& lane, ibv_ah_attr vector, std::uint32_t remote_qp) {
+  lane.destination = device_->create_address(domain_, vector);
+  if (lane.destination == nullptr) fail_to_reach(*device_, errno);
+  destinations_.emplace_back(lane.destination, Release{device_});
+  lane.remote_qp = remote_qp;
+  lane.queue_key = RDMA_UDP_QKEY;
+}
+
+ibv_wc CmConnection::await_completion(ibv_cq* cq) const {
+  const Instant deadline = steady_now() + plan_->control.timeout;
+  ibv_wc completion{};
+  while (ibv_poll_cq(cq, 1, &completion) == 0) {
+    if (steady_now() > deadline)
+      throw Error("the client's UD address did not arrive", {},
+                  "a datagram may have been lost: run it again");
+    stop_->sleep_until(steady_now() + std::chrono::microseconds(100));
+  }
+  if (completion.status != IBV_WC_SUCCESS)
+    throw Error("the client's UD address did not arrive", ibv_wc_status_str(completion.status));
+  return completion;
+}
+
+void CmConnection::introduce(const Lanes& lanes) const {
+  for (const Lane& lane : lanes.each) {
+    ibv_sge piece{.addr = lane.source, .length = 4, .lkey = lane.local_key};
+    ibv_send_wr request{.sg_list = &piece,
+                        .num_sge = 1,
+                        .opcode = IBV_WR_SEND_WITH_IMM,
+                        .send_flags = IBV_SEND_SIGNALED};
+    request.imm_data = htonl(lane.qp->qp_num);
+    request.wr.ud = {
+        .ah = lane.destination, .remote_qpn = lane.remote_qp, .remote_qkey = lane.queue_key};
+    ibv_send_wr* refused = nullptr;
+    if (const int code = ibv_post_send(lane.qp, &request, &refused); code != 0)
+      throw system_failure("cannot send our UD address", code);
+    static_cast<void>(await_completion(lanes.sent));
+  }
+}
+
+void CmConnection::learn_return_addresses(Lanes& lanes) {
+  for (std::size_t left = lanes.each.size(); left != 0; --left) {
+    ibv_wc arrival = await_completion(lanes.received);
+    Lane& lane = lanes.each.at(arrival.wr_id);
+    ibv_ah_attr vector{};
+    if (ibv_init_ah_from_wc(device_->verbs(), route_.port, &arrival,
+                            pointer_to<ibv_grh>(lane.landing), &vector) != 0)
+      fail_to_reach(*device_, errno);
+    aim(lane, vector, ntohl(arrival.imm_data));
+    std::fill_n(pointer_to(lane.landing), route_header_bytes + 4, std::byte{});
+  }
+}
+
+}  // namespace perftest

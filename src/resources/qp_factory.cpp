@@ -1,0 +1,109 @@
+#include "resources/qp_factory.h"
+
+#include <fmt/format.h>
+
+#include <cstdint>
+#include <numeric>
+#include <utility>
+
+#include "base/error.h"
+#include "resources/raw_connection.h"
+
+namespace perftest {
+namespace {
+
+// A kind of QP may replace it.
+ibv_qp_type type_for(Transport transport) {
+  if (transport == Transport::raw) return IBV_QPT_RAW_PACKET;
+  if (transport == Transport::ud) return IBV_QPT_UD;
+  return transport == Transport::uc ? IBV_QPT_UC : IBV_QPT_RC;
+}
+
+std::uint64_t builder_operation(const Workload& workload) {
+  switch (workload.test.verb) {
+    case Verb::send:
+      return workload.immediate ? IBV_QP_EX_WITH_SEND_WITH_IMM : IBV_QP_EX_WITH_SEND;
+    case Verb::write:
+      return workload.immediate ? IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM : IBV_QP_EX_WITH_RDMA_WRITE;
+    case Verb::read:
+      return IBV_QP_EX_WITH_RDMA_READ;
+    case Verb::atomic:
+      break;
+  }
+  return workload.atomic == AtomicOperation::fetch_and_add ? IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD
+                                                           : IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP;
+}
+
+}  // namespace
+
+Handle<ibv_qp> QpFactory::attempt(QpEnd end, const Granted& asked) const {
+  const Plan& plan = *plan_;
+  const bool is_shared = lanes_->shared_receives != nullptr;
+  const std::uint32_t receives = plan.role.receives ? plan.queues.receive_depth : 1;
+  ibv_qp_init_attr_ex attributes{
+      .send_cq = lanes_->sent,
+      .recv_cq = lanes_->received != nullptr ? lanes_->received : lanes_->sent,
+      .srq = lanes_->shared_receives,
+      .cap = {.max_send_wr = plan.queues.send_depth + plan.queues.room_for_credits(),
+              .max_recv_wr = is_shared ? 0 : receives,
+              .max_send_sge = 1,
+              .max_recv_sge = is_shared ? 0U : 1U,
+              .max_inline_data = asked.inline_bytes},
+      .qp_type = type_for(plan.workload.transport),
+      .comp_mask = IBV_QP_INIT_ATTR_PD,
+      .pd = domain_};
+  if (asked.posting == Posting::builder) {
+    attributes.comp_mask |= IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
+    attributes.send_ops_flags = builder_operation(plan.workload);
+  }
+  if (plan.raw && plan.raw->scatters_fcs && plan.role.receives) {
+    attributes.comp_mask |= IBV_QP_INIT_ATTR_CREATE_FLAGS;
+    attributes.create_flags = IBV_QP_CREATE_SCATTER_FCS;
+  }
+  return {kind_->create_qp(attributes, end), Release{lanes_->device}};
+}
+
+Handle<ibv_qp> QpFactory::create_first(QpEnd end) {
+  Granted& granted = lanes_->granted;
+  auto qp = attempt(end, granted);
+  if (!qp && granted.posting == Posting::builder && !plan_->workload.needs_builder() &&
+      errno == EOPNOTSUPP) {
+    granted.posting = Posting::classic;
+    qp = attempt(end, granted);
+  }
+  if (qp || granted.inline_bytes == 0) return qp;
+
+  std::uint32_t refused = std::exchange(granted.inline_bytes, 0);
+  for (qp = attempt(end, granted); qp && refused - granted.inline_bytes > 1;) {
+    Granted between = granted;
+    between.inline_bytes = std::midpoint(granted.inline_bytes, refused);
+    if (auto larger = attempt(end, between)) {
+      qp = std::move(larger);
+      granted = between;
+    } else {
+      refused = between.inline_bytes;
+    }
+  }
+  return qp;
+}
+
+Handle<ibv_qp> QpFactory::create(QpEnd end) {
+  const Plan& plan = *plan_;
+  const Granted& granted = lanes_->granted;
+  auto qp = ++made_ == 1 ? create_first(end) : attempt(end, granted);
+  const int code = errno;
+  Device& device = *lanes_->device;
+  if (!qp && plan.raw && made_ == 1) fail_raw_qp(device, plan.path.port, code);
+  if (!qp)
+    throw system_failure(fmt::format("cannot create {} queue pair {} on {}",
+                                     name_in(transport_names, plan.workload.transport), made_,
+                                     device.identity().name),
+                         code);
+  if (plan.queues.inline_is_typed && granted.inline_bytes != plan.queues.inline_bytes)
+    throw Error(fmt::format("--inline_size (-I) of {} is too large for {}",
+                            plan.queues.inline_bytes, device.identity().name),
+                {}, fmt::format("it takes at most {}", granted.inline_bytes));
+  return qp;
+}
+
+}  // namespace perftest

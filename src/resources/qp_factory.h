@@ -1,0 +1,27 @@
+#pragma once
+
+#include "resources/transports/qp_kind.h"
+
+namespace perftest {
+
+// Makes a worker's QPs alike. Verbs cannot be asked for the posting API or the inline size, so the
+// first QP that sends may lower a default in `lanes.granted`, but never a typed value.
+class QpFactory {
+ public:
+  QpFactory(QpKind& kind, const Plan& plan, ibv_pd* domain, Lanes& lanes)
+      : kind_(&kind), plan_(&plan), domain_(domain), lanes_(&lanes) {}
+
+  [[nodiscard]] Handle<ibv_qp> create(QpEnd end);
+
+ private:
+  [[nodiscard]] Handle<ibv_qp> attempt(QpEnd end, const Granted& asked) const;
+  [[nodiscard]] Handle<ibv_qp> create_first(QpEnd end);
+
+  QpKind* kind_;
+  const Plan* plan_;
+  ibv_pd* domain_;
+  Lanes* lanes_;
+  std::size_t made_ = 0;
+};
+
+}  // namespace perftest

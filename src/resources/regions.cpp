@@ -1,0 +1,140 @@
+#include "resources/regions.h"
+
+#include <fmt/format.h>
+#include <sys/resource.h>
+
+#include <array>
+#include <map>
+#include <string>
+
+#include "base/error.h"
+#include "resources/connection.h"
+#include "resources/layout.h"
+
+namespace perftest {
+namespace {
+
+[[noreturn]] void fail_registration(int code, std::uint64_t bytes) {
+  const auto what = fmt::format("cannot register a buffer of {}", show_bytes(bytes));
+  rlimit lockable{};
+  if ((code == ENOMEM || code == EPERM) && getrlimit(RLIMIT_MEMLOCK, &lockable) == 0 &&
+      bytes >= lockable.rlim_cur)
+    throw Error(what, fmt::format("this process may lock only {}", show_bytes(lockable.rlim_cur)),
+                "raise the limit with 'ulimit -l', or lower --size or --qp");
+  throw system_failure(what, code);
+}
+
+void require_paging_on_demand(const Device& device, const Plan& plan) {
+  const Workload& workload = plan.workload;
+  ibv_device_attr_ex attributes{};
+  if (device.verbs() != nullptr) ibv_query_device_ex(device.verbs(), nullptr, &attributes);
+  const ibv_odp_caps& paging = attributes.odp_caps;
+  const std::string what = fmt::format("--odp cannot run on {}", device.identity().name);
+  if ((paging.general_caps & IBV_ODP_SUPPORT) == 0) throw Error(what, "it has no on-demand paging");
+
+  // Verbs cannot be asked about the other transports, where the registration decides.
+  const std::map<Transport, std::uint32_t> offered{
+      {Transport::rc, paging.per_transport_caps.rc_odp_caps},
+      {Transport::uc, paging.per_transport_caps.uc_odp_caps},
+      {Transport::ud, paging.per_transport_caps.ud_odp_caps},
+      {Transport::xrc, attributes.xrc_odp_caps}};
+  constexpr std::array<std::uint32_t, 4> by_verb{IBV_ODP_SUPPORT_SEND, IBV_ODP_SUPPORT_WRITE,
+                                                 IBV_ODP_SUPPORT_READ, IBV_ODP_SUPPORT_ATOMIC};
+  std::uint32_t needed = by_verb.at(static_cast<std::size_t>(workload.test.verb));
+  if (workload.test.verb == Verb::send) {
+    const std::uint32_t receiving =
+        plan.queues.shared_receive_queue ? IBV_ODP_SUPPORT_SRQ_RECV : IBV_ODP_SUPPORT_RECV;
+    needed = (plan.role.sends ? needed : 0) | (plan.role.receives ? receiving : 0);
+  }
+  if (const auto found = offered.find(workload.transport);
+      found != offered.end() && (found->second & needed) != needed)
+    throw Error(what, fmt::format("it has no on-demand paging for this side of a {} on {}",
+                                  name_in(verb_names, workload.test.verb),
+                                  name_in(transport_names, workload.transport)));
+}
+
+unsigned access_for(const Device& device, const Plan& plan) {
+  unsigned access = IBV_ACCESS_LOCAL_WRITE | remote_access(plan);
+  // On iWARP, the answer to a read arrives as a write.
+  if (device.identity().transport == IBV_TRANSPORT_IWARP && plan.workload.test.fetches())
+    access |= IBV_ACCESS_REMOTE_WRITE;
+  if (plan.memory.relaxed_ordering) access |= IBV_ACCESS_RELAXED_ORDERING;
+  if (plan.memory.on_demand) access |= IBV_ACCESS_ON_DEMAND;
+  return access;
+}
+
+std::unique_ptr<Buffer> allocate(const MemoryPlan& memory, std::uint64_t index, std::uint64_t parts,
+                                 DeviceKind device) {
+  const std::uint64_t bytes = memory.buffer_bytes / parts;
+  if (memory.file)
+    return file_buffer(*memory.file,
+                       {.offset = memory.file_offset + (index * bytes), .bytes = bytes},
+                       memory.file_offset + memory.buffer_bytes);
+  return memory.huge_pages ? huge_page_buffer(bytes, parts) : host_buffer(bytes, device);
+}
+
+// At each place in a slot where a message starts.
+void fill_slot(Buffer& buffer, std::uint64_t start, const Plan& plan,
+               std::span<const std::byte> payload) {
+  const std::uint32_t size = plan.workload.largest_size();
+  const Layout layout = Layout::for_stream(size, plan.memory);
+  std::uint64_t offset = 0;
+  do {
+    buffer.fill(start + offset, size, payload);
+    offset = layout.after(offset);
+  } while (offset != 0);
+}
+
+void fill(Buffer& buffer, std::uint64_t lanes, const Plan& plan,
+          std::span<const std::byte> payload) {
+  const MemoryPlan& memory = plan.memory;
+  // A ping-pong numbers its messages in the buffer, from zero, and frames bring their own noise.
+  if (!plan.workload.test.is_ping_pong() && !plan.raw)
+    buffer.fill_with_noise();
+  else if (memory.file)
+    buffer.fill(0, buffer.memory().bytes, std::array<std::byte, 256>{});
+  for (std::uint64_t lane = 0; lane < lanes && memory.payload_path; ++lane) {
+    fill_slot(buffer, lane * memory.slot_bytes, plan, payload);
+    if (plan.workload.test.fetches())
+      fill_slot(buffer, (lanes * memory.slot_bytes) + (lane * memory.landing_bytes), plan, payload);
+  }
+}
+
+}  // namespace
+
+Regions::Regions(Device& device, ibv_pd* domain, const Plan& plan,
+                 std::span<const std::byte> payload)
+    : memory_(plan.memory), lanes_per_part_(memory_.region_per_qp ? 1 : plan.workload.qps) {
+  if (memory_.on_demand) require_paging_on_demand(device, plan);
+  const std::uint32_t parts = plan.workload.qps / lanes_per_part_;
+  const unsigned access = access_for(device, plan);
+  const DeviceIdentity identity = device.identity();
+  for (std::uint32_t index = 0; index < parts; ++index) {
+    Part& part =
+        parts_.emplace_back(Part{.buffer = allocate(memory_, index, parts, identity.kind)});
+    fill(*part.buffer, lanes_per_part_, plan, payload);
+    ibv_mr* region = device.register_memory(domain, part.buffer->memory(), access);
+    if (region == nullptr) fail_registration(errno, memory_.buffer_bytes);
+    part.region = {region, Release{&device}};
+  }
+  if (!memory_.null_region) return;
+  null_region_ = {device.verbs() == nullptr ? nullptr : ibv_alloc_null_mr(domain),
+                  Release{&device}};
+  if (!null_region_)
+    throw Error("--use-null-mr cannot run", identity.name + " has no null memory region");
+}
+
+Lane Regions::lane(std::uint32_t index) const {
+  const Part& part = part_of(index);
+  const std::uint64_t start = address_of(part.buffer->memory().data);
+  const std::uint64_t place = index % lanes_per_part_;
+  const std::uint64_t source = start + (place * memory_.slot_bytes);
+  return {
+      .local_key = part.region->lkey,
+      .source_key = (null_region_ ? null_region_ : part.region)->lkey,
+      .source = source,
+      .landing = start + (lanes_per_part_ * memory_.slot_bytes) + (place * memory_.landing_bytes),
+      .credits = source + memory_.slot_bytes - sizeof(CreditCounters)};
+}
+
+}  // namespace perftest

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "parameters/plan.h"
+#include "resources/endpoint.h"
+
+namespace perftest {
+
+// A port's memberships of InfiniBand multicast groups, granted by the subnet administrator. The
+// first to join creates a group. It leaves them all when this goes.
+class SubnetGroups {
+ public:
+  SubnetGroups(const std::string& device, const Path& path);
+  SubnetGroups(const SubnetGroups&) = delete;
+  SubnetGroups& operator=(const SubnetGroups&) = delete;
+  ~SubnetGroups();
+
+  // Gives the group's LID.
+  std::uint16_t join(const Gid& group);
+
+ private:
+  std::uint16_t ask(std::uint8_t method, const Gid& group);
+
+  Gid port_gid_{};
+  Path path_;
+  std::uint16_t partition_ = 0;
+  int administrator_lid_ = 0;
+  int administrator_level_ = 0;
+  int port_ = -1;
+  int agent_ = -1;
+  std::map<Gid, std::uint16_t> lids_;
+};
+
+}  // namespace perftest

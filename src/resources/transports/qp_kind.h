@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "resources/connection.h"
+#include "resources/lanes.h"
+
+namespace perftest {
+
+// XRC and DC have one QP that sends and another that is sent to.
+enum class QpEnd : std::uint8_t { whole, initiator, target };
+
+// How the QPs of one transport are made, and joined by hand. As it stands: RC, UC and UD.
+class QpKind {
+ public:
+  QpKind(Device& device, const Plan& plan) : device_(&device), plan_(&plan) {}
+  QpKind(const QpKind&) = delete;
+  QpKind& operator=(const QpKind&) = delete;
+  virtual ~QpKind() = default;
+
+  // These two fail as verbs do.
+  virtual ibv_srq* create_srq(ibv_pd* domain, ibv_srq_init_attr& attributes, ibv_cq* /*arrivals*/) {
+    return device_->create_srq(domain, attributes);
+  }
+  virtual ibv_qp* create_qp(ibv_qp_init_attr_ex& attributes, QpEnd /*end*/) {
+    return device_->create_qp(attributes);
+  }
+
+  // Before the addresses are exchanged. It completes `own`.
+  virtual void prepare(ibv_qp* qp, QpEnd /*end*/, const Path& path, Endpoint& own) {
+    initialise_qp(*device_, qp, path,
+                  is_addressed() ? std::nullopt : std::optional(remote_access(*plan_)));
+    own.qp_number = qp->qp_num;
+  }
+  virtual void connect(ibv_qp* qp, QpEnd /*end*/, const Path& path, const Endpoint& local,
+                       const Endpoint& remote) {
+    connect_qp(*device_, qp, path, local, remote);
+  }
+  // What each of the lane's requests says of its destination.
+  virtual void aim(Lane& lane, const Endpoint& remote) const { lane.remote_qp = remote.qp_number; }
+
+  // Each request names an address handle.
+  [[nodiscard]] virtual bool is_addressed() const {
+    return plan_->workload.transport == Transport::ud;
+  }
+
+ protected:
+  // libibverbs' context. Throws for a built-in device.
+  [[nodiscard]] ibv_context* adapter() const;
+
+  Device* device_;
+  const Plan* plan_;
+};
+
+[[nodiscard]] std::unique_ptr<QpKind> qp_kind_for(Device& device, const Plan& plan);
+
+[[nodiscard]] std::unique_ptr<QpKind> xrc_qps(Device& device, const Plan& plan);
+// These two are in builds that have their provider's library.
+[[nodiscard]] std::unique_ptr<QpKind> dc_qps(Device& device, const Plan& plan);
+[[nodiscard]] std::unique_ptr<QpKind> srd_qps(Device& device, const Plan& plan);
+
+}  // namespace perftest

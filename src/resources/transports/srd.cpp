@@ -1,0 +1,64 @@
+#include <fmt/format.h>
+#include <infiniband/efadv.h>
+
+#include <memory>
+#include <string>
+
+#include "base/error.h"
+#include "resources/transports/qp_kind.h"
+
+namespace perftest {
+namespace {
+
+// EFA's reliable datagrams, which are set up and addressed as UD's are.
+class SrdQps final : public QpKind {
+ public:
+  SrdQps(Device& device, const Plan& plan) : QpKind(device, plan) {
+    const std::string what = "--connection (-c) SRD cannot run";
+    const std::string name = device.identity().name;
+    if (efadv_query_device(adapter(), &offered_, sizeof(offered_)) != 0)
+      throw Error(what, name + " is not an EFA adapter");
+    const Workload& workload = plan.workload;
+    if (workload.test.verb == Verb::read &&
+        (offered_.device_caps & EFADV_DEVICE_ATTR_CAPS_RDMA_READ) == 0)
+      throw Error(what, name + " has no RDMA read");
+    if (workload.test.verb != Verb::send && workload.largest_size() > offered_.max_rdma_size)
+      throw Error(what,
+                  fmt::format("{} reads or writes at most {} bytes", name, offered_.max_rdma_size));
+  }
+
+  ibv_qp* create_qp(ibv_qp_init_attr_ex& attributes, QpEnd /*end*/) override {
+    efadv_qp_init_attr extra{.driver_qp_type = EFADV_QP_DRIVER_TYPE_SRD};
+    attributes.qp_type = IBV_QPT_DRIVER;
+    return efadv_create_qp_ex(adapter(), &attributes, &extra, sizeof(extra));
+  }
+
+  void connect(ibv_qp* qp, QpEnd /*end*/, const Path& path, const Endpoint& local,
+               const Endpoint& remote) override {
+    ibv_qp_attr attributes{.qp_state = IBV_QPS_RTR};
+    modify_qp(*device_, qp, attributes, 0);
+    attributes = sending_attributes(path, local, remote);
+    const bool retries = (offered_.device_caps & EFADV_DEVICE_ATTR_CAPS_RNR_RETRY) != 0;
+    modify_qp(*device_, qp, attributes, IBV_QP_SQ_PSN | (retries ? IBV_QP_RNR_RETRY : 0));
+  }
+
+  void aim(Lane& lane, const Endpoint& remote) const override {
+    lane.remote_qp = remote.qp_number;
+    lane.address = [](const Lane& own) {
+      ibv_wr_set_ud_addr(own.builder, own.destination, own.remote_qp, own.queue_key);
+    };
+  }
+
+  [[nodiscard]] bool is_addressed() const override { return true; }
+
+ private:
+  efadv_device_attr offered_{};
+};
+
+}  // namespace
+
+std::unique_ptr<QpKind> srd_qps(Device& device, const Plan& plan) {
+  return std::make_unique<SrdQps>(device, plan);
+}
+
+}  // namespace perftest

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+
+#include "run/gauges.h"
+#include "run/run.h"
+#include "run/verdict.h"
+#include "run/worker.h"
+
+namespace perftest {
+
+// The measuring part of a run, between two ends that are connected.
+class Rounds {
+ public:
+  struct Parts {
+    const Plan* plan;
+    const Station* station;
+    Worker* worker;
+    Dialect* peer;
+    Watchdog* watchdog;
+    Verdict* verdict;
+    Observer* observer;
+  };
+
+  explicit Rounds(const Parts& parts)
+      : parts_(parts),
+        stop_(&parts.watchdog->stop()),
+        gauges_(*parts.plan, *parts.station, *parts.watchdog) {}
+
+  // Throws at a stop, once what came before it has been reported.
+  void measure();
+
+ private:
+  void watch(Step step, const auto& loop);
+  void warm_up_alone(std::size_t size_index);
+  [[nodiscard]] std::optional<Row> run(Step step);
+  void run_for_ever();
+  void report(std::optional<Row> row);
+  [[nodiscard]] Ticks await_start(Step step);
+
+  Parts parts_;
+  Stop* stop_;
+  Gauges gauges_;
+};
+
+}  // namespace perftest

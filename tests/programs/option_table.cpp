@@ -1,0 +1,62 @@
+// Prints the tables that end docs/compatibility.md, from the option table.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <exception>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/text.h"
+#include "parameters/options.h"
+#include "parameters/perftest_names.h"
+
+namespace perftest {
+namespace {
+
+const Option* option_for(const PerftestName& known) {
+  const auto options = all_options();
+  const auto found = std::ranges::find_if(options, [&](const Option* option) {
+    return option->name == known.name || (known.letter != 0 && option->letter == known.letter);
+  });
+  return found == options.end() ? nullptr : *found;
+}
+
+std::string state_of(const PerftestName& known) {
+  constexpr auto levels = std::to_array<std::string_view>(
+      {"Works. Run on `soft0`, or on an interface", "Works. Run on Soft-RoCE or Soft-iWARP",
+       "Works. Run only on a stand-in", "Passes `--dry-run`. A run is refused: it is not built"});
+  const Option* option = option_for(known);
+  if (option == nullptr) return fmt::format("Refused: {}", why_unbuilt(known.name));
+  if (option->help.empty() && option->level != Level::dry_run)
+    return fmt::format("Ignored, with a line on stderr: it is only for {}", option->tools.name);
+  if (option->help.starts_with("Never needed"))
+    return "Accepted: it switches off something that we never do";
+  return std::string(name_in(levels, option->level));
+}
+
+void print_table() {
+  std::map<std::string, std::vector<std::string>, std::greater<>> by_state;
+  for (const PerftestName& known : perftest_names())
+    by_state[state_of(known)].push_back(
+        known.letter == 0 ? fmt::format("`--{}`", known.name)
+                          : fmt::format("`--{}` (`-{}`)", known.name, known.letter));
+  fmt::print("| State | Options |\n| --- | --- |\n");
+  for (const auto& [state, names] : by_state) fmt::print("| {} | {} |\n", state, join(names, ", "));
+}
+
+}  // namespace
+}  // namespace perftest
+
+int main() {
+  try {
+    perftest::print_table();
+    return 0;
+  } catch (const std::exception& problem) {
+    static_cast<void>(std::fputs(problem.what(), stderr));
+    return 1;
+  }
+}
