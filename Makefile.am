@@ -264,6 +264,8 @@ libperftest_core_la_SOURCES = \
   src/resources/connection.cpp \
   src/resources/connection.h \
   src/resources/endpoint.h \
+  src/resources/hints.cpp \
+  src/resources/hints.h \
   src/resources/lanes.h \
   src/resources/layout.h \
   src/resources/multicast.cpp \
@@ -284,6 +286,8 @@ libperftest_core_la_SOURCES = \
   src/resources/subnet_groups.h \
   src/resources/transports/qp_kind.cpp \
   src/resources/transports/qp_kind.h \
+  src/resources/transports/reorder.cpp \
+  src/resources/transports/reorder.h \
   src/resources/transports/xrc.cpp \
   src/run/gauges.cpp \
   src/run/gauges.h \
@@ -396,5 +400,5 @@ check-local: $(bin_PROGRAMS) $(check_LTLIBRARIES)
 endif
 
 dist_doc_DATA = README.md LICENSE
-EXTRA_DIST = CONTRIBUTING.md autogen.sh bench/raw.sh bench/run docs scripts \
+EXTRA_DIST = CONTRIBUTING.md autogen.sh bench/modes.sh bench/raw.sh bench/run docs scripts \
   tests/cli tests/rig tests/samples tests/support

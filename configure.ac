@@ -63,6 +63,10 @@ PERFTEST_MAY_HAVE([MLX5], [libmlx5, for DC], [infiniband/mlx5dv.h],
   [mlx5dv_qp_ex_from_ibv_qp_ex(nullptr)], [-lmlx5])
 PERFTEST_MAY_HAVE([EFA], [libefa, for SRD], [infiniband/efadv.h],
   [efadv_create_qp_ex(nullptr, nullptr, nullptr, EFADV_DEVICE_ATTR_CAPS_RNR_RETRY)], [-lefa])
+PERFTEST_MAY_HAVE([REORDER], [enhanced reorder in libmlx5], [infiniband/mlx5dv.h],
+  [mlx5dv_create_qp(nullptr, nullptr, nullptr); return MLX5DV_QP_CREATE_OOO_DP], [-lmlx5])
+PERFTEST_MAY_HAVE([HINTS], [PCIe processing hints in libibverbs], [infiniband/verbs.h],
+  [ibv_reg_mr_ex(nullptr, nullptr); ibv_alloc_dmah(nullptr, nullptr)], [])
 AC_SUBST([CORE_LIBS])
 
 AC_ARG_ENABLE([tests],

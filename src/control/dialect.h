@@ -42,7 +42,8 @@ class Dialect {
   virtual ~Dialect() = default;
 
   [[nodiscard]] virtual Introduction introduce(const Introduction& own) = 0;
-  virtual void agree(const Plan& plan) = 0;
+  // perftest tells only now whether it reorders, so `theirs` may change.
+  virtual void agree(const Plan& plan, Offer& theirs) = 0;
   // With -R, before and after the QPs are joined.
   virtual void synchronise() = 0;
   [[nodiscard]] virtual std::vector<Endpoint> exchange_endpoints(std::span<const Endpoint> own) = 0;

@@ -104,6 +104,7 @@ void write(Json& json, const Hello& hello) {
           {"outstanding_reads", offer.outstanding_reads},
           {"page_bytes", offer.page_bytes},
           {"cache_line_bytes", offer.cache_line_bytes},
+          {"reorders", offer.reorders},
           {"machine", hello.introduction.machine}};
 }
 // A later version speaks this one to us, so any is welcome.
@@ -116,7 +117,8 @@ void read(const Json& json, Hello& hello) {
                      .mtu_bytes = whole<std::uint32_t>(json.at("mtu_bytes")),
                      .outstanding_reads = whole<std::uint8_t>(json.at("outstanding_reads")),
                      .page_bytes = whole<std::uint32_t>(json.at("page_bytes")),
-                     .cache_line_bytes = whole<std::uint32_t>(json.at("cache_line_bytes"))},
+                     .cache_line_bytes = whole<std::uint32_t>(json.at("cache_line_bytes")),
+                     .reorders = json.value("reorders", false)},
       .machine = named_texts(json.at("machine"))};
   check_offer(hello.introduction.offer);
 }

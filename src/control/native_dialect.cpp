@@ -20,7 +20,7 @@ class NativeDialect final : public Dialect {
     return exchange(message::Hello{own}).introduction;
   }
 
-  void agree(const Plan& plan) override {
+  void agree(const Plan& plan, Offer& /*theirs*/) override {
     workload_ = plan.workload;
     role_ = plan.role;
   }

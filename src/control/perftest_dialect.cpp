@@ -30,6 +30,9 @@ class PerftestDialect final : public Dialect {
                 .tool = own.offer.tool,
                 .mtu_bytes = own.offer.mtu_bytes,
                 .outstanding_reads = std::numeric_limits<std::uint32_t>::max()};
+    // Until 6.28 it cannot be asked, and reorders wherever its adapter can.
+    constexpr double first_with_reorder = 6.24;
+    offer.reorders = parse_number(version_) >= first_with_reorder;
     offer.page_bytes = exchange_number(own.offer.page_bytes);
     offer.cache_line_bytes = exchange_number(own.offer.cache_line_bytes);
     const auto code = static_cast<char>('0' + std::countr_zero(own.offer.mtu_bytes / 128));
@@ -39,12 +42,15 @@ class PerftestDialect final : public Dialect {
     return {.offer = offer, .machine = {{"version", "perftest " + version_}}};
   }
 
-  void agree(const Plan& plan) override {
+  void agree(const Plan& plan, Offer& theirs) override {
     plan_ = plan;
+    // It sends no heartbeat while it fills and registers its buffer.
+    patience_ = plan.control.patience.back();
     script_ = wire::script_for(plan.workload);
     gigabits_ = plan.output.gigabits;
     constexpr double first_with_block = 6.28;
-    if (parse_number(version_) >= first_with_block) exchange_blocks();
+    if (parse_number(version_) >= first_with_block)
+      theirs.reorders = wire::block_offers_reorder(exchange_blocks());
   }
 
   std::vector<Endpoint> exchange_endpoints(std::span<const Endpoint> own) override {
@@ -138,7 +144,8 @@ class PerftestDialect final : public Dialect {
       conversation_.pulse->set_peer_sent(plan_.workload.iterations * plan_.workload.qps);
       return;
     }
-    if (plan_.workload.for_ever) conversation_.stop->raise_as_good_end();
+    // A client's way to end such a run is to go.
+    if (plan_.workload.for_ever && !plan_.role.drives) conversation_.stop->raise_as_good_end();
     // Its write latency hangs up as soon as its own part is done, so the loop gets a second.
     if (!hung_up_at_) hung_up_at_ = now;
     if (now - *hung_up_at_ >= seconds(1)) conversation_.stop->raise(peer_hung_up());
@@ -172,7 +179,8 @@ class PerftestDialect final : public Dialect {
     return exchange(own, [&] { return read(own.size()); });
   }
 
-  void exchange_blocks() {
+  // Gives the peer's.
+  std::string exchange_blocks() {
     std::string own = wire::encode_block(plan_);
     if (is_client()) write(own);
     // It comes in one write, so the optional tail is there or never will be.
@@ -187,6 +195,7 @@ class PerftestDialect final : public Dialect {
     if (own.size() != theirs.size())
       throw Error(fmt::format("the server is a perftest {} built without libmlx5", version_),
                   "it cannot read a client's full parameter block", "make this side the server");
+    return theirs;
   }
 
   Endpoint exchange_record(const Endpoint& own) {

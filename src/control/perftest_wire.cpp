@@ -81,6 +81,7 @@ constexpr auto compared_fields = std::to_array<BlockField>({
 constexpr std::size_t unit_offset = 24;
 constexpr std::size_t no_reorder_offset = 68;
 constexpr std::size_t outstanding_reads_offset = 224;
+constexpr std::uint64_t reorder_bit = 1U << 16U;  // in the mlx5 mask that ends a full block
 
 std::uint64_t field_in(std::string_view block, std::size_t offset, std::size_t bytes) {
   return from_big_endian<std::uint64_t>(block.substr(offset, bytes));
@@ -158,6 +159,7 @@ std::string encode_block(const Plan& plan) {
     set_field(block, field.offset, field.bytes, field.value(plan));
   set_field(block, unit_offset, 4, plan.output.gigabits ? 0 : 1);
   set_field(block, no_reorder_offset, 4, plan.queues.no_enhanced_reorder ? 1 : 0);
+  set_field(block, short_block_bytes, 8, plan.queues.reorders ? reorder_bit : 0);
   // The one member of a raw ibv_device_attr that perftest reads, so in the host's byte order.
   const std::uint32_t reads = plan.queues.outstanding_reads;
   std::memcpy(&block[outstanding_reads_offset], &reads, sizeof(reads));
@@ -173,6 +175,11 @@ std::string echo_preferences(std::string own, std::string_view theirs) {
 
 bool block_asks_for_gigabits(std::string_view block) {
   return field_in(block, unit_offset, 4) == 0;
+}
+
+bool block_offers_reorder(std::string_view block) {
+  return block.size() == block_bytes && field_in(block, no_reorder_offset, 4) == 0 &&
+         (field_in(block, short_block_bytes, 8) & reorder_bit) != 0;
 }
 
 void compare_blocks(std::string_view own, std::string_view theirs) {

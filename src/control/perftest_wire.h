@@ -35,6 +35,7 @@ inline constexpr std::size_t short_block_bytes = 312;
 // perftest insists that these match, though they change nothing that we do.
 [[nodiscard]] std::string echo_preferences(std::string own, std::string_view theirs);
 [[nodiscard]] bool block_asks_for_gigabits(std::string_view block);
+[[nodiscard]] bool block_offers_reorder(std::string_view block);
 // Throws, naming the first option that differs.
 void compare_blocks(std::string_view own, std::string_view theirs);
 

@@ -16,7 +16,7 @@ class SilentDialect final : public Dialect {
     offer.kind = PeerKind::unknown;
     return {.offer = std::move(offer)};
   }
-  void agree(const Plan& /*plan*/) override {}
+  void agree(const Plan& /*plan*/, Offer& /*theirs*/) override {}
   std::vector<Endpoint> exchange_endpoints(std::span<const Endpoint> own) override {
     return {own.begin(), own.end()};
   }

@@ -21,6 +21,7 @@ class Pacer {
 
   void start(Ticks now) { start_ = now; }
 
+  [[nodiscard]] double burst_ticks() const { return ticks_per_message_ * burst_; }
   // Messages that are due by now.
   [[nodiscard]] std::uint64_t due(Ticks now) const {
     const double messages =

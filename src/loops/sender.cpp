@@ -227,6 +227,7 @@ Sender::Sender(const Bench& bench, const Round& round)
 
 void Sender::begin() {
   const Ticks now = bench_.clock->now();
+  if (pacer_) meter_.keep_to_bursts(pacer_->burst_ticks());
   meter_.begin(now);
   if (pacer_) pacer_->start(now);
   meter_.may_open({.time = now}, 0);

@@ -1,5 +1,6 @@
 #include "measure/rate_meter.h"
 
+#include <cmath>
 #include <utility>
 
 namespace perftest {
@@ -16,9 +17,23 @@ RateMeter::RateMeter(TickRate rate, std::optional<Timing> timing)
 
 void RateMeter::begin(Ticks now) {
   if (!timing_) return;
-  margin_ends_at_ = now + rate_.ticks(timing_->margin);
-  closes_at_ = now + rate_.ticks(timing_->duration - timing_->margin);
-  ends_at_ = now + rate_.ticks(timing_->duration);
+  began_at_ = now;
+  period_ends_at_ = now + rate_.ticks(timing_->duration);
+  margin_ends_at_ = on_a_burst(now + rate_.ticks(timing_->margin), now);
+  closes_at_ = on_a_burst(now + rate_.ticks(timing_->duration - timing_->margin),
+                          margin_ends_at_ + Ticks{2});
+  ends_at_ = std::max(period_ends_at_, closes_at_);
+}
+
+Ticks RateMeter::on_a_burst(Ticks time, Ticks earliest) const {
+  if (burst_ticks_ < 4) return time;
+  const auto bursts = [&](Ticks by) {
+    return static_cast<double>((by - began_at_).count) / burst_ticks_;
+  };
+  const double ticks =
+      std::max(std::floor(bursts(time)), std::ceil(bursts(earliest))) * burst_ticks_;
+  return began_at_ + Ticks{static_cast<std::uint64_t>(
+                         std::min(ticks, static_cast<double>(Ticks::never().count)))};
 }
 
 void RateMeter::open(Mark mark) {
@@ -43,9 +58,10 @@ void RateMeter::roll() {
   closed_ = false;
   // After a long stall, the periods that were missed are not made up.
   const Ticks period = rate_.ticks(timing_->duration);
-  closes_at_ = ends_at_ = ends_at_ + period > last_.time + Ticks{period.count / 2}
-                              ? ends_at_ + period
-                              : last_.time + period;
+  period_ends_at_ = period_ends_at_ + period > last_.time + Ticks{period.count / 2}
+                        ? period_ends_at_ + period
+                        : last_.time + period;
+  closes_at_ = ends_at_ = on_a_burst(period_ends_at_, last_.time + Ticks{2});
 }
 
 std::optional<Window> RateMeter::window(Ticks origin) const {

@@ -14,6 +14,9 @@ class RateMeter {
  public:
   RateMeter(TickRate rate, std::optional<Timing> timing);
 
+  // Before `begin`, for a sender whose bursts are so many ticks apart. A timed window then holds
+  // whole bursts with their pauses, and at least one.
+  void keep_to_bursts(double ticks) { burst_ticks_ = ticks; }
   // The first post, or the first arrival: a timed run counts from here.
   void begin(Ticks now);
 
@@ -51,10 +54,15 @@ class RateMeter {
 
  private:
   void open(Mark mark);
+  // The last burst that is due by `time`, but none before `earliest`.
+  [[nodiscard]] Ticks on_a_burst(Ticks time, Ticks earliest) const;
 
   TickRate rate_;
   std::optional<Timing> timing_;
   PeakFinder peak_;
+  double burst_ticks_ = 0;
+  Ticks began_at_;
+  Ticks period_ends_at_;
   Ticks opens_at_;
   Ticks margin_ends_at_;
   Ticks closes_at_ = Ticks::never();

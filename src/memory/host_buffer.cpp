@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -87,7 +88,12 @@ std::unique_ptr<Buffer> file_buffer(const std::string& path, Extent extent,
                 fmt::format("it has {} bytes, and this test needs {}", state.st_size, needed_end),
                 "lengthen it, or lower --size or --qp");
   try {
-    return std::make_unique<HostBuffer>(Mapping::shared(file.get(), extent));
+    Mapping mapping = Mapping::shared(file.get(), extent);
+    // A device has no length to check. A BAR gives EINVAL here, as does a kernel before 5.14.
+    constexpr int populate_for_writing = 23;  // MADV_POPULATE_WRITE
+    if (madvise(mapping.data(), mapping.size(), populate_for_writing) != 0 && errno == EFAULT)
+      throw Error(fmt::format("there is no memory behind some of its first {} bytes", needed_end));
+    return std::make_unique<HostBuffer>(std::move(mapping));
   } catch (const Error& problem) {
     throw Error(what, problem.what());
   }

@@ -16,6 +16,12 @@ struct InlineDefaults {
   std::uint32_t datagram = 188;
 };
 
+// The most receives that a QP with enhanced reorder may have; 0 where there is no such QP.
+struct ReorderDepths {
+  std::uint32_t rc = 0;
+  std::uint32_t dc = 0;
+};
+
 // What the plan needs to know of a port and its machine. As it stands, one that refuses nothing:
 // a line is checked against that before any device is opened.
 struct Capabilities {
@@ -40,6 +46,7 @@ struct Capabilities {
   bool prefers_builder = true;
   bool signals_every_send = false;
   InlineDefaults inline_defaults;
+  ReorderDepths reorder_depths;
 
   // For raw packet QPs.
   std::optional<Mac> mac = Mac{};

@@ -30,8 +30,7 @@ constexpr std::size_t longest_shown = 60;
 [[noreturn]] void refuse_unknown(Test test, std::string_view typed) {
   std::vector<std::string_view> names;
   for (const Option* option : all_options())
-    if (option->tools.contains(test) && option->level != Level::dry_run)
-      names.push_back(option->name);
+    if (option->is_offered_in(test)) names.push_back(option->name);
   throw Error(fmt::format("unknown option --{}", printable(typed, longest_shown)), {},
               fmt::format("the nearest is --{}", nearest(typed, names)));
 }

@@ -64,8 +64,7 @@ std::string help_text(Test test) {
   for (const OptionGroup& group : option_groups()) {
     std::string rows;
     for (const Option& option : group.options)
-      if (option.tools.contains(test) && option.level != Level::dry_run)
-        rows += describe(option, test);
+      if (option.is_offered_in(test)) rows += describe(option, test);
     if (!rows.empty()) text += fmt::format("\n{}:\n{}", group.title, rows);
   }
   if (!test.raw)

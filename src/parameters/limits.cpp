@@ -22,6 +22,12 @@ void refuse_beyond_device(const Plan& plan, const Capabilities& capabilities) {
       throw Error(device + " is an iWARP device",
                   "it has only sends, writes and reads, on RC and with no immediate data");
   }
+  const ReorderDepths depths = capabilities.reorder_depths;
+  if (const std::uint32_t most = workload.transport == Transport::dc ? depths.dc : depths.rc;
+      plan.queues.reorders && plan.queues.receive_depth > most)
+    throw Error(fmt::format("--rx-depth (-r) of {} is too deep", plan.queues.receive_depth),
+                fmt::format("with enhanced reorder, {} takes {}", device, most),
+                "lower it, or give --no_enhanced_reorder");
   if (workload.dual_port && capabilities.ports < 2)
     throw Error("--dualport (-O) cannot run", device + " has one port");
   if (plan.path.pkey_index >= std::max(capabilities.partitions, 1U))
@@ -32,7 +38,9 @@ void refuse_beyond_device(const Plan& plan, const Capabilities& capabilities) {
                 fmt::format("{} has {}", device, capabilities.vectors));
   if (plan.workload.test.verb == Verb::atomic && !capabilities.has_atomics)
     throw Error(device + " has no atomic operations");
-  if (plan.workload.test.fetches() && plan.queues.outstanding_reads == 0)
+  // EFA states no such limit, and is asked in its own way.
+  if (workload.test.fetches() && plan.queues.outstanding_reads == 0 &&
+      workload.transport != Transport::srd)
     throw Error("one of the two devices takes no reads or atomics");
   if (workload.qps_on_wire() > capabilities.max_qps)
     throw Error(fmt::format("--qp (-q) of {} is too many", plan.workload.qps),
@@ -51,6 +59,9 @@ void refuse_beyond_perftest(const Plan& plan) {
   const bool peer_takes_part = workload.is_two_sided() || workload.test.is_ping_pong() ||
                                workload.bidirectional || plan.role.passive();
   if (workload.added_warm_up > 0 && peer_takes_part) refuse("--warm-up");
+  // It pauses on both sides, or on its own alone, and which cannot be known.
+  if (workload.latency_gap > Duration::zero() && workload.test.is_ping_pong())
+    refuse("--latency_gap in a ping-pong");
   if (workload.timing && workload.timing->duration % std::chrono::seconds(1) != Duration::zero())
     refuse("--duration (-D) with a fraction of a second");
 }

@@ -40,6 +40,15 @@ Value cores() {
                 [](const std::set<unsigned>& cpus) { return listed(cpus, ","); });
 }
 
+Value hinted_memory() {
+  const auto read = [](std::string_view typed) {
+    constexpr auto names = std::to_array<std::string_view>({"vm", "volatile", "pm", "persistent"});
+    return std::optional(read_choice(lower_case(typed), names) >= 2);
+  };
+  return parsed(&Request::hinted_memory_is_persistent, "vm/pm", "", read,
+                [](bool persistent) { return persistent ? "pm" : "vm"; });
+}
+
 // `check` throws for a value that perftest would refuse.
 Option planned(std::string_view name, std::string placeholder, void (*check)(std::string_view),
                Tools where = traffic) {
@@ -73,6 +82,7 @@ void touches(std::string_view typed) {
 
 // clang-format off
 OptionGroup memory_options() {
+  constexpr Library hints{"rdma-core 59 or later", HAVE_HINTS != 0};
   return {"Memory", {
     {.name = "mr_per_qp", .value = flag(&Request::region_per_qp), .tools = bandwidth, .elsewhere = Elsewhere::accepted,
      .help = "A buffer and a memory region for each queue pair"},
@@ -90,6 +100,12 @@ OptionGroup memory_options() {
      .help = "Fill each message from a file of words such as 0xdeadbeef, set apart by commas"},
     {.name = "disable_pcie_relaxed", .value = flag(&Request::strict_ordering), .level = Level::stand_in,
      .help = "Register without PCIe relaxed ordering"},
+    {.name = "ph", .value = integer(&Request::processing_hint, {0, 3}), .tools = verbs, .level = Level::stand_in, .needs = hints,
+     .help = "PCIe processing hint: 0 bidirectional, 1 requester, 2 target, 3 target with priority"},
+    {.name = "tph_mem", .value = hinted_memory(), .tools = verbs, .level = Level::stand_in, .needs = hints,
+     .help = "With --ph and --cpu_id, whether the memory is volatile or persistent"},
+    {.name = "cpu_id", .value = integer(&Request::hinted_cpu, {0, int_max}), .tools = verbs, .level = Level::stand_in, .needs = hints,
+     .help = "With --ph and --tph_mem, the CPU whose steering tag is used"},
   }};
 }
 

@@ -71,6 +71,9 @@ void refuse_impossible_machine(const Request& request) {
             "--use-null-mr cannot run in ib_write_lat", "its pings are numbered in memory");
   refuse_if(request.null_region && request.inline_bytes > 0,
             "--use-null-mr cannot run with --inline_size (-I)");
+  refuse_if(request.hinted_cpu.has_value() != request.hinted_memory_is_persistent.has_value() ||
+                (request.hinted_cpu && !request.processing_hint),
+            "--tph_mem and --cpu_id each need the other, and --ph");
   refuse_two_memories(request);
   refuse_lone_modifiers(request);
   refuse_impossible_validation(request);

@@ -51,6 +51,10 @@ MemoryPlan plan_memory(const Request& request, const Plan& plan, const Offer& ag
   memory.huge_pages = request.huge_pages;
   memory.on_demand = request.on_demand_paging;
   memory.null_region = request.null_region;
+  if (request.processing_hint)
+    memory.hints = {.hint = *request.processing_hint,
+                    .cpu = request.hinted_cpu,
+                    .is_persistent = request.hinted_memory_is_persistent.value_or(false)};
   memory.file = request.mapped_file;
   memory.file_offset = request.mapped_offset.value_or(0);
   const Test test = request.test;

@@ -57,7 +57,9 @@ Offer make_offer(const Request& request, const Capabilities& capabilities) {
               .mtu_bytes = capabilities.default_mtu_bytes,
               .outstanding_reads = request.test.fetches() ? capabilities.max_outstanding_reads : 1,
               .page_bytes = capabilities.page_bytes,
-              .cache_line_bytes = capabilities.cache_line_bytes};
+              .cache_line_bytes = capabilities.cache_line_bytes,
+              .reorders = capabilities.reorder_depths.rc > 0 && !request.no_enhanced_reorder &&
+                          !request.classic_posting};
   if (const std::uint32_t mtu = request.mtu_bytes.value_or(0); mtu != 0 && !request.test.raw) {
     offer.mtu_bytes = capabilities.active_mtu_bytes;
     if (is_path_mtu(mtu)) offer.mtu_bytes = std::min(offer.mtu_bytes, mtu);

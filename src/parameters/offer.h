@@ -21,6 +21,7 @@ struct Offer {
   std::uint32_t outstanding_reads = 0;
   std::uint32_t page_bytes = 0;
   std::uint32_t cache_line_bytes = 0;
+  bool reorders = false;
 };
 
 [[nodiscard]] bool is_path_mtu(std::uint32_t bytes);

@@ -110,7 +110,7 @@ OptionGroup peer_options() {
      .help = "Carry the control connection over rdma_cm. Type it on both sides"},
     {.name = "rdma_cm", .letter = 'R', .value = flag(&Request::cm_queues), .tools = verbs, .scope = Scope::matched, .level = Level::real_kernel,
      .help = "Connect the queue pairs through rdma_cm too, as iWARP needs. Type it on both sides"},
-    {.name = "retry_count", .value = integer(&Request::retry_count, {0, 7}), .tools = verbs, .elsewhere = Elsewhere::noted,
+    {.name = "retry_count", .value = integer(&Request::retry_count, {0, int_max}), .tools = verbs, .elsewhere = Elsewhere::noted,
      .level = Level::real_kernel, .help = "Retries of rdma_cm's connections", .fallback = always<defaults::retry_count>},
     {.name = "wait_destroy", .value = seconds(&Request::wait_before_release, 0s),
      .help = "After the run, keep the queue pairs for this long"},
@@ -243,8 +243,8 @@ OptionGroup queue_options() {
     {.name = "disable_dynamic_polling", .value = flag(&Request::fixed_poll_batch),
      .tools = bandwidth, .elsewhere = Elsewhere::accepted,
      .help = "Never needed: the poll batch is fixed"},
-    {.name = "no_enhanced_reorder", .value = flag(&Request::no_enhanced_reorder),
-     .help = "Never needed: receives are consumed in order"},
+    {.name = "no_enhanced_reorder", .value = flag(&Request::no_enhanced_reorder), .level = Level::stand_in,
+     .help = "Consume receives in order, even where both sides' mlx5 adapters need not"},
   }};
 }
 
@@ -307,6 +307,9 @@ std::string Option::label() const {
 }
 
 void Option::store(Request& request, std::string_view typed) const {
+  if (!needs.is_present)
+    throw Error(label() + " is a perftest option that this build does not have",
+                fmt::format("it needs {}", needs.name));
   constexpr std::size_t longest_shown = 60;
   try {
     value.store(request, typed);

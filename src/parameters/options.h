@@ -39,6 +39,12 @@ enum class Level : std::uint8_t {
   dry_run,  // it has no effect yet, so a run refuses it and the help leaves it out
 };
 
+// What an option needs of the build. Without it, the option is refused and the help leaves it out.
+struct Library {
+  std::string_view name;
+  bool is_present = true;
+};
+
 struct Option {
   std::string_view name;
   char letter = 0;
@@ -47,10 +53,14 @@ struct Option {
   Elsewhere elsewhere = Elsewhere::refused;
   Scope scope = Scope::local;
   Level level = Level::built_in;
+  Library needs;
   std::string_view help;
   std::string_view raw_help;                // where it differs in the raw Ethernet tools
   std::string (*fallback)(Test) = nullptr;  // the default, for the help
 
+  [[nodiscard]] bool is_offered_in(Test test) const {
+    return tools.contains(test) && level != Level::dry_run && needs.is_present;
+  }
   // Such as "--size (-s)".
   [[nodiscard]] std::string label() const;
   // Throws an Error that names the option and the text.

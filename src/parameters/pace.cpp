@@ -28,6 +28,8 @@ constexpr auto static_rates = std::to_array<std::pair<double, ibv_rate>>(
 // Null if the hardware limiter can serve this line.
 const char* obstacle_to_hardware(const Request& request, const Capabilities& capabilities) {
   if (request.test.raw || capabilities.is_ethernet) return "only InfiniBand has it";
+  if (request.test.fetches())
+    return "it paces only what a side sends, and a read's data comes back";
   if (request.control_over_cm()) return "it cannot run with --rdma_cm (-R) or --comm_rdma_cm (-z)";
   if (request.multicast_group || request.transport.value_or(Transport::rc) == Transport::ud ||
       request.transport >= Transport::dc)
@@ -89,6 +91,8 @@ std::optional<Pace> plan_pace(const Request& request, const Capabilities& capabi
   if (!request.test.raw || !pace.burst_is_typed)
     pace.burst = static_cast<std::uint32_t>(round_up(pace.burst, request.post_list.value_or(1)));
   choose_limiter(request, capabilities, pace);
+  refuse_if(request.events && pace.limiter == Limiter::software,
+            "--events (-e) cannot run with a --rate_limit in software");
   return pace;
 }
 

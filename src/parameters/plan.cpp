@@ -21,6 +21,7 @@ namespace {
 Offer negotiate(Offer own, const std::optional<Offer>& peer) {
   if (!peer) return own;
   own.kind = peer->kind;
+  own.reorders = own.reorders && peer->reorders;
   own.mtu_bytes = std::min(own.mtu_bytes, peer->mtu_bytes);
   own.outstanding_reads = std::min(own.outstanding_reads, peer->outstanding_reads);
   own.page_bytes = std::max(own.page_bytes, peer->page_bytes);
@@ -46,7 +47,8 @@ Path plan_path(const Request& request, const Capabilities& capabilities, const O
             .group = request.group,
             .connects_through_cm = request.cm_queues,
             .tos = request.tos,
-            .retry_count = request.retry_count.value_or(defaults::retry_count)};
+            .retry_count = static_cast<std::uint8_t>(
+                std::min<std::uint32_t>(request.retry_count.value_or(defaults::retry_count), 7))};
   // perftest takes entry 0, from which RoCE reaches no IPv4 group.
   if (request.multicast_group && !request.gid_index) {
     const bool keeps_best =
@@ -59,6 +61,7 @@ Path plan_path(const Request& request, const Capabilities& capabilities, const O
   };
   note(request.traffic_class > UINT8_MAX,
        fmt::format("--tclass becomes {}, its low 8 bits", path.traffic_class));
+  note(request.retry_count > path.retry_count, "--retry_count becomes 7, the most");
   note(request.dual_port && request.device_port > 1, "--ib-port becomes 1 and 2, for --dualport");
   note(request.gid_index && path.gid_index && request.gid_index != path.gid_index,
        fmt::format("--gid-index becomes {}, that of rdma_cm's route", path.gid_index.value_or(0)));
@@ -126,6 +129,9 @@ void note_changes(const Request& request, const Offer& own, Plan& plan) {
       reads > std::int64_t{plan.queues.outstanding_reads})
     note(fmt::format("--outs {} becomes {}, the most that both sides allow", reads,
                      plan.queues.outstanding_reads));
+  if (plan.workload.for_ever && plan.role.passive() &&
+      (request.least_bandwidth || request.least_mpps))
+    note("-w and -y judge nothing on this side, which has no rows in an endless run");
   if (request.duration && (request.list_sorted || request.list_unsorted))
     note("-H and -U list nothing in a timed run, but --details draws its histogram");
 }
@@ -160,6 +166,7 @@ Plan plan_for(const Request& request, Side side, const Capabilities& capabilitie
   }
   plan.queues = plan_queues(request, capabilities, plan);
   plan.queues.outstanding_reads = agreed.outstanding_reads;
+  plan.queues.reorders = agreed.reorders && !request.cm_queues && plan.workload.can_be_reordered();
   if (request.own_warm_up && !plan.workload.is_two_sided() && !request.test.is_latency())
     plan.workload.own_warm_up =
         plan.queues.post_list > 1 ? plan.queues.post_list : plan.queues.send_depth;

@@ -53,6 +53,11 @@ struct Workload {
   [[nodiscard]] bool needs_builder() const {
     return transport == Transport::dc || (transport == Transport::srd && test.verb != Verb::send);
   }
+  // A write ping-pong watches the last byte, which must land last.
+  [[nodiscard]] bool can_be_reordered() const {
+    return (transport == Transport::rc || transport == Transport::dc) &&
+           (is_two_sided() || !test.is_ping_pong());
+  }
   [[nodiscard]] std::uint32_t largest_size() const { return sizes.back(); }
 };
 
@@ -90,6 +95,7 @@ struct Queues {
   bool has_credits = false;  // iWARP's sends need them
   bool shared_receive_queue = false;
   bool events = false;
+  bool reorders = false;
   bool no_enhanced_reorder = false;  // perftest wants it typed on both sides or on neither
 
   // In each send queue, for the writes that give them.
@@ -114,6 +120,13 @@ struct Path {
   std::uint8_t retry_count = 0;
 };
 
+// PCIe's, for the adapter's accesses to the buffer.
+struct ProcessingHints {
+  std::uint8_t hint = 0;
+  std::optional<std::uint32_t> cpu;  // whose steering tag is used
+  bool is_persistent = false;
+};
+
 // Each QP has a slot to send from and a landing for the peer to reach.
 struct MemoryPlan {
   std::uint32_t page_bytes = 0;
@@ -129,6 +142,7 @@ struct MemoryPlan {
   std::optional<std::string> file;
   std::uint64_t file_offset = 0;
   std::optional<std::string> payload_path;
+  std::optional<ProcessingHints> hints;
 };
 
 struct Control {

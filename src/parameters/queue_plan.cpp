@@ -133,6 +133,8 @@ void plan_receiving(const Request& request, const Capabilities& capabilities, Pl
 
 std::uint32_t default_inline(const Workload& workload, InlineDefaults sizes) {
   if (!workload.test.is_ping_pong()) return 0;
+  // EFA inlines only sends.
+  if (workload.transport == Transport::srd && workload.test.verb == Verb::write) return 0;
   if (workload.transport == Transport::dc) return std::min(sizes.write, 150U);
   if (workload.test.verb == Verb::write) return sizes.write;
   return workload.transport == Transport::ud ? sizes.datagram : sizes.send;

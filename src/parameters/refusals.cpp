@@ -59,6 +59,8 @@ void refuse_impossible_transports(const Request& request) {
   refuse_with(test.verb == Verb::atomic, "an atomic tool");
   refuse_with(request.service_level > 0, "--sl (-S)");
   refuse_with(request.shared_receive_queue, "--use-srq");
+  refuse_with(test.verb == Verb::write && request.inline_bytes > 0,
+              "--inline_size (-I) in a write tool");
   refuse_with(test.verb == Verb::write && test.is_latency() && !request.write_immediate,
               "ib_write_lat without --write_with_imm, as bytes may land in any order");
 }
@@ -68,6 +70,9 @@ void refuse_impossible_paths(const Request& request) {
             "without -R, --tclass sets the traffic class");
   refuse_if(request.hop_limit.value_or(64) != 64,
             "--hop_limit (-L) is only for the raw Ethernet tools");
+  refuse_if(request.reversed && request.cm_queues && request.transport == Transport::ud &&
+                !request.test.is_latency() && !request.bidirectional,
+            "--reversed cannot run with --rdma_cm (-R) on UD", "swap the two hosts instead");
   refuse_if(request.dual_port && request.cm_queues,
             "--dualport (-O) cannot run with --rdma_cm (-R)");
   refuse_if(
@@ -92,9 +97,6 @@ void refuse_impossible_waiting(const Request& request) {
             "--events (-e) cannot run in a write tool without --write_with_imm");
   refuse_if(request.vector && !request.events, "--vector (-X) needs --events (-e)");
   refuse_if(request.events && request.for_ever, "--events (-e) cannot run with --run_infinitely");
-  refuse_if(request.events && request.rate_limit &&
-                request.limiter.value_or(Limiter::software) == Limiter::software,
-            "--events (-e) cannot run with a --rate_limit in software");
 }
 
 void refuse_impossible_timing(const Request& request) {
@@ -156,10 +158,13 @@ std::vector<std::string> ignored_options(const Request& request) {
         "--payload_file_path", "in ib_write_lat");
   needs(request.own_warm_up && request.write_immediate && !request.test.is_latency(),
         "--perform_warm_up", "with --write_with_imm");
+  needs(request.report_both && request.bidirectional && (request.all_sizes || request.for_ever),
+        "--report-both", "with -a or --run_infinitely, but --format json has each direction");
   needs(request.cpu_use && !request.duration, "--cpu_util", "without --duration (-D)");
-  needs(request.cm_queues && (request.traffic_class || request.flow_labels ||
-                              request.destination_lid || request.pkey_index),
-        "what --tclass, --flow_label, --dlid or --pkey_index says",
+  needs(request.cm_queues &&
+            (request.traffic_class || request.flow_labels || request.destination_lid ||
+             request.pkey_index || request.service_level > 0),
+        "what --sl (-S), --tclass, --flow_label, --dlid or --pkey_index says",
         "with --rdma_cm (-R), whose route decides");
   if (request.test.raw && request.host)
     notes.emplace_back("the host is ignored, as frames go by their addresses");

@@ -47,7 +47,7 @@ struct Request : RawRequest {
   bool reversed = false;
   bool cm_control = false;
   bool cm_queues = false;
-  std::optional<std::uint8_t> retry_count;
+  std::optional<std::uint32_t> retry_count;
   bool connectionless = false;
   std::optional<Duration> wait_before_release;
 
@@ -109,6 +109,9 @@ struct Request : RawRequest {
   bool null_region = false;
   std::optional<std::string> payload_path;
   bool strict_ordering = false;
+  std::optional<std::uint8_t> processing_hint;
+  std::optional<bool> hinted_memory_is_persistent;
+  std::optional<std::uint32_t> hinted_cpu;
   std::optional<std::set<unsigned>> cores;
   std::optional<unsigned> numa_node;
   bool no_numa = false;

@@ -1,4 +1,5 @@
 #include <array>
+#include <optional>
 #include <string_view>
 
 #include "report/json.h"
@@ -42,7 +43,14 @@ Json describe(const Queues& queues) {
           {"receive_list", queues.receive_list},
           {"poll_batch", queues.completions_per_poll},
           {"lockless", queues.lockless},
+          {"enhanced_reorder", queues.reorders},
           {"credits", queues.has_credits}};
+}
+
+Json describe(const std::optional<ProcessingHints>& hints) {
+  if (!hints) return nullptr;
+  return {
+      {"hint", hints->hint}, {"cpu", or_null(hints->cpu)}, {"persistent", hints->is_persistent}};
 }
 
 Json describe(const Party& party, bool has_port) {
@@ -109,6 +117,7 @@ Json describe(const Plan& plan) {
         {"null_region", plan.memory.null_region},
         {"file", or_null(plan.memory.file)},
         {"file_offset", plan.memory.file_offset},
+        {"hints", describe(plan.memory.hints)},
         {"payload", or_null(plan.memory.payload_path)}}},
       {"control",
        {{"host", or_null(plan.control.host)},

@@ -89,7 +89,7 @@ std::vector<Setting> settings_of(const Plan& plan, const Setup& setup) {
   add({"Lock-free      : ", "", on_or_off(queues.lockless)});
   add(left_column(" ibv_wr* API     : ", "ibv_wr_API",
                   on_or_off(setup.posting == Posting::builder)));
-  add({"Using Enhanced Reorder      : ", "", "OFF"});
+  add({"Using Enhanced Reorder      : ", "", on_or_off(queues.reorders)});
   add_queues(plan, add);
   add(number(" Mtu             : ", "Mtu", plan.path.mtu_bytes, "[B]\n"));
   add({" Link type       : ", "Link_type", setup.is_ethernet ? "Ethernet" : "IB"});

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <chrono>
+#include <map>
 #include <utility>
 
 #include "base/mapping.h"
@@ -38,8 +39,9 @@ void CmConnection::join(Lanes& lanes, ibv_pd* domain) {
     introduce(lanes);
 }
 
+// perftest fills and registers its buffer while it connects, so a large one gets longer.
 CmEvent CmConnection::next_event() const {
-  const Duration timeout = plan_->control.timeout;
+  const Duration timeout = plan_->control.patience.back();
   if (const auto event = events_.await(*stop_, steady_now() + timeout)) return *event;
   throw Error(fmt::format("queue pair {} of {} was not connected within {}",
                           std::max<std::size_t>(ids_.size(), 1), plan_->workload.qps,
@@ -141,7 +143,8 @@ void CmConnection::accept(Lanes& lanes) {
       ibv_sge piece{.addr = lane.landing, .length = route_header_bytes + 4, .lkey = lane.local_key};
       ibv_recv_wr request{.wr_id = ids_.size(), .sg_list = &piece, .num_sge = 1};
       ibv_recv_wr* refused = nullptr;
-      if (plan_->role.sends && ibv_post_recv(qp, &request, &refused) != 0)
+      if (plan_->role.sends && (qp->srq != nullptr ? ibv_post_srq_recv(qp->srq, &request, &refused)
+                                                   : ibv_post_recv(qp, &request, &refused)) != 0)
         throw Error("cannot post a receive for the client's address");
     }
     check_cm(rdma_accept(id.get(), &terms), "accept a queue pair");
@@ -191,15 +194,18 @@ void CmConnection::introduce(const Lanes& lanes) const {
 }
 
 void CmConnection::learn_return_addresses(Lanes& lanes) {
+  std::map<std::uint32_t, Lane*> by_number;
+  for (Lane& lane : lanes.each) by_number[lane.qp->qp_num] = &lane;
   for (std::size_t left = lanes.each.size(); left != 0; --left) {
     ibv_wc arrival = await_completion(lanes.received);
-    Lane& lane = lanes.each.at(arrival.wr_id);
+    // On a shared queue, it may have taken another lane's receive.
+    const std::uint64_t landing = lanes.each.at(arrival.wr_id).landing;
     ibv_ah_attr vector{};
-    if (ibv_init_ah_from_wc(device_->verbs(), route_.port, &arrival,
-                            pointer_to<ibv_grh>(lane.landing), &vector) != 0)
+    if (ibv_init_ah_from_wc(device_->verbs(), route_.port, &arrival, pointer_to<ibv_grh>(landing),
+                            &vector) != 0)
       fail_to_reach(*device_, errno);
-    aim(lane, vector, ntohl(arrival.imm_data));
-    std::fill_n(pointer_to(lane.landing), route_header_bytes + 4, std::byte{});
+    aim(*by_number.at(arrival.qp_num), vector, ntohl(arrival.imm_data));
+    std::fill_n(pointer_to(landing), route_header_bytes + 4, std::byte{});
   }
 }
 

@@ -13,6 +13,7 @@
 #include "devices/quirks.h"
 #include "devices/system/system_device.h"
 #include "host/machine.h"
+#include "resources/transports/reorder.h"
 
 namespace perftest {
 namespace {
@@ -102,6 +103,7 @@ Port active_port(const Device& device, const PortWish& wish) {
             .capabilities = capabilities_of(attributes, state)};
   port.capabilities.device = identity.name;
   port.capabilities.is_ethernet = port.is_ethernet;
+  port.capabilities.reorder_depths = reorder_depths(device);
   port.capabilities.is_iwarp = identity.transport == IBV_TRANSPORT_IWARP;
   port.capabilities.vectors =
       device.verbs() == nullptr ? 1 : static_cast<std::uint32_t>(device.verbs()->num_comp_vectors);
@@ -121,7 +123,8 @@ const ibv_gid_entry* best_gid(std::span<const ibv_gid_entry> entries, bool prefe
 
 Port inspect_port(const Device& device, const PortWish& wish) {
   Port port = active_port(device, wish);
-  if (wish.gid_index || port.is_ethernet ||
+  // EFA has no transport type, and is addressed by GID alone.
+  if (wish.gid_index || port.is_ethernet || port.device.transport == IBV_TRANSPORT_UNSPECIFIED ||
       (device.port(wish.number).flags & IBV_QPF_GRH_REQUIRED) != 0) {
     const ibv_gid_entry entry = choose_gid(device, wish);
     port.gid = std::bit_cast<Gid>(entry.gid);

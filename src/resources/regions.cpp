@@ -106,6 +106,8 @@ Regions::Regions(Device& device, ibv_pd* domain, const Plan& plan,
                  std::span<const std::byte> payload)
     : memory_(plan.memory), lanes_per_part_(memory_.region_per_qp ? 1 : plan.workload.qps) {
   if (memory_.on_demand) require_paging_on_demand(device, plan);
+  if constexpr (HAVE_HINTS != 0)
+    if (memory_.hints) hinted_.emplace(device, *memory_.hints);
   const std::uint32_t parts = plan.workload.qps / lanes_per_part_;
   const unsigned access = access_for(device, plan);
   const DeviceIdentity identity = device.identity();
@@ -113,7 +115,11 @@ Regions::Regions(Device& device, ibv_pd* domain, const Plan& plan,
     Part& part =
         parts_.emplace_back(Part{.buffer = allocate(memory_, index, parts, identity.kind)});
     fill(*part.buffer, lanes_per_part_, plan, payload);
-    ibv_mr* region = device.register_memory(domain, part.buffer->memory(), access);
+    ibv_mr* region = nullptr;
+    if (!hinted_)
+      region = device.register_memory(domain, part.buffer->memory(), access);
+    else if constexpr (HAVE_HINTS != 0)
+      region = hinted_->register_memory(domain, part.buffer->memory(), access);
     if (region == nullptr) fail_registration(errno, memory_.buffer_bytes);
     part.region = {region, Release{&device}};
   }

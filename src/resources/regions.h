@@ -2,11 +2,13 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "memory/buffer.h"
 #include "parameters/plan.h"
+#include "resources/hints.h"
 #include "resources/lanes.h"
 
 namespace perftest {
@@ -35,6 +37,7 @@ class Regions {
 
   MemoryPlan memory_;
   std::uint32_t lanes_per_part_;
+  std::optional<HintedRegistrar> hinted_;
   std::vector<Part> parts_;
   Handle<ibv_mr> null_region_;
 };

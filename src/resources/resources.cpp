@@ -159,7 +159,7 @@ ibv_ah* Resources::destination_for(std::uint32_t lane, const Endpoint& remote) {
   return destination.get();
 }
 
-// An adapter may take a rate that it does not have, and set none.
+// An adapter may take a rate that it does not have, and set another or none.
 void Resources::confirm_static_rate() {
   ibv_qp_attr attributes{};
   ibv_qp_init_attr creation{};
@@ -167,7 +167,9 @@ void Resources::confirm_static_rate() {
       device_->verbs() != nullptr &&
       ibv_query_qp(lanes_.each.front().qp, &attributes, IBV_QP_AV, &creation) == 0 &&
       attributes.ah_attr.static_rate == plan_->path.static_rate;
-  if (!lanes_.granted.has_static_rate && plan_->paces.front().limiter_is_typed)
+  // Another rate in its place would cap the software limiter too.
+  if (!lanes_.granted.has_static_rate &&
+      (plan_->paces.front().limiter_is_typed || attributes.ah_attr.static_rate != IBV_RATE_MAX))
     throw Error("--rate_limit_type HW cannot run",
                 device_->identity().name + " did not take that --rate_limit",
                 "use --rate_limit_type SW");

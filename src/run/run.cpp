@@ -49,9 +49,10 @@ void run(const Request& request, Side side, const Station& station, Dialect& pee
   Verdict verdict(plan);
   try {
     const Introduction own{.offer = make_offer(request, capabilities), .machine = station.facts()};
-    const Introduction theirs = peer.introduce(own);
+    Introduction theirs = peer.introduce(own);
     plan = make_plan(request, side, capabilities, theirs.offer);
-    peer.agree(plan);
+    peer.agree(plan, theirs.offer);
+    plan.queues.reorders = plan.queues.reorders && theirs.offer.reorders;
     observer.agreed(plan);
 
     Setup setup = connect(worker.emplace(plan, station, watchdog), station, peer);

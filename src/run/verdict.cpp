@@ -58,6 +58,8 @@ void Verdict::throw_unless_good() const {
 
 void Verdict::throw_below_limits() const {
   const Output& output = plan_->output;
+  if (!bandwidth_ && !plan_->role.passive() && (output.least_bandwidth || output.least_mpps))
+    throw Error("the run ended before its first row, so -w and -y have nothing to judge");
   if (bandwidth_ && output.least_bandwidth > bandwidth_)
     throw Error(fmt::format("the bandwidth of {:.2f} {} is below --limit_bw (-w), {}", *bandwidth_,
                             output.gigabits ? "Gbit/s" : "MiB/s", *output.least_bandwidth));

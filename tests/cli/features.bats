@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # What only InfiniBand, mlx5 and EFA adapters have, on a stand-in that records and checks the calls.
-# shellcheck disable=SC2154
+# shellcheck disable=SC2154,SC2030,SC2031
 load support
 
 stand_in=(env "LD_PRELOAD=${NULLVERBS%/*}/featureverbs.so:$NULLVERBS" FEATUREVERBS_LOG=calls)
@@ -44,7 +44,8 @@ numbers() { awk -v kind="$2" '$1 == "create_qp" && $3 == kind { print $2 }' "$1/
 }
 
 @test "each SRD request is addressed as a datagram is" {
-  for line in ib_{send,write,read}_bw 'ib_send_bw --use_old_post_send' ib_send_lat; do
+  stand_in+=(FEATUREVERBS_LACKS=reads)
+  for line in ib_{send,write,read}_bw 'ib_send_bw --use_old_post_send' ib_send_lat 'ib_write_lat --write_with_imm'; do
     good "$line -c SRD -n 20"
     grep -q "addressed=20 lid=1 number=$(numbers server srd) key=0x11111111" client/calls
   done
@@ -110,10 +111,38 @@ numbers() { awk -v kind="$2" '$1 == "create_qp" && $3 == kind { print $2 }' "$1/
   good "$line 2.4"
   grep -q '^aim_qp .* rate=0 ' client/calls
   paced
-  export FEATUREVERBS_LACKS=rate
+  stand_in+=(FEATUREVERBS_LACKS=rate)
   good "$line 2.5"
   paced
   featured "$line 2.5 --rate_limit_type HW"
   expect_statuses 1 1
   grep -q 'did not take that --rate_limit' client/err
+}
+
+# These two depend on the build's rdma-core, which the stand-in is built with too.
+has_symbol() { grep -qa "$1" "${NULLVERBS%/*}/featureverbs.so"; }
+
+@test "enhanced reorder is used by both sides or by neither, and only where the library has it" {
+  reorders() { cat server/calls client/calls | grep -cE 'mlx5dv_create_qp flags=0x[89a-f].$' || true; }
+  expected=0
+  if has_symbol mlx5dv_query_device; then expected=2; fi
+  for line in ib_send_bw 'ib_send_bw -c DC'; do
+    good "$line"
+    [[ $(reorders) == "$expected" && $(cat ./*/out | grep -c 'Enhanced Reorder *: ON') == "$expected" ]]
+  done
+  start_server "${stand_in[@]}" ib_send_bw --no_enhanced_reorder
+  start_client "${stand_in[@]}" ib_send_bw
+  expect_statuses 0 0
+  [[ $(reorders) == 0 ]]
+}
+
+@test "processing hints reach the registration, or are refused by name" {
+  if has_symbol ibv_reg_mr_ex; then
+    good 'ib_write_bw --ph 2 --tph_mem PM --cpu_id 1'
+    grep -qx 'alloc_dmah mask=7 ph=2 cpu=1 memory=1' client/calls
+    grep -qx reg_mr_ex client/calls
+  else
+    run -1 ib_write_bw --ph 2
+    [[ $output == *'--ph '*'needs rdma-core'* ]]
+  fi
 }

@@ -84,6 +84,11 @@ has_rows() { (($(rows "$1/out") >= $2)); }
   done
   pair 'ib_write_bw -w 1e9' ib_write_bw
   expect_statuses 1 0
+  pair ib_write_bw 'ib_write_bw --run_infinitely -D 100 -w 1'
+  await_text client/out '#bytes'
+  sleep 0.2
+  kill -INT "$client"
+  expect_statuses 0 1
 }
 
 @test "a payload file, however it was saved, is what arrives in a mapped file" {
@@ -103,6 +108,7 @@ has_rows() { (($(rows "$1/out") >= $2)); }
 @test "a buffer that cannot be had is refused with the cause" {
   truncate -s 4096 short
   refused 131072 ib_write_bw --mmap short
+  refused 'no memory behind' ib_write_bw --mmap /dev/zero --mmap-offset 1M
   refused absent ib_write_bw --mmap absent
   refused 'vm.nr_hugepages' ib_write_bw --use_hugepages -s 512M
   refused 'no on-demand paging' ib_write_bw --odp

@@ -79,6 +79,17 @@ posted() { sed -nE 's/^nullverbs: (.*) recv_wrs=[0-9]+/\1/p' client/err; }
   null_pair "$perftest" "$TOOLS" ib_send_bw 'ib_send_bw --warm-up 10'
   expect_statuses 1 1
   grep -q -- '--warm-up needs perftest-ng on both sides' client/err
+  null_pair "$TOOLS" "$perftest" 'ib_send_lat --latency_gap 10' ib_send_lat
+  expect_statuses 1 1
+  grep -q -- '--latency_gap .* needs perftest-ng' server/err
+}
+
+@test "an endless run fails when perftest's server dies" {
+  needs_perftest
+  null_pair "$perftest" "$TOOLS" 'ib_read_bw --run_infinitely'
+  await_text client/out '#bytes'
+  kill -KILL "$server"
+  expect_statuses 137 1
 }
 
 @test "a different number of queue pairs is named" {

@@ -1,9 +1,9 @@
 #!/usr/bin/env bats
 # perftest's options, and the command lines that its users have published.
+# shellcheck disable=SC2154
 load frames
 load ../support/published.bash
 
-# shellcheck disable=SC2154
 top=$BATS_TEST_DIRNAME/../..
 
 @test "every published line passes --dry-run" {

@@ -10,7 +10,7 @@ setup() {
   enter_folders
   PATH+=:/usr/sbin
   simulator=$(find /usr/lib* -maxdepth 3 -name libumad2sim.so -print -quit)
-  [[ -n $simulator ]] && command -v opensm saquery >/dev/null || skip "ibsim, opensm or saquery is not installed"
+  if [[ -z $simulator ]] || ! type opensm saquery >/dev/null; then skip "ibsim, opensm or saquery is not installed"; fi
   export IBSIM_SOCKNAME=perftest-$$-$port OSM_TMP_DIR=$PWD OSM_CACHE_DIR=$PWD
   {
     echo 'Switch 8 "switch"'

@@ -35,7 +35,10 @@ std::string state_of(const PerftestName& known) {
     return fmt::format("Ignored, with a line on stderr: it is only for {}", option->tools.name);
   if (option->help.starts_with("Never needed"))
     return "Accepted: it switches off something that we never do";
-  return std::string(name_in(levels, option->level));
+  const std::string state(name_in(levels, option->level));
+  return option->needs.name.empty()
+             ? state
+             : fmt::format("{}. Refused unless built with {}", state, option->needs.name);
 }
 
 void print_table() {

@@ -45,7 +45,13 @@ finish_pair() {
   server_status=$?
 }
 
-pair() { start_pair "$@" && finish_pair; }
+# On a busy host, perftest may fail to calibrate its clock, and then has no figures.
+pair() {
+  for _ in 1 2 3 4; do
+    start_pair "$@" && finish_pair
+    grep -q 'Correlation coefficient' "$out/server.err" "$out/client.err" || break
+  done
+}
 
 # check NAME COMMAND...
 check() {

@@ -29,6 +29,7 @@ struct extra {
   struct ibv_qp_ex null0;
   enum kind kind;
   uint32_t number, lkey;
+  bool refuses_inline;
   uint64_t addressed;
   char destination[64];
 };
@@ -44,7 +45,8 @@ static struct {
 static void* refuse(int error) { return errno = error, NULL; }
 static struct extra* extra_of(struct ibv_qp* qp) { return qp->qp_context; }
 
-/* $FEATUREVERBS_LACKS names what this adapter cannot do: rate or odp. */
+/* $FEATUREVERBS_LACKS names what this adapter cannot do: rate, odp or reorder; or reads, for EFA,
+ * which states no limit on them. */
 static bool lacks(const char* feature) {
   return strstr(getenv("FEATUREVERBS_LACKS") ?: "", feature);
 }
@@ -77,6 +79,12 @@ static void set_dc_addr_stream(struct mlx5dv_qp_ex* qp, struct ibv_ah* ah, uint3
 static void set_sge(struct ibv_qp_ex* qp, uint32_t lkey, uint64_t addr, uint32_t length) {
   extra_of(&qp->qp_base)->lkey = lkey;
   extra_of(&qp->qp_base)->null0.wr_set_sge(qp, lkey, addr, length);
+}
+
+static void set_inline(struct ibv_qp_ex* qp, void* addr, size_t length) {
+  const struct extra* extra = extra_of(&qp->qp_base);
+  /* More than null0 takes, so that the request fails. */
+  extra->null0.wr_set_inline_data(qp, addr, extra->refuses_inline ? SIZE_MAX : length);
 }
 
 static int post_send(struct ibv_qp* qp, struct ibv_send_wr* first, struct ibv_send_wr** bad) {
@@ -122,6 +130,9 @@ static struct ibv_qp* create(struct ibv_context* context, struct ibv_qp_init_att
   builder->wr_set_xrc_srqn = set_xrc_srqn;
   builder->wr_set_ud_addr = set_ud_addr;
   builder->wr_set_sge = set_sge;
+  builder->wr_set_inline_data = set_inline;
+  extra->refuses_inline = kind == SRD && init.send_ops_flags & (IBV_QP_EX_WITH_RDMA_WRITE |
+                                                                IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM);
   qp->qp_context = extra;
   qp->qp_type = type;
   RECORD("create_qp %#x %s parent=%u", qp->qp_num, names[kind], init.pd->handle);
@@ -152,11 +163,13 @@ struct ibv_qp* ibv_create_qp(struct ibv_pd* pd, struct ibv_qp_init_attr* init) {
 
 bool mlx5dv_is_supported(struct ibv_device* device) { return true; }
 struct mlx5dv_qp_ex* mlx5dv_qp_ex_from_ibv_qp_ex(struct ibv_qp_ex* qp) {
-  return &extra_of(&qp->qp_base)->mlx5;
+  return qp ? &extra_of(&qp->qp_base)->mlx5 : NULL;
 }
 
 struct ibv_qp* mlx5dv_create_qp(struct ibv_context* context, struct ibv_qp_init_attr_ex* init,
                                 struct mlx5dv_qp_init_attr* own) {
+  RECORD("mlx5dv_create_qp flags=%#x",
+         own->comp_mask & MLX5DV_QP_INIT_ATTR_MASK_QP_CREATE_FLAGS ? own->create_flags : 0);
   if (init->qp_type != IBV_QPT_DRIVER) return create_qp_ex(context, init);
   if (!(own->comp_mask & MLX5DV_QP_INIT_ATTR_MASK_DC)) return refuse(EINVAL);
   if (own->dc_init_attr.dc_type == MLX5DV_DCTYPE_DCI) return create(context, *init, DCI);
@@ -164,6 +177,14 @@ struct ibv_qp* mlx5dv_create_qp(struct ibv_context* context, struct ibv_qp_init_
   RECORD("dct_access_key %#" PRIx64, own->dc_init_attr.dct_access_key);
   return create(context, *init, DCT);
 }
+
+#if HAVE_REORDER
+int mlx5dv_query_device(struct ibv_context* context, struct mlx5dv_context* attr) {
+  attr->comp_mask &= lacks("reorder") ? 0 : MLX5DV_CONTEXT_MASK_OOO_RECV_WRS;
+  attr->ooo_recv_wrs_caps = (struct mlx5dv_ooo_recv_wrs_caps){.max_rc = 1024, .max_dct = 1024};
+  return 0;
+}
+#endif
 
 int efadv_query_device(struct ibv_context* context, struct efadv_device_attr* attr, uint32_t size) {
   *attr = (struct efadv_device_attr){
@@ -274,6 +295,23 @@ struct ibv_mr* ibv_reg_mr_iova2(struct ibv_pd* pd, void* addr, size_t length, ui
   return ibv_reg_mr(pd, addr, length, 0);
 }
 
+#if HAVE_HINTS
+struct ibv_dmah* ibv_alloc_dmah(struct ibv_context* context, struct ibv_dmah_init_attr* attr) {
+  RECORD("alloc_dmah mask=%u ph=%u cpu=%u memory=%u", attr->comp_mask, attr->ph, attr->cpu_id,
+         attr->tph_mem_type);
+  return NEW(struct ibv_dmah);
+}
+
+int ibv_dealloc_dmah(struct ibv_dmah* dmah) { return free(dmah), 0; }
+
+struct ibv_mr* ibv_reg_mr_ex(struct ibv_pd* pd, struct ibv_mr_init_attr* attr) {
+  if (attr->comp_mask != (IBV_REG_MR_MASK_ADDR | IBV_REG_MR_MASK_DMAH) || !attr->dmah)
+    return refuse(EINVAL);
+  RECORD("reg_mr_ex");
+  return ibv_reg_mr(pd, attr->addr, attr->length, 0);
+}
+#endif
+
 static struct ibv_mr* alloc_null_mr(struct ibv_pd* pd) {
   struct ibv_mr* mr = ibv_reg_mr(pd, NULL, SIZE_MAX, 0);
   mr->lkey = NULL_KEY;
@@ -325,6 +363,7 @@ int ibv_query_device(struct ibv_context* context, struct ibv_device_attr* attr) 
   const int error = NEXT(ibv_query_device)(context, attr);
   attr->phys_port_cnt = 2;
   attr->max_mcast_grp = 1;
+  if (lacks("reads")) attr->max_qp_rd_atom = attr->max_qp_init_rd_atom = 0;
   return error;
 }
 
@@ -356,10 +395,13 @@ int _ibv_query_gid_ex(struct ibv_context* context, uint32_t port, uint32_t index
   return error;
 }
 
-/* $FEATUREVERBS_NAME is for a port that libibumad knows by another name. */
+/* $FEATUREVERBS_NAME is for a port that libibumad knows by another name, and $FEATUREVERBS_SYSFS
+ * for one with counters. */
 struct ibv_device** ibv_get_device_list(int* count) {
   struct ibv_device** list = NEXT(ibv_get_device_list)(count);
   snprintf(list[0]->name, sizeof(list[0]->name), "%s", getenv("FEATUREVERBS_NAME") ?: "null0");
+  snprintf(list[0]->ibdev_path, sizeof(list[0]->ibdev_path), "%s",
+           getenv("FEATUREVERBS_SYSFS") ?: "");
   return list;
 }
 

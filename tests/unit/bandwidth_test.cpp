@@ -90,6 +90,26 @@ TEST(RateMeter, AStallAtTheEndOfATimedWindowCounts) {
   EXPECT_NEAR(window.per_second(), 5000, 1);
 }
 
+TEST(RateMeter, APacedWindowHoldsWholeBursts) {
+  const TickRate rate{1000};
+  for (const std::uint64_t between : {223U, 4500U}) {
+    RateMeter meter(rate, Timing{.duration = 4s, .margin = 1s});
+    meter.keep_to_bursts(static_cast<double>(between));
+    meter.begin({});
+    std::uint64_t now = 0;
+    for (int period = 0; period < 3; ++period, meter.roll()) {
+      for (bool is_over = false; !is_over; ++now) {
+        // Those that were due before now.
+        const Mark mark{.time = {now}, .messages = (now + between - 1) / between};
+        meter.observe(mark);
+        meter.may_open(mark, mark.messages);
+        is_over = meter.is_over(mark.time);
+      }
+      EXPECT_DOUBLE_EQ(meter.window({}).value().per_second(), 1000 / static_cast<double>(between));
+    }
+  }
+}
+
 TEST(RateMeter, AStopWithinTheMarginReportsWhatThereIs) {
   EXPECT_EQ(Stream(Timing{.duration = 40s, .margin = 10s}).flow(1s, 1ms, 10).window().messages,
             10'000U);

@@ -198,6 +198,8 @@ TEST(Plan, AConflictNamesBothOptions) {
       {"ib_send_bw -R -c XRC", "--rdma_cm", "--connection"},
       {"ib_send_bw -R -O", "--rdma_cm", "--dualport"},
       {"ib_send_bw -R -g", "--rdma_cm", "--mcg"},
+      {"ib_send_bw -R -c UD --reversed", "--rdma_cm", "--reversed"},
+      {"ib_send_bw -e --rate_limit 7", "--events", "--rate_limit"},
       {"ib_send_bw -g -b", "--mcg", "--bidirectional"},
       {"ib_send_bw -g -q 2", "--mcg", "--qp"},
       {"ib_send_bw -T 4", "--tos", "--rdma_cm"},
@@ -227,9 +229,25 @@ TEST(Plan, ARateIsHardwaresOnlyWhereThatGivesTheRateThatWasAskedFor) {
   };
   EXPECT_EQ(limiter("10"), Limiter::hardware);
   EXPECT_EQ(limiter("10", true), Limiter::software);
+  EXPECT_EQ(plan_of("ib_read_bw --rate_limit 10").paces.at(0).limiter, Limiter::software);
   for (const char* options :
        {"7", "10 -q 2", "10 -R", "10 --rate_units M", "10 --rate_limit_type SW"})
     EXPECT_EQ(limiter(options), Limiter::software) << options;
+}
+
+TEST(Plan, EnhancedReorderNeedsBothSidesAndNoWatchedByte) {
+  const Capabilities able{.reorder_depths = {.rc = 1024, .dc = 1024}};
+  const auto reorders = [&](const std::string& line, const Capabilities& peer) {
+    const Request request = request_of(line);
+    return make_plan(request, Side::server, able, make_offer(request, peer)).queues.reorders;
+  };
+  EXPECT_TRUE(reorders("ib_send_bw", able));
+  EXPECT_FALSE(reorders("ib_send_bw", {}));
+  for (const char* line :
+       {"ib_write_lat", "ib_send_bw -c UD", "ib_send_bw -R", "ib_send_bw --no_enhanced_reorder"})
+    EXPECT_FALSE(reorders(line, able)) << line;
+  EXPECT_THAT(refusal([&] { return reorders("ib_send_bw -r 2000 -D 1", able); }),
+              HasSubstr("--no_enhanced_reorder"));
 }
 
 }  // namespace

@@ -30,6 +30,7 @@ void FrameSender::start_run() {
   if (!round_.timing) rotation_ = rotation_.evened_for(end_);
   const Ticks now = bench_.clock->now();
   if (pacer_) pacer_->start(now);
+  if (pacer_) meter_.keep_to_bursts(pacer_->burst_ticks());
   meter_.begin(now);
   meter_.may_open({.time = now}, 0);
 }
@@ -81,7 +82,10 @@ void FrameSender::close_stream() {
 bool FrameSender::fill() {
   // Few enough that the other direction's frames do not pile up meanwhile.
   constexpr std::uint64_t most_at_once = 256;
-  const std::uint64_t due = pacer_ ? std::min(end_, pacer_->due(bench_.clock->now())) : end_;
+  const Ticks now = pacer_ ? bench_.clock->now() : Ticks{};
+  // A window's edge comes before the burst that is due at it.
+  if (pacer_ && round_.timing) observe(now);
+  const std::uint64_t due = pacer_ ? std::min(end_, pacer_->due(now)) : end_;
   const std::uint64_t first = next_;
   const std::uint32_t lanes = outbox_->lanes();
   for (const std::uint64_t last = std::min(due, first + most_at_once); next_ < last; ++next_) {

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "resources/transports/qp_kind.h"
+#include "resources/transports/reorder.h"
 
 namespace perftest {
 namespace {
@@ -35,6 +36,10 @@ class DcQps final : public QpKind {
       extra.comp_mask |= MLX5DV_QP_INIT_ATTR_MASK_QP_CREATE_FLAGS;
       extra.create_flags = MLX5DV_QP_CREATE_DISABLE_SCATTER_TO_CQE;
       attributes.srq = nullptr;
+    }
+    if (plan_->queues.reorders) {
+      extra.comp_mask |= MLX5DV_QP_INIT_ATTR_MASK_QP_CREATE_FLAGS;
+      extra.create_flags |= reorder_flag();
     }
     return mlx5dv_create_qp(adapter(), &attributes, &extra);
   }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/error.h"
+#include "resources/transports/reorder.h"
 
 namespace perftest {
 
@@ -21,6 +22,7 @@ std::unique_ptr<QpKind> qp_kind_for(Device& device, const Plan& plan) {
     if (transport == Transport::dc) return dc_qps(device, plan);
   if constexpr (is_built(Transport::srd))
     if (transport == Transport::srd) return srd_qps(device, plan);
+  if (plan.queues.reorders) return reordering_rc_qps(device, plan);
   return std::make_unique<QpKind>(device, plan);
 }
 
