@@ -27,6 +27,7 @@ namespace perftest {
 
 [[nodiscard]] std::string listed(const auto& numbers, std::string_view separator) {
   std::vector<std::string> parts;
+  parts.reserve(numbers.size());
   for (const auto number : numbers) parts.push_back(std::to_string(number));
   return join(parts, separator);
 }

@@ -93,7 +93,7 @@ void Printer::name_bad_flows() const {
 void Printer::finish_stdout() const {
   const Plan& plan = record_.plan;
   const bool has_periods = plan.workload.for_ever && !record_.rows.empty();
-  if (plan.output.format == Format::json && !(has_periods && record_.status == Status::complete))
+  if (plan.output.format == Format::json && (!has_periods || record_.status != Status::complete))
     print(document_json(record_));
   if (plan.output.format == Format::csv && !has_periods) print(document_csv(record_));
   if (!prints_rows() || !record_.setup) return;

@@ -43,8 +43,8 @@ class Topology {
   [[nodiscard]] Cpus mask() const;
 
   // Near the device, unless the user has narrowed the mask or has a wish.
-  [[nodiscard]] Placement place(const Cpus& mask, std::optional<unsigned> device_node, Seat seat,
-                                const PlacementWish& wish = {}) const;
+  [[nodiscard]] Placement place(const Cpus& inherited, std::optional<unsigned> device_node,
+                                Seat seat, const PlacementWish& wish = {}) const;
 
   // Binds the calling thread, with the memory that it goes on to touch, and the housekeeper.
   void apply(const Placement& placement, std::thread::native_handle_type housekeeper) const;

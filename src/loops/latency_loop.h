@@ -156,12 +156,7 @@ class LatencyLoop final : public Traffic {
       const bool leads = round_.role.leads;
       if (!leads && !stop_->raised()) exchange_.send();
       if (!leads) sent_at_ = std::min(now, sent_at_ + gap);
-      Histogram& gaps =
-          phase.measured || (phase.is_first_margin && now > phase.until) ? measured_ : unmeasured_;
-      if (phase.measured && !kept_.empty())
-        book<true>(outcome, now, gaps);
-      else
-        book<false>(outcome, now, gaps);
+      book_in(phase, outcome, now);
       if (ends && phase.last) return false;
 
       while (leads && sent_at_ < now + gap && !stop_->raised()) sent_at_ = clock_.now();
@@ -169,6 +164,14 @@ class LatencyLoop final : public Traffic {
       if (leads) exchange_.send();
       if (ends) return true;
     }
+  }
+
+  void book_in(const Phase& phase, Wait outcome, Ticks now) {
+    const bool is_measured = phase.measured || (phase.is_first_margin && now > phase.until);
+    if (phase.measured && !kept_.empty())
+      book<true>(outcome, now, measured_);
+    else
+      book<false>(outcome, now, is_measured ? measured_ : unmeasured_);
   }
 
   template <bool KeepsSamples>

@@ -58,7 +58,7 @@ MemoryPlan plan_memory(const Request& request, const Plan& plan, const Offer& ag
   memory.file = request.mapped_file;
   memory.file_offset = request.mapped_offset.value_or(0);
   const Test test = request.test;
-  if (!test.raw && !(test.is_latency() && test.verb == Verb::write))
+  if (!test.raw && (!test.is_latency() || test.verb != Verb::write))
     memory.payload_path = request.payload_path;
   return memory;
 }

@@ -75,6 +75,31 @@ void plan_sending(const Request& request, const Capabilities& capabilities, Plan
                             moderation));
 }
 
+void refuse_beyond_credits(const Workload& workload, const Queues& queues) {
+  const std::uint32_t depth = queues.receive_depth;
+  if (queues.shared_receive_queue && workload.qps > 1)
+    throw Error("--use-srq cannot run with a --qp (-q) above 1 on iWARP",
+                "each queue pair has its own credits");
+  if (queues.receive_list > 1)
+    throw Error("--recv_post_list cannot run on iWARP", "a credit is given for each receive");
+  if (queues.post_list > 1 && queues.post_list >= depth - (depth / 3))
+    throw Error(fmt::format(
+        "--post_list (-l) of {} needs more credits than an --rx-depth (-r) of {} gives on iWARP",
+        queues.post_list, depth));
+}
+
+std::uint32_t depth_for_count(const Request& request, const Workload& workload, bool shared,
+                              std::uint32_t depth) {
+  // Nothing holds an unreliable sender back, so as much of the run as may be is posted at once.
+  constexpr std::uint32_t unreliable_depth = 16000;
+  constexpr std::uint32_t least_shared_depth = 100;
+  if (!workload.reliable() && !workload.test.raw && !request.receive_depth)
+    depth = unreliable_depth;
+  depth = at_most(depth, workload.iterations * (shared ? workload.qps : 1));
+  const bool is_short = !workload.reliable() && shared && workload.iterations <= least_shared_depth;
+  return is_short ? std::max(depth, least_shared_depth) : depth;
+}
+
 void plan_receiving(const Request& request, const Capabilities& capabilities, Plan& plan,
                     Queues& queues) {
   const Workload& workload = plan.workload;
@@ -90,15 +115,7 @@ void plan_receiving(const Request& request, const Capabilities& capabilities, Pl
     throw Error(fmt::format("--use-srq with an --rx-depth (-r) of {} cannot serve {} queue pairs",
                             depth, workload.qps),
                 {}, "raise -r to at least -q");
-  if (!workload.timing) {
-    // Nothing holds an unreliable sender back, so as much of the run as may be is posted at once.
-    constexpr std::uint32_t unreliable_depth = 16000;
-    constexpr std::uint32_t least_shared_depth = 100;
-    if (!workload.reliable() && !plan.raw && !request.receive_depth) depth = unreliable_depth;
-    depth = at_most(depth, workload.iterations * (shared ? workload.qps : 1));
-    if (!workload.reliable() && shared && workload.iterations <= least_shared_depth)
-      depth = std::max(depth, least_shared_depth);
-  }
+  if (!workload.timing) depth = depth_for_count(request, workload, shared, depth);
   // A ping-pong replaces a receive only after it has answered, so it needs two.
   if (depth % 2 == 1 && (!workload.all_sizes || depth == 1)) ++depth;
 
@@ -119,16 +136,7 @@ void plan_receiving(const Request& request, const Capabilities& capabilities, Pl
   if (plan.role.receives && queues.receive_list > depth / (shared ? workload.qps : 1))
     throw Error(fmt::format("--recv_post_list of {} does not fit an --rx-depth (-r) of {}",
                             queues.receive_list, depth));
-  if (!queues.has_credits) return;
-  if (shared && workload.qps > 1)
-    throw Error("--use-srq cannot run with a --qp (-q) above 1 on iWARP",
-                "each queue pair has its own credits");
-  if (queues.receive_list > 1)
-    throw Error("--recv_post_list cannot run on iWARP", "a credit is given for each receive");
-  if (queues.post_list > 1 && queues.post_list >= depth - (depth / 3))
-    throw Error(fmt::format(
-        "--post_list (-l) of {} needs more credits than an --rx-depth (-r) of {} gives on iWARP",
-        queues.post_list, depth));
+  if (queues.has_credits) refuse_beyond_credits(workload, queues);
 }
 
 std::uint32_t default_inline(const Workload& workload, InlineDefaults sizes) {

@@ -82,8 +82,8 @@ void refuse_impossible_paths(const Request& request) {
                 (request.shared_receive_queue || request.transport >= Transport::xrc),
             "--report-per-port cannot run with --use-srq, or with a --connection (-c) of XRC or "
             "DC, in ib_send_bw");
-  refuse_if(request.connectionless && !(request.multicast_group && request.for_ever &&
-                                        !request.host && !request.loopback && !request.reversed),
+  refuse_if(request.connectionless && (!request.multicast_group || !request.for_ever ||
+                                       request.side() == Side::client || request.reversed),
             "--connectionless is for a server with --mcg (-g) and --run_infinitely");
   if (!request.multicast_group) return;
   refuse_if(request.cm_queues, "--mcg (-g) cannot run with --rdma_cm (-R)");

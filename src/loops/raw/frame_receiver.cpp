@@ -67,14 +67,9 @@ bool FrameReceiver::take(std::span<const ibv_wc> arrivals) {
   if (finished_ && !round_.repeats) return false;
 
   const bool emptied = arrivals.size() < wire_->inbox->batch();
-  if (const Mark mark{.time = now, .messages = reception_.delivered()}; mark.messages > 0) {
-    meter_.found(mark, emptied);
-    if (round_.timing) whole_run_.found(mark, emptied);
-    first_heard_ = std::min(first_heard_, now);
-    if (heard) last_counted_ = now;
-  }
+  if (reception_.delivered() > 0) count_arrivals(now, emptied);
   if (heard) {
-    last_heard_ = now;
+    last_heard_ = last_counted_ = now;
     bench_.pulse->show_progress(now.count);
     if (ends_by_own_clock_ && meter_.is_over(now)) end_by_own_clock();
     finished_ = finished_ || reception_.is_complete();
@@ -84,6 +79,13 @@ bool FrameReceiver::take(std::span<const ibv_wc> arrivals) {
   }
   last_reading_ = now;
   return !emptied;
+}
+
+void FrameReceiver::count_arrivals(Ticks now, bool emptied) {
+  const Mark mark{.time = now, .messages = reception_.delivered()};
+  meter_.found(mark, emptied);
+  if (round_.timing) whole_run_.found(mark, emptied);
+  first_heard_ = std::min(first_heard_, now);
 }
 
 void FrameReceiver::answer(const Arrival& arrival, Reception::Entry entry) {

@@ -36,6 +36,7 @@ class FrameReceiver {
 
   // False if it has emptied the queue.
   bool take(std::span<const ibv_wc> arrivals);
+  void count_arrivals(Ticks now, bool emptied);
   void answer(const Arrival& arrival, Reception::Entry entry);
   void end_by_own_clock();
   void judge_silence(Ticks now);
