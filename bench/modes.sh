@@ -4,7 +4,7 @@
 # mode_row 'OPTIONS' SHORT LONG [STOP-SHORT STOP-LONG]: on the stand-in that has thread domains and counters.
 mode_row() {
   local nullverbs=${nullverbs%/*}/featureverbs.so:$nullverbs
-  echo "| \`ib_write_bw $1\` | $({
+  echo "| \`ib_write_bw ${1% }\` | $({
     stop_after=${4:-} profile "$ours" "ib_write_bw -s 8 $1 $2" && stop_after=${5:-} profile "$ours" "ib_write_bw -s 8 $1 $3"
   } | per_message | cut -d' ' -f1) |"
 }
