@@ -25,6 +25,13 @@ constexpr auto static_rates = std::to_array<std::pair<double, ibv_rate>>(
      {120, IBV_RATE_120_GBPS}, {168, IBV_RATE_168_GBPS}, {200, IBV_RATE_200_GBPS},
      {300, IBV_RATE_300_GBPS}, {400, IBV_RATE_400_GBPS}, {600, IBV_RATE_600_GBPS}});
 
+// 0 for a rate that is not among them.
+std::uint8_t static_rate_for(double gigabits) {
+  const auto* found =
+      std::ranges::find(static_rates, gigabits, &std::pair<double, ibv_rate>::first);
+  return static_cast<std::uint8_t>(found == static_rates.end() ? IBV_RATE_MAX : found->second);
+}
+
 // Null if the hardware limiter can serve this line.
 const char* obstacle_to_hardware(const Request& request, const Capabilities& capabilities) {
   if (request.test.raw || capabilities.is_ethernet) return "only InfiniBand has it";
@@ -36,8 +43,7 @@ const char* obstacle_to_hardware(const Request& request, const Capabilities& cap
     return "it needs a --connection (-c) of RC, UC or XRC";
   if (request.rate_unit.value_or(RateUnit::gigabits) != RateUnit::gigabits)
     return "it needs --rate_units g";
-  if (std::ranges::find(static_rates, *request.rate_limit, &std::pair<double, ibv_rate>::first) ==
-      static_rates.end())
+  if (static_rate_for(*request.rate_limit) == 0)
     return "--rate_limit must be 2.5, 5, 10, 14, 20, 25, 28, 30, 40, 50, 56, 60, 80, 100, 112, "
            "120, 168, 200, 300, 400 or 600";
   return nullptr;
@@ -55,9 +61,7 @@ void choose_limiter(const Request& request, const Capabilities& capabilities, Pa
   const bool suits = request.qps.value_or(1) == 1 && !request.dual_port && !pace.burst_is_typed;
   if (obstacle != nullptr || (!request.limiter && !suits)) return;
   pace.limiter = Limiter::hardware;
-  pace.static_rate = static_cast<std::uint8_t>(
-      std::ranges::find(static_rates, *request.rate_limit, &std::pair<double, ibv_rate>::first)
-          ->second);
+  pace.static_rate = static_rate_for(*request.rate_limit);
 }
 
 }  // namespace

@@ -34,8 +34,6 @@ inline constexpr Tools atomics{[](Test test) { return test.verb == Verb::atomic;
                                "the atomic tools"};
 inline constexpr Tools pushes{[](Test test) { return !test.fetches() && traffic.contains(test); },
                               "the send and write tools"};
-inline constexpr Tools pushed_streams{[](Test test) { return !test.fetches() && test.streams(); },
-                                      "the send and write bandwidth tools"};
 inline constexpr Tools fetches{[](Test test) { return test.fetches(); },
                                "the read and atomic tools"};
 inline constexpr Tools sweeps{[](Test test) { return test.verb != Verb::atomic && !test.raw; },

@@ -67,7 +67,8 @@ void CmConnection::advance(rdma_cm_id* id, ibv_qp* qp, ibv_qp_state state,
   int mask = state == IBV_QPS_RTS ? IBV_QP_SQ_PSN : 0;
   if (!is_datagram() || state == IBV_QPS_INIT)
     check_cm(rdma_init_qp_attr(id, &attributes, &mask), "prepare a queue pair");
-  if (device_->identity().transport == IBV_TRANSPORT_IWARP && (mask & IBV_QP_STATE) == 0) return;
+  if (id->verbs->device->transport_type == IBV_TRANSPORT_IWARP && (mask & IBV_QP_STATE) == 0)
+    return;
   attributes.max_dest_rd_atomic = terms.responder_resources;
   attributes.max_rd_atomic = terms.initiator_depth;
   attributes.min_rnr_timer = rnr_timer;

@@ -45,7 +45,7 @@ void Gauges::add_to(Row& row) {
 
   watchdog_->set_chore({});
   if (!opening_) return;
-  const CpuTimes last = closing_.value_or(read_cpu_times());
+  const CpuTimes last = closing_ ? *closing_ : read_cpu_times();
   row.cpu_percent = percent_busy(std::exchange(*opening_, last), last);
 }
 

@@ -3,6 +3,15 @@
 # shellcheck disable=SC2154
 load frames
 
+# throttle_flow PORT RATE
+throttle_flow() {
+  "${inside[@]}" tc -batch - <<END
+qdisc add dev near root handle 1: htb
+class add dev near parent 1: classid 1:1 htb rate $2 burst 1 cburst 1 quantum 1500
+filter add dev near parent 1: u32 match ip sport $1 0xffff flowid 1:1
+END
+}
+
 # names_alone SIDE PORT
 names_alone() {
   result "$1" "[.flows[] | select(.health == \"dead\" or .health == \"lossy\" or .lost > 0) | .source_port] == [$2] and
@@ -41,11 +50,7 @@ names_alone() {
 }
 
 @test "a slow flow is named, and put first" {
-  "${inside[@]}" tc -batch - <<END
-qdisc add dev near root handle 1: htb
-class add dev near parent 1: classid 1:1 htb rate 80kbit burst 1 cburst 1 quantum 1500
-filter add dev near parent 1: u32 match ip sport 5005 0xffff flowid 1:1
-END
+  throttle_flow 5005 80kbit
   both "raw_ethernet_lat $udp --flows 16 -n 320"
   result client '.flows[0] | .source_port == 5005 and .health == "slow"'
 }
@@ -181,11 +186,7 @@ END
 }
 
 @test "a flow that answers too late is told from one that does not answer" {
-  "${inside[@]}" tc -batch - <<END
-qdisc add dev near root handle 1: htb
-class add dev near parent 1: classid 1:1 htb rate 2kbit burst 1 cburst 1 quantum 1500
-filter add dev near parent 1: u32 match ip sport 5001 0xffff flowid 1:1
-END
+  throttle_flow 5001 2kbit
   serve "raw_ethernet_lat $udp --flows 2"
   call "raw_ethernet_lat $udp --flows 2 -n 20"
   ends client 1
