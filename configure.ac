@@ -1,5 +1,8 @@
 AC_PREREQ([2.69])
-AC_INIT([perftest-ng], [0.1.0])
+dnl The version and its date have one source: the spec file.
+AC_INIT([perftest-ng], m4_esyscmd_s([sed -n 's/^Version: *//p' perftest.spec]))
+AC_SUBST([RELEASE_DATE], m4_esyscmd_s([
+  date -u +%F -d "$(sed -n '/^%changelog/{n;p}' perftest.spec | cut -d' ' -f3-5)"]))
 AC_CONFIG_SRCDIR([src/commands/test_command.cpp])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIR([m4])
@@ -11,6 +14,11 @@ AC_PROG_CXX
 AM_PROG_AR
 LT_INIT([disable-static])
 AC_LANG([C++])
+AM_CONDITIONAL([CROSS_COMPILING], [test "$cross_compiling" = yes])
+AS_IF([test "$cross_compiling" = yes && test ! -f "$srcdir/man/perftest.1"],
+  [AC_MSG_ERROR([a cross build needs the manual pages: start from the tarball of 'make dist'])])
+AC_COMPILE_IFELSE([AC_LANG_SOURCE([[static_assert(sizeof(void*) == 8, "");]])], [],
+  [AC_MSG_ERROR([this needs a 64-bit machine and a working C++ compiler])])
 
 dnl PERFTEST_MISSING(WHAT, DEBIAN-PACKAGE, FEDORA-PACKAGE)
 AC_DEFUN([PERFTEST_MISSING], [missing="$missing
@@ -54,37 +62,73 @@ PERFTEST_NEEDS([nlohmann JSON 3.9 or later], [nlohmann/json_fwd.hpp],
   [nlohmann-json3-dev], [json-devel])
 AS_IF([test -n "$missing"], [AC_MSG_ERROR([these are missing:$missing])])
 
-dnl PERFTEST_MAY_HAVE(NAME, WHAT, HEADER, STATEMENT, LIBRARY)
+dnl PERFTEST_SUMMARY(WHAT, STATE)
+AC_DEFUN([PERFTEST_SUMMARY], [summary="$summary
+`printf '  %-34s %s' '$1' "$2"`"])
+
+dnl PERFTEST_MAY_HAVE(NAME, SWITCH, WHAT, NEEDS, HEADER, STATEMENT, LIBRARY)
 AC_DEFUN([PERFTEST_MAY_HAVE], [
-  PERFTEST_LINKS([$2], [$3], [$4], [$5 -libverbs], [have=1 CORE_LIBS="$CORE_LIBS $5"], [have=0])
+  AC_ARG_WITH([$2], [AS_HELP_STRING([--without-$2], [leave out $3 (default: built if there is $4)])],
+    [wanted=$withval], [wanted=auto])
+  have=0 state="no (--without-$2)"
+  AS_IF([test "$wanted" != no], [
+    PERFTEST_LINKS([$3], [$5], [$6], [$7 -libverbs], [have=1 state=yes CORE_LIBS="$CORE_LIBS $7"],
+      [state="no (it needs $4)"
+       AS_IF([test "$wanted" = yes], [AC_MSG_ERROR([--with-$2 needs $4])])])])
+  PERFTEST_SUMMARY([$3], [$state])
   AC_DEFINE_UNQUOTED([HAVE_$1], [$have])
   AM_CONDITIONAL([HAVE_$1], [test $have = 1])])
-PERFTEST_MAY_HAVE([MLX5], [libmlx5, for DC], [infiniband/mlx5dv.h],
+PERFTEST_MAY_HAVE([MLX5], [mlx5], [the DC transport], [libmlx5], [infiniband/mlx5dv.h],
   [mlx5dv_qp_ex_from_ibv_qp_ex(nullptr)], [-lmlx5])
-PERFTEST_MAY_HAVE([EFA], [libefa, for SRD], [infiniband/efadv.h],
+PERFTEST_MAY_HAVE([EFA], [efa], [the SRD transport], [libefa], [infiniband/efadv.h],
   [efadv_create_qp_ex(nullptr, nullptr, nullptr, EFADV_DEVICE_ATTR_CAPS_RNR_RETRY)], [-lefa])
-PERFTEST_MAY_HAVE([REORDER], [enhanced reorder in libmlx5], [infiniband/mlx5dv.h],
+AS_IF([test "$with_mlx5" = no], [: ${with_enhanced_reorder=no}])
+PERFTEST_MAY_HAVE([REORDER], [enhanced-reorder], [enhanced reorder], [libmlx5 of rdma-core 55],
+  [infiniband/mlx5dv.h],
   [mlx5dv_create_qp(nullptr, nullptr, nullptr); return MLX5DV_QP_CREATE_OOO_DP], [-lmlx5])
-PERFTEST_MAY_HAVE([HINTS], [PCIe processing hints in libibverbs], [infiniband/verbs.h],
-  [ibv_reg_mr_ex(nullptr, nullptr); ibv_alloc_dmah(nullptr, nullptr)], [])
+PERFTEST_MAY_HAVE([HINTS], [processing-hints], [PCIe processing hints], [rdma-core 59],
+  [infiniband/verbs.h], [ibv_reg_mr_ex(nullptr, nullptr); ibv_alloc_dmah(nullptr, nullptr)], [])
 AC_SUBST([CORE_LIBS])
 
+dnl PERFTEST_FOLDER(CONDITION, VARIABLE, WHAT, DEFAULT)
+AC_DEFUN([PERFTEST_FOLDER], [
+  AC_ARG_WITH([$2], [AS_HELP_STRING([--with-$2=DIR], [install $3 there; --without leaves that out])],
+    [], [with_$2=yes])
+  AS_IF([test "$with_$2" = yes], [with_$2='$4'])
+  AC_SUBST([$2], [$with_$2])
+  AM_CONDITIONAL([$1], [test "$with_$2" != no])
+  PERFTEST_SUMMARY([$3], [$with_$2])])
+PERFTEST_FOLDER([BASH_COMPLETION], [bashcompletiondir], [bash completion],
+  [${datadir}/bash-completion/completions])
+PERFTEST_FOLDER([ZSH_COMPLETION], [zshcompletiondir], [zsh completion],
+  [${datadir}/zsh/site-functions])
+
 AC_ARG_ENABLE([tests],
-  [AS_HELP_STRING([--disable-tests], [do not look for GoogleTest, RapidCheck and bats])],
+  [AS_HELP_STRING([--disable-tests], [do not look for GoogleTest, RapidCheck, bats and jq])],
   [], [enable_tests=auto])
 AS_IF([test "$enable_tests" != no], [
   PERFTEST_LINKS([GoogleTest], [gmock/gmock.h], [testing::InitGoogleMock()],
     [-lgmock -lgtest -pthread], [],
     [PERFTEST_MISSING([GoogleTest], [libgmock-dev], [gmock-devel])])
-  PERFTEST_LINKS([RapidCheck], [rapidcheck/Random.h], [rc::Random().next()], [-lrapidcheck], [],
-    [PERFTEST_MISSING([RapidCheck], [librapidcheck-dev], [rapidcheck-devel])])
+  dnl Fedora has no package of it, so only the unit tests depend on it.
+  PERFTEST_LINKS([RapidCheck], [rapidcheck/Random.h], [rc::Random().next()], [-lrapidcheck],
+    [unit_tests=yes], [unit_tests="no (they need RapidCheck)"])
   AC_PATH_PROG([BATS], [bats])
   AS_IF([test -z "$BATS"], [PERFTEST_MISSING([bats], [bats], [bats])])
+  AC_PATH_PROG([JQ], [jq])
+  AS_IF([test -z "$JQ"], [PERFTEST_MISSING([jq], [jq], [jq])])
   AS_IF([test -z "$missing"], [enable_tests=yes],
         [test "$enable_tests" = yes], [AC_MSG_ERROR([the tests need these:$missing])],
-        [AC_MSG_NOTICE([make check will run nothing without these:$missing])])])
+        [enable_tests=no
+         AC_MSG_NOTICE([make check will run nothing without these:$missing])])])
 AM_CONDITIONAL([TESTS_ENABLED], [test "$enable_tests" = yes])
+AS_IF([test "$enable_tests" = no], [unit_tests=no])
+AM_CONDITIONAL([UNIT_TESTS], [test "$unit_tests" = yes])
+PERFTEST_SUMMARY([device and command-line tests], [$enable_tests])
+PERFTEST_SUMMARY([unit and property tests], [$unit_tests])
 
 CXXFLAGS=$user_CXXFLAGS
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
+AC_MSG_NOTICE([$PACKAGE_STRING, for $host, into $prefix
+  with $CXX $CXXFLAGS$summary])

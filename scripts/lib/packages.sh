@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Installs what a script needs: with apt or dnf, as root or through sudo.
 
-# Each entry is "Debian's name:Fedora's name".
+# Each entry is "Debian's name:Fedora's name". The second is empty where Fedora has none.
 packages_for() {
   case $1 in
     build)
@@ -11,9 +11,10 @@ packages_for() {
         libboost-program-options-dev:boost-devel libfmt-dev:fmt-devel nlohmann-json3-dev:json-devel
       ;;
     test)
-      echo libgmock-dev:gmock-devel librapidcheck-dev:rapidcheck-devel bats:bats jq:jq \
+      echo libgmock-dev:gmock-devel librapidcheck-dev: bats:bats jq:jq \
         perftest:perftest iproute2:iproute nftables:nftables tshark:wireshark-cli socat:socat \
-        opensm:opensm ibsim-utils:ibsim infiniband-diags:infiniband-diags
+        opensm:opensm ibsim-utils:ibsim infiniband-diags:infiniband-diags zsh:zsh \
+        mandoc:mandoc procps:procps-ng
       ;;
     bench)
       echo perftest:perftest valgrind:valgrind ucx-utils:ucx time:time jq:jq iproute2:iproute \
@@ -22,6 +23,10 @@ packages_for() {
     lint)
       echo clang-format-22:clang-tools-extra clang-tidy-22:clang-tools-extra \
         shellcheck:ShellCheck ccache:ccache git:git
+      ;;
+    release)
+      echo debhelper: fakeroot: lintian: autopkgtest: mmdebstrap: rpm: rpmlint: cpio: clang: \
+        libclang-rt-dev: qemu-user: g++-aarch64-linux-gnu:
       ;;
   esac
 }
@@ -49,7 +54,7 @@ install_packages() {
   for set; do
     for entry in $(packages_for "$set"); do
       if [[ $manager == dnf ]]; then name=${entry#*:}; else name=${entry%:*}; fi
-      is_installed "$manager" "$name" || missing+=("$name")
+      [[ -z $name ]] || is_installed "$manager" "$name" || missing+=("$name")
     done
   done
   ((${#missing[@]} > 0)) || return 0

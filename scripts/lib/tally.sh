@@ -15,7 +15,11 @@ start_tally() {
 counted() {
   local log=$TALLY.log status=0
   echo "== $1"
-  "${@:2}" >"$log" 2>&1 || status=$?
+  # In a list with ||, the command could not turn errexit on for itself.
+  set +e
+  ("${@:2}") >"$log" 2>&1
+  status=$?
+  set -e
   awk -v status="$status" -v tally="$TALLY" '
     function count(outcome) { print outcome >>tally; counts[outcome]++ }
     /^ok .*# [Ss][Kk][Ii][Pp]/ || /^\[  SKIPPED \] .* ms\)$/ { count("skipped"); print; next }
@@ -50,7 +54,11 @@ end_tally() {
 
 # test_build FOLDER PREFIX: the tests that need no kernel device.
 test_build() {
-  counted "Unit and property tests" "$1/tests/unit-tests"
+  if [[ -e $1/tests/unit-tests ]]; then
+    counted "Unit and property tests" "$1/tests/unit-tests"
+  else
+    counted "Unit and property tests" echo "ok unit tests # skip RapidCheck is not installed"
+  fi
   counted "Device tests on soft0" "$1/tests/device-tests"
   counted "Command lines" env TOOLS="$PWD/$2/bin" NULLVERBS="$PWD/$1/tests/.libs/nullverbs.so" \
     bats --tap tests/cli

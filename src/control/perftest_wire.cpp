@@ -1,5 +1,6 @@
 #include "control/perftest_wire.h"
 
+#include <endian.h>
 #include <fmt/core.h>
 
 #include <bit>
@@ -160,8 +161,8 @@ std::string encode_block(const Plan& plan) {
   set_field(block, unit_offset, 4, plan.output.gigabits ? 0 : 1);
   set_field(block, no_reorder_offset, 4, plan.queues.no_enhanced_reorder ? 1 : 0);
   set_field(block, short_block_bytes, 8, plan.queues.reorders ? reorder_bit : 0);
-  // The one member of a raw ibv_device_attr that perftest reads, so in the host's byte order.
-  const std::uint32_t reads = plan.queues.outstanding_reads;
+  // The one member of a raw ibv_device_attr that perftest reads, as a little-endian host has it.
+  const std::uint32_t reads = htole32(plan.queues.outstanding_reads);
   std::memcpy(&block[outstanding_reads_offset], &reads, sizeof(reads));
   return block;
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <endian.h>
+
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -23,7 +25,7 @@ namespace perftest {
 [[nodiscard]] inline std::uint64_t credit_on(const Lane& lane, std::uint64_t sent) {
   const std::uint32_t in_flight =
       static_cast<std::uint32_t>(sent) -
-      std::atomic_ref(counters_of(lane).granted).load(std::memory_order_acquire);
+      le32toh(std::atomic_ref(counters_of(lane).granted).load(std::memory_order_acquire));
   // A count from the round before may land late.
   const std::uint64_t owed = in_flight > lane.peer_depth ? sent : in_flight;
   return lane.peer_depth - 1 - std::min<std::uint64_t>(owed, lane.peer_depth - 1);
@@ -40,7 +42,8 @@ class CreditGiver {
   void count(std::uint64_t index) {
     const Lane& lane = lanes_->each[index];
     std::uint32_t& received = counters_of(lane).received;
-    if (++received % depth_ % step_ != 0) return;
+    received = htole32(le32toh(received) + 1);
+    if (le32toh(received) % depth_ % step_ != 0) return;
     if (takes_completions_) static_cast<void>(poll(lanes_->sent, completions_));
     ibv_sge piece{
         .addr = address_of(&received), .length = sizeof(received), .lkey = lane.local_key};

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <sstream>
+#include <utility>
 
 #include "parameters/options.h"
 
@@ -12,17 +13,13 @@ namespace {
 constexpr std::size_t help_column = 32;
 constexpr std::size_t line_width = 100;
 
-std::string describe(const Option& option, Test test) {
+std::string describe(const OptionHelp& option) {
   std::string line = option.letter == 0 ? fmt::format("      --{}", option.name)
                                         : fmt::format("  -{}, --{}", option.letter, option.name);
-  if (!option.value.placeholder.empty()) line += fmt::format("=<{}>", option.value.placeholder);
-
-  std::string help(test.raw && !option.raw_help.empty() ? option.raw_help : option.help);
-  if (option.fallback != nullptr) help += fmt::format(" (default {})", option.fallback(test));
-  if (option.scope == Scope::shared && !test.raw) help += " *";
+  if (!option.placeholder.empty()) line += fmt::format("=<{}>", option.placeholder);
 
   std::string text;
-  std::istringstream words(help);
+  std::istringstream words(option.text);
   bool full = line.size() >= help_column;
   for (std::string word; words >> word; full = false) {
     if (full || line.size() + word.size() >= line_width) text += std::exchange(line, "") + '\n';
@@ -32,41 +29,55 @@ std::string describe(const Option& option, Test test) {
   return text + line + '\n';
 }
 
-std::string verbs_usage(Test test) {
-  return fmt::format(
-      "Measures the {1} of RDMA {2} operations.\n\n"
-      "Usage:\n"
-      "  {0} [options]              wait for a client\n"
-      "  {0} [options] <host>       measure against the server on <host>\n"
-      "  {0} -d soft0 --loopback    try it on this machine, with no adapter\n",
-      test.tool(), test.is_latency() ? "latency" : "bandwidth", name_in(verb_names, test.verb));
-}
+}  // namespace
 
-std::string raw_usage(Test test) {
-  constexpr auto subjects = std::to_array<std::string_view>(
+std::string subject_of(Test test) {
+  constexpr auto of_frames = std::to_array<std::string_view>(
       {"the latency of raw Ethernet frames", "the bandwidth of raw Ethernet frames",
        "the latency of raw Ethernet frames within bursts", "how fast steering rules are created"});
-  std::string text = fmt::format("Measures {}.\n\nUsage:\n", name_in(subjects, test.metric));
-  const auto line = [&](std::string_view arguments) {
-    text += fmt::format("  {} {}\n", test.tool(), arguments);
-  };
-  line(test.is_ping_pong() ? "-d <device> --server -E <client's MAC> [options]"
-                           : "-d <device> --server [options]");
-  if (test.moves_frames()) line("-d <device> --client -E <server's MAC> [options]");
-  line("-d soft0 --loopback [options]");
+  if (test.raw) return std::string(name_in(of_frames, test.metric));
+  return fmt::format("the {} of RDMA {} operations", test.is_latency() ? "latency" : "bandwidth",
+                     name_in(verb_names, test.verb));
+}
+
+std::vector<Usage> usages_of(Test test) {
+  if (!test.raw)
+    return {{"[options]", "wait for a client"},
+            {"[options] <host>", "measure against the server on <host>"},
+            {"-d soft0 --loopback", "try it on this machine, with no adapter"}};
+  std::vector<Usage> usages{{test.is_ping_pong()
+                                 ? "-d <device> --server -E <client's MAC> [options]"
+                                 : "-d <device> --server [options]"}};
+  if (test.moves_frames()) usages.push_back({"-d <device> --client -E <server's MAC> [options]"});
+  usages.push_back({"-d soft0 --loopback [options]"});
+  return usages;
+}
+
+std::vector<HelpSection> sections_of(Test test) {
+  std::vector<HelpSection> sections;
+  for (const OptionGroup& group : option_groups()) {
+    HelpSection section{.title = std::string(group.title)};
+    for (const Option& option : group.options)
+      if (option.is_offered_in(test))
+        section.options.push_back({std::string(option.name), option.letter,
+                                   option.value.placeholder, option.help_in(test)});
+    if (!section.options.empty()) sections.push_back(std::move(section));
+  }
+  return sections;
+}
+
+std::string help_text(const HelpSection& section) {
+  std::string text = fmt::format("\n{}:\n", section.title);
+  for (const OptionHelp& option : section.options) text += describe(option);
   return text;
 }
 
-}  // namespace
-
 std::string help_text(Test test) {
-  std::string text = test.raw ? raw_usage(test) : verbs_usage(test);
-  for (const OptionGroup& group : option_groups()) {
-    std::string rows;
-    for (const Option& option : group.options)
-      if (option.is_offered_in(test)) rows += describe(option, test);
-    if (!rows.empty()) text += fmt::format("\n{}:\n{}", group.title, rows);
-  }
+  std::string text = fmt::format("Measures {}.\n\nUsage:\n", subject_of(test));
+  for (const auto& [arguments, purpose] : usages_of(test))
+    text +=
+        fmt::format("  {} {:<{}}{}\n", test.tool(), arguments, purpose.empty() ? 1 : 23, purpose);
+  for (const HelpSection& section : sections_of(test)) text += help_text(section);
   if (!test.raw)
     return text +
            "\n* Typed on one side, it applies to both. A stock perftest needs it on both sides.\n";

@@ -19,8 +19,6 @@ namespace {
 
 using namespace tools;
 
-constexpr std::int64_t int_max = std::numeric_limits<std::int32_t>::max();
-
 Value cores() {
   const auto read = [](std::string_view typed) {
     constexpr Range numbers{0, 65535};

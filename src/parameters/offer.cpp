@@ -12,10 +12,10 @@
 namespace perftest {
 namespace {
 
-using Typed = std::map<std::string, std::string>;
+using TypedOptions = std::map<std::string, std::string>;
 
-Typed shared_options(const Request& request) {
-  Typed typed;
+TypedOptions shared_options(const Request& request) {
+  TypedOptions typed;
   for (const Option* option : all_options()) {
     if (option->scope == Scope::local) continue;
     if (auto value = option->value.show(request)) typed.emplace(option->name, std::move(*value));
@@ -37,7 +37,7 @@ Typed shared_options(const Request& request) {
       fmt::format("the client has {} and the server {}", printable(ours), printable(theirs)), fix);
 }
 
-std::string spelled(const Typed::value_type& option) {
+std::string spelled(const TypedOptions::value_type& option) {
   return "--" + option.first + (option.second.empty() ? "" : " " + option.second);
 }
 
@@ -73,10 +73,10 @@ Request merge(Request request, Side side, const Offer& peer) {
   if (peer.tool != request.test.tool())
     disagree(side, request.test.tool(), peer.tool, "run the same tool on both sides");
 
-  const Typed ours = shared_options(request);
+  const TypedOptions ours = shared_options(request);
   for (const Option* option : all_options()) {
     const std::string name(option->name);
-    const auto has = [&](const Typed& typed) {
+    const auto has = [&](const TypedOptions& typed) {
       return (typed.contains(name) ? "" : "no ") + option->label();
     };
     if (option->scope == Scope::matched && peer.kind == PeerKind::perftest_ng &&

@@ -19,7 +19,6 @@ using namespace std::chrono_literals;
 
 using namespace tools;
 
-constexpr std::int64_t int_max = std::numeric_limits<std::int32_t>::max();
 constexpr std::int64_t most_messages = std::int64_t{1} << 32U;
 
 template <auto Constant>
@@ -304,6 +303,12 @@ OptionGroup other_options() {
 
 std::string Option::label() const {
   return letter == 0 ? fmt::format("--{}", name) : fmt::format("--{} (-{})", name, letter);
+}
+
+std::string Option::help_in(Test test) const {
+  std::string text(test.raw && !raw_help.empty() ? raw_help : help);
+  if (fallback != nullptr) text += fmt::format(" (default {})", fallback(test));
+  return scope == Scope::shared && !test.raw ? text + " *" : text;
 }
 
 void Option::store(Request& request, std::string_view typed) const {

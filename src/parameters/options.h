@@ -61,6 +61,8 @@ struct Option {
   [[nodiscard]] bool is_offered_in(Test test) const {
     return tools.contains(test) && level != Level::dry_run && needs.is_present;
   }
+  // The help, with the default.
+  [[nodiscard]] std::string help_in(Test test) const;
   // Such as "--size (-s)".
   [[nodiscard]] std::string label() const;
   // Throws an Error that names the option and the text.

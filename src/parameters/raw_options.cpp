@@ -19,11 +19,11 @@
 namespace perftest {
 namespace {
 
-constexpr Tools raw{[](Test test) { return test.raw; }, "the raw Ethernet tools"};
+constexpr Tools raw_tools{[](Test test) { return test.raw; }, "the raw Ethernet tools"};
 constexpr Tools framing{[](Test test) { return test.moves_frames(); },
                         "the raw Ethernet tools that send frames"};
-constexpr Tools bandwidth{[](Test test) { return test.raw && !test.is_latency(); },
-                          "raw_ethernet_bw"};
+constexpr Tools raw_bandwidth{[](Test test) { return test.raw && !test.is_latency(); },
+                              "raw_ethernet_bw"};
 constexpr Tools bursts{[](Test test) { return test.metric == Metric::burst_latency; },
                        "raw_ethernet_burst_lat"};
 constexpr Tools paced{[](Test test) { return test.raw && test.streams(); },
@@ -87,7 +87,7 @@ Value flow_labels() {
 OptionGroup address_options() {
   const auto row = [](std::string_view name, char letter, Value value, std::string_view help) {
     return Option{.name = name, .letter = letter, .value = std::move(value),
-                  .tools = raw, .elsewhere = Elsewhere::noted, .help = help};
+                  .tools = raw_tools, .elsewhere = Elsewhere::noted, .help = help};
   };
   return {"Role and addresses", {
     row("server", 'Z', role(Side::server), "Receive, or answer"),
@@ -109,16 +109,16 @@ OptionGroup address_options() {
 
 OptionGroup frame_options() {
   return {"Headers", {
-    {.name = "tcp", .value = flag(&Request::tcp), .tools = raw, .elsewhere = Elsewhere::noted,
+    {.name = "tcp", .value = flag(&Request::tcp), .tools = raw_tools, .elsewhere = Elsewhere::noted,
      .help = "TCP segments instead of UDP. No connection is made"},
-    {.name = "raw_ipv6", .value = flag(&Request::ipv6), .tools = raw, .elsewhere = Elsewhere::noted,
+    {.name = "raw_ipv6", .value = flag(&Request::ipv6), .tools = raw_tools, .elsewhere = Elsewhere::noted,
      .help = "IPv6 instead of IPv4. An IPv6 address implies it"},
-    {.name = "ethertype", .letter = 'Y', .value = ethertype(), .tools = raw, .elsewhere = Elsewhere::noted,
+    {.name = "ethertype", .letter = 'Y', .value = ethertype(), .tools = raw_tools, .elsewhere = Elsewhere::noted,
      .help = "EtherType to send and to match (default: by the headers)"},
     {.name = "tos", .letter = 'T', .value = integer(&Request::tos, {0, 255}), .level = Level::real_kernel,
      .help = "With -R, the type of service. The client's counts",
      .raw_help = "IPv4 TOS or IPv6 traffic class. The server's rules match it"},
-    {.name = "hop_limit", .letter = 'L', .value = integer(&Request::hop_limit, {0, 255}), .tools = raw, .elsewhere = Elsewhere::accepted,
+    {.name = "hop_limit", .letter = 'L', .value = integer(&Request::hop_limit, {0, 255}), .tools = raw_tools, .elsewhere = Elsewhere::accepted,
      .help = "IPv4 TTL or IPv6 hop limit (default 64)"},
     {.name = "flow_label", .value = flow_labels(), .level = Level::real_kernel,
      .help = "Flow labels of the global route header, dealt to the queue pairs in turn",
@@ -141,18 +141,18 @@ OptionGroup flow_options() {
     {.name = "flows", .value = integer(&Request::flows, counts), .tools = framing, .elsewhere = Elsewhere::noted,
      .help = "Take turns on this many flows; flow i adds i to both ports (default 1)"},
     {.name = "flows_burst", .value = integer(&Request::flows_burst, counts),
-     .tools = bandwidth, .elsewhere = Elsewhere::noted,
+     .tools = raw_bandwidth, .elsewhere = Elsewhere::noted,
      .help = "Consecutive frames on each flow (default 1)"},
     {.name = "reply_every", .value = integer(&Request::reply_every, counts),
      .tools = bursts, .elsewhere = Elsewhere::noted,
      .help = "Answer and time one frame in this many (default 1)"},
     {.name = "promiscuous", .value = flag(&Request::promiscuous), .tools = framing, .elsewhere = Elsewhere::noted,
      .help = "Also receive frames that no rule claims"},
-    {.name = "sniffer", .value = flag(&Request::sniffer), .tools = bandwidth,
+    {.name = "sniffer", .value = flag(&Request::sniffer), .tools = raw_bandwidth,
      .help = "Also receive a copy of all that arrives on the port"},
-    {.name = "raw_mcast", .value = flag(&Request::multicast), .tools = bandwidth,
+    {.name = "raw_mcast", .value = flag(&Request::multicast), .tools = raw_bandwidth,
      .help = "Send to, or join, the IPv4 multicast group that is the server's address"},
-    {.name = "mac_fwd", .letter = 'v', .value = flag(&Request::forwards), .tools = bandwidth,
+    {.name = "mac_fwd", .letter = 'v', .value = flag(&Request::forwards), .tools = raw_bandwidth,
      .help = "Send each frame back, swapping its MACs, and its addresses and ports if those are given"},
   }};
 }

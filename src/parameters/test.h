@@ -2,8 +2,10 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace perftest {
 
@@ -66,5 +68,33 @@ struct Test {
            std::string(name_in(endings, metric));
   }
 };
+
+inline constexpr auto all_tests = std::to_array<Test>({
+    {Verb::send, Metric::latency},
+    {Verb::send, Metric::bandwidth},
+    {Verb::write, Metric::latency},
+    {Verb::write, Metric::bandwidth},
+    {Verb::read, Metric::latency},
+    {Verb::read, Metric::bandwidth},
+    {Verb::atomic, Metric::latency},
+    {Verb::atomic, Metric::bandwidth},
+    {Verb::send, Metric::latency, true},
+    {Verb::send, Metric::bandwidth, true},
+    {Verb::send, Metric::burst_latency, true},
+    {Verb::send, Metric::rule_rate, true},
+});
+
+// The executables of a test. Two of the raw ones are also known by their source files' names.
+[[nodiscard]] inline std::vector<std::string> names_of(Test test) {
+  if (!test.raw || test.metric > Metric::bandwidth) return {test.tool()};
+  return {test.tool(), test.is_latency() ? "raw_ethernet_send_lat" : "raw_ethernet_send_bw"};
+}
+
+[[nodiscard]] inline std::optional<Test> test_named(std::string_view tool) {
+  for (const Test test : all_tests)
+    for (const std::string& name : names_of(test))
+      if (name == tool) return test;
+  return std::nullopt;
+}
 
 }  // namespace perftest

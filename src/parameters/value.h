@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <optional>
 #include <span>
 #include <string>
@@ -23,6 +24,8 @@ struct Value {
   // One spelling for each value, which `store` reads back. Nothing if it was not typed.
   std::function<std::optional<std::string>(const Request&)> show;
 };
+
+inline constexpr std::int64_t int_max = std::numeric_limits<std::int32_t>::max();
 
 struct Range {
   std::int64_t lowest;

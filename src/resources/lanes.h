@@ -10,7 +10,7 @@ namespace perftest {
 
 inline constexpr std::uint32_t datagram_key = 0x11111111;  // perftest's Q_Key
 
-// iWARP's credits: what the peer has received of ours, and we of its.
+// iWARP's credits: what the peer has received of ours, and we of its. Both are little-endian.
 struct CreditCounters {
   std::uint32_t granted;
   std::uint32_t received;

@@ -5,7 +5,7 @@
 namespace perftest {
 namespace {
 
-std::string refusal_of(const std::string& line, const Capabilities& capabilities = {}) {
+std::string plan_refusal_of(const std::string& line, const Capabilities& capabilities = {}) {
   return refusal([&] { plan_of(line, capabilities); });
 }
 
@@ -117,16 +117,17 @@ TEST(Plan, RefusesWhatPerftestRefuses) {
                                                   {"ib_send_lat --output bandwidth", "--output"},
                                                   {"ib_send_bw --use-srq -q 8 -r 4", "--use-srq"},
                                                   {"ib_send_bw --loopback h", "no host"}};
-  for (const auto& [line, cause] : causes) EXPECT_THAT(refusal_of(line), HasSubstr(cause)) << line;
+  for (const auto& [line, cause] : causes)
+    EXPECT_THAT(plan_refusal_of(line), HasSubstr(cause)) << line;
 }
 
 TEST(Plan, LowersADefaultToTheDeviceButRefusesATypedValue) {
   const Capabilities small{.max_queue_depth = 64, .max_completions = 4000};
   EXPECT_EQ(plan_of("ib_write_bw", small).queues.send_depth, 64U);
   EXPECT_EQ(plan_of("ib_send_bw -q 100", small).queues.receive_depth, 40U);
-  EXPECT_THAT(refusal_of("ib_write_bw -t 128", small), HasSubstr("room for 64"));
-  EXPECT_THAT(refusal_of("ib_atomic_bw", {.has_atomics = false}), HasSubstr("no atomic"));
-  EXPECT_THAT(refusal_of("ib_write_bw -s 1G", {.memory_bytes = gibibyte}),
+  EXPECT_THAT(plan_refusal_of("ib_write_bw -t 128", small), HasSubstr("room for 64"));
+  EXPECT_THAT(plan_refusal_of("ib_atomic_bw", {.has_atomics = false}), HasSubstr("no atomic"));
+  EXPECT_THAT(plan_refusal_of("ib_write_bw -s 1G", {.memory_bytes = gibibyte}),
               HasSubstr("is available"));
   EXPECT_THAT(plan_of("ib_write_bw -s 8", {.signals_every_send = true}).queues.cq_moderation,
               ElementsAre(1));

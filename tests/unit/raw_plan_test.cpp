@@ -15,7 +15,7 @@ Capabilities ethernet() {
           .is_af_packet = true};
 }
 
-std::string refusal_of(const std::string& line) {
+std::string raw_refusal_of(const std::string& line) {
   return refusal([&] { static_cast<void>(plan_of("raw_ethernet_" + line, ethernet())); });
 }
 
@@ -65,7 +65,8 @@ TEST(RawPlan, RefusesBadInputWithItsCause) {
       {"bw" + client + "--rate_limit 10 --rate_limit_type PP", "needs an adapter"},
       {"fs_rate" + client + "-k 65535 -K 65530 -n 7", "only 6 rules"},
   };
-  for (const auto& [line, cause] : cases) EXPECT_THAT(refusal_of(line), HasSubstr(cause)) << line;
+  for (const auto& [line, cause] : cases)
+    EXPECT_THAT(raw_refusal_of(line), HasSubstr(cause)) << line;
 }
 
 TEST(RawPlan, AcceptsLinesThatPeopleUse) {
@@ -77,7 +78,7 @@ TEST(RawPlan, AcceptsLinesThatPeopleUse) {
            "bw -P" + udp_line() + "-m 5120 --rate_limit=68 --rate_limit_type=SW -D 10000",
            "bw -P" + udp_line() + "-K 65534 --flows 2", "bw -P" + udp_line() + "--vlan_en -s 1522",
            "burst_lat -P" + udp_line()})
-    EXPECT_EQ(refusal_of(line), "(accepted)") << line;
+    EXPECT_EQ(raw_refusal_of(line), "(accepted)") << line;
 }
 
 TEST(RawPlan, TakesItsMacAndItsMtuFromThePort) {

@@ -23,13 +23,7 @@ inline Request request_of(const std::string& line) {
   words >> tool;
   std::vector<std::string> arguments;
   for (std::string word; words >> word;) arguments.push_back(word);
-  for (const Verb verb : {Verb::send, Verb::write, Verb::read, Verb::atomic})
-    for (const Metric metric :
-         {Metric::latency, Metric::bandwidth, Metric::burst_latency, Metric::rule_rate})
-      for (const bool raw : {false, true})
-        if (const Test test{.verb = verb, .metric = metric, .raw = raw}; test.tool() == tool)
-          return parse_command_line(test, arguments);
-  throw std::invalid_argument("no such tool: " + tool);
+  return parse_command_line(test_named(tool).value(), arguments);
 }
 
 inline Plan plan_of(const std::string& line, const Capabilities& capabilities = {}) {

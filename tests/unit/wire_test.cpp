@@ -145,7 +145,7 @@ std::string framed(const std::string& text) {
   return big_endian(static_cast<std::uint32_t>(text.size())) + text;
 }
 
-std::string refusal_of(std::string bytes) {
+std::string refusal_of_bytes(std::string bytes) {
   return refusal([&] { return message::take(bytes); });
 }
 
@@ -207,13 +207,13 @@ TEST(Messages, TheMostQueuePairsFitOne) {
 }
 
 TEST(Messages, WhatIsPastALimitIsRefused) {
-  EXPECT_THAT(refusal_of("\x7f\xff\xff\xff"), HasSubstr("limit is 16777216"));
-  EXPECT_THAT(refusal_of(framed(std::string(100'000, '['))), HasSubstr("nested"));
-  EXPECT_EQ(refusal_of(framed(R"({"type":"later","text":"\"[[[[[[[[[[["})")), "(accepted)");
+  EXPECT_THAT(refusal_of_bytes("\x7f\xff\xff\xff"), HasSubstr("limit is 16777216"));
+  EXPECT_THAT(refusal_of_bytes(framed(std::string(100'000, '['))), HasSubstr("nested"));
+  EXPECT_EQ(refusal_of_bytes(framed(R"({"type":"later","text":"\"[[[[[[[[[[["})")), "(accepted)");
   for (const char* text :
        {"", "[]", "{}", R"({"type":1})", R"({"type":"done"})", R"({"type":"done","sent":-1})",
         R"({"type":"done","sent":1.5})", R"({"type":"ready","size_bytes":4294967296})"})
-    EXPECT_THAT(refusal_of(framed(text)), HasSubstr("cannot be right")) << text;
+    EXPECT_THAT(refusal_of_bytes(framed(text)), HasSubstr("cannot be right")) << text;
 }
 
 TEST(Messages, ThePeersWordsCannotSteerATerminal) {
@@ -229,7 +229,7 @@ TEST(Messages, DamageGivesAnErrorOrAMessageAndNothingElse) {
   for (int trial = 0; trial < 2000; ++trial) {
     std::string bytes = whole;
     bytes[4 + (random() % (bytes.size() - 4))] = static_cast<char>(random());
-    if (refusal_of(bytes) != "(accepted)") ++refused;
+    if (refusal_of_bytes(bytes) != "(accepted)") ++refused;
   }
   EXPECT_GT(refused, 1000);
 }

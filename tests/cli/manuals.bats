@@ -1,0 +1,60 @@
+#!/usr/bin/env bats
+# shellcheck disable=SC2154
+# The manual pages and the completions, as installed or as built.
+load support
+
+written() { find "$TOOLS/man" "$TOOLS/completions" "$TOOLS/../share" -name "$1" ! -type l -print -quit 2>/dev/null; }
+every_tool=(ib_{send,write,read,atomic}_{lat,bw} raw_ethernet_{lat,bw,send_lat,send_bw,burst_lat,fs_rate})
+options_in_help() { "$@" --help | sed -nE 's/^  (-., |    )(--[^ =]+).*/\2/p' | sort; }
+
+# completed WORD...: what bash offers for the last.
+completed() {
+  bash -c 'source "$1"; COMP_WORDS=("${@:2}") COMP_CWORD=$(($# - 2)); _perftest; printf "%s\n" "${COMPREPLY[@]}"' \
+    - "$(dirname "$(find "$TOOLS" "$TOOLS/../share" -path '*completions/perftest' -print -quit 2>/dev/null)")/perftest" "$@"
+}
+
+@test "each page has the options of its tool's help, and no others" {
+  for tool in "${every_tool[@]}"; do
+    diff <(options_in_help "$tool") \
+      <(sed -n '/^\.SH OPTIONS/,/^\.SH OUTPUT/s/\\-/-/gp' "$(written "$tool.1")" |
+        sed -nE 's/^(\\fB-.\\fR, )?\\fB(--[^\\]+).*/\2/p' | sort)
+    grep -q "^.BR $tool (1)" "$(written perftest.1)"
+  done
+}
+
+@test "mandoc finds nothing in any page" {
+  command -v mandoc || skip "mandoc is not installed"
+  run mandoc -Tlint "$(dirname "$(written perftest.1)")"/*.1
+  [[ -z $output ]]
+}
+
+@test "the examples in the tools' pages are lines that the tools take" {
+  for tool in "${every_tool[@]}"; do
+    mapfile -t examples < <(sed -n "/^$tool .*soft0/s/\\\\-/-/gp" "$(written "$tool.1")")
+    ((${#examples[@]} == 2))
+    for example in "${examples[@]}"; do $example --dry-run >client/out; done
+  done
+}
+
+@test "bash completes options, choices, devices and files" {
+  for tool in "${every_tool[@]}"; do diff <(options_in_help "$tool") <(completed "$tool" -- | sort); done
+  [[ $(completed ib_write_bw --format '' | xargs) == 'table json csv' ]]
+  [[ $(completed ib_write_bw --format = j) == json ]]
+  [[ $(completed /usr/bin/ib_write_bw -d so) == soft0 ]]
+  completed raw_ethernet_bw -d '' | grep -qx lo
+  [[ $(completed ib_write_bw --save cli) == client ]]
+  [[ -z $(completed ib_write_bw -s '') ]]
+}
+
+@test "zsh completes options and devices" {
+  command -v zsh || skip "zsh is not installed"
+  cat >typist <<'END'
+zmodload zsh/zpty
+zpty shell zsh -fi
+zpty -w shell "fpath=($1 \$fpath); autoload -U compinit; compinit -uD; ib_write_bw() { print -r -- \$@ >typed; print fin\${:-}ished }"
+zpty -w shell $'ib_write_bw --loopb\t-d sof\t--form\tjs\t'
+zpty -r shell output '*finished*'
+END
+  timeout 60 zsh -f typist "$(dirname "$(written _perftest)")"
+  [[ $(<typed) == '--loopback -d soft0 --format=json' ]]
+}
