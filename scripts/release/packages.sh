@@ -1,0 +1,90 @@
+# shellcheck shell=bash disable=SC2154
+# The parts of release-check that build and try the deb and the RPM.
+
+# is_light PAYLOAD: under 15 MB, with no GPU, MPI or test library.
+is_light() {
+  local bytes
+  bytes=$(du -sb "$1" | cut -f1)
+  echo "# figure: $bytes bytes installed"
+  ((bytes < 15000000))
+  readelf -d "$1"/usr/bin/ib_* "$(find "$1" -name libperftest-core.so)" | grep NEEDED >"$work/needed"
+  [[ $(grep -ciE 'cuda|hip|opencl|mpi|gtest|gmock|rapidcheck' "$work/needed") == 0 ]]
+}
+
+# is_quick PAYLOAD: the instruction counts are within 15% of their targets.
+is_quick() {
+  LD_LIBRARY_PATH=$(dirname "$(find "$1" -name libperftest-core.so)") OURS=$1/usr/bin bench/run counts |
+    awk -F'|' '$3 + 0 > 0 { print "# figure:" $2 $3 "against" $4; rows++; if ($3 > 1.15 * $4) bad = 1 }
+               END { exit bad || rows != 8 }'
+}
+
+builds_in_minimal_root() {
+  new_root builder build-essential
+  cp "$tarball" "$work/builder/srv"
+  in_root builder "cd /srv && tar -xf $release.tar.gz && apt-get update
+    apt-get -y --no-install-recommends build-dep ./$release
+    chown -R nobody /srv && cd $release
+    setpriv --reuid nobody --regid nogroup --clear-groups env HOME=/srv sh -c './configure && make deb'"
+  cp -r "$work/builder/srv/$release/packages" "$work/debs"
+  dpkg-deb -x "$work"/debs/perftest-ng_*.deb "$work/deb-payload"
+}
+
+# make-deb builds in a new folder each time.
+is_reproducible() {
+  in_root builder "cd /srv && DEB_BUILD_OPTIONS=nocheck $release/scripts/make-deb $release/$release.tar.gz again"
+  cmp "$work"/builder/srv/again/perftest-ng_*.deb "$work"/debs/perftest-ng_*.deb
+}
+
+replaces_perftest() {
+  new_root user perftest
+  cp "$work"/debs/perftest-ng_*.deb "$work/user/srv/ours.deb"
+  in_root user 'apt-get update && apt-get -y --no-install-recommends install /srv/ours.deb'
+  in_root user 'ib_send_lat --version | grep perftest-ng'
+  in_root user 'setpriv --reuid nobody --regid nogroup --clear-groups ib_send_lat -d soft0 --loopback' |
+    grep -E '^ 2 +1000 '
+  in_root user 'apt-get -y purge perftest-ng'
+  [[ -z $(find "$work"/user/{usr,etc,lib/} -name '*perftest*' -o -name 'ib_*_lat*') ]]
+  in_root user 'apt-get -y install perftest && dpkg -S bin/ib_send_lat | grep ^perftest:'
+}
+
+passes_autopkgtest() {
+  cp "$work"/debs/perftest-ng_*.deb "$work/user/srv/ours.deb"
+  in_root user 'apt-get -y --no-install-recommends install /srv/ours.deb autopkgtest'
+  cp -r "$work/$release" "$work/user/srv/source"
+  in_root user 'autopkgtest --no-built-binaries /srv/source/ -- null'
+}
+
+check_deb() {
+  step "the deb builds in a minimal root" builds_in_minimal_root
+  step lintian lintian --fail-on error,warning "$work"/debs/*.changes
+  step "the deb is light" is_light "$work/deb-payload"
+  step "the deb is quick" is_quick "$work/deb-payload"
+  step "the deb replaces perftest, and purges" replaces_perftest
+  step autopkgtest passes_autopkgtest
+  step "a second build is identical" is_reproducible
+}
+
+builds_rpm() {
+  configured rpm-build
+  make rpm
+  mkdir "$work/rpm-payload"
+  rpm2cpio packages/"$release"-*."$(uname -m)".rpm | cpio -idD "$work/rpm-payload"
+}
+
+passes_rpmlint() {
+  rpmlint --rpmlintrc perftest.rpmlintrc "$work"/rpm-build/packages/*.rpm | tee "$work/rpmlint"
+  grep -q ' 0 errors, 0 warnings' "$work/rpmlint"
+}
+
+payload_runs() {
+  measures_soft0 env LD_LIBRARY_PATH="$(echo "$work"/rpm-payload/usr/lib64/perftest-ng)" \
+    "$work/rpm-payload/usr/bin/ib_send_lat"
+}
+
+check_rpm() {
+  step "the RPM builds" builds_rpm
+  step rpmlint passes_rpmlint
+  step "the RPM's payload runs" payload_runs
+  step "the RPM is light" is_light "$work/rpm-payload"
+  step "the RPM is quick" is_quick "$work/rpm-payload"
+}
