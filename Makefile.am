@@ -10,7 +10,7 @@ include src/sources.am
 # Headers are most of the compiler's work, so each folder is compiled at once. The longest are first.
 units = units/parameters.cpp units/report.cpp units/loops.cpp units/control.cpp \
   units/commands.cpp units/devices.cpp units/resources.cpp units/run.cpp units/host.cpp \
-  units/base.cpp units/ethernet.cpp units/measure.cpp units/memory.cpp
+  units/base.cpp units/ethernet.cpp units/measure.cpp units/memory.cpp units/analysis.cpp
 $(units) units/unit.cpp: Makefile
 	$(AM_V_GEN)$(MKDIR_P) units && folder=`basename $@ .cpp` && \
 	  printf '#include "%s"\n' $(core_files) $(unit_test_files) | \
@@ -34,7 +34,8 @@ tools = \
   ib_send_lat ib_send_bw ib_write_lat ib_write_bw ib_read_lat ib_read_bw ib_atomic_lat ib_atomic_bw \
   raw_ethernet_lat raw_ethernet_bw raw_ethernet_burst_lat raw_ethernet_fs_rate \
   raw_ethernet_send_lat raw_ethernet_send_bw
-bin_PROGRAMS = $(tools)
+bin_PROGRAMS = $(tools) perftest
+perftest_SOURCES = src/tools/perftest.cpp
 ib_send_lat_SOURCES = src/tools/ib_send_lat.cpp
 ib_send_bw_SOURCES = src/tools/ib_send_bw.cpp
 ib_write_lat_SOURCES = src/tools/ib_write_lat.cpp
@@ -57,13 +58,23 @@ dist_bin_SCRIPTS = src/scripts/run_perftest_loopback src/scripts/run_perftest_mu
 install_programs = install-binPROGRAMS
 $(install_programs): install-pkglibLTLIBRARIES
 
-dist_doc_DATA = README.md LICENSE docs/architecture.md docs/compatibility.md docs/install.md \
+dist_doc_DATA = README.md LICENSE SECURITY.md \
+  docs/architecture.md docs/compatibility.md docs/install.md \
   docs/method.md docs/modes.md docs/performance.md docs/protocol.md docs/raw-ethernet.md \
-  docs/results.md
-EXTRA_DIST = $(core_files) CONTRIBUTING.md autogen.sh bench/modes.sh bench/raw.sh bench/run \
+  docs/results.md docs/serve.md docs/troubleshooting.md
+EXTRA_DIST = $(core_files) CONTRIBUTING.md autogen.sh bench/faults.sh bench/modes.sh bench/raw.sh \
+  bench/run \
   debian perftest.rpmlintrc perftest.spec scripts
 CLEANFILES = $(units) units/unit.cpp
 CONFIGURE_DEPENDENCIES = $(srcdir)/perftest.spec
+
+EXTRA_DIST += src/perftest-serve.service.in
+CLEANFILES += perftest-serve.service
+if SYSTEMD_UNIT
+systemdsystemunit_DATA = perftest-serve.service
+endif
+perftest-serve.service: src/perftest-serve.service.in Makefile
+	$(AM_V_GEN)$(SED) 's,[@]bindir[@],$(bindir),' $(srcdir)/src/perftest-serve.service.in >$@
 
 include man/manuals.am
 include tests/tests.am

@@ -103,6 +103,9 @@ PERFTEST_FOLDER([BASH_COMPLETION], [bashcompletiondir], [bash completion],
 PERFTEST_FOLDER([ZSH_COMPLETION], [zshcompletiondir], [zsh completion],
   [${datadir}/zsh/site-functions])
 
+PERFTEST_FOLDER([SYSTEMD_UNIT], [systemdsystemunitdir], [the systemd unit],
+  [${prefix}/lib/systemd/system])
+
 AC_ARG_ENABLE([tests],
   [AS_HELP_STRING([--disable-tests], [do not look for GoogleTest, RapidCheck, bats and jq])],
   [], [enable_tests=auto])

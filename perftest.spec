@@ -20,11 +20,15 @@ BuildRequires:  jq
 BuildRequires:  json-devel
 BuildRequires:  make
 BuildRequires:  rdma-core-devel
+BuildRequires:  systemd-rpm-macros
 
 # perftest's versions are dates, and this stands in for that of April 2026 and those before it.
 Provides:       perftest = 26.05
 Conflicts:      perftest < 26.05
 Obsoletes:      perftest < 26.05
+
+# For a build where systemd's macros are absent.
+%{!?_unitdir:%global _unitdir /usr/lib/systemd/system}
 
 # The core library is private.
 %global __provides_exclude_from ^%{_libdir}/%{name}/.*$
@@ -41,7 +45,7 @@ dies. A built-in device lets them be tried with no adapter.
 
 %build
 %configure --enable-tests --with-mlx5 --with-efa --disable-silent-rules \
-  --docdir=%{_docdir}/%{name}
+  --docdir=%{_docdir}/%{name} --with-systemdsystemunitdir=%{_unitdir}
 %make_build
 
 %install
@@ -51,10 +55,22 @@ rm %{buildroot}%{_libdir}/%{name}/*.la %{buildroot}%{_docdir}/%{name}/LICENSE
 %check
 %make_build check
 
+%if %{defined systemd_post}
+%post
+%systemd_post perftest-serve.service
+
+%preun
+%systemd_preun perftest-serve.service
+
+%postun
+%systemd_postun_with_restart perftest-serve.service
+%endif
+
 %files
 %license LICENSE
 %doc %{_docdir}/%{name}/
 %{_bindir}/ib_*
+%{_bindir}/perftest
 %{_bindir}/raw_ethernet_*
 %{_bindir}/run_perftest_*
 %{_libdir}/%{name}/
@@ -64,6 +80,7 @@ rm %{buildroot}%{_libdir}/%{name}/*.la %{buildroot}%{_docdir}/%{name}/LICENSE
 %{_mandir}/man1/run_perftest_*.1*
 %{_datadir}/bash-completion/
 %{_datadir}/zsh/
+%{_unitdir}/perftest-serve.service
 
 %changelog
 * Tue Dec 29 2026 The perftest-ng authors <maintainers@perftest-ng.invalid> - 0.1.0-1

@@ -5,7 +5,7 @@ debian_suite() { sed -n 's/^VERSION_CODENAME=//p' /etc/os-release; }
 
 # new_root NAME [PACKAGE...]: with this machine's sources of Debian's packages.
 new_root() {
-  mmdebstrap --variant=apt --include="${*:2}" "$(debian_suite)" "$work/$1"
+  mmdebstrap --variant=apt --include="mount ${*:2}" "$(debian_suite)" "$work/$1"
   cp /etc/{hosts,resolv.conf} "$work/$1/etc"
 }
 

@@ -13,8 +13,17 @@ class Error : public std::runtime_error {
 
   [[nodiscard]] std::string fix() const { return fix_.what(); }
 
+  // The same, as one that the path between the two ports may explain.
+  [[nodiscard]] Error on_path(bool is = true) const {
+    Error marked = *this;
+    marked.is_on_path_ = is;
+    return marked;
+  }
+  [[nodiscard]] bool is_on_path() const { return is_on_path_; }
+
  private:
   std::runtime_error fix_;  // a string whose copy cannot throw
+  bool is_on_path_ = false;
 };
 
 // An error whose cause is the system's text for an errno value.

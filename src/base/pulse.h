@@ -10,9 +10,26 @@ namespace perftest {
 // What a timed loop and the watchdog tell each other, with no lock and no system call.
 class Pulse {
  public:
-  // Any value will do that differs from the last.
-  void show_progress(std::uint64_t token) { progress_.store(token, std::memory_order_relaxed); }
-  [[nodiscard]] std::uint64_t progress() const { return progress_.load(std::memory_order_relaxed); }
+  // A stream's two halves each show their messages so far.
+  void show_sent(std::uint64_t messages) { sent_.store(messages, relaxed); }
+  void show_received(std::uint64_t messages) { received_.store(messages, relaxed); }
+  // A latency loop shows the count that it keeps anyway: what is left of its phase.
+  void begin_phase(std::uint64_t round_trips) {
+    phase_ends_at_.store(phase_ends_at_.load(relaxed) - left_.load(relaxed) + round_trips, relaxed);
+    show_left(round_trips);
+  }
+  void show_left(std::uint64_t round_trips) { left_.store(round_trips, relaxed); }
+  // All of those, in this round. As a phase begins it may be nonsense for an instant.
+  [[nodiscard]] std::uint64_t messages() const {
+    return sent_.load(relaxed) + received_.load(relaxed) + phase_ends_at_.load(relaxed) -
+           left_.load(relaxed);
+  }
+
+  // For the loop's thread alone: how often a stream found nothing to do.
+  void count_empty_polls(std::uint64_t polls) { empty_polls_ += polls; }
+  [[nodiscard]] std::uint64_t empty_polls() const { return empty_polls_; }
+
+  void begin_round() { sent_ = received_ = phase_ends_at_ = left_ = empty_polls_ = 0; }
 
   // The peer has stopped sending in this round, after so many messages.
   void set_peer_sent(std::optional<std::uint64_t> messages) {
@@ -26,7 +43,13 @@ class Pulse {
  private:
   static constexpr std::uint64_t still_sending = std::numeric_limits<std::uint64_t>::max();
 
-  std::atomic<std::uint64_t> progress_ = 0;
+  static constexpr auto relaxed = std::memory_order_relaxed;
+
+  std::atomic<std::uint64_t> sent_ = 0;
+  std::atomic<std::uint64_t> received_ = 0;
+  std::atomic<std::uint64_t> phase_ends_at_ = 0;
+  std::atomic<std::uint64_t> left_ = 0;
+  std::uint64_t empty_polls_ = 0;
   std::atomic<std::uint64_t> peer_sent_ = still_sending;
 };
 

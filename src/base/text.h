@@ -9,6 +9,9 @@
 
 namespace perftest {
 
+// How much of a bad word an error repeats.
+inline constexpr std::size_t longest_shown = 60;
+
 // Text from outside, safe for a terminal: cut to `limit`, with '?' for all but printable ASCII.
 [[nodiscard]] std::string printable(std::string_view text, std::size_t limit = 500);
 

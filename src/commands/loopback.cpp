@@ -25,7 +25,7 @@ bool has_private_network(const Request& request) {
 }
 
 // Signals stay blocked here: the client takes them, and tells us.
-int serve(Request request, Channel channel) {
+int be_server(Request request, Channel channel) {
   request.list_sorted = request.list_unsorted = false;
   Request at_far_end = request;
   if (has_private_network(request)) at_far_end.device = far_end;
@@ -90,7 +90,7 @@ LoopbackServer::LoopbackServer(const Request& request) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   int status = EXIT_FAILURE;
   try {
-    if (getppid() == parent) status = serve(request, std::move(theirs));
+    if (getppid() == parent) status = be_server(request, std::move(theirs));
   } catch (const std::exception&) {
     status = EXIT_FAILURE;  // the client finds the channel closed
   }

@@ -37,14 +37,23 @@ class Meeting {
       run_through_cm();
       return;
     }
-    const Station station(*request_, Seat::alone, *watchdog_);
-    check(station);
     const bool is_silent = request_->test.raw || plan_->control.connectionless;
-    run_on(station,
-           watchdog_->watch(is_silent ? silent_dialect() : greet(reach_peer(), conversation_)));
+    std::optional<Station> station;
+    try {
+      check(station.emplace(*request_, Seat::alone, *watchdog_));
+    } catch (const Error& problem) {
+      if (!is_silent && !plan_->control.over_cm) tell_waiting_peer(problem);
+      throw;
+    }
+    run_on(*station, is_silent ? watchdog_->watch(silent_dialect()) : *reach_peer().dialect);
   }
 
  private:
+  struct Peer {
+    Dialect* dialect;
+    std::optional<CmRoute> route;
+  };
+
   // What this device cannot do is refused before anybody waits.
   void check(const Station& station) const {
     static_cast<void>(
@@ -55,33 +64,61 @@ class Meeting {
     run(*request_, request_->side(), station, peer, *watchdog_, *printer_);
   }
 
-  [[nodiscard]] CmMeeting reach_over_cm() const {
-    if (plan_->control.host) return dial_over_cm(*plan_, watchdog_->stop(), watchdog_->thread());
-    return accept_over_cm(*plan_, watchdog_->stop(), watchdog_->thread(),
-                          [&] { printer_->listening(); });
+  [[nodiscard]] Dialect& greet(Channel server) const {
+    return watchdog_->watch(greet_server(std::move(server), conversation_));
   }
 
-  [[nodiscard]] Channel reach_peer() const {
+  [[nodiscard]] Peer answer(Caller client) const {
+    return {
+        &watchdog_->watch(answer_client(std::move(client.channel), client.greeting, conversation_)),
+        client.route};
+  }
+
+  [[nodiscard]] Peer reach_peer() const {
     const Control& control = plan_->control;
-    if (control.over_cm) return reach_over_cm().channel;
-    if (control.host) return dial(control, watchdog_->stop());
-    const Listener listener(control);
+    const Stop& stop = watchdog_->stop();
+    if (control.host && !control.over_cm) return {&greet(dial(control, stop))};
+    if (control.host) {
+      CmMeeting meeting = dial_over_cm(*plan_, stop, watchdog_->thread());
+      return {&greet(std::move(meeting.channel)), meeting.route};
+    }
+    std::unique_ptr<Door> door;
+    if (control.over_cm)
+      door = std::make_unique<CmListener>(control, watchdog_->thread());
+    else
+      door = std::make_unique<Listener>(control);
     printer_->listening();
-    return listener.accept(watchdog_->stop());
+    return answer(*await_client(*door, stop, std::nullopt));
+  }
+
+  // A peer that is already there would otherwise wait, with no word of why.
+  void tell_waiting_peer(const Error& problem) {
+    Control briefly = plan_->control;
+    conversation_.timeout = briefly.timeout = std::chrono::milliseconds(300);
+    try {
+      if (briefly.host) {
+        greet(dial(briefly, watchdog_->stop())).abort(problem);
+        return;
+      }
+      Listener door(briefly);
+      if (auto client = await_client(door, watchdog_->stop(), steady_now() + briefly.timeout))
+        answer(std::move(*client)).dialect->abort(problem);
+    } catch (const Error&) {
+      return;  // there is nobody to tell
+    }
   }
 
   void run_through_cm() {
     if (request_->device) check_before_cm(*request_, *plan_);
-    CmMeeting meeting = reach_over_cm();
-    Dialect& peer = watchdog_->watch(greet(std::move(meeting.channel), conversation_));
+    const Peer peer = reach_peer();
     std::optional<Station> station;
     try {
-      station.emplace(*request_, Seat::alone, *watchdog_, meeting.route);
+      station.emplace(*request_, Seat::alone, *watchdog_, peer.route);
     } catch (const Error& problem) {
-      peer.abort(problem);
+      peer.dialect->abort(problem);
       throw;
     }
-    run_on(*station, peer);
+    run_on(*station, *peer.dialect);
   }
 
   static void check_before_cm(const Request& request, const Plan& plan) {

@@ -16,8 +16,8 @@ namespace perftest {
 
 void print(std::string_view text) { write_all(STDOUT_FILENO, text, "to standard output"); }
 
-void complain(Test test, const std::string& message, const std::string& fix) {
-  const std::string text = test.tool() + ": " + message + (fix.empty() ? "" : "\n  " + fix) + '\n';
+void complain(const std::string& tool, const std::string& message, const std::string& fix) {
+  const std::string text = tool + ": " + message + (fix.empty() ? "" : "\n  " + fix) + '\n';
   static_cast<void>(std::fputs(text.c_str(), stderr));
 }
 
@@ -51,6 +51,20 @@ void Printer::connected(const Setup& setup) {
     write_opening(plan, setup, print);
   else if (const auto notice = software_table_notice(plan))
     complain(plan.workload.test, *notice);
+}
+
+void Printer::loop_begins(std::size_t size_index, const Pulse& pulse, const Cpus& spare) {
+  if (!bar_ && ProgressBar::is_wanted()) bar_.emplace(record_.plan);
+  if (bar_) bar_->follow(size_index, pulse, spare);
+}
+
+void Printer::loop_ended() {
+  if (bar_) bar_->erase();
+}
+
+void Printer::assessed(const Conditions& local, const std::optional<Conditions>& remote) {
+  record_.local = local;
+  record_.remote = remote;
 }
 
 void Printer::measured(Row&& row) {
@@ -112,6 +126,7 @@ void Printer::write_perftest_json() const {
 }
 
 void Printer::finish(Status status, const std::optional<Error>& reason) {
+  bar_.reset();
   record_.status = status;
   if (reason) record_.reason = reason->what();
 

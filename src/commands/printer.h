@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/output_file.h"
+#include "commands/progress_bar.h"
 #include "run/run.h"
 
 namespace perftest {
@@ -18,6 +19,9 @@ class Printer final : public Observer {
   void listening() const;
   void agreed(const Plan& plan) override;
   void connected(const Setup& setup) override;
+  void loop_begins(std::size_t size_index, const Pulse& pulse, const Cpus& spare) override;
+  void loop_ended() override;
+  void assessed(const Conditions& local, const std::optional<Conditions>& remote) override;
   void measured(Row&& row) override;
   // Tries every output, and then throws if one failed.
   void finish(Status status, const std::optional<Error>& reason);
@@ -36,13 +40,17 @@ class Printer final : public Observer {
   void write_perftest_json() const;
 
   Record record_;
+  std::optional<ProgressBar> bar_;
   std::optional<OutputFile> saved_;
   std::optional<OutputFile> perftest_json_;
 };
 
 void print(std::string_view text);
 // "tool: message" on stderr, and the remedy under it.
-void complain(Test test, const std::string& message, const std::string& fix = {});
+void complain(const std::string& tool, const std::string& message, const std::string& fix = {});
+inline void complain(Test test, const std::string& message, const std::string& fix = {}) {
+  complain(test.tool(), message, fix);
+}
 // One line on stderr, if any typed value was changed.
 void report_changes(const Plan& plan);
 

@@ -2,12 +2,12 @@
 
 #include <unistd.h>
 
-#include <csignal>
 #include <cstdlib>
 
 #include "base/text.h"
 #include "commands/meeting.h"
 #include "commands/printer.h"
+#include "commands/program.h"
 #include "parameters/command_line.h"
 #include "parameters/help.h"
 #include "report/document.h"
@@ -62,16 +62,9 @@ int obey(Test test, const std::vector<std::string>& arguments) {
 }  // namespace
 
 int test_command(Test test, int argc, const char* const* argv) noexcept {
-  // A closed stdout is then an error like any other, which the peer is told of.
-  static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
-  try {
-    reserve_standard_streams();
-    return obey(test, {argv + std::min(argc, 1), argv + argc});
-  } catch (const std::exception& problem) {
-    const Error error = as_error(problem);
-    complain(test, error.what(), error.fix());
-    return EXIT_FAILURE;
-  }
+  return run_program(test.tool(), argc, argv, [test](const std::vector<std::string>& arguments) {
+    return obey(test, arguments);
+  });
 }
 
 }  // namespace perftest

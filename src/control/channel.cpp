@@ -19,11 +19,16 @@ Error peer_is_silent(Duration waited) {
                "check that it still runs, or raise --timeout");
 }
 
-std::pair<Channel, Channel> Channel::pair() {
+std::pair<Descriptor, Descriptor> socket_pair() {
   std::array ends{-1, -1};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
     throw system_failure("cannot create a socket pair", errno);
-  return {Channel(Descriptor(ends[0])), Channel(Descriptor(ends[1]))};
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
+std::pair<Channel, Channel> Channel::pair() {
+  auto [one, another] = socket_pair();
+  return {Channel(std::move(one)), Channel(std::move(another))};
 }
 
 std::optional<std::string> Channel::read_some(std::size_t most) const {

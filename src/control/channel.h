@@ -38,6 +38,8 @@ class Channel {
   Descriptor socket_;
 };
 
+[[nodiscard]] std::pair<Descriptor, Descriptor> socket_pair();
+
 [[nodiscard]] Error peer_hung_up();
 [[nodiscard]] Error peer_is_silent(Duration waited);
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/units.h"
+#include "host/locked_memory.h"
 
 namespace perftest {
 namespace {
@@ -22,6 +23,12 @@ Object* made(Object* object) {
   return object;
 }
 
+ibv_mr* registered(ibv_mr* region, std::size_t bytes) {
+  if (region == nullptr)
+    throw pinning_failure("cannot set up the control connection", errno, bytes);
+  return region;
+}
+
 }  // namespace
 
 CmLink::CmLink(std::unique_ptr<CmEvents> events, CmId id)
@@ -29,9 +36,10 @@ CmLink::CmLink(std::unique_ptr<CmEvents> events, CmId id)
       events_(std::move(events)),
       id_(std::move(id)),
       domain_(made(ibv_alloc_pd(id_->verbs)), ibv_dealloc_pd),
-      region_(
-          made(ibv_reg_mr(domain_.get(), memory_.data(), memory_.size(), IBV_ACCESS_LOCAL_WRITE)),
-          ibv_dereg_mr),
+      region_(registered(
+                  ibv_reg_mr(domain_.get(), memory_.data(), memory_.size(), IBV_ACCESS_LOCAL_WRITE),
+                  memory_.size()),
+              ibv_dereg_mr),
       channel_(made(ibv_create_comp_channel(id_->verbs)), ibv_destroy_comp_channel),
       completions_(made(ibv_create_cq(id_->verbs, receives + 1, nullptr, channel_.get(), 0)),
                    ibv_destroy_cq) {
@@ -56,11 +64,8 @@ CmLink::~CmLink() {
 }
 
 Channel CmLink::open(std::unique_ptr<CmLink> link, pthread_t neighbour) {
-  std::array ends{-1, -1};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
-    throw system_failure("cannot create a socket pair", errno);
-  Descriptor outer(ends[0]);
-  link->socket_ = Descriptor(ends[1]);
+  auto [outer, inner] = socket_pair();
+  link->socket_ = std::move(inner);
   link->carrier_ = std::thread([carried = link.get()] { carried->carry(); });
   if (cpu_set_t cpus; pthread_getaffinity_np(neighbour, sizeof(cpus), &cpus) == 0)
     pthread_setaffinity_np(link->carrier_.native_handle(), sizeof(cpus), &cpus);
@@ -103,8 +108,8 @@ void CmLink::carry() {
 bool CmLink::is_connected() const {
   try {
     const auto event = events_->poll();
-    return !event || (event->type != RDMA_CM_EVENT_DISCONNECTED &&
-                      event->type != RDMA_CM_EVENT_DEVICE_REMOVAL);
+    return !event || event->type == RDMA_CM_EVENT_ESTABLISHED ||
+           event->type == RDMA_CM_EVENT_ADDR_CHANGE;
   } catch (const Error&) {
     return false;
   }

@@ -12,6 +12,7 @@
 
 #include "base/text.h"
 #include "control/cm_link.h"
+#include "control/tcp.h"
 
 namespace perftest {
 namespace {
@@ -68,32 +69,30 @@ CmMeeting dial_over_cm(const Plan& plan, const Stop& stop, pthread_t neighbour) 
   } while (steady_now() < deadline);
   throw Error(fmt::format("cannot reach {}:{} through rdma_cm within {}", printable(*control.host),
                           control.tcp_port, show_seconds(control.timeout)),
-              failure, "start the same tool there, with -R or -z as here and no host name");
+              failure,
+              "start the same tool there, with no host name. If it waits there already, it is "
+              "likely to lack -R or -z, which both sides need");
 }
 
-CmMeeting accept_over_cm(const Plan& plan, const Stop& stop, pthread_t neighbour,
-                         const std::function<void()>& listening) {
-  const Control& control = plan.control;
-  auto events = std::make_unique<CmEvents>();
-  CmId listener = events->listen(RDMA_PS_TCP,
-                                 control.source ? look_up(*control.source, control.ipv6).front()
-                                                : SocketAddress::any(control.ipv6),
-                                 control.tcp_port, 1);
-  listening();
-  auto request = events->await(stop, std::nullopt);
-  while (request->type != RDMA_CM_EVENT_CONNECT_REQUEST)
-    request = events->await(stop, std::nullopt);
-  CmId client(request->id);
-  listener.reset();
+CmListener::CmListener(const Control& control, pthread_t neighbour)
+    : neighbour_(neighbour),
+      listener_(
+          events_.listen(RDMA_PS_TCP, listening_address(control), control.tcp_port, SOMAXCONN)) {}
 
-  auto link = std::make_unique<CmLink>(std::move(events), std::move(client));
+// A server only answers, so it need not wait for the connection to be established. If that fails,
+// the link hangs up.
+std::optional<Caller> CmListener::accept() {
+  const auto request = events_.poll();
+  if (!request || request->type != RDMA_CM_EVENT_CONNECT_REQUEST) return std::nullopt;
+  auto events = std::make_unique<CmEvents>();
+  CmId id(request->id);
+  events->adopt(id.get());
+  auto link = std::make_unique<CmLink>(std::move(events), std::move(id));
   rdma_conn_param terms{.rnr_retry_count = endless_retries};
-  check_cm(rdma_accept(link->id(), &terms), "accept the client");
-  const auto outcome = link->events().await(stop, steady_now() + control.timeout);
-  if (!outcome || outcome->type != RDMA_CM_EVENT_ESTABLISHED)
-    throw Error("the client did not complete its rdma_cm connection",
-                outcome ? outcome->describe() : "");
-  return meeting_on(std::move(link), neighbour);
+  if (rdma_accept(link->id(), &terms) != 0) return std::nullopt;
+  CmMeeting meeting = meeting_on(std::move(link), neighbour_);
+  return Caller{
+      .channel = std::move(meeting.channel), .address = meeting.route.peer, .route = meeting.route};
 }
 
 }  // namespace perftest

@@ -2,9 +2,8 @@
 
 #include <pthread.h>
 
-#include <functional>
-
 #include "control/channel.h"
+#include "control/lobby.h"
 #include "devices/system/cm.h"
 #include "parameters/plan.h"
 
@@ -19,8 +18,19 @@ struct CmMeeting {
 
 // With -R, it leaves through the device that is named, if that has an address.
 [[nodiscard]] CmMeeting dial_over_cm(const Plan& plan, const Stop& stop, pthread_t neighbour);
-// Calls `listening`, and then waits without a deadline.
-[[nodiscard]] CmMeeting accept_over_cm(const Plan& plan, const Stop& stop, pthread_t neighbour,
-                                       const std::function<void()>& listening);
+class CmListener final : public Door {
+ public:
+  CmListener(const Control& control, pthread_t neighbour);
+
+  [[nodiscard]] int descriptor() const override { return events_.descriptor(); }
+  [[nodiscard]] std::optional<Caller> accept() override;
+  // Each has a queue pair, locked memory and a thread.
+  [[nodiscard]] std::size_t room() const override { return 4; }
+
+ private:
+  pthread_t neighbour_;
+  CmEvents events_;
+  CmId listener_;
+};
 
 }  // namespace perftest

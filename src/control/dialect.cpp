@@ -5,43 +5,76 @@
 #include <bit>
 
 #include "base/text.h"
+#include "control/messages.h"
 #include "parameters/help.h"
 
 namespace perftest {
 namespace {
 
-constexpr std::size_t greeting_bytes = 16;
-
 // perftest reads a version number and never looks past its NUL, where we put our name.
-std::string greeting(bool marked) {
+std::string own_greeting(bool marked) {
   std::string bytes = std::string(compatible_version) + '\0' + (marked ? "perftest-ng" : "");
   bytes.resize(greeting_bytes);
   return bytes;
 }
 
-}  // namespace
+bool is_ours(const std::string& greeting) {
+  return greeting.ends_with(own_greeting(true).substr(compatible_version.size()));
+}
 
-std::unique_ptr<Dialect> greet(Channel channel, const Conversation& conversation) {
-  const Stop& stop = *conversation.stop;
-  const bool client = conversation.side == Side::client;
-  if (client) channel.write(greeting(true), stop, conversation.timeout);
-  // perftest's ib_write_bw sleeps for a second before it says anything.
-  const std::string theirs =
-      channel.read(greeting_bytes, stop, conversation.timeout + std::chrono::seconds(1));
-  const bool ours = theirs.ends_with(greeting(true).substr(compatible_version.size()));
+std::string version_in(std::string_view greeting) {
+  return std::string(greeting.substr(0, greeting.find('\0')));
+}
 
-  const std::string version = theirs.substr(0, theirs.find('\0'));
-  const auto number = parse_number(version);
-  if (!number)
-    throw Error("the peer is neither perftest-ng nor perftest",
-                fmt::format("it began with '{}'", printable(version)));
-  if (!client) channel.write(greeting(ours), stop, conversation.timeout);
-  if (ours) return native_dialect(std::move(channel), conversation);
-
+std::unique_ptr<Dialect> dialect_for(Channel channel, const std::string& greeting,
+                                     const Conversation& conversation) {
+  if (is_ours(greeting)) return native_dialect(std::move(channel), conversation);
+  const std::string version = version_in(greeting);
   constexpr double oldest_spoken = 5.70;
-  if (*number < oldest_spoken)
+  if (parse_number(version) < oldest_spoken)
     throw Error(fmt::format("the peer is perftest {}", version), "we speak to 5.70 and later");
   return perftest_dialect(std::move(channel), conversation, version);
+}
+
+}  // namespace
+
+bool is_greeting(std::string_view bytes) {
+  const std::string version = version_in(bytes);
+  return bytes.size() == greeting_bytes && version.size() < greeting_bytes &&
+         version.find('.') != std::string::npos && parse_number(version).has_value();
+}
+
+std::unique_ptr<Dialect> greet_server(Channel channel, const Conversation& conversation) {
+  const Stop& stop = *conversation.stop;
+  std::string theirs;
+  constexpr const char* remedy =
+      "see the server's output. Another program may have that port (-p), the server may be "
+      "taking another client, or 'perftest serve' may not --allow this address";
+  try {
+    channel.write(own_greeting(true), stop, conversation.timeout);
+    // perftest's ib_write_bw sleeps for a second before it says anything.
+    theirs = channel.read(greeting_bytes, stop, conversation.timeout + std::chrono::seconds(1));
+  } catch (const Error& problem) {
+    throw Error(problem.what(), {}, remedy);
+  }
+  if (!is_greeting(theirs))
+    throw Error("the peer is neither perftest-ng nor perftest",
+                fmt::format("it began with '{}'", printable(version_in(theirs))),
+                "another program has that port: choose another with -p, on both sides");
+  return dialect_for(std::move(channel), theirs, conversation);
+}
+
+std::unique_ptr<Dialect> answer_client(Channel channel, const std::string& greeting,
+                                       const Conversation& conversation) {
+  channel.write(own_greeting(is_ours(greeting)), *conversation.stop, conversation.timeout);
+  return dialect_for(std::move(channel), greeting, conversation);
+}
+
+void turn_away(const Channel& channel, const std::string& greeting, const Error& reason) {
+  if (is_ours(greeting))
+    static_cast<void>(channel.write_some(
+        own_greeting(true) +
+        message::frame(message::Abort{.what = reason.what(), .fix = reason.fix()})));
 }
 
 Error bad_message(const std::string& cause) {

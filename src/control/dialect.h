@@ -2,12 +2,15 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "base/pulse.h"
 #include "control/channel.h"
 #include "host/machine.h"
+#include "measure/conditions.h"
 #include "measure/result.h"
 #include "parameters/plan.h"
 #include "resources/endpoint.h"
@@ -41,6 +44,8 @@ class Dialect {
   Dialect& operator=(const Dialect&) = delete;
   virtual ~Dialect() = default;
 
+  // Before `introduce`, for a server that runs what it is asked to. Only our own peer says.
+  [[nodiscard]] virtual std::optional<std::string> tool_wanted() { return std::nullopt; }
   [[nodiscard]] virtual Introduction introduce(const Introduction& own) = 0;
   // perftest tells only now whether it reorders, so `theirs` may change.
   virtual void agree(const Plan& plan, Offer& theirs) = 0;
@@ -58,9 +63,16 @@ class Dialect {
 
   // For --run_infinitely, in place of those. A passive side waits here for the stop.
   virtual void end_endless_run(const Tally& own) = 0;
-  virtual void close() = 0;
+  // Gives the peer's conditions, if it tells them.
+  virtual std::optional<Conditions> close(const Conditions& own) = 0;
   // At any point: tells the peer why, if it can be told.
   virtual void abort(const Error& reason) = 0;
+  // After a stop. It waits a little, and only our own peer answers.
+  [[nodiscard]] virtual std::optional<Sounding> trade(const Sounding& /*own*/) {
+    return std::nullopt;
+  }
+  // Whether the peer has gone with no word of why.
+  [[nodiscard]] virtual bool has_vanished() const { return false; }
 
   // For the watchdog's thread. It calls `attend` when `watched` is readable and several times a
   // second; that raises the stop if the peer has gone.
@@ -68,8 +80,15 @@ class Dialect {
   virtual void attend() = 0;
 };
 
-// Exchanges the first 16 bytes, which tell whether the peer is perftest or us.
-[[nodiscard]] std::unique_ptr<Dialect> greet(Channel channel, const Conversation& conversation);
+// The first bytes each way, which tell whether the peer is perftest or us.
+inline constexpr std::size_t greeting_bytes = 16;
+[[nodiscard]] bool is_greeting(std::string_view bytes);
+[[nodiscard]] std::unique_ptr<Dialect> greet_server(Channel channel,
+                                                    const Conversation& conversation);
+[[nodiscard]] std::unique_ptr<Dialect> answer_client(Channel channel, const std::string& greeting,
+                                                     const Conversation& conversation);
+// Tells a client why not, if it is ours. It never waits.
+void turn_away(const Channel& channel, const std::string& greeting, const Error& reason);
 
 [[nodiscard]] std::unique_ptr<Dialect> native_dialect(Channel channel,
                                                       const Conversation& conversation);

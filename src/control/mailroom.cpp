@@ -27,6 +27,11 @@ bool Mailroom::peer_has_aborted() const {
   return peer_has_aborted_;
 }
 
+bool Mailroom::peer_has_vanished() const {
+  const std::scoped_lock lock(mutex_);
+  return peer_has_hung_up_ && !peer_has_aborted_ && !peer_has_sounded_;
+}
+
 void Mailroom::attend() {
   const std::scoped_lock lock(mutex_);
   if (peer_is_gone_) return;
@@ -48,6 +53,7 @@ void Mailroom::attend() {
 
 void Mailroom::read() {
   const auto bytes = channel_.read_some(64 * kibibyte);
+  peer_has_hung_up_ = !bytes;
   if (!bytes) throw peer_hung_up();
   if (bytes->empty()) return;
   last_heard_ = steady_now();
@@ -64,10 +70,12 @@ void Mailroom::sort(message::Any message) {
     if (abort->is_good_end) conversation_.stop->raise_as_good_end();
     conversation_.stop->raise(
         Error(fmt::format("the {} stopped", name_in(side_names, other(conversation_.side))),
-              abort->what, abort->fix));
+              abort->what, abort->fix)
+            .on_path(abort->is_on_path));
   } else {
     if (inbox_.size() == most_waiting) throw bad_message("it is out of turn");
     peer_has_closed_ = std::holds_alternative<message::Close>(message);
+    peer_has_sounded_ = peer_has_sounded_ || std::holds_alternative<Sounding>(message);
     inbox_.push_back(std::move(message));
     arrived_.ring();
   }
@@ -116,7 +124,7 @@ message::Any Mailroom::collect(std::size_t type) {
   for (;; await_mail(conversation_.stop->descriptor(), std::nullopt)) {
     const std::scoped_lock lock(mutex_);
     // What came before an abort is still read: both sides then find a disagreement themselves.
-    if (!inbox_.empty()) {
+    if (!inbox_.empty() && !std::holds_alternative<Sounding>(inbox_.front())) {
       if (inbox_.front().index() != type) throw bad_message("it is out of turn");
       if (auto message = take(type)) return std::move(*message);
     }

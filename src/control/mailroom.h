@@ -33,6 +33,7 @@ class Mailroom {
   }
 
   [[nodiscard]] bool peer_has_aborted() const;
+  [[nodiscard]] bool peer_has_vanished() const;
 
  private:
   [[nodiscard]] message::Any collect(std::size_t type);
@@ -57,6 +58,8 @@ class Mailroom {
   bool peer_is_gone_ = false;
   bool peer_has_closed_ = false;
   bool peer_has_aborted_ = false;
+  bool peer_has_hung_up_ = false;
+  bool peer_has_sounded_ = false;
 };
 
 }  // namespace perftest

@@ -17,12 +17,13 @@ using Json = nlohmann::json;
 constexpr std::uint32_t version = 1;
 constexpr std::size_t most_endpoints = 65536;
 constexpr std::size_t most_named_texts = 256;
+constexpr std::size_t most_gid_kinds = 8;
 constexpr std::uint64_t largest_count = std::uint64_t{1} << 62U;
 
 // In the order of the variant.
-constexpr auto type_names =
-    std::to_array<std::string_view>({"heartbeat", "hello", "endpoints", "connected", "ready",
-                                     "time", "start", "done", "results", "close", "abort"});
+constexpr auto type_names = std::to_array<std::string_view>(
+    {"heartbeat", "hello", "endpoints", "connected", "ready", "time", "start", "done", "results",
+     "close", "abort", "sounding"});
 static_assert(type_names.size() == std::variant_size_v<Any>);
 
 // The library would convert a fraction, or narrow a large number, without a word.
@@ -105,6 +106,7 @@ void write(Json& json, const Hello& hello) {
           {"page_bytes", offer.page_bytes},
           {"cache_line_bytes", offer.cache_line_bytes},
           {"reorders", offer.reorders},
+          {"gid_kinds", offer.gid_kinds},
           {"machine", hello.introduction.machine}};
 }
 // A later version speaks this one to us, so any is welcome.
@@ -120,6 +122,9 @@ void read(const Json& json, Hello& hello) {
                      .cache_line_bytes = whole<std::uint32_t>(json.at("cache_line_bytes")),
                      .reorders = json.value("reorders", false)},
       .machine = named_texts(json.at("machine"))};
+  for (const Json& kind : json.value("gid_kinds", Json::array()))
+    if (auto& kinds = hello.introduction.offer.gid_kinds; kinds.size() < most_gid_kinds)
+      kinds.push_back(printable(kind.get<std::string>(), 32));
   check_offer(hello.introduction.offer);
 }
 
@@ -209,12 +214,51 @@ void read(const Json& json, Results& results) {
 }
 
 void write(Json& json, const Abort& abort) {
-  json = {{"what", abort.what}, {"fix", abort.fix}, {"good", abort.is_good_end}};
+  json = {{"what", abort.what},
+          {"fix", abort.fix},
+          {"good", abort.is_good_end},
+          {"path", abort.is_on_path}};
 }
 void read(const Json& json, Abort& abort) {
   abort = {.what = printable(json.at("what").get<std::string>()),
            .fix = printable(json.at("fix").get<std::string>()),
-           .is_good_end = json.value("good", false)};
+           .is_good_end = json.value("good", false),
+           .is_on_path = json.value("path", false)};
+}
+
+void write(Json& json, const Sounding& sounding) {
+  json = {{"qpn", sounding.qp_number}, {"small", sounding.small}, {"large", sounding.large}};
+}
+
+void read(const Json& json, Sounding& sounding) {
+  sounding = {.qp_number = whole<std::uint32_t>(json.at("qpn"), Endpoint::largest_number),
+              .small = whole<std::uint8_t>(json.at("small")),
+              .large = whole<std::uint8_t>(json.at("large"))};
+}
+
+void write(Json& json, const Close& close) {
+  if (!close.conditions) return;
+  const Conditions& conditions = *close.conditions;
+  Json& told = json["conditions"] = {{"counters", conditions.counters}};
+  for (const auto& [name, member] : condition_figures)
+    if (const auto figure = conditions.*member) told[std::string(name)] = *figure;
+  if (conditions.governor) told["governor"] = *conditions.governor;
+}
+
+void read(const Json& json, Close& close) {
+  const auto told = json.find("conditions");
+  if (told == json.end()) return;
+  Conditions& conditions = close.conditions.emplace();
+  for (const auto& [name, member] : condition_figures)
+    if (const auto figure = told->find(std::string(name)); figure != told->end())
+      conditions.*member = real(*figure, 0);
+  if (told->contains("governor"))
+    conditions.governor = printable(told->at("governor").get<std::string>(), 32);
+  const Json& counters = told->at("counters");
+  if (!counters.is_object() || counters.size() > most_named_texts)
+    throw bad_message("too many counters");
+  for (const auto& [name, change] : counters.items())
+    conditions.counters[printable(name, 64)] = whole<std::uint64_t>(change);
 }
 
 template <std::size_t Index = 0>
@@ -226,8 +270,9 @@ Any blank(std::string_view type) {
     return Heartbeat{};
 }
 
-// Before parsing, so that nothing recurses over what is too deep.
-void check_nesting(std::string_view text) {
+// Before parsing, so that nothing recurses over what is too deep, or stores what is too many.
+void check_shape(std::string_view text) {
+  std::size_t values = 0;
   std::size_t depth = 0;
   bool quoted = false;
   bool escaped = false;
@@ -236,6 +281,8 @@ void check_nesting(std::string_view text) {
     escaped = letter == '\\';
     quoted = quoted != (letter == '"');
     if (quoted) continue;
+    if ((letter == ',' || letter == '{' || letter == '[') && ++values > most_values)
+      throw bad_message(fmt::format("it has more than {} values", most_values));
     if ((letter == '}' || letter == ']') && depth > 0) --depth;
     if ((letter == '{' || letter == '[') && ++depth > deepest_nesting)
       throw bad_message(fmt::format("it is nested more than {} deep", deepest_nesting));
@@ -243,7 +290,7 @@ void check_nesting(std::string_view text) {
 }
 
 Any parse(std::string_view text) {
-  check_nesting(text);
+  check_shape(text);
   try {
     const Json json = Json::parse(text);
     Any message = blank(json.at("type").get<std::string>());

@@ -14,6 +14,8 @@ namespace perftest::message {
 
 inline constexpr std::size_t most_bytes = 16 * mebibyte;
 inline constexpr std::size_t deepest_nesting = 8;
+// The largest list of endpoints has 1.7 million. Each takes far more memory than its text.
+inline constexpr std::size_t most_values = 2'000'000;
 
 struct Heartbeat {};
 struct Hello {
@@ -39,15 +41,18 @@ struct Done {
 struct Results {
   Tally tally;
 };
-struct Close {};
+struct Close {
+  std::optional<Conditions> conditions;
+};
 struct Abort {
   std::string what;
   std::string fix;
   bool is_good_end = false;
+  bool is_on_path = false;
 };
 
 using Any = std::variant<Heartbeat, Hello, Endpoints, Connected, Ready, Time, Start, Done, Results,
-                         Close, Abort>;
+                         Close, Abort, Sounding>;
 
 [[nodiscard]] std::string frame(const Any& message);
 

@@ -16,8 +16,14 @@ class NativeDialect final : public Dialect {
   NativeDialect(Channel channel, const Conversation& conversation)
       : conversation_(conversation), mailroom_(std::move(channel), conversation) {}
 
+  std::optional<std::string> tool_wanted() override {
+    theirs_ = mailroom_.collect<message::Hello>().introduction;
+    return theirs_->offer.tool;
+  }
+
   Introduction introduce(const Introduction& own) override {
-    return exchange(message::Hello{own}).introduction;
+    mailroom_.send(message::Hello{own});
+    return theirs_ ? *theirs_ : mailroom_.collect<message::Hello>().introduction;
   }
 
   void agree(const Plan& plan, Offer& /*theirs*/) override {
@@ -77,13 +83,23 @@ class NativeDialect final : public Dialect {
       static_cast<void>(mailroom_.salvage<message::Close>());
   }
 
-  void close() override { exchange(message::Close{}); }
+  std::optional<Conditions> close(const Conditions& own) override {
+    return exchange(message::Close{own}).conditions;
+  }
+
+  std::optional<Sounding> trade(const Sounding& own) override {
+    mailroom_.send(own);
+    return mailroom_.salvage<Sounding>();
+  }
+
+  [[nodiscard]] bool has_vanished() const override { return mailroom_.peer_has_vanished(); }
 
   void abort(const Error& reason) override {
     if (std::exchange(aborted_, true) || mailroom_.peer_has_aborted()) return;
     mailroom_.send(message::Abort{.what = reason.what(),
                                   .fix = reason.fix(),
-                                  .is_good_end = conversation_.stop->is_good_end()});
+                                  .is_good_end = conversation_.stop->is_good_end(),
+                                  .is_on_path = reason.is_on_path()});
   }
 
   [[nodiscard]] int watched() const override { return mailroom_.watched(); }
@@ -130,6 +146,7 @@ class NativeDialect final : public Dialect {
 
   Conversation conversation_;
   Mailroom mailroom_;
+  std::optional<Introduction> theirs_;
   Workload workload_;
   Role role_;
   bool aborted_ = false;

@@ -118,17 +118,23 @@ class PerftestDialect final : public Dialect {
     conversation_.stop = &stop;
   }
 
-  void close() override {
+  std::optional<Conditions> close(const Conditions& /*own*/) override {
     if (!script_.at_close.empty()) {
       play(script_.at_close);
-      return;
+      return std::nullopt;
     }
     // With no closing barrier, our QP must stay to acknowledge the peer's last write.
     static_cast<void>(
         conversation_.stop->await(channel_.descriptor(), POLLRDHUP, steady_now() + seconds(2)));
+    return std::nullopt;
   }
 
   void abort(const Error& /*reason*/) override {}
+
+  [[nodiscard]] bool has_vanished() const override {
+    std::array state{pollfd{.fd = channel_.descriptor(), .events = POLLRDHUP}};
+    return await_any(state, steady_now() + std::chrono::milliseconds(100));
+  }
 
   [[nodiscard]] int watched() const override { return -1; }
 

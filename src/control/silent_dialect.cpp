@@ -26,7 +26,7 @@ class SilentDialect final : public Dialect {
   Instant ready(Step /*step*/) override { return steady_now(); }
   void done_sending(std::uint64_t /*messages*/) override {}
   Tally exchange_tallies(Step /*step*/, const Tally& /*own*/) override { return {}; }
-  void close() override {}
+  std::optional<Conditions> close(const Conditions& /*own*/) override { return std::nullopt; }
   void abort(const Error& /*reason*/) override {}
   [[nodiscard]] int watched() const override { return -1; }
   void attend() override {}

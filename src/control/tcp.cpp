@@ -65,13 +65,18 @@ void bind_to_source(const Descriptor& socket, const std::string& name, bool ipv6
 
 }  // namespace
 
+SocketAddress listening_address(const Control& control) {
+  return (control.source ? look_up(*control.source, control.ipv6).front()
+                         : SocketAddress::any(control.ipv6))
+      .with_port(control.tcp_port);
+}
+
 Listener::Listener(const Control& control) {
-  const SocketAddress address = (control.source ? look_up(*control.source, control.ipv6).front()
-                                                : SocketAddress::any(control.ipv6))
-                                    .with_port(control.tcp_port);
+  const SocketAddress address = listening_address(control);
   socket_ = tcp_socket(address);
   set_option(socket_, SOL_SOCKET, SO_REUSEADDR, 1);
-  if (bind(socket_.get(), address.get(), address.length()) != 0 || listen(socket_.get(), 1) != 0) {
+  if (bind(socket_.get(), address.get(), address.length()) != 0 ||
+      listen(socket_.get(), SOMAXCONN) != 0) {
     const int code = errno;
     throw system_failure(fmt::format("cannot listen on port {}{}", control.tcp_port,
                                      control.source ? " of " + address.host() : ""),
@@ -82,14 +87,15 @@ Listener::Listener(const Control& control) {
   }
 }
 
-Channel Listener::accept(const Stop& stop) const {
-  for (;;) {
-    if (!stop.await(socket_.get(), POLLIN, std::nullopt)) continue;
-    Descriptor client(accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC));
-    if (client) return control_channel(std::move(client));
-    if (errno != EAGAIN && errno != ECONNABORTED)
-      throw system_failure("cannot accept the client", errno);
-  }
+// Linux passes on the new connection's own errors here, and those are no fault of the listener's.
+std::optional<Caller> Listener::accept() {
+  SocketAddress address;
+  socklen_t length = sizeof(address.storage);
+  Descriptor client(accept4(socket_.get(), address.get(), &length, SOCK_CLOEXEC));
+  if (client) return Caller{.channel = control_channel(std::move(client)), .address = address};
+  if (errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == ENOBUFS)
+    throw system_failure("cannot accept the client", errno);
+  return std::nullopt;
 }
 
 Channel dial(const Control& control, const Stop& stop) {
@@ -112,7 +118,11 @@ Channel dial(const Control& control, const Stop& stop) {
   } while (steady_now() < deadline);
   throw system_failure(
       fmt::format("cannot reach {}:{} within {}", printable(host), port, show_seconds(patience)),
-      code, "start the same tool there, with no host name");
+      code,
+      code == ECONNREFUSED
+          ? "start the same tool there, with no host name. If it waits there already, it is likely "
+            "to have -R or -z, which both sides need, or another -p"
+          : "check the name, the route, and that no firewall drops that TCP port");
 }
 
 }  // namespace perftest

@@ -1,21 +1,26 @@
 #pragma once
 
 #include "control/channel.h"
+#include "control/lobby.h"
 #include "parameters/plan.h"
 
 namespace perftest {
 
 // On every address of the family, as perftest listens, or on --bind_source_ip.
-class Listener {
+class Listener final : public Door {
  public:
   explicit Listener(const Control& control);
 
-  // Waits without a deadline.
-  [[nodiscard]] Channel accept(const Stop& stop) const;
+  [[nodiscard]] int descriptor() const override { return socket_.get(); }
+  [[nodiscard]] std::optional<Caller> accept() override;
+  [[nodiscard]] std::size_t room() const override { return 128; }
 
  private:
   Descriptor socket_;
 };
+
+// Every address of the family, or --bind_source_ip.
+[[nodiscard]] SocketAddress listening_address(const Control& control);
 
 // Keeps trying until the timeout, so the server may start late.
 [[nodiscard]] Channel dial(const Control& control, const Stop& stop);

@@ -2,6 +2,7 @@
 
 #include <infiniband/verbs.h>
 
+#include <array>
 #include <cerrno>
 #include <cstddef>
 #include <cstdint>
@@ -14,6 +15,11 @@
 namespace perftest {
 
 enum class DeviceKind : std::uint8_t { adapter, kernel_software, shared_memory, af_packet };
+
+[[nodiscard]] inline std::string name_of(DeviceKind kind) {
+  constexpr std::array names{"adapter", "kernel-software", "shared-memory", "af-packet"};
+  return names.at(static_cast<std::size_t>(kind));
+}
 
 struct DeviceIdentity {
   std::string name;

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "devices/packet/packet_device.h"
 #include "devices/shm/soft_device.h"
+#include "devices/system/access.h"
 #include "devices/system/system_device.h"
 #include "parameters/defaults.h"
 
@@ -15,6 +16,9 @@ std::unique_ptr<Device> open_device(const std::optional<std::string>& name) {
   if (name == defaults::soft_device) return open_soft_device();
 
   std::vector<std::string> names = system_device_names();
+  for (const std::string& known : kernel_device_names())
+    if (name ? known == *name && std::ranges::count(names, known) == 0 : names.empty())
+      throw why_hidden(known);
   if (!name && names.empty())
     throw Error("there is no RDMA device on this machine", {},
                 "try -d soft0 on one machine, or Soft-RoCE ('rdma link add') between two");

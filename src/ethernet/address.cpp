@@ -46,4 +46,10 @@ Mac group_mac(const IpAddress& group) {
            group.bytes[3]}};
 }
 
+std::optional<std::array<std::uint8_t, 16>> parse_mapped_ip(std::string_view text) {
+  const auto address =
+      parse_ip((text.find(':') == std::string_view::npos ? "::ffff:" : "") + std::string(text));
+  return address ? std::optional(address->bytes) : std::nullopt;
+}
+
 }  // namespace perftest

@@ -26,6 +26,8 @@ struct IpAddress {
 // Six pairs of hexadecimal digits in either case, with colons or with hyphens.
 [[nodiscard]] std::optional<Mac> parse_mac(std::string_view text);
 [[nodiscard]] std::optional<IpAddress> parse_ip(std::string_view text);
+// With an IPv4 address as ::ffff:a.b.c.d, which is how a GID holds it.
+[[nodiscard]] std::optional<std::array<std::uint8_t, 16>> parse_mapped_ip(std::string_view text);
 
 // In capitals, as perftest prints it.
 [[nodiscard]] std::string show(const Mac& mac);

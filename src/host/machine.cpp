@@ -12,17 +12,6 @@
 namespace perftest {
 namespace {
 
-// The value in the first "name : value" line of a /proc file.
-std::string proc_field(const char* path, std::string_view name) {
-  std::ifstream file(path);
-  for (std::string line; std::getline(file, line);) {
-    if (!line.starts_with(name)) continue;
-    const auto value = line.find_first_not_of(" \t:", name.size());
-    return value == std::string::npos ? "" : line.substr(value);
-  }
-  return {};
-}
-
 std::optional<std::uint64_t> memory_figure(std::string_view name) {
   std::string amount = proc_field("/proc/meminfo", name);
   std::erase(amount, ' ');
@@ -35,6 +24,16 @@ std::optional<std::uint64_t> memory_figure(std::string_view name) {
 }
 
 }  // namespace
+
+std::string proc_field(const char* path, std::string_view name) {
+  std::ifstream file(path);
+  for (std::string line; std::getline(file, line);) {
+    if (!line.starts_with(name)) continue;
+    const auto value = line.find_first_not_of(" \t:", name.size());
+    return value == std::string::npos ? "" : line.substr(value);
+  }
+  return {};
+}
 
 Facts machine_facts() {
   utsname system{};

@@ -14,6 +14,9 @@ using Facts = std::map<std::string, std::string>;
 
 [[nodiscard]] Facts machine_facts();
 
+// The value in the first "name : value" line of a /proc file.
+[[nodiscard]] std::string proc_field(const char* path, std::string_view name);
+
 // The cycle counter, unless it may change rate or differ between cores.
 [[nodiscard]] Clock::Source trusted_clock_source();
 

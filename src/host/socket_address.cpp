@@ -9,6 +9,7 @@
 #include <cstring>
 #include <memory>
 
+#include "base/descriptor.h"
 #include "base/error.h"
 #include "base/text.h"
 
@@ -57,15 +58,43 @@ std::vector<SocketAddress> look_up(const std::string& host, bool ipv6) {
   return addresses;
 }
 
-std::vector<SocketAddress> local_addresses(bool ipv6) {
+namespace {
+
+std::vector<std::pair<std::string, SocketAddress>> addresses_by_interface(bool ipv6) {
   ifaddrs* entry = nullptr;
   if (getifaddrs(&entry) != 0) throw system_failure("cannot list the interfaces", errno);
   const std::unique_ptr<ifaddrs, decltype(&freeifaddrs)> owner(entry, freeifaddrs);
-  std::vector<SocketAddress> addresses;
+  std::vector<std::pair<std::string, SocketAddress>> addresses;
   for (; entry != nullptr; entry = entry->ifa_next)
     if (entry->ifa_addr != nullptr && entry->ifa_addr->sa_family == (ipv6 ? AF_INET6 : AF_INET))
-      addresses.push_back(SocketAddress::of(entry->ifa_addr));
+      addresses.emplace_back(entry->ifa_name, SocketAddress::of(entry->ifa_addr));
   return addresses;
+}
+
+}  // namespace
+
+std::vector<SocketAddress> local_addresses(bool ipv6) {
+  std::vector<SocketAddress> addresses;
+  for (const auto& [interface, address] : addresses_by_interface(ipv6))
+    addresses.push_back(address);
+  return addresses;
+}
+
+// Connecting a datagram socket sends nothing.
+std::optional<SocketAddress> source_toward(const SocketAddress& destination) {
+  const Descriptor asker(socket(destination.storage.ss_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  SocketAddress source;
+  socklen_t length = sizeof(source.storage);
+  if (connect(asker.get(), destination.get(), destination.length()) != 0 ||
+      getsockname(asker.get(), source.get(), &length) != 0)
+    return std::nullopt;
+  return source;
+}
+
+std::string interface_with(const SocketAddress& address) {
+  for (const auto& [interface, own] : addresses_by_interface(address.is_ipv6()))
+    if (own.host() == address.host()) return printable(interface);
+  return address.host();
 }
 
 }  // namespace perftest

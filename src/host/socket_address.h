@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -27,5 +28,10 @@ struct SocketAddress {
 
 // Those of this machine's interfaces.
 [[nodiscard]] std::vector<SocketAddress> local_addresses(bool ipv6);
+
+// The address that the routing table would send from.
+[[nodiscard]] std::optional<SocketAddress> source_toward(const SocketAddress& destination);
+// The name of the interface that has this address of ours.
+[[nodiscard]] std::string interface_with(const SocketAddress& address);
 
 }  // namespace perftest

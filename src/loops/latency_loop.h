@@ -115,6 +115,7 @@ class LatencyLoop final : public Traffic {
   // A message is in flight when it begins. True if one is when it ends, and the run goes on.
   bool run_phase(const Phase& phase) {
     if (phase.round_trips == 0) return true;
+    pulse_->begin_phase(phase.round_trips);
     if (round_.gap != Duration::zero()) return time_with_gaps(phase);
     return phase.measured && !kept_.empty() ? time_round_trips<true>(phase)
                                             : time_round_trips<false>(phase);
@@ -136,12 +137,13 @@ class LatencyLoop final : public Traffic {
         const bool sends = !stop.raised() && !(phase.last && round_.role.leads);
         if (sends) exchange_.send();
         // A round trip that reaches into the window is measured, or a stall could hide here.
-        book<KeepsSamples>(outcome, now, phase.is_first_margin && now > until ? measured_ : gaps);
+        book<KeepsSamples>(outcome, now, left,
+                           phase.is_first_margin && now > until ? measured_ : gaps);
         return sends && !phase.last;
       }
       // The books are kept while the next message is in flight.
       exchange_.send();
-      book<KeepsSamples>(outcome, now, gaps);
+      book<KeepsSamples>(outcome, now, left, gaps);
     }
   }
 
@@ -156,7 +158,7 @@ class LatencyLoop final : public Traffic {
       const bool leads = round_.role.leads;
       if (!leads && !stop_->raised()) exchange_.send();
       if (!leads) sent_at_ = std::min(now, sent_at_ + gap);
-      book_in(phase, outcome, now);
+      book_in(phase, outcome, now, left);
       if (ends && phase.last) return false;
 
       while (leads && sent_at_ < now + gap && !stop_->raised()) sent_at_ = clock_.now();
@@ -166,20 +168,20 @@ class LatencyLoop final : public Traffic {
     }
   }
 
-  void book_in(const Phase& phase, Wait outcome, Ticks now) {
+  void book_in(const Phase& phase, Wait outcome, Ticks now, std::uint64_t left) {
     const bool is_measured = phase.measured || (phase.is_first_margin && now > phase.until);
     if (phase.measured && !kept_.empty())
-      book<true>(outcome, now, measured_);
+      book<true>(outcome, now, left, measured_);
     else
-      book<false>(outcome, now, is_measured ? measured_ : unmeasured_);
+      book<false>(outcome, now, left, is_measured ? measured_ : unmeasured_);
   }
 
   template <bool KeepsSamples>
-  [[gnu::always_inline]] void book(Wait outcome, Ticks now, Histogram& gaps) {
+  [[gnu::always_inline]] void book(Wait outcome, Ticks now, std::uint64_t left, Histogram& gaps) {
     const Ticks gap = now - sent_at_;
     sent_at_ = now;
     if (Exchange::can_lose && outcome == Wait::lost) return;
-    pulse_->show_progress(now.count);
+    pulse_->show_left(left);
     if (!exchange_.in_sequence()) [[unlikely]] {
       ++unsampled_;
       return;

@@ -31,8 +31,11 @@ class Pump {
   void wait(const auto& finished) const {
     std::optional<Ticks> since;
     for (std::optional<Ticks> now; !finished() && !bench_->stop->raised();) {
-      for (std::uint32_t polls = bench_->idle->polls(); polls != 0; --polls)
-        if (step()) return;
+      const std::uint32_t most = bench_->idle->polls();
+      std::uint32_t polls = 0;
+      while (polls < most && !step()) ++polls;
+      bench_->pulse->count_empty_polls(polls + 1);
+      if (polls < most) return;
       if (now && sender_ != nullptr) sender_->idle(*now);
       if (now && receiver_ != nullptr) receiver_->idle(*now);
       if (!since) since = bench_->clock->now();

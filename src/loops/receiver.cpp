@@ -43,7 +43,7 @@ bool Receiver::step() {
       credits_->count(arrival.wr_id);
   }
   meter_.found({.time = now, .messages = arrived_}, arrivals.size() < completions_.size());
-  bench_.pulse->show_progress(now.count);
+  bench_.pulse->show_received(arrived_);
   quiet_since_.reset();
   finished_ = arrived_ >= expected_ || (ends_by_own_clock_ && meter_.is_over(now));
   return true;

@@ -86,7 +86,7 @@ class LaneSender final : public Sender {
       completed_ += messages;
       *next_credited++ = stream;
     }
-    bench_.pulse->show_progress(now.count);
+    bench_.pulse->show_sent(completed_);
     observe(now);
     return {credited_.data(), next_credited};
   }

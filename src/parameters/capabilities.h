@@ -4,6 +4,7 @@
 #include <limits>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "ethernet/address.h"
 
@@ -22,6 +23,12 @@ struct ReorderDepths {
   std::uint32_t dc = 0;
 };
 
+// The best GID of one RoCE version and address family.
+struct GidChoice {
+  std::string kind;
+  std::uint8_t index = 0;
+};
+
 // What the plan needs to know of a port and its machine. As it stands, one that refuses nothing:
 // a line is checked against that before any device is opened.
 struct Capabilities {
@@ -29,6 +36,7 @@ struct Capabilities {
 
   std::string device = "the device";
   std::optional<std::uint8_t> gid_index;
+  std::vector<GidChoice> gid_choices;  // the best first
   bool is_ethernet = false;
   bool is_iwarp = false;
   std::uint32_t ports = unlimited;

@@ -18,8 +18,6 @@ namespace {
 
 namespace po = boost::program_options;
 
-constexpr std::size_t longest_shown = 60;
-
 [[noreturn]] void refuse_unbuilt(const PerftestName& option) {
   const auto letter = option.letter == 0 ? "" : fmt::format(" (-{})", option.letter);
   throw Error(

@@ -58,9 +58,7 @@ std::vector<HelpSection> sections_of(Test test) {
   for (const OptionGroup& group : option_groups()) {
     HelpSection section{.title = std::string(group.title)};
     for (const Option& option : group.options)
-      if (option.is_offered_in(test))
-        section.options.push_back({std::string(option.name), option.letter,
-                                   option.value.placeholder, option.help_in(test)});
+      if (option.is_offered_in(test)) section.options.push_back(option.help_in(test));
     if (!section.options.empty()) sections.push_back(std::move(section));
   }
   return sections;

@@ -20,7 +20,8 @@ void refuse_beyond_device(const Plan& plan, const Capabilities& capabilities) {
     if (workload.transport != Transport::rc || workload.immediate ||
         workload.test.verb == Verb::atomic)
       throw Error(device + " is an iWARP device",
-                  "it has only sends, writes and reads, on RC and with no immediate data");
+                  "it has only sends, writes and reads, on RC and with no immediate data",
+                  "run one of those");
   }
   const ReorderDepths depths = capabilities.reorder_depths;
   if (const std::uint32_t most = workload.transport == Transport::dc ? depths.dc : depths.rc;
@@ -37,7 +38,8 @@ void refuse_beyond_device(const Plan& plan, const Capabilities& capabilities) {
     throw Error(fmt::format("--vector (-X) cannot be {}", plan.queues.vector),
                 fmt::format("{} has {}", device, capabilities.vectors));
   if (plan.workload.test.verb == Verb::atomic && !capabilities.has_atomics)
-    throw Error(device + " has no atomic operations");
+    throw Error(device + " has no atomic operations", {},
+                "ib_read_lat and ib_read_bw come nearest");
   // EFA states no such limit, and is asked in its own way.
   if (workload.test.fetches() && plan.queues.outstanding_reads == 0 &&
       workload.transport != Transport::srd)

@@ -51,6 +51,7 @@ MemoryPlan plan_memory(const Request& request, const Plan& plan, const Offer& ag
   memory.huge_pages = request.huge_pages;
   memory.on_demand = request.on_demand_paging;
   memory.null_region = request.null_region;
+  memory.stays_zeroed = request.ceilings.has_value();
   if (request.processing_hint)
     memory.hints = {.hint = *request.processing_hint,
                     .cpu = request.hinted_cpu,

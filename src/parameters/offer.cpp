@@ -66,6 +66,9 @@ Offer make_offer(const Request& request, const Capabilities& capabilities) {
   }
   if (const std::int32_t reads = request.outstanding_reads.value_or(0); reads > 0)
     offer.outstanding_reads = std::min(offer.outstanding_reads, static_cast<std::uint32_t>(reads));
+  // rdma_cm makes its own choice.
+  if (!request.cm_queues)
+    for (const GidChoice& choice : capabilities.gid_choices) offer.gid_kinds.push_back(choice.kind);
   return offer;
 }
 
@@ -97,6 +100,19 @@ Request merge(Request request, Side side, const Offer& peer) {
     option->store(request, theirs.second);
   }
   return request;
+}
+
+std::optional<GidChoice> agree_on_gid(const Capabilities& capabilities, Side side, const Offer& own,
+                                      const Offer& peer) {
+  if (own.gid_kinds.empty() || peer.gid_kinds.empty()) return std::nullopt;
+  const auto& clients = (side == Side::client ? own : peer).gid_kinds;
+  const auto& servers = (side == Side::client ? peer : own).gid_kinds;
+  const auto common = std::ranges::find_first_of(clients, servers);
+  if (common == clients.end())
+    disagree(side, "GIDs of " + join(own.gid_kinds, " or "),
+             "GIDs of " + join(peer.gid_kinds, " or "),
+             "leave -x off one side, or give both interfaces an address of one family");
+  return *std::ranges::find(capabilities.gid_choices, *common, &GidChoice::kind);
 }
 
 }  // namespace perftest

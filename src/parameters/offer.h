@@ -2,7 +2,9 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "parameters/capabilities.h"
 #include "parameters/request.h"
@@ -22,6 +24,7 @@ struct Offer {
   std::uint32_t page_bytes = 0;
   std::uint32_t cache_line_bytes = 0;
   bool reorders = false;
+  std::vector<std::string> gid_kinds;  // the best first; none where there is nothing to agree on
 };
 
 [[nodiscard]] bool is_path_mtu(std::uint32_t bytes);
@@ -30,5 +33,9 @@ struct Offer {
 
 // The request with the peer's shared options added. Throws where the two sides differ.
 [[nodiscard]] Request merge(Request request, Side side, const Offer& peer);
+
+// The client's best kind of GID that the server has too. Throws if they have none in common.
+[[nodiscard]] std::optional<GidChoice> agree_on_gid(const Capabilities& capabilities, Side side,
+                                                    const Offer& own, const Offer& peer);
 
 }  // namespace perftest

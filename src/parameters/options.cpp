@@ -65,10 +65,8 @@ Value group() {
       std::ranges::transform(parts, gid.begin(), [](const std::string& part) {
         return static_cast<std::uint8_t>(read_integer(part, {0, 255}, Quantity::count));
       });
-    } else if (const auto address = parse_ip(typed.find(':') == std::string_view::npos
-                                                 ? "::ffff:" + std::string(typed)
-                                                 : typed)) {
-      gid = address->bytes;
+    } else if (const auto address = parse_mapped_ip(typed)) {
+      gid = *address;
     }
     return gid[0] == 0xff || (is_ipv4(gid) && gid[12] >> 4U == 0xe) ? std::optional(gid)
                                                                     : std::nullopt;
@@ -76,6 +74,23 @@ Value group() {
   return parsed(&Request::group, "gid",
                 "not a multicast group, as 16 numbers joined by ':' or as an IP address", read,
                 [](const Gid& gid) { return listed(gid, ":"); });
+}
+
+// An index, or an address or an interface that the port's table is searched for.
+Value gid_choice() {
+  const Value index = integer(&Request::gid_index, {0, 64});
+  const Value name = text(&Request::gid_name, "");
+  return {.placeholder = "index|address|interface",
+          .store =
+              [=](Request& request, std::string_view typed) {
+                request.gid_index.reset();
+                request.gid_name.reset();
+                (parse_number(typed) ? index : name).store(request, typed);
+              },
+          .show =
+              [=](const Request& request) {
+                return request.gid_name ? name.show(request) : index.show(request);
+              }};
 }
 
 Value counters() {
@@ -123,8 +138,8 @@ OptionGroup path_options() {
      .raw_help = "An adapter (default: the first), any Ethernet interface, or soft0 with --loopback"},
     {.name = "ib-port", .letter = 'i', .value = integer(&Request::device_port, {1, 255}),
      .help = "Port of the device", .fallback = always<defaults::device_port>},
-    {.name = "gid-index", .letter = 'x', .value = integer(&Request::gid_index, {0, 64}), .tools = verbs,
-     .help = "GID table entry (default: none on InfiniBand, the best one on Ethernet)"},
+    {.name = "gid-index", .letter = 'x', .value = gid_choice(), .tools = verbs,
+     .help = "GID table entry (default: none on InfiniBand; on Ethernet, the best of a kind that both sides have)"},
     {.name = "mtu", .letter = 'm', .value = integer(&Request::mtu_bytes, {0, int_max}, Quantity::bytes),
      .help = "Path MTU: 256, 512, 1024, 2048 or 4096 (default: the port's). The lower side's is used",
      .raw_help = "Largest frame, 64 to 9600 (default: the port's). It is also the default size for bandwidth"},
@@ -305,17 +320,17 @@ std::string Option::label() const {
   return letter == 0 ? fmt::format("--{}", name) : fmt::format("--{} (-{})", name, letter);
 }
 
-std::string Option::help_in(Test test) const {
+OptionHelp Option::help_in(Test test) const {
   std::string text(test.raw && !raw_help.empty() ? raw_help : help);
   if (fallback != nullptr) text += fmt::format(" (default {})", fallback(test));
-  return scope == Scope::shared && !test.raw ? text + " *" : text;
+  if (scope == Scope::shared && !test.raw) text += " *";
+  return {std::string(name), letter, value.placeholder, text};
 }
 
 void Option::store(Request& request, std::string_view typed) const {
   if (!needs.is_present)
     throw Error(label() + " is a perftest option that this build does not have",
                 fmt::format("it needs {}", needs.name));
-  constexpr std::size_t longest_shown = 60;
   try {
     value.store(request, typed);
   } catch (const Error& problem) {

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "parameters/help.h"
 #include "parameters/value.h"
 
 namespace perftest {
@@ -62,7 +63,7 @@ struct Option {
     return tools.contains(test) && level != Level::dry_run && needs.is_present;
   }
   // The help, with the default.
-  [[nodiscard]] std::string help_in(Test test) const;
+  [[nodiscard]] OptionHelp help_in(Test test) const;
   // Such as "--size (-s)".
   [[nodiscard]] std::string label() const;
   // Throws an Error that names the option and the text.

@@ -12,6 +12,7 @@
 #include "parameters/queue_plan.h"
 #include "parameters/raw_refusals.h"
 #include "parameters/refusals.h"
+#include "parameters/service_plan.h"
 #include "parameters/workload_plan.h"
 
 namespace perftest {
@@ -50,7 +51,7 @@ Path plan_path(const Request& request, const Capabilities& capabilities, const O
             .retry_count = static_cast<std::uint8_t>(
                 std::min<std::uint32_t>(request.retry_count.value_or(defaults::retry_count), 7))};
   // perftest takes entry 0, from which RoCE reaches no IPv4 group.
-  if (request.multicast_group && !request.gid_index) {
+  if (request.multicast_group && !request.gid_index && !request.gid_name) {
     const bool keeps_best =
         request.group ? is_ipv4(*request.group) : agreed.kind != PeerKind::perftest;
     if (!path.gid_index || !keeps_best) path.gid_index = 0;
@@ -65,6 +66,7 @@ Path plan_path(const Request& request, const Capabilities& capabilities, const O
   note(request.dual_port && request.device_port > 1, "--ib-port becomes 1 and 2, for --dualport");
   note(request.gid_index && path.gid_index && request.gid_index != path.gid_index,
        fmt::format("--gid-index becomes {}, that of rdma_cm's route", path.gid_index.value_or(0)));
+  note(request.gid_name && request.cm_queues, "--gid-index becomes that of rdma_cm's route");
   note(request.cm_queues && agreed.kind == PeerKind::perftest &&
            agreed.mtu_bytes < capabilities.active_mtu_bytes && request.mtu_bytes,
        "--mtu does not reach perftest's rdma_cm queue pairs, which take the route's");
@@ -137,16 +139,13 @@ void note_changes(const Request& request, const Offer& own, Plan& plan) {
 }
 
 std::uint64_t memory_needed(const Plan& plan) {
-  constexpr std::uint64_t queue_entry_bytes = 128;
-  const std::uint64_t entries =
-      (std::uint64_t{plan.queues.send_depth} * plan.workload.qps) + plan.queues.receive_completions;
   const std::uint64_t samples = plan.output.keeps_samples() ? plan.workload.iterations : 0;
   constexpr std::uint64_t rule_bytes = 320;
   const std::uint64_t rules =
       plan.workload.test.metric == Metric::rule_rate ? plan.workload.iterations : 0;
   const bool is_elsewhere = plan.memory.file || plan.memory.huge_pages;
-  return (is_elsewhere ? 0 : plan.memory.buffer_bytes) + (entries * queue_entry_bytes) +
-         (rules * rule_bytes) + (samples * sizeof(std::uint64_t));
+  return (is_elsewhere ? 0 : plan.memory.buffer_bytes) + plan.queue_bytes() + (rules * rule_bytes) +
+         (samples * sizeof(std::uint64_t));
 }
 
 Plan plan_for(const Request& request, Side side, const Capabilities& capabilities,
@@ -177,6 +176,12 @@ Plan plan_for(const Request& request, Side side, const Capabilities& capabilitie
   if (plan.raw && plan.raw->burst == 0)
     plan.raw->burst = plan.raw->pace ? plan.raw->pace->burst : plan.queues.send_depth;
   plan.path = plan_path(request, capabilities, agreed, plan);
+  if (const auto gid = peer && !request.multicast_group
+                           ? agree_on_gid(capabilities, side, own, *peer)
+                           : std::nullopt) {
+    plan.path.gid_index = gid->index;
+    plan.path.gid_kind = gid->kind;
+  }
   plan.memory = plan_memory(request, plan, agreed);
   for (const auto& [name, value] : request.planned) plan.unavailable.push_back("--" + name);
   plan.control = plan_control(request, plan);
@@ -198,13 +203,14 @@ Plan make_plan(const Request& typed, Side side, const Capabilities& capabilities
   if (plan.role.peer == PeerKind::perftest) refuse_beyond_perftest(plan);
 
   const std::uint64_t needed = memory_needed(plan);
+  if (typed.ceilings) refuse_beyond_ceilings(plan, *typed.ceilings, needed);
   const auto needs = fmt::format("the {} needs {} of memory for this test",
                                  name_in(side_names, side), show_bytes(needed));
   if (needed > capabilities.memory_bytes)
     throw Error(
         needs, "only " + show_bytes(capabilities.memory_bytes) + " is available",
         plan.workload.test.metric == Metric::rule_rate ? "lower --iters" : "lower --size or --qp");
-  if (peer && needed > most_memory_for_peer) {
+  if (peer && !typed.ceilings && needed > most_memory_for_peer) {
     Offer without_options = *peer;
     without_options.shared_options.clear();
     if (needed > memory_needed(plan_for(typed, side, capabilities, without_options)))

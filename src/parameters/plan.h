@@ -106,6 +106,7 @@ struct Path {
   std::optional<std::string> device;
   std::uint8_t port = 1;
   std::optional<std::uint8_t> gid_index;
+  std::optional<std::string> gid_kind;  // if the two sides agreed on one
   std::uint32_t mtu_bytes = 0;
   std::uint8_t service_level = 0;
   std::uint8_t ack_timeout = 0;
@@ -139,6 +140,7 @@ struct MemoryPlan {
   bool huge_pages = false;
   bool on_demand = false;
   bool null_region = false;
+  bool stays_zeroed = false;
   std::optional<std::string> file;
   std::uint64_t file_offset = 0;
   std::optional<std::string> payload_path;
@@ -191,6 +193,13 @@ struct Plan {
   std::vector<Pace> paces;               // for each size, under a rate limit
   std::vector<std::string> unavailable;  // options that only --dry-run takes
   std::vector<std::string> changes;      // to values that were typed
+
+  // About what the queues take, which an adapter pins as it does the buffer.
+  [[nodiscard]] std::uint64_t queue_bytes() const {
+    constexpr std::uint64_t entry_bytes = 128;
+    return entry_bytes *
+           ((std::uint64_t{queues.send_depth} * workload.qps) + queues.receive_completions);
+  }
 
   // The server of reads, atomics or timed bursts takes no time of its own.
   [[nodiscard]] bool has_figures() const {

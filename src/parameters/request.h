@@ -33,6 +33,13 @@ using Gid = std::array<std::uint8_t, 16>;
   return std::equal(prefix.begin(), prefix.end(), gid.begin());
 }
 
+// The most that `perftest serve` gives one test.
+struct Ceilings {
+  Duration duration = std::chrono::minutes(10);
+  std::uint64_t memory_bytes = std::uint64_t{1} << 30U;
+  std::uint32_t qps = 1024;
+};
+
 // What was typed, and nothing else: defaults belong to the plan.
 struct Request : RawRequest {
   Test test;
@@ -54,6 +61,7 @@ struct Request : RawRequest {
   std::optional<std::string> device;
   std::optional<std::uint8_t> device_port;
   std::optional<std::uint8_t> gid_index;
+  std::optional<std::string> gid_name;  // an address or an interface, in its place
   std::optional<std::uint32_t> mtu_bytes;
   std::optional<std::uint8_t> service_level;
   std::optional<std::uint8_t> ack_timeout;
@@ -136,6 +144,7 @@ struct Request : RawRequest {
   std::optional<double> least_bandwidth;
   std::optional<double> least_mpps;
 
+  std::optional<Ceilings> ceilings;  // where the client is not known
   bool dry_run = false;
   bool help = false;
   bool version = false;

@@ -54,22 +54,22 @@ Value text(std::optional<std::string> Request::* member, std::string placeholder
           .show = [=](const Request& request) { return request.*member; }};
 }
 
+Duration read_seconds(std::string_view text, Duration least) {
+  const auto amount = parse_seconds(text);
+  if (!amount) throw Error("not a time, such as 5, 0.5 or 500ms");
+  if (*amount < in_seconds(least) || *amount > int_max)
+    throw Error(fmt::format("the range is {:g} to {} seconds", in_seconds(least), int_max));
+  return std::chrono::round<Duration>(std::chrono::duration<double>(*amount));
+}
+
 Value seconds(std::optional<Duration> Request::* member, Duration least) {
-  constexpr std::int32_t most = std::numeric_limits<std::int32_t>::max();
-  return {
-      .placeholder = "seconds",
-      .store =
-          [=](Request& request, std::string_view typed) {
-            const auto amount = parse_seconds(typed);
-            if (!amount) throw Error("not a time, such as 5, 0.5 or 500ms");
-            if (*amount < in_seconds(least) || *amount > most)
-              throw Error(fmt::format("the range is {:g} to {} seconds", in_seconds(least), most));
-            request.*member = std::chrono::round<Duration>(std::chrono::duration<double>(*amount));
-          },
-      .show = [=](const Request& request) -> std::optional<std::string> {
-        if (const auto& value = request.*member) return fmt::format("{}", in_seconds(*value));
-        return std::nullopt;
-      }};
+  return {.placeholder = "seconds",
+          .store = [=](Request& request,
+                       std::string_view typed) { request.*member = read_seconds(typed, least); },
+          .show = [=](const Request& request) -> std::optional<std::string> {
+            if (const auto& value = request.*member) return fmt::format("{}", in_seconds(*value));
+            return std::nullopt;
+          }};
 }
 
 }  // namespace perftest

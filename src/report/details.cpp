@@ -6,6 +6,7 @@
 #include <cmath>
 #include <optional>
 
+#include "report/conditions_text.h"
 #include "report/figures.h"
 #include "report/flow_text.h"
 
@@ -103,7 +104,7 @@ std::string details_text(const Record& record) {
     text += fmt::format("\n Clock: {}, {:.3f} MHz, read in steps of {:.1f} ns or more\n",
                         record.setup->clock, record.setup->clock_rate.per_second / 1e6,
                         record.setup->clock_resolution_ns);
-  return text;
+  return text + conditions_text(record);
 }
 
 }  // namespace perftest

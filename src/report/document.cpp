@@ -2,8 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
 #include <string_view>
 
+#include "report/conditions_text.h"
 #include "report/json.h"
 
 namespace perftest {
@@ -41,9 +43,23 @@ std::string row_text(const Row& row, const Plan& plan) {
 
 }  // namespace
 
+Json describe(const Conditions& conditions) {
+  Json json;
+  for (const auto& [name, member] : condition_figures) {
+    const auto figure = conditions.*member;
+    json[std::string(name)] =
+        figure && *figure == std::floor(*figure) ? Json(std::llround(*figure)) : or_null(figure);
+  }
+  json["governor"] = or_null(conditions.governor);
+  json["counters"] = conditions.counters;
+  return json;
+}
+
+std::string json_text(const Json& json) { return text_of(json, 2) + '\n'; }
+
 std::string json_string(const std::string& text) { return text_of(text, -1); }
 
-std::string plan_json(const Plan& plan) { return text_of(describe(plan), 2) + '\n'; }
+std::string plan_json(const Plan& plan) { return json_text(describe(plan)); }
 
 std::string document_json(const Record& record) {
   Json document{{"format", format_version},
@@ -73,6 +89,13 @@ std::string document_json(const Record& record) {
                          {"resolution_ns", setup->clock_resolution_ns}};
     document["machines"] = {{"local", setup->local_machine}, {"remote", setup->remote_machine}};
   }
+  document["conditions"] = {{"local", record.local ? describe(*record.local) : Json()},
+                            {"remote", record.remote ? describe(*record.remote) : Json()}};
+  Json& findings = document["findings"] = Json::array();
+  for (const Finding& finding : findings_of(record))
+    findings.push_back({{"kind", finding.kind},
+                        {"side", finding.side ? Json(name_in(side_names, *finding.side)) : Json()},
+                        {"evidence", finding.evidence}});
   return with_list(document, "results", record.rows,
                    [&](const Row& row) { return row_text(row, record.plan); }) +
          '\n';

@@ -20,7 +20,11 @@ Json or_null(const std::optional<Value>& value) {
   return posting == Posting::builder ? "ibv_wr" : "ibv_post_send";
 }
 
+// Indented, for people to read too.
+[[nodiscard]] std::string json_text(const Json& json);
+
 [[nodiscard]] Json describe(const Plan& plan);
+[[nodiscard]] Json describe(const Conditions& conditions);
 // Neither has its histogram, and a row has not its flows.
 [[nodiscard]] Json describe(const Row& row, const Plan& plan);
 [[nodiscard]] Json describe(const FlowResult& flow, const Row& row, const Plan& plan);

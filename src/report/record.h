@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "host/machine.h"
+#include "measure/conditions.h"
 #include "measure/result.h"
 #include "parameters/plan.h"
 #include "resources/endpoint.h"
@@ -43,6 +44,8 @@ struct Record {
   Plan plan;  // of this side's line alone, until the sides have agreed
   std::optional<Setup> setup;
   std::vector<Row> rows;
+  std::optional<Conditions> local;
+  std::optional<Conditions> remote;  // our own peer tells them at a good end
   Status status = Status::failed;
   std::optional<std::string> reason;
 };

@@ -26,4 +26,12 @@ struct Endpoint {
   friend bool operator==(const Endpoint&, const Endpoint&) = default;
 };
 
+// What the two ends tell each other as they try a path that has failed: first their QPs, and then
+// how many datagrams of each size arrived.
+struct Sounding {
+  std::uint32_t qp_number = 0;
+  std::uint32_t small = 0;
+  std::uint32_t large = 0;
+};
+
 }  // namespace perftest

@@ -2,9 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <bit>
 #include <limits>
-#include <tuple>
 
 #include "base/error.h"
 #include "base/mapping.h"
@@ -17,11 +15,6 @@
 
 namespace perftest {
 namespace {
-
-bool is_link_local(const Gid& gid) {
-  if (is_ipv4(gid)) return gid[12] == 169 && gid[13] == 254;
-  return gid[0] == 0xfe && (gid[1] & 0xc0U) == 0x80;
-}
 
 std::string list_active_ports() {
   std::vector<std::string> active;
@@ -36,25 +29,6 @@ std::string list_active_ports() {
     }
   }
   return active.empty() ? "no port on this machine is active" : "active: " + join(active, ", ");
-}
-
-ibv_gid_entry choose_gid(const Device& device, const PortWish& wish) {
-  const std::uint8_t port = wish.number;
-  const auto& index = wish.gid_index;
-  auto entries = device.gids(port);
-  // An address handle has eight bits for the index.
-  std::erase_if(entries, [](const ibv_gid_entry& entry) { return entry.gid_index > UINT8_MAX; });
-  const auto where = fmt::format("port {} of {}", port, device.identity().name);
-  if (entries.empty()) throw Error(where + " has no GID", {}, "give its interface an IP address");
-  if (!index) return *best_gid(entries, wish.prefers_ipv6);
-
-  std::vector<std::string> usable;
-  for (const ibv_gid_entry& entry : entries) {
-    if (entry.gid_index == *index) return entry;
-    usable.push_back(std::to_string(entry.gid_index));
-  }
-  throw Error(fmt::format("{} has no GID at index {}", where, *index), {},
-              "--gid-index (-x) may be " + join(usable, ", "));
 }
 
 Capabilities capabilities_of(const ibv_device_attr& device, const ibv_port_attr& port) {
@@ -93,7 +67,11 @@ Port active_port(const Device& device, const PortWish& wish) {
   if (state.state != IBV_PORT_ACTIVE)
     throw Error(fmt::format("port {} of {} is not active", number, identity.name),
                 fmt::format("its state is {}", ibv_port_state_str(state.state)),
-                list_active_ports());
+                fmt::format("{}; {}",
+                            state.state == IBV_PORT_DOWN
+                                ? "check its cable, and that its interface is up"
+                                : "its link is up, so check that a subnet manager runs",
+                            list_active_ports()));
 
   Port port{.device = identity,
             .number = number,
@@ -112,23 +90,21 @@ Port active_port(const Device& device, const PortWish& wish) {
 
 }  // namespace
 
-const ibv_gid_entry* best_gid(std::span<const ibv_gid_entry> entries, bool prefers_ipv6) {
-  const auto best = std::ranges::max_element(entries, {}, [&](const ibv_gid_entry& entry) {
-    const auto gid = std::bit_cast<Gid>(entry.gid);
-    return std::tuple(is_ipv4(gid) != prefers_ipv6, !is_link_local(gid),
-                      entry.gid_type == IBV_GID_TYPE_ROCE_V2);
-  });
-  return best == entries.end() ? nullptr : &*best;
-}
-
 Port inspect_port(const Device& device, const PortWish& wish) {
   Port port = active_port(device, wish);
   // EFA has no transport type, and is addressed by GID alone.
-  if (wish.gid_index || port.is_ethernet || port.device.transport == IBV_TRANSPORT_UNSPECIFIED ||
+  if (wish.gid.index || wish.gid.name || port.is_ethernet ||
+      port.device.transport == IBV_TRANSPORT_UNSPECIFIED ||
       (device.port(wish.number).flags & IBV_QPF_GRH_REQUIRED) != 0) {
-    const ibv_gid_entry entry = choose_gid(device, wish);
-    port.gid = std::bit_cast<Gid>(entry.gid);
-    port.capabilities.gid_index = static_cast<std::uint8_t>(entry.gid_index);
+    const auto ranked = rank_gids(gid_table(device, wish.number), wish.gid,
+                                  fmt::format("port {} of {}", wish.number, port.device.name));
+    port.gid = ranked.front().gid;
+    port.capabilities.gid_index = ranked.front().index;
+    auto& choices = port.capabilities.gid_choices;
+    for (const GidEntry& entry : ranked)
+      if (entry.type != IBV_GID_TYPE_IB &&
+          std::ranges::count(choices, entry.kind(), &GidChoice::kind) == 0)
+        choices.push_back({entry.kind(), entry.index});
   }
   return port;
 }

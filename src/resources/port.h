@@ -6,8 +6,10 @@
 #include <string>
 
 #include "devices/device.h"
+#include "host/sysfs.h"
 #include "parameters/capabilities.h"
 #include "resources/endpoint.h"
+#include "resources/gids.h"
 
 namespace perftest {
 
@@ -25,12 +27,14 @@ struct Port {
   [[nodiscard]] std::string folder() const {
     return device.sysfs_path + "/ports/" + std::to_string(number);
   }
+  [[nodiscard]] PortFolders folders() const {
+    return {.device = device.sysfs_path, .port = folder()};
+  }
 };
 
 struct PortWish {
   std::uint8_t number = 1;
-  std::optional<std::uint8_t> gid_index;
-  bool prefers_ipv6 = false;
+  GidWish gid;
   std::optional<bool> is_ethernet;  // in place of what the port says
 };
 
@@ -39,10 +43,5 @@ struct PortWish {
 
 // The same for raw packet QPs, which need Ethernet and no GID.
 [[nodiscard]] Port inspect_raw_port(Device& device, const PortWish& wish);
-
-// As perftest 6.29 ranks them: the family, then not link-local, then RoCE v2, then the lowest
-// index.
-[[nodiscard]] const ibv_gid_entry* best_gid(std::span<const ibv_gid_entry> entries,
-                                            bool prefers_ipv6 = false);
 
 }  // namespace perftest

@@ -7,6 +7,8 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/mapping.h"
+#include "host/locked_memory.h"
 #include "resources/raw_connection.h"
 
 namespace perftest {
@@ -94,11 +96,18 @@ Handle<ibv_qp> QpFactory::create(QpEnd end) {
   const int code = errno;
   Device& device = *lanes_->device;
   if (!qp && plan.raw && made_ == 1) fail_raw_qp(device, plan.path.port, code);
-  if (!qp)
-    throw system_failure(fmt::format("cannot create {} queue pair {} on {}",
-                                     name_in(transport_names, plan.workload.transport), made_,
-                                     device.identity().name),
-                         code);
+  if (!qp) {
+    const std::string_view transport = name_in(transport_names, plan.workload.transport);
+    const auto what = fmt::format("cannot create {} queue pair {} on {}", transport, made_,
+                                  device.identity().name);
+    if (code == EOPNOTSUPP)
+      throw Error(what,
+                  fmt::format("it does not support {} on {}", plan.workload.test.tool(), transport),
+                  "choose another --connection (-c), or another device");
+    // A queue takes whole pages, and its length is rounded up to a power of two.
+    throw pinning_failure(what, code,
+                          (2 * plan.queue_bytes()) + (2 * page_bytes() * plan.workload.qps));
+  }
   if (plan.queues.inline_is_typed && granted.inline_bytes != plan.queues.inline_bytes)
     throw Error(fmt::format("--inline_size (-I) of {} is too large for {}",
                             plan.queues.inline_bytes, device.identity().name),

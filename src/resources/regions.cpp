@@ -1,28 +1,18 @@
 #include "resources/regions.h"
 
 #include <fmt/format.h>
-#include <sys/resource.h>
 
 #include <array>
 #include <map>
 #include <string>
 
 #include "base/error.h"
+#include "host/locked_memory.h"
 #include "resources/connection.h"
 #include "resources/layout.h"
 
 namespace perftest {
 namespace {
-
-[[noreturn]] void fail_registration(int code, std::uint64_t bytes) {
-  const auto what = fmt::format("cannot register a buffer of {}", show_bytes(bytes));
-  rlimit lockable{};
-  if ((code == ENOMEM || code == EPERM) && getrlimit(RLIMIT_MEMLOCK, &lockable) == 0 &&
-      bytes >= lockable.rlim_cur)
-    throw Error(what, fmt::format("this process may lock only {}", show_bytes(lockable.rlim_cur)),
-                "raise the limit with 'ulimit -l', or lower --size or --qp");
-  throw system_failure(what, code);
-}
 
 void require_paging_on_demand(const Device& device, const Plan& plan) {
   const Workload& workload = plan.workload;
@@ -88,6 +78,7 @@ void fill_slot(Buffer& buffer, std::uint64_t start, const Plan& plan,
 void fill(Buffer& buffer, std::uint64_t lanes, const Plan& plan,
           std::span<const std::byte> payload) {
   const MemoryPlan& memory = plan.memory;
+  if (memory.stays_zeroed) return;
   // A ping-pong numbers its messages in the buffer, from zero, and frames bring their own noise.
   if (!plan.workload.test.is_ping_pong() && !plan.raw)
     buffer.fill_with_noise();
@@ -120,7 +111,9 @@ Regions::Regions(Device& device, ibv_pd* domain, const Plan& plan,
       region = device.register_memory(domain, part.buffer->memory(), access);
     else if constexpr (HAVE_HINTS != 0)
       region = hinted_->register_memory(domain, part.buffer->memory(), access);
-    if (region == nullptr) fail_registration(errno, memory_.buffer_bytes);
+    if (const int code = errno; region == nullptr)
+      throw pinning_failure("cannot register a buffer of " + show_bytes(memory_.buffer_bytes), code,
+                            (memory_.buffer_bytes / parts * (parts - index)) + plan.queue_bytes());
     part.region = {region, Release{&device}};
   }
   if (!memory_.null_region) return;

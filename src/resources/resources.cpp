@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <random>
 
+#include "host/locked_memory.h"
 #include "resources/qp_factory.h"
 #include "resources/raw_connection.h"
 
@@ -14,8 +15,8 @@ template <class Object>
 Handle<Object> Resources::own(Object* object, const char* name) const {
   const int code = errno;
   if (object == nullptr)
-    throw system_failure(fmt::format("cannot create {} on {}", name, device_->identity().name),
-                         code);
+    throw pinning_failure(fmt::format("cannot create {} on {}", name, device_->identity().name),
+                          code, plan_->queue_bytes());
   return {object, Release{device_}};
 }
 

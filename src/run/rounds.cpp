@@ -28,22 +28,34 @@ void Rounds::watch(Step step, const auto& loop) {
   // With no control connection, a loop keeps its own watch, or silence is no fault.
   if (!plan.raw && !plan.control.connectionless)
     parts_.watchdog->expect_progress(plan.control.patience.at(step.size_index));
+  if (!step.is_warm_up) parts_.witness->loop_begins();
   try {
     loop();
   } catch (const Error& problem) {
     stop_->raise(problem);
   }
   parts_.watchdog->expect_progress(std::nullopt);
+  if (step.is_warm_up) return;
+  parts_.witness->loop_ended();
+  parts_.observer->loop_ended();
 }
 
 // The peer's CPU takes no part, so it is not told.
 void Rounds::warm_up_alone(std::size_t size_index) {
   const auto traffic = parts_.worker->prepare_own_warm_up(size_index);
-  watch({.size_index = size_index}, [&] { traffic->lead({}); });
+  watch({.size_index = size_index, .is_warm_up = true}, [&] { traffic->lead({}); });
   stop_->throw_if_raised();
 }
 
+void Rounds::announce_loop(Step step) const {
+  if (!parts_.plan->role.passive())
+    parts_.observer->loop_begins(step.size_index, parts_.watchdog->pulse(),
+                                 parts_.station->placement().housekeeping);
+}
+
 Ticks Rounds::await_start(Step step) {
+  parts_.watchdog->pulse().begin_round();
+  if (!step.is_warm_up) announce_loop(step);
   const Duration ahead = parts_.peer->ready(step) - steady_now();
   const Clock& clock = parts_.station->clock();
   const Ticks now = clock.now();
@@ -64,6 +76,7 @@ std::optional<Row> Rounds::run(Step step) {
     });
   Tally own = traffic->tally();
   own.partial = stop_->raised();
+  if (!step.is_warm_up) parts_.witness->stream_ended(own, parts_.watchdog->pulse());
   const Tally theirs = parts_.peer->exchange_tallies(step, own);
   return traffic->row(own, theirs);
 }
@@ -86,7 +99,9 @@ void Rounds::run_for_ever() {
     const Tally own = traffic->tally();
     const Tally theirs = needs_peers_count ? parts_.peer->exchange_tallies({}, own) : Tally{};
     if (stop_->raised()) break;
+    parts_.observer->assessed(parts_.witness->conditions(), std::nullopt);
     report(traffic->row(own, theirs));
+    announce_loop({});
     traffic->next_period();
   }
   if (stop_->is_good_end()) traffic->wind_up();

@@ -5,6 +5,7 @@
 #include "run/gauges.h"
 #include "run/run.h"
 #include "run/verdict.h"
+#include "run/witness.h"
 #include "run/worker.h"
 
 namespace perftest {
@@ -19,6 +20,7 @@ class Rounds {
     Dialect* peer;
     Watchdog* watchdog;
     Verdict* verdict;
+    Witness* witness;
     Observer* observer;
   };
 
@@ -36,6 +38,7 @@ class Rounds {
   [[nodiscard]] std::optional<Row> run(Step step);
   void run_for_ever();
   void report(std::optional<Row> row);
+  void announce_loop(Step step) const;
   [[nodiscard]] Ticks await_start(Step step);
 
   Parts parts_;

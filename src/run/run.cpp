@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "run/diagnosis.h"
 #include "run/rounds.h"
 #include "run/verdict.h"
 #include "run/worker.h"
@@ -46,6 +47,8 @@ void run(const Request& request, Side side, const Station& station, Dialect& pee
   // Outside the try block, so that the peer hears the reason before our QPs go.
   Plan plan;
   std::optional<Worker> worker;
+  std::optional<Witness> witness;
+  std::optional<Setup> setup;
   Verdict verdict(plan);
   try {
     const Introduction own{.offer = make_offer(request, capabilities), .machine = station.facts()};
@@ -55,10 +58,11 @@ void run(const Request& request, Side side, const Station& station, Dialect& pee
     plan.queues.reorders = plan.queues.reorders && theirs.offer.reorders;
     observer.agreed(plan);
 
-    Setup setup = connect(worker.emplace(plan, station, watchdog), station, peer);
-    setup.local_machine = own.machine;
-    setup.remote_machine = theirs.machine;
-    observer.connected(setup);
+    witness.emplace(plan, station);
+    setup = connect(worker.emplace(plan, station, watchdog), station, peer);
+    setup->local_machine = own.machine;
+    setup->remote_machine = theirs.machine;
+    observer.connected(*setup);
 
     Rounds({.plan = &plan,
             .station = &station,
@@ -66,11 +70,17 @@ void run(const Request& request, Side side, const Station& station, Dialect& pee
             .peer = &peer,
             .watchdog = &watchdog,
             .verdict = &verdict,
+            .witness = &*witness,
             .observer = &observer})
         .measure();
-    peer.close();
+    const Conditions conditions = witness->conditions();
+    observer.assessed(conditions, peer.close(conditions));
   } catch (const std::exception& problem) {
-    peer.abort(as_error(problem));
+    const Error reason = as_error(problem);
+    peer.abort(reason);
+    observer.loop_ended();
+    if (setup) observer.assessed(witness->conditions(), std::nullopt);
+    if (setup && reason.is_on_path()) throw diagnose_path(reason, plan, *setup, station, peer);
     if (!plan.workload.for_ever || !watchdog.stop().is_good_end()) throw;
   }
   // A signal only cuts this short.

@@ -17,6 +17,13 @@ class Observer {
 
   virtual void agreed(const Plan& /*plan*/) {}
   virtual void connected(const Setup& /*setup*/) {}
+  // Around each loop that is measured. The pulse lasts until `loop_ended`, and `spare` are the CPUs
+  // that housekeeping may use.
+  virtual void loop_begins(std::size_t /*size_index*/, const Pulse& /*pulse*/,
+                           const Cpus& /*spare*/) {}
+  virtual void loop_ended() {}
+  // The second is absent unless the peer has told its own.
+  virtual void assessed(const Conditions& /*local*/, const std::optional<Conditions>& /*remote*/) {}
   virtual void measured(Row&& /*row*/) {}
 };
 

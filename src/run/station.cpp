@@ -34,16 +34,18 @@ PortWish wish_for(const Request& request, const Device& device,
                   const std::optional<CmRoute>& route) {
   PortWish wish{.number = request.dual_port ? defaults::device_port
                                             : request.device_port.value_or(defaults::device_port),
-                .gid_index = request.gid_index,
-                .prefers_ipv6 = request.prefers_ipv6_gid};
+                .gid = {.index = request.gid_index,
+                        .name = request.gid_name,
+                        .prefers_ipv6 = request.prefers_ipv6_gid}};
   if (request.link) wish.is_ethernet = request.link == Link::ethernet;
   if (!route) return wish;
   wish.number = route->port;
+  wish.gid.name.reset();
   // rdma_cm takes RoCE v2 where it can, whose entry is the later.
   for (const ibv_gid_entry& entry : device.gids(route->port))
     if (entry.gid_index <= UINT8_MAX && entry.gid_type != IBV_GID_TYPE_IB &&
         std::ranges::equal(entry.gid.raw, route->gid.raw))
-      wish.gid_index = static_cast<std::uint8_t>(entry.gid_index);
+      wish.gid.index = static_cast<std::uint8_t>(entry.gid_index);
   return wish;
 }
 
@@ -59,12 +61,6 @@ Placement settle(const Request& request, const DeviceIdentity& device, Seat seat
 }
 
 }  // namespace
-
-std::string name_of(DeviceKind kind) {
-  constexpr auto names =
-      std::to_array<std::string_view>({"adapter", "kernel-software", "shared-memory", "af-packet"});
-  return std::string(name_in(names, kind));
-}
 
 Station::Station(const Request& request, Seat seat, Watchdog& watchdog,
                  std::optional<CmRoute> route)
@@ -85,8 +81,10 @@ Station::Station(const Request& request, Seat seat, Watchdog& watchdog,
 std::vector<Port> Station::ports_for(const Plan& plan) const {
   if (plan.raw) return {port_};
   PortWish wish = wish_;
-  if (plan.workload.multicast) wish.gid_index = plan.path.gid_index;
-  std::vector ports{plan.workload.multicast ? inspect_port(*device_, wish) : port_};
+  wish.gid.kind = plan.path.gid_kind;
+  if (plan.workload.multicast) wish.gid.index = plan.path.gid_index;
+  std::vector ports{
+      plan.path.gid_index == port_.capabilities.gid_index ? port_ : inspect_port(*device_, wish)};
   if (!plan.workload.dual_port) return ports;
   ++wish.number;
   if (ports.emplace_back(inspect_port(*device_, wish)).capabilities.active_mtu_bytes <

@@ -43,6 +43,4 @@ class Station {
   Clock clock_;
 };
 
-[[nodiscard]] std::string name_of(DeviceKind kind);
-
 }  // namespace perftest

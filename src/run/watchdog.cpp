@@ -64,6 +64,11 @@ void Watchdog::expect_progress(std::optional<Duration> patience) {
   stalled_for_ = -tick;
 }
 
+void Watchdog::give_up_at(Instant deadline, const Error& reason) {
+  const std::scoped_lock lock(mutex_);
+  limit_.emplace(deadline, reason);
+}
+
 void Watchdog::set_chore(std::function<Deadline()> chore) {
   const std::scoped_lock lock(mutex_);
   chore_ = std::move(chore);
@@ -90,6 +95,7 @@ void Watchdog::run() {
     }
     // Time in which this process was itself stopped is not held against the loop.
     const Instant now = steady_now();
+    if (limit_ && now >= limit_->first) stop_.raise(limit_->second);
     check_progress(std::min<Duration>(now - std::exchange(last, now), 2 * tick));
   }
 }
@@ -107,12 +113,13 @@ void Watchdog::take_signal() {
 
 void Watchdog::check_progress(Duration elapsed) {
   if (!patience_) return;
-  const std::uint64_t progress = pulse_.progress();
+  const std::uint64_t progress = pulse_.messages();
   stalled_for_ = std::exchange(last_progress_, progress) == progress ? stalled_for_ + elapsed
                                                                      : Duration::zero();
   if (stalled_for_ >= *patience_)
     stop_.raise(Error("no message has got through for " + show_seconds(*patience_), {},
-                      "check the link and the GIDs, and that the peer runs the same test"));
+                      "check the link and the GIDs, and that the peer runs the same test")
+                    .on_path());
 }
 
 }  // namespace perftest

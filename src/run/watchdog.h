@@ -31,6 +31,8 @@ class Watchdog {
   // From now until it is called with nothing, the pulse must change this often.
   void expect_progress(std::optional<Duration> patience);
 
+  void give_up_at(Instant deadline, const Error& reason);
+
   // It runs on the watchdog's thread, at once and then whenever it asks to. Once this has returned,
   // the one before it is not running.
   void set_chore(std::function<Deadline()> chore);
@@ -49,6 +51,7 @@ class Watchdog {
   std::mutex mutex_;
   std::unique_ptr<Dialect> peer_;
   std::function<Deadline()> chore_;
+  std::optional<std::pair<Instant, Error>> limit_;
   std::optional<Duration> patience_;
   Duration stalled_for_{};
   std::uint64_t last_progress_ = 0;

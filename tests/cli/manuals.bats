@@ -3,14 +3,14 @@
 # The manual pages and the completions, as installed or as built.
 load support
 
-written() { find "$TOOLS/man" "$TOOLS/completions" "$TOOLS/../share" -name "$1" ! -type l -print -quit 2>/dev/null; }
+written() { find "$TOOLS/man" "$TOOLS/completions" "$TOOLS/../share" -name "$1" -type f -print -quit 2>/dev/null; }
 every_tool=(ib_{send,write,read,atomic}_{lat,bw} raw_ethernet_{lat,bw,send_lat,send_bw,burst_lat,fs_rate})
 options_in_help() { "$@" --help | sed -nE 's/^  (-., |    )(--[^ =]+).*/\2/p' | sort; }
 
 # completed WORD...: what bash offers for the last.
 completed() {
   bash -c 'source "$1"; COMP_WORDS=("${@:2}") COMP_CWORD=$(($# - 2)); _perftest; printf "%s\n" "${COMPREPLY[@]}"' \
-    - "$(dirname "$(find "$TOOLS" "$TOOLS/../share" -path '*completions/perftest' -print -quit 2>/dev/null)")/perftest" "$@"
+    - "$(written perftest)" "$@"
 }
 
 @test "each page has the options of its tool's help, and no others" {
@@ -44,6 +44,8 @@ completed() {
   completed raw_ethernet_bw -d '' | grep -qx lo
   [[ $(completed ib_write_bw --save cli) == client ]]
   [[ -z $(completed ib_write_bw -s '') ]]
+  [[ $(completed perftest se) == serve ]]
+  diff <(options_in_help perftest serve) <(completed perftest serve -- | sort)
 }
 
 @test "zsh completes options and devices" {

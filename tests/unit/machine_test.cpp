@@ -7,30 +7,9 @@
 #include "devices/quirks.h"
 #include "host/placement.h"
 #include "resources/layout.h"
-#include "resources/port.h"
 
 namespace perftest {
 namespace {
-
-ibv_gid_entry entry(std::uint32_t index, const Gid& gid, ibv_gid_type type) {
-  return {.gid = std::bit_cast<ibv_gid>(gid), .gid_index = index, .gid_type = type};
-}
-
-TEST(Gid, IsChosenByFamilyThenScopeThenVersionThenIndex) {
-  constexpr Gid link_local{0xfe, 0x80};
-  constexpr Gid global{0x20, 0x01, 0x0d, 0xb8};
-  constexpr Gid ipv4_link_local{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff, 169, 254, 0, 1};
-  constexpr Gid ipv4{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff, 192, 0, 2, 1};
-  // Each is better than all before it.
-  const std::vector ranked{
-      entry(0, link_local, IBV_GID_TYPE_ROCE_V1), entry(1, link_local, IBV_GID_TYPE_ROCE_V2),
-      entry(2, global, IBV_GID_TYPE_ROCE_V1),     entry(3, ipv4_link_local, IBV_GID_TYPE_ROCE_V2),
-      entry(4, ipv4, IBV_GID_TYPE_ROCE_V1),       entry(5, ipv4, IBV_GID_TYPE_ROCE_V2)};
-  for (std::size_t count = 1; count <= ranked.size(); ++count)
-    EXPECT_EQ(best_gid(std::span(ranked).first(count))->gid_index, count - 1);
-  const std::vector tied{ranked[5], entry(6, ipv4, IBV_GID_TYPE_ROCE_V2)};
-  EXPECT_EQ(best_gid(tied)->gid_index, 5U);
-}
 
 TEST(Quirks, FollowPerftest) {
   const auto of = [](std::uint32_t vendor, std::uint32_t part) {

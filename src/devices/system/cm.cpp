@@ -6,6 +6,8 @@
 #include <chrono>
 #include <utility>
 
+#include "base/text.h"
+
 namespace perftest {
 
 void check_cm(int result, const char* action) {
@@ -43,8 +45,13 @@ CmRoute CmRoute::of(rdma_cm_id* id) {
 CmEvents::CmEvents() : channel_(rdma_create_event_channel(), rdma_destroy_event_channel) {
   if (!channel_)
     throw system_failure("cannot start rdma_cm", errno,
-                         "it needs an RDMA device of the kernel's, and the module rdma_ucm");
+                         "it needs an RDMA device of the kernel's, the module rdma_ucm, and "
+                         "permission to open /dev/infiniband/rdma_cm");
   fcntl(channel_->fd, F_SETFL, O_NONBLOCK);
+}
+
+void CmEvents::adopt(rdma_cm_id* id) const {
+  check_cm(rdma_migrate_id(id, channel_.get()), "accept the client");
 }
 
 std::optional<CmEvent> CmEvents::poll() const {
@@ -115,20 +122,42 @@ CmId CmEvents::resolve(rdma_port_space space, std::optional<SocketAddress> sourc
       return id;
     if (steady_now() - began < std::chrono::seconds(1)) break;
   }
-  throw Error("rdma_cm finds no route to " + destination.host(), failure,
-              "name the server by the address of its RDMA interface");
+  throw no_route(destination, failure);
+}
+
+Error CmEvents::no_route(const SocketAddress& destination, const std::string& failure) const {
+  const auto source = source_toward(destination);
+  std::vector<std::string> usable;
+  bool leaves_by_rdma = !source;
+  for (const CmRoute& route : all_routes(destination.is_ipv6())) {
+    usable.push_back(fmt::format("{} ({})", route.local.host(), route.device));
+    leaves_by_rdma = leaves_by_rdma || route.local.host() == source->host();
+  }
+  return Error(
+      "rdma_cm finds no route to " + destination.host(),
+      leaves_by_rdma ? failure
+                     : fmt::format("the way there is through {}, which has no RDMA device",
+                                   interface_with(*source)),
+      "name the server by the address of its RDMA interface; " +
+          (usable.empty() ? "none here has an address" : "those here are " + join(usable, ", ")));
+}
+
+std::vector<CmRoute> CmEvents::all_routes(bool ipv6) const {
+  std::vector<CmRoute> routes;
+  for (SocketAddress& address : local_addresses(ipv6)) {
+    const CmId id = create(RDMA_PS_TCP);
+    if (rdma_bind_addr(id.get(), address.get()) == 0 && id->verbs != nullptr)
+      routes.push_back(CmRoute::of(id.get()));
+  }
+  return routes;
 }
 
 std::vector<CmRoute> CmEvents::routes_from(const std::string& device,
                                            std::optional<std::uint8_t> port, bool ipv6) const {
-  std::vector<CmRoute> routes;
-  for (SocketAddress& address : local_addresses(ipv6)) {
-    const CmId id = create(RDMA_PS_TCP);
-    if (rdma_bind_addr(id.get(), address.get()) != 0 || id->verbs == nullptr) continue;
-    if (CmRoute route = CmRoute::of(id.get());
-        route.device == device && route.port == port.value_or(route.port))
-      routes.push_back(std::move(route));
-  }
+  std::vector<CmRoute> routes = all_routes(ipv6);
+  std::erase_if(routes, [&](const CmRoute& route) {
+    return route.device != device || route.port != port.value_or(route.port);
+  });
   return routes;
 }
 

@@ -51,6 +51,8 @@ class CmEvents {
   CmEvents();
 
   [[nodiscard]] int descriptor() const { return channel_->fd; }
+  // Its events come here from now on.
+  void adopt(rdma_cm_id* id) const;
   [[nodiscard]] std::optional<CmEvent> poll() const;
   // Nothing at the deadline. Throws at a stop.
   [[nodiscard]] std::optional<CmEvent> await(const Stop& stop, Deadline deadline) const;
@@ -67,6 +69,8 @@ class CmEvents {
 
  private:
   [[nodiscard]] CmId create(rdma_port_space space) const;
+  [[nodiscard]] std::vector<CmRoute> all_routes(bool ipv6) const;
+  [[nodiscard]] Error no_route(const SocketAddress& destination, const std::string& failure) const;
 
   std::unique_ptr<rdma_event_channel, decltype(&rdma_destroy_event_channel)> channel_;
 };

@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "base/mapping.h"
 #include "devices/quirks.h"
+#include "devices/system/access.h"
 
 namespace perftest {
 namespace {
@@ -200,6 +201,7 @@ std::unique_ptr<Device> open_system_device(const std::string& name) {
   const DeviceList list;
   for (ibv_device* device : list.devices()) {
     if (name != ibv_get_device_name(device)) continue;
+    if (const auto problem = why_forbidden(name, device->dev_name)) throw Error(*problem);
     ibv_context* context = ibv_open_device(device);
     const int code = errno;
     if (context == nullptr) throw system_failure("cannot open " + name, code);

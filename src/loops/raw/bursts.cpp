@@ -141,6 +141,7 @@ class TimedBursts final : public Traffic {
     outbox_->flush();
     for (std::uint64_t request = first_request; request < requests_sent(); ++request)
       departure(request) = now;
+    bench_.pulse->show_sent(next_);
     return true;
   }
 

@@ -70,7 +70,7 @@ bool FrameReceiver::take(std::span<const ibv_wc> arrivals) {
   if (reception_.delivered() > 0) count_arrivals(now, emptied);
   if (heard) {
     last_heard_ = last_counted_ = now;
-    bench_.pulse->show_progress(now.count);
+    bench_.pulse->show_received(reception_.delivered());
     if (ends_by_own_clock_ && meter_.is_over(now)) end_by_own_clock();
     finished_ = finished_ || reception_.is_complete();
   } else {

@@ -51,6 +51,7 @@ void FrameSender::idle(Ticks now) {
 void FrameSender::observe(Ticks now) {
   if (warms_up_) return;
   const Mark mark{.time = now, .messages = outbox_->completed() - before_run_};
+  bench_.pulse->show_sent(mark.messages);
   meter_.observe(mark);
   meter_.may_open(mark, next_);
   if (end_ != endless || !meter_.is_over(now)) return;

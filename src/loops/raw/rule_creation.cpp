@@ -31,7 +31,7 @@ class RuleCreation final : public Traffic {
         timing ? start + clock.rate().ticks(timing->duration - timing->margin) : Ticks::never();
     const Ticks ends_at = timing ? start + clock.rate().ticks(timing->duration) : Ticks::never();
 
-    for (std::uint64_t number = 0; !bench_.stop->raised(); ++number) {
+    for (std::uint64_t number = 0, created = 0; !bench_.stop->raised(); ++number) {
       if (number == most_at_once_) {
         if (!timing) return;
         steering.remove_rules();
@@ -42,6 +42,7 @@ class RuleCreation final : public Traffic {
       steering.add(rule);
       const Ticks after = clock.now();
       samples_.record(after - before, after >= opens_at && before < closes_at);
+      bench_.pulse->show_sent(++created);
       if (after >= ends_at) return;
     }
   }

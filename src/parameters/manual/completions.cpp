@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "parameters/help.h"
+#include "parameters/subcommands.h"
 
 namespace perftest {
 namespace {
@@ -27,6 +28,9 @@ std::vector<Completed> all_completed() {
     for (const HelpSection& section : sections_of(test))
       tool.options.insert(tool.options.end(), section.options.begin(), section.options.end());
   }
+  for (const Subcommand& subcommand : subcommands())
+    all.push_back({.names = {fmt::format("perftest-{}", subcommand.name)},
+                   .options = subcommand.options().options});
   return all;
 }
 
@@ -84,14 +88,16 @@ std::string zsh_branch(const Completed& command) {
 }
 
 Blanks shell_blanks(std::string_view indent, std::string (*branch)(const Completed&)) {
-  std::vector<std::string> names;
+  std::string names = "perftest";
+  for (const Test test : all_tests) names += ' ' + join(names_of(test), " ");
+  std::vector<std::string> commands;
+  for (const Subcommand& subcommand : subcommands()) commands.emplace_back(subcommand.name);
   std::string cases;
   for (const Completed& command : all_completed()) {
-    names.insert(names.end(), command.names.begin(), command.names.end());
     cases +=
         fmt::format("{0}{1})\n{2}\n{0}  ;;\n", indent, join(command.names, " | "), branch(command));
   }
-  return {{"NAMES", join(names, " ")}, {"CASES", cases}};
+  return {{"NAMES", names}, {"COMMANDS", join(commands, " ")}, {"CASES", cases}};
 }
 
 }  // namespace

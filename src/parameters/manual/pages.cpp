@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "parameters/help.h"
+#include "parameters/subcommands.h"
 
 namespace perftest {
 namespace {
@@ -71,7 +72,12 @@ Blanks family_blanks() {
   for (const Test test : all_tests)
     for (const std::string& name : names_of(test))
       tools += fmt::format(".TP\n.BR {} (1)\nMeasures {}.\n", name, subject_of(test));
-  return {{"TOOLS", tools}};
+  std::string commands;
+  for (const Subcommand& subcommand : subcommands())
+    commands += fmt::format(".SS perftest {}\n{}{}", subcommand.name,
+                            paragraph(std::string(subcommand.purpose) + '.'),
+                            option_list(subcommand.options().options));
+  return {{"TOOLS", tools}, {"COMMANDS", commands}};
 }
 
 }  // namespace

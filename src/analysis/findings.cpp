@@ -1,0 +1,115 @@
+#include "analysis/findings.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "base/text.h"
+#include "measure/port_counters.h"
+
+namespace perftest {
+namespace {
+
+using Evidence = std::optional<std::string>;
+
+Evidence degraded_pcie(const Conditions& end) {
+  if (!end.pcie_gigatransfers || !end.pcie_lanes || !end.best_pcie_gigatransfers ||
+      !end.best_pcie_lanes)
+    return std::nullopt;
+  if (end.pcie_gigatransfers >= end.best_pcie_gigatransfers &&
+      end.pcie_lanes >= end.best_pcie_lanes)
+    return std::nullopt;
+  // Before any packet's header. The coding is 8b/10b to 5 GT/s, and 128b/130b or better from there.
+  const double coding = end.pcie_gigatransfers <= 5 ? 0.8 : 128.0 / 130;
+  const double gigabits = *end.pcie_gigatransfers * *end.pcie_lanes * coding;
+  std::string text = fmt::format(
+      "the PCIe link runs at {:g} GT/s x{:g}, and the adapter can do {:g} GT/s x{:g}",
+      *end.pcie_gigatransfers, *end.pcie_lanes, *end.best_pcie_gigatransfers, *end.best_pcie_lanes);
+  if (end.link_bits_per_second > gigabits * 1e9)
+    text += fmt::format("; that carries about {:.0f} Gbit/s, for a port of {:g}", gigabits,
+                        *end.link_bits_per_second / 1e9);
+  return text;
+}
+
+Evidence remote_numa_node(const Conditions& end) {
+  if (!end.device_numa_node || !end.traffic_numa_node ||
+      end.device_numa_node == end.traffic_numa_node)
+    return std::nullopt;
+  return fmt::format("the traffic ran on NUMA node {:g}, and the adapter is on node {:g}{}",
+                     *end.traffic_numa_node, *end.device_numa_node,
+                     end.numa_distance
+                         ? fmt::format(", at a distance of {:g} against 10", *end.numa_distance)
+                         : "");
+}
+
+// Drivers count some events twice, so of those with one meaning the largest stands.
+Evidence counted(const Conditions& end, Trouble trouble) {
+  std::map<std::string_view, std::uint64_t> changes;
+  for (const auto& [name, change] : end.counters)
+    if (const auto meaning = meaning_of(name); meaning && meaning->trouble == trouble && change > 0)
+      changes[meaning->counts] = std::max(changes[meaning->counts], change);
+  std::vector<std::string> parts;
+  parts.reserve(changes.size());
+  for (const auto& [counts, change] : changes)
+    parts.push_back(fmt::format("{}: {}", counts, change));
+  if (parts.empty()) return std::nullopt;
+  return "the port counted " + join(parts, "; ");
+}
+
+Evidence descheduled(const Conditions& end) {
+  constexpr double least_share = 0.01;
+  constexpr double least_seconds = 0.001;
+  if (!end.loop_seconds ||
+      end.descheduled_seconds < std::max(least_seconds, least_share * *end.loop_seconds))
+    return std::nullopt;
+  return fmt::format(
+      "the loop was off its CPU for {:.1f} ms of {:.1f} ms; give it a core of its own",
+      *end.descheduled_seconds * 1e3, *end.loop_seconds * 1e3);
+}
+
+// An empty poll costs less than a post, so this few are a few percent of the time at most.
+Evidence bound_by_cpu(const Conditions& end) {
+  constexpr double fewest_messages = 1000;
+  constexpr double most_share = 0.02;
+  if (end.sent_messages < fewest_messages || !end.empty_polls || !end.sent_size_bytes ||
+      *end.empty_polls > most_share * *end.sent_messages)
+    return std::nullopt;
+  return fmt::format(
+      "the sender's CPU set the pace: in {:.0f} messages of {:.0f} bytes it had to wait for the "
+      "device on {:.0f} polls",
+      *end.sent_messages, *end.sent_size_bytes, *end.empty_polls);
+}
+
+}  // namespace
+
+std::vector<Finding> findings_in(const Conditions& conditions, std::optional<Side> side) {
+  std::vector<Finding> findings;
+  const auto add = [&](const char* kind, const Evidence& evidence) {
+    if (evidence) findings.push_back({kind, side, *evidence});
+  };
+  add("degraded_pcie", degraded_pcie(conditions));
+  add("remote_numa_node", remote_numa_node(conditions));
+  add("bad_link", counted(conditions, Trouble::link));
+  add("retransmissions", counted(conditions, Trouble::retransmission));
+  add("congestion", counted(conditions, Trouble::congestion));
+  add("pauses", counted(conditions, Trouble::pause));
+  add("descheduled", descheduled(conditions));
+  add("cpu_bound", bound_by_cpu(conditions));
+  return findings;
+}
+
+std::optional<Finding> short_run_in(std::span<const Row> rows) {
+  constexpr double trusted_seconds = 0.1;
+  double shortest = trusted_seconds;
+  for (const Row& row : rows) shortest = std::min(shortest, row.seconds.value_or(shortest));
+  if (shortest >= trusted_seconds) return std::nullopt;
+  return Finding{
+      .kind = "short_run",
+      .evidence = fmt::format(
+          "a row rests on {:.3f} ms, which one interruption can swing; run for 100 ms or more",
+          shortest * 1e3)};
+}
+
+}  // namespace perftest

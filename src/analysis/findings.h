@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "measure/conditions.h"
+#include "measure/result.h"
+#include "parameters/test.h"
+
+namespace perftest {
+
+// Something that may have held the figures down. Its text is printed among results that scripts
+// search for hyphens and for the words of failure, so it has neither.
+struct Finding {
+  std::string kind;  // such as "degraded_pcie"
+  std::optional<Side> side;
+  std::string evidence;
+};
+
+// Those that one end's conditions show.
+[[nodiscard]] std::vector<Finding> findings_in(const Conditions& conditions,
+                                               std::optional<Side> side);
+[[nodiscard]] std::optional<Finding> short_run_in(std::span<const Row> rows);
+
+}  // namespace perftest

@@ -1,0 +1,26 @@
+#include "commands/program.h"
+
+#include <algorithm>
+#include <csignal>
+#include <cstdlib>
+
+#include "commands/printer.h"
+
+namespace perftest {
+
+int run_program(const std::string& name, int argc, const char* const* argv,
+                const std::function<int(const std::vector<std::string>&)>& work) noexcept {
+  // A closed stdout or a file past its limit is then an error like any other, which the peer is
+  // told of.
+  for (const int signal : {SIGPIPE, SIGXFSZ}) static_cast<void>(std::signal(signal, SIG_IGN));
+  try {
+    reserve_standard_streams();
+    return work({argv + std::min(argc, 1), argv + argc});
+  } catch (const std::exception& problem) {
+    const Error error = as_error(problem);
+    complain(name, error.what(), error.fix());
+    return EXIT_FAILURE;
+  }
+}
+
+}  // namespace perftest

@@ -1,0 +1,213 @@
+#include "commands/serve.h"
+
+#include <fmt/chrono.h>
+#include <fmt/core.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <csignal>
+#include <ctime>
+#include <list>
+
+#include "commands/printer.h"
+#include "commands/served_test.h"
+#include "control/tcp.h"
+#include "devices/open.h"
+
+namespace perftest {
+namespace {
+
+// The test before may be just ending, as when a script runs one after another.
+constexpr std::chrono::seconds wait_for_a_place(1);
+constexpr std::size_t most_waiting_for_a_place = 64;
+// A test ends itself at its ceiling. One that is stuck in a driver does not.
+constexpr std::chrono::seconds time_to_end(5);
+
+void log_line(const std::string& text) {
+  std::tm now{};
+  const std::time_t seconds = std::time(nullptr);
+  gmtime_r(&seconds, &now);
+  print(fmt::format("{:%FT%TZ} {}\n", now, printable(text, PIPE_BUF)));
+}
+
+// One thread, which opens no device for long and reads only a client's greeting.
+class Service {
+ public:
+  explicit Service(ServicePlan plan)
+      : plan_(std::move(plan)),
+        signals_(divert_signals()),
+        door_(std::in_place, plan_.control),
+        lobby_(door_->room()) {}
+
+  void run() {
+    log_line(fmt::format("listening on port {} of {}", plan_.control.tcp_port,
+                         listening_address(plan_.control).host()));
+    while (door_ || !tests_.empty()) {
+      if (await_news()) close_doors();
+      std::erase_if(tests_, has_ended);
+      if (!door_) continue;
+      if (auto client = lobby_.take()) waiting_.push_back(std::move(*client));
+      if (auto caller = door_->accept()) screen(std::move(*caller));
+      seat_clients();
+    }
+  }
+
+ private:
+  struct Child {
+    pid_t process;
+    Descriptor outcome;  // gives a line, and hangs up when the process has gone
+    std::string client;
+    Instant kill_at;
+    Instant began_at = steady_now();
+    std::string line;
+  };
+
+  // True for a signal.
+  [[nodiscard]] bool await_news() const {
+    std::vector<pollfd> watched{{.fd = door_ ? signals_.get() : -1, .events = POLLIN},
+                                {.fd = door_ ? door_->descriptor() : -1, .events = POLLIN}};
+    lobby_.add_to(watched);
+    Instant deadline = lobby_.deadline().value_or(steady_now() + std::chrono::hours(1));
+    if (!waiting_.empty())
+      deadline = std::min(deadline, waiting_.front().came_at + wait_for_a_place);
+    for (const Child& test : tests_) {
+      watched.push_back({.fd = test.outcome.get(), .events = POLLIN});
+      deadline = std::min(deadline, test.kill_at);
+    }
+    await_any(watched, deadline);
+    return watched.front().revents != 0;
+  }
+
+  void drop_callers() {
+    door_.reset();
+    lobby_ = Lobby(0);
+    waiting_.clear();
+  }
+
+  void close_doors() {
+    drop_callers();
+    for (Child& test : tests_) {
+      kill(test.process, SIGTERM);
+      test.kill_at = std::min(test.kill_at, steady_now() + time_to_end);
+    }
+  }
+
+  // A flood of outsiders makes a line a second.
+  void screen(Caller caller) {
+    if (plan_.allows(caller.address.host())) {
+      lobby_.admit(std::move(caller));
+    } else if (steady_now() >= quiet_until_) {
+      quiet_until_ = steady_now() + std::chrono::seconds(1);
+      log_line(caller.address.host() + " refused: it is outside --allow");
+    }
+  }
+
+  void seat_clients() {
+    for (; !waiting_.empty(); waiting_.pop_front()) {
+      Caller& client = waiting_.front();
+      if (tests_.size() < plan_.most_clients) {
+        start(client);
+      } else if (waiting_.size() > most_waiting_for_a_place ||
+                 steady_now() >= client.came_at + wait_for_a_place) {
+        refuse(client, Error("it is busy",
+                             fmt::format("it runs {} at once",
+                                         plan_.most_clients == 1
+                                             ? "one test"
+                                             : fmt::format("{} tests", plan_.most_clients)),
+                             "try again later, or raise its --max-clients"));
+      } else {
+        return;
+      }
+    }
+  }
+
+  static void refuse(const Caller& client, const Error& reason) {
+    turn_away(client.channel, client.greeting, reason);
+    log_line(fmt::format("{} refused: {}", client.address.host(), reason.what()));
+  }
+
+  void start(Caller& client) {
+    Pipe outcome = Pipe::open();
+    const pid_t parent = getpid();
+    const pid_t process = fork();
+    if (process == 0) become_test(std::move(client), parent, outcome.write_end);
+    if (process < 0) {
+      refuse(client, system_failure("it cannot start a process", errno));
+      return;
+    }
+    tests_.push_back({.process = process,
+                      .outcome = std::move(outcome.read_end),
+                      .client = client.address.host(),
+                      .kill_at = steady_now() + plan_.ceilings.duration + (2 * time_to_end)});
+  }
+
+  // It keeps nothing of any other client's.
+  [[noreturn]] void become_test(Caller client, pid_t parent, const Descriptor& outcome) noexcept {
+    drop_callers();
+    tests_.clear();
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    try {
+      if (getppid() == parent)
+        write_all(outcome.get(), serve_test(std::move(client), plan_, std::move(signals_)),
+                  "the outcome");
+    } catch (const std::exception&) {
+      _exit(EXIT_FAILURE);
+    }
+    _exit(EXIT_SUCCESS);
+  }
+
+  static bool has_ended(Child& test) {
+    if (steady_now() >= test.kill_at) {
+      kill(test.process, SIGKILL);
+      test.kill_at = steady_now() + time_to_end;
+    }
+    std::array<char, PIPE_BUF> piece{};
+    const ssize_t count = read(test.outcome.get(), piece.data(), piece.size());
+    if (count > 0) test.line.append(piece.data(), static_cast<std::size_t>(count));
+    if (count != 0) return false;
+
+    int status = 0;
+    waitpid(test.process, &status, 0);
+    if (WIFSIGNALED(status))
+      test.line = fmt::format("failed: its process died of signal {}", WTERMSIG(status));
+    if (test.line.empty())
+      test.line = fmt::format("failed: its process exited {}", WEXITSTATUS(status));
+    log_line(fmt::format("{} {} ({:.2f} s)", test.client, test.line,
+                         in_seconds(steady_now() - test.began_at)));
+    return true;
+  }
+
+  ServicePlan plan_;
+  Descriptor signals_;
+  std::optional<Listener> door_;
+  Lobby lobby_;
+  std::deque<Caller> waiting_;
+  std::list<Child> tests_;
+  Instant quiet_until_;
+};
+
+// So that a server that could answer nobody does not look well.
+void check_device(const Request& request) {
+  const Port port = inspect_port(*open_device(request.device),
+                                 {.number = request.device_port.value_or(1),
+                                  .gid = {.index = request.gid_index, .name = request.gid_name}});
+  if (port.capabilities.is_iwarp)
+    throw Error(port.device.name + " is an iWARP device",
+                "it needs -R, which 'perftest serve' does not have", "start each tool itself");
+}
+
+}  // namespace
+
+void serve(const Invocation& invocation) {
+  ServicePlan plan = plan_service(invocation);
+  check_device(plan.request);
+  // If it is ignored, a child leaves no status.
+  static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
+  Service(std::move(plan)).run();
+}
+
+}  // namespace perftest

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "control/channel.h"
+#include "devices/system/cm.h"
+
+namespace perftest {
+
+// Somebody who has connected to a server.
+struct Caller {
+  Channel channel;
+  SocketAddress address;
+  std::optional<CmRoute> route;  // if it came through rdma_cm
+  std::string greeting;          // as much as has come
+  Instant came_at = steady_now();
+};
+
+// Where callers come in: a TCP port, or one of rdma_cm.
+class Door {
+ public:
+  Door() = default;
+  Door(const Door&) = delete;
+  Door& operator=(const Door&) = delete;
+  virtual ~Door() = default;
+
+  [[nodiscard]] virtual int descriptor() const = 0;
+  // It never waits.
+  [[nodiscard]] virtual std::optional<Caller> accept() = 0;
+  // How many may be waiting to greet us.
+  [[nodiscard]] virtual std::size_t room() const = 0;
+};
+
+// Callers wait here side by side until they have greeted us, so that a port scan, a probe or a
+// silent connection holds nobody up. Those are shown out with no answer.
+class Lobby {
+ public:
+  explicit Lobby(std::size_t room) : room_(room) {}
+
+  // If it is full, the one that has waited longest goes.
+  void admit(Caller caller);
+  void add_to(std::vector<pollfd>& watched) const;
+  // When `take` must be called, even if nothing is readable.
+  [[nodiscard]] Deadline deadline() const;
+  // The first that has greeted us.
+  [[nodiscard]] std::optional<Caller> take();
+
+ private:
+  std::size_t room_;
+  std::deque<Caller> callers_;
+};
+
+// Nothing at the deadline. Throws at a stop.
+[[nodiscard]] std::optional<Caller> await_client(Door& door, const Stop& stop, Deadline deadline);
+
+}  // namespace perftest

@@ -1,0 +1,49 @@
+#include "host/pause_counters.h"
+
+#include <linux/ethtool.h>
+#include <linux/sockios.h>
+#include <net/if.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
+#include <cstring>
+#include <vector>
+
+#include "base/descriptor.h"
+#include "measure/port_counters.h"
+
+namespace perftest {
+
+Counters read_pause_counters(const std::string& interface) {
+  const Descriptor asker(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  const auto ask = [&](void* command) {
+    ifreq request{};
+    interface.copy(request.ifr_name, IFNAMSIZ - 1);
+    request.ifr_data = static_cast<char*>(command);
+    return ioctl(asker.get(), SIOCETHTOOL, &request) == 0;
+  };
+  ethtool_drvinfo driver{.cmd = ETHTOOL_GDRVINFO};
+  if (!ask(&driver) || driver.n_stats == 0) return {};
+
+  // The kernel writes as many as it has by then, so there is room for new queues' too.
+  const std::size_t room = (2 * std::size_t{driver.n_stats}) + 4096;
+  std::vector<std::uint64_t> name_room(room * ETH_GSTRING_LEN / sizeof(std::uint64_t));
+  std::vector<std::uint64_t> value_room(room);
+  auto* names = reinterpret_cast<ethtool_gstrings*>(name_room.data());
+  auto* values = reinterpret_cast<ethtool_stats*>(value_room.data());
+  names->cmd = ETHTOOL_GSTRINGS;
+  names->string_set = ETH_SS_STATS;
+  values->cmd = ETHTOOL_GSTATS;
+  if (!ask(names) || !ask(values) || names->len != values->n_stats) return {};
+
+  Counters counters;
+  for (std::size_t index = 0; index < names->len; ++index) {
+    const char* text = reinterpret_cast<const char*>(names->data) + (index * ETH_GSTRING_LEN);
+    const std::string name(text, strnlen(text, ETH_GSTRING_LEN));
+    if (const auto meaning = meaning_of(name); meaning && meaning->trouble == Trouble::pause)
+      counters[name] = values->data[index];
+  }
+  return counters;
+}
+
+}  // namespace perftest

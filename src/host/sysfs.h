@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "measure/conditions.h"
+
+namespace perftest {
+
+// Where a port's facts are. Either folder may be empty, or absent.
+struct PortFolders {
+  std::string device;  // of an RDMA device or of an interface
+  std::string port;
+  std::string system = "/sys/devices/system";
+};
+
+struct CpuPlace {
+  unsigned cpu = 0;
+  unsigned node = 0;
+};
+
+[[nodiscard]] CpuPlace current_cpu();
+
+// The link, the PCIe link and the NUMA node.
+[[nodiscard]] Conditions read_port_conditions(const PortFolders& folders);
+// Those, and what depends on where the traffic runs.
+[[nodiscard]] Conditions read_conditions(const PortFolders& folders, CpuPlace traffic);
+
+// The counters of a port that show trouble.
+[[nodiscard]] Counters read_trouble_counters(const std::string& port_folder);
+
+// Sorted. None if the folder cannot be read.
+[[nodiscard]] std::vector<std::string> names_in(const std::string& folder);
+
+}  // namespace perftest

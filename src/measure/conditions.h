@@ -1,0 +1,58 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace perftest {
+
+using Counters = std::map<std::string, std::uint64_t>;
+
+// What may explain one end's figures. What is unknown is absent.
+struct Conditions {
+  using Figure = std::optional<double>;
+
+  Figure link_bits_per_second;
+  Figure mtu_bytes;
+  Figure pcie_gigatransfers;
+  Figure pcie_lanes;
+  Figure best_pcie_gigatransfers;
+  Figure best_pcie_lanes;
+  Figure device_numa_node;
+  Figure traffic_numa_node;
+  Figure numa_distance;  // 10 is a node's own
+  std::optional<std::string> governor;
+  Counters counters;  // the change in each
+
+  Figure loop_seconds;
+  Figure descheduled_seconds;  // of those
+  // Of the stream in which the sender had least to wait for.
+  Figure sent_size_bytes;
+  Figure sent_messages;
+  Figure empty_polls;
+};
+
+// By their names in a document, and on the wire.
+inline constexpr auto condition_figures =
+    std::to_array<std::pair<std::string_view, Conditions::Figure Conditions::*>>({
+        {"link_bits_per_second", &Conditions::link_bits_per_second},
+        {"mtu_bytes", &Conditions::mtu_bytes},
+        {"pcie_gigatransfers", &Conditions::pcie_gigatransfers},
+        {"pcie_lanes", &Conditions::pcie_lanes},
+        {"best_pcie_gigatransfers", &Conditions::best_pcie_gigatransfers},
+        {"best_pcie_lanes", &Conditions::best_pcie_lanes},
+        {"device_numa_node", &Conditions::device_numa_node},
+        {"traffic_numa_node", &Conditions::traffic_numa_node},
+        {"numa_distance", &Conditions::numa_distance},
+        {"loop_seconds", &Conditions::loop_seconds},
+        {"descheduled_seconds", &Conditions::descheduled_seconds},
+        {"sent_size_bytes", &Conditions::sent_size_bytes},
+        {"sent_messages", &Conditions::sent_messages},
+        {"empty_polls", &Conditions::empty_polls},
+    });
+
+}  // namespace perftest

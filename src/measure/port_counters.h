@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace perftest {
+
+enum class Trouble : std::uint8_t { link, retransmission, congestion, pause };
+
+struct CounterMeaning {
+  Trouble trouble;
+  std::string_view counts;  // such as "duplicate requests"
+};
+
+// For a file of a port's counters or hw_counters, or a statistic of its interface. Nothing for one
+// that shows no trouble.
+[[nodiscard]] std::optional<CounterMeaning> meaning_of(std::string_view counter);
+
+}  // namespace perftest

@@ -1,0 +1,175 @@
+#include "report/survey_text.h"
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "report/conditions_text.h"
+#include "report/json.h"
+
+namespace perftest {
+namespace {
+
+// Such as "active".
+std::string state_of(const PortSurvey& port) {
+  return lower_case(ibv_port_state_str(port.attributes.state));
+}
+
+std::string link_of(const DeviceSurvey& device, const PortSurvey& port) {
+  if (device.identity.kind == DeviceKind::shared_memory) return "none";
+  if (device.identity.transport == IBV_TRANSPORT_IWARP) return "iWARP";
+  if (port.attributes.link_layer == IBV_LINK_LAYER_ETHERNET) return "RoCE";
+  return device.identity.transport == IBV_TRANSPORT_IB ? "InfiniBand" : "other";
+}
+
+std::uint32_t mtu_of(const PortSurvey& port) { return 128U << port.attributes.active_mtu; }
+
+std::string state_of(const Interface& interface) {
+  if (!interface.is_up) return "down";
+  return interface.has_carrier ? "up" : "no carrier";
+}
+
+std::vector<Error> obstacles_in(const Survey& survey) {
+  std::vector<Error> obstacles;
+  for (const DeviceSurvey& device : survey.devices) {
+    if (device.obstacle) obstacles.push_back(*device.obstacle);
+    for (const PortSurvey& port : device.ports)
+      if (port.obstacle) obstacles.push_back(*port.obstacle);
+  }
+  obstacles.insert(obstacles.end(), survey.obstacles.begin(), survey.obstacles.end());
+  return obstacles;
+}
+
+using Cells = std::vector<std::string>;
+
+// Nothing if there is only the heading.
+std::string columns_of(const std::vector<Cells>& rows) {
+  if (rows.size() == 1) return {};
+  std::vector<std::size_t> widths(rows.front().size());
+  for (const Cells& row : rows)
+    for (std::size_t column = 0; column < row.size(); ++column)
+      widths[column] = std::max(widths[column], row[column].size());
+  std::string text;
+  for (const Cells& row : rows) {
+    for (std::size_t column = 0; column < row.size(); ++column)
+      text += fmt::format("{:<{}}  ", row[column].empty() ? "-" : row[column], widths[column]);
+    text.replace(text.find_last_not_of(' ') + 1, std::string::npos, "\n");
+  }
+  return text + '\n';
+}
+
+Cells port_cells(const DeviceSurvey& device, const PortSurvey& port) {
+  const Conditions& facts = port.conditions;
+  std::string pcie = show_pcie(facts.pcie_gigatransfers, facts.pcie_lanes);
+  if (const std::string best = show_pcie(facts.best_pcie_gigatransfers, facts.best_pcie_lanes);
+      !pcie.empty() && !best.empty() && best != pcie)
+    pcie += " of " + best;
+  return {device.identity.name,
+          std::to_string(port.number),
+          name_of(device.identity.kind),
+          link_of(device, port),
+          state_of(port),
+          facts.link_bits_per_second ? fmt::format("{:g} Gbit/s", *facts.link_bits_per_second / 1e9)
+                                     : "",
+          std::to_string(mtu_of(port)),
+          facts.device_numa_node ? fmt::format("{:g}", *facts.device_numa_node) : "",
+          pcie};
+}
+
+Json port_json(const DeviceSurvey& device, const PortSurvey& port) {
+  Json json{{"number", port.number},     {"link", link_of(device, port)},
+            {"state", state_of(port)},   {"usable", !port.obstacle},
+            {"mtu_bytes", mtu_of(port)}, {"max_message_bytes", port.attributes.max_msg_sz},
+            {"lid", port.attributes.lid}};
+  const Json facts = describe(port.conditions);
+  for (const char* name : {"link_bits_per_second", "device_numa_node", "pcie_gigatransfers",
+                           "pcie_lanes", "best_pcie_gigatransfers", "best_pcie_lanes"})
+    json[name] = facts.at(name);
+  Json& gids = json["gids"] = Json::array();
+  for (const GidEntry& entry : port.gids)
+    gids.push_back({{"index", entry.index},
+                    {"address", show_gid(entry.gid)},
+                    {"kind", entry.kind()},
+                    {"interface", entry.interface.empty() ? Json() : Json(entry.interface)},
+                    {"default", entry.index == port.default_gid}});
+  return json;
+}
+
+Json device_json(const DeviceSurvey& device) {
+  Json json{{"name", device.identity.name},
+            {"kind", nullptr},
+            {"firmware", nullptr},
+            {"limits", nullptr},
+            {"ports", Json::array()}};
+  if (const auto& limits = device.attributes) {
+    json["kind"] = name_of(device.identity.kind);
+    json["firmware"] = std::string(limits->fw_ver);
+    json["limits"] = {{"qps", limits->max_qp},
+                      {"queue_depth", limits->max_qp_wr},
+                      {"completions", limits->max_cqe},
+                      {"outstanding_reads", limits->max_qp_rd_atom},
+                      {"atomics", limits->atomic_cap != IBV_ATOMIC_NONE}};
+  }
+  for (const PortSurvey& port : device.ports) json["ports"].push_back(port_json(device, port));
+  return json;
+}
+
+}  // namespace
+
+std::string survey_table(const Survey& survey) {
+  std::vector<Cells> ports{
+      {"Device", "Port", "Kind", "Link", "State", "Rate", "MTU", "NUMA", "PCIe"}};
+  std::vector<Cells> gids{{"Device", "Port", "GID", "Address", "Kind", "Interface"}};
+  std::vector<Cells> limits{{"Device", "Firmware", "QPs", "Depth", "Reads", "Atomics"}};
+  for (const DeviceSurvey& device : survey.devices) {
+    const std::string& name = device.identity.name;
+    if (const auto& most = device.attributes)
+      limits.push_back({name, printable(most->fw_ver), std::to_string(most->max_qp),
+                        std::to_string(most->max_qp_wr), std::to_string(most->max_qp_rd_atom),
+                        most->atomic_cap == IBV_ATOMIC_NONE ? "no" : "yes"});
+    for (const PortSurvey& port : device.ports) {
+      ports.push_back(port_cells(device, port));
+      for (const GidEntry& entry : port.gids)
+        gids.push_back(
+            {name, std::to_string(port.number),
+             fmt::format("{}{}", entry.index, entry.index == port.default_gid ? " (default)" : ""),
+             show_gid(entry.gid), entry.kind(), entry.interface});
+    }
+  }
+  std::vector<Cells> interfaces{{"Interface, for raw Ethernet", "State", "MTU", "MAC"}};
+  for (const Interface& interface : survey.interfaces)
+    interfaces.push_back({printable(interface.name), state_of(interface),
+                          std::to_string(interface.mtu_bytes), show(Mac{interface.mac})});
+
+  std::string text =
+      columns_of(ports) + columns_of(gids) + columns_of(limits) + columns_of(interfaces);
+  text += fmt::format("Locked memory: {}\n\n",
+                      survey.lockable_bytes ? show_bytes(*survey.lockable_bytes) : "unlimited");
+  if (const auto obstacles = obstacles_in(survey); !obstacles.empty()) {
+    text += "What would stop a test:\n";
+    for (const Error& obstacle : obstacles)
+      text += fmt::format("  {}\n{}", obstacle.what(),
+                          obstacle.fix().empty() ? "" : "    " + obstacle.fix() + '\n');
+    text += '\n';
+  }
+  return text + "Try:\n  " + survey.command + '\n';
+}
+
+std::string survey_json(const Survey& survey) {
+  Json json{{"format", 1},
+            {"devices", Json::array()},
+            {"interfaces", Json::array()},
+            {"lockable_bytes", or_null(survey.lockable_bytes)},
+            {"obstacles", Json::array()},
+            {"command", survey.command}};
+  for (const DeviceSurvey& device : survey.devices) json["devices"].push_back(device_json(device));
+  for (const Interface& interface : survey.interfaces)
+    json["interfaces"].push_back({{"name", interface.name},
+                                  {"state", state_of(interface)},
+                                  {"mtu_bytes", interface.mtu_bytes},
+                                  {"mac", show(Mac{interface.mac})}});
+  for (const Error& obstacle : obstacles_in(survey))
+    json["obstacles"].push_back({{"what", obstacle.what()}, {"fix", obstacle.fix()}});
+  return json_text(json);
+}
+
+}  // namespace perftest

@@ -1,0 +1,81 @@
+#include "resources/sounder.h"
+
+#include <thread>
+
+#include "base/error.h"
+#include "resources/lanes.h"
+
+namespace perftest {
+namespace {
+
+constexpr std::uint32_t soundings = 8;  // half small, and half of the MTU
+constexpr std::uint32_t small_sounding_bytes = 8;
+constexpr std::uint64_t sounding_sent = 1;
+
+template <class Object>
+Handle<Object> for_sounding(Device& device, Object* object) {
+  if (object == nullptr) throw Error("cannot sound the path");
+  return {object, Release{&device}};
+}
+
+}  // namespace
+
+Sounder::Sounder(Device& device, const Path& path)
+    : device_(&device),
+      path_(path),
+      domain_(for_sounding(device, device.create_domain())),
+      buffer_(host_buffer(round_up(path.mtu_bytes + route_header_bytes, page_bytes()),
+                          device.identity().kind)),
+      region_(for_sounding(device, device.register_memory(domain_.get(), buffer_->memory(),
+                                                          IBV_ACCESS_LOCAL_WRITE))),
+      completions_(for_sounding(device, device.create_cq(2 * soundings, nullptr))) {
+  ibv_qp_init_attr_ex attributes{.send_cq = completions_.get(),
+                                 .recv_cq = completions_.get(),
+                                 .cap = {.max_send_wr = soundings,
+                                         .max_recv_wr = soundings,
+                                         .max_send_sge = 1,
+                                         .max_recv_sge = 1},
+                                 .qp_type = IBV_QPT_UD,
+                                 .sq_sig_all = 1,
+                                 .comp_mask = IBV_QP_INIT_ATTR_PD,
+                                 .pd = domain_.get()};
+  qp_ = for_sounding(device, device.create_qp(attributes));
+  initialise_qp(device, qp_.get(), path_, std::nullopt);
+  connect_qp(device, qp_.get(), path_, {}, {});
+
+  ibv_sge piece{.addr = address_of(region_->addr),
+                .length = path.mtu_bytes + route_header_bytes,
+                .lkey = region_->lkey};
+  ibv_recv_wr request{.sg_list = &piece, .num_sge = 1};
+  ibv_recv_wr* refused = nullptr;
+  for (std::uint32_t posted = 0; posted < soundings; ++posted)
+    if (ibv_post_recv(qp_.get(), &request, &refused) != 0) throw Error("cannot sound the path");
+}
+
+Sounding Sounder::sound(const Endpoint& remote, std::uint32_t remote_qp) {
+  ibv_ah_attr vector = address_vector(path_, remote);
+  destination_ = for_sounding(*device_, device_->create_address(domain_.get(), vector));
+  ibv_sge piece{.addr = address_of(region_->addr), .lkey = region_->lkey};
+  ibv_send_wr request{
+      .wr_id = sounding_sent, .sg_list = &piece, .num_sge = 1, .opcode = IBV_WR_SEND};
+  request.wr.ud = {.ah = destination_.get(), .remote_qpn = remote_qp, .remote_qkey = datagram_key};
+  ibv_send_wr* refused = nullptr;
+  for (std::uint32_t sent = 0; sent < soundings; ++sent) {
+    piece.length = sent < soundings / 2 ? small_sounding_bytes : path_.mtu_bytes;
+    if (ibv_post_send(qp_.get(), &request, &refused) != 0) throw Error("cannot sound the path");
+  }
+
+  Sounding heard;
+  const Instant deadline = steady_now() + std::chrono::milliseconds(200);
+  // Once more after the deadline, in case this thread slept through it.
+  for (bool is_late = false; !is_late && heard.small + heard.large < soundings;) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+    is_late = steady_now() >= deadline;
+    for (ibv_wc done{}; ibv_poll_cq(completions_.get(), 1, &done) > 0;)
+      if (done.status == IBV_WC_SUCCESS && done.wr_id != sounding_sent)
+        ++(done.byte_len > route_header_bytes + small_sounding_bytes ? heard.large : heard.small);
+  }
+  return heard;
+}
+
+}  // namespace perftest

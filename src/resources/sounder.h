@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "memory/buffer.h"
+#include "resources/connection.h"
+
+namespace perftest {
+
+// A datagram QP of its own, which finds out what sizes cross a path. The peer has one too.
+class Sounder {
+ public:
+  // Its receives are posted on return.
+  Sounder(Device& device, const Path& path);
+
+  [[nodiscard]] std::uint32_t qp_number() const { return qp_->qp_num; }
+
+  // Sends a few of each size, and counts the peer's for a moment.
+  [[nodiscard]] Sounding sound(const Endpoint& remote, std::uint32_t remote_qp);
+
+ private:
+  Device* device_;
+  Path path_;
+  Handle<ibv_pd> domain_;
+  std::unique_ptr<Buffer> buffer_;
+  Handle<ibv_mr> region_;
+  Handle<ibv_cq> completions_;
+  Handle<ibv_ah> destination_;
+  Handle<ibv_qp> qp_;
+};
+
+}  // namespace perftest

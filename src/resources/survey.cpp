@@ -1,0 +1,95 @@
+#include "resources/survey.h"
+
+#include <fmt/core.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+
+#include "base/units.h"
+#include "devices/open.h"
+#include "devices/system/access.h"
+#include "devices/system/system_device.h"
+#include "host/locked_memory.h"
+#include "parameters/defaults.h"
+#include "resources/port.h"
+
+namespace perftest {
+namespace {
+
+PortSurvey survey_port(const Device& device, std::uint8_t number) {
+  const Port place{.device = device.identity(), .number = number};
+  PortSurvey port{.number = number,
+                  .attributes = device.port(number),
+                  .conditions = read_port_conditions(place.folders())};
+  // soft0's GID is a process's, and says nothing of the machine.
+  if (place.device.kind != DeviceKind::shared_memory) port.gids = gid_table(device, number);
+  try {
+    port.default_gid = inspect_port(device, {.number = number}).capabilities.gid_index;
+  } catch (const Error& problem) {
+    port.obstacle = problem;
+  }
+  return port;
+}
+
+DeviceSurvey survey_device(const std::string& name) {
+  DeviceSurvey survey{.identity = {.name = name}};
+  try {
+    const auto device = open_device(name);
+    survey.identity = device->identity();
+    survey.attributes = device->attributes();
+    for (unsigned number = 1; number <= survey.attributes->phys_port_cnt; ++number)
+      survey.ports.push_back(survey_port(*device, static_cast<std::uint8_t>(number)));
+  } catch (const Error& problem) {
+    survey.obstacle = problem;
+  }
+  return survey;
+}
+
+// An adapter if one will do, or else a software device.
+std::string working_command(const Survey& survey) {
+  // rdma_cm's control connection is the most that a small test pins.
+  const bool can_pin = survey.lockable_bytes.value_or(mebibyte) >= mebibyte;
+  for (const DeviceKind kind : {DeviceKind::adapter, DeviceKind::kernel_software}) {
+    for (const DeviceSurvey& device : survey.devices) {
+      const auto port =
+          std::ranges::find_if(device.ports, [](const PortSurvey& each) { return !each.obstacle; });
+      if (!can_pin || device.identity.kind != kind || port == device.ports.end()) continue;
+      return fmt::format("ib_write_bw -d {}{}{} --loopback", device.identity.name,
+                         port->number == 1 ? "" : fmt::format(" -i {}", port->number),
+                         device.identity.transport == IBV_TRANSPORT_IWARP ? " -R" : "");
+    }
+  }
+  return fmt::format("ib_write_bw -d {} --loopback", defaults::soft_device);
+}
+
+}  // namespace
+
+Survey survey_machine() {
+  Survey survey{.lockable_bytes = lockable_bytes()};
+  std::vector<std::string> names = system_device_names();
+  for (const std::string& name : kernel_device_names())
+    if (std::ranges::count(names, name) == 0) names.push_back(name);
+  if (names.empty())
+    survey.obstacles.emplace_back("there is no RDMA device on this machine", "",
+                                  "load its driver, or add Soft-RoCE with 'rdma link add'");
+  // What -a registers, with a little for the queues.
+  constexpr std::uint64_t sweep_bytes = 17 * mebibyte;
+  if (!names.empty() && survey.lockable_bytes.value_or(sweep_bytes) < sweep_bytes)
+    survey.obstacles.emplace_back(
+        "large tests cannot register their buffers",
+        fmt::format("this process may lock only {}, and -a needs {}",
+                    show_bytes(*survey.lockable_bytes), show_bytes(sweep_bytes)),
+        "raise the limit with 'ulimit -l'");
+  if (!Descriptor(socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0)))
+    survey.obstacles.push_back(lacks_raw_capability("an adapter or an interface"));
+
+  names.emplace_back(defaults::soft_device);
+  for (const std::string& name : names) survey.devices.push_back(survey_device(name));
+  survey.interfaces = list_interfaces();
+  std::erase_if(survey.interfaces,
+                [](const Interface& interface) { return !interface.carries_ethernet; });
+  survey.command = working_command(survey);
+  return survey;
+}
+
+}  // namespace perftest

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+#include "host/interface.h"
+#include "measure/conditions.h"
+#include "resources/gids.h"
+
+namespace perftest {
+
+struct PortSurvey {
+  std::uint8_t number = 1;
+  ibv_port_attr attributes{};
+  Conditions conditions;
+  std::vector<GidEntry> gids;
+  std::optional<std::uint8_t> default_gid;
+  std::optional<Error> obstacle;  // to any test on it
+};
+
+struct DeviceSurvey {
+  DeviceIdentity identity;
+  std::optional<ibv_device_attr> attributes;  // unless it cannot be opened
+  std::vector<PortSurvey> ports;
+  std::optional<Error> obstacle;
+};
+
+// What this machine offers this user.
+struct Survey {
+  std::vector<DeviceSurvey> devices;  // soft0 is the last
+  std::vector<Interface> interfaces;  // that carry Ethernet
+  std::optional<std::uint64_t> lockable_bytes;
+  std::vector<Error> obstacles;  // that are no one device's
+  std::string command;           // that would work
+};
+
+[[nodiscard]] Survey survey_machine();
+
+}  // namespace perftest

@@ -1,0 +1,65 @@
+#include "run/diagnosis.h"
+
+#include <fmt/core.h>
+
+#include "resources/sounder.h"
+
+namespace perftest {
+namespace {
+
+struct BothWays {
+  Sounding inward;
+  Sounding outward;
+};
+
+// The test's own QPs are stuck or broken by now, so datagrams try the path.
+std::optional<BothWays> sound(const Plan& plan, const Setup& setup, const Station& station,
+                              Dialect& peer) {
+  if (plan.role.peer != PeerKind::perftest_ng || setup.is_iwarp || plan.workload.multicast)
+    return std::nullopt;
+  try {
+    Sounder sounder(station.device(), plan.path);
+    const auto theirs = peer.trade({.qp_number = sounder.qp_number()});
+    if (!theirs) return std::nullopt;
+    const Sounding inward = sounder.sound(setup.remote.front(), theirs->qp_number);
+    if (const auto outward = peer.trade(inward)) return BothWays{inward, *outward};
+  } catch (const Error&) {
+    return std::nullopt;  // the first error is the one to tell
+  }
+  return std::nullopt;
+}
+
+std::string address_text(const Endpoint& endpoint) {
+  return endpoint.gid ? "GID " + show_gid(*endpoint.gid) : fmt::format("LID {}", endpoint.lid);
+}
+
+}  // namespace
+
+Error diagnose_path(const Error& reason, const Plan& plan, const Setup& setup,
+                    const Station& station, Dialect& peer) {
+  const auto sounded = sound(plan, setup, station, peer);
+  // A peer's death may reach the queue pair before the control connection.
+  if (peer.has_vanished()) return peer_hung_up();
+
+  const std::uint32_t mtu = plan.path.mtu_bytes;
+  const std::string what =
+      fmt::format("{}; the path is from {} to {}, with an MTU of {}", reason.what(),
+                  address_text(setup.local.front()), address_text(setup.remote.front()), mtu);
+  if (!sounded) return Error(what, {}, reason.fix());
+  const auto& [inward, outward] = *sounded;
+  if (inward.small == 0 || outward.small == 0) {
+    const char* way = inward.small > 0 ? "from here" : "to here";
+    return Error(
+        what,
+        fmt::format("not even small messages get through {}",
+                    inward.small + outward.small == 0 ? "either way" : way),
+        "check the cables, the routes and VLANs, any firewall on UDP port 4791, and the GIDs (-x)");
+  }
+  if (inward.large == 0 || outward.large == 0)
+    return Error(what, fmt::format("small messages get through, and those of {} bytes do not", mtu),
+                 "a hop has a smaller MTU: raise that, or lower ours with -m");
+  return Error(what, "small and large messages get through now",
+               "look for loss or congestion that comes and goes, or for a peer that was stopped");
+}
+
+}  // namespace perftest

@@ -1,0 +1,83 @@
+#include "ethernet/address.h"
+#include "resources/gids.h"
+#include "unit/support.h"
+
+namespace perftest {
+namespace {
+
+GidEntry gid_at(std::uint8_t index, const char* address, ibv_gid_type type,
+                const char* interface = "eth0") {
+  return {.index = index,
+          .gid = parse_mapped_ip(address).value(),
+          .type = type,
+          .interface = interface};
+}
+
+// Each is better than all before it.
+std::vector<GidEntry> rising_gids() {
+  return {gid_at(0, "fe80::", IBV_GID_TYPE_ROCE_V1),
+          gid_at(1, "fe80::", IBV_GID_TYPE_ROCE_V2),
+          gid_at(2, "2001:db8::", IBV_GID_TYPE_ROCE_V1),
+          gid_at(3, "169.254.0.1", IBV_GID_TYPE_ROCE_V2, "eth0.7"),
+          gid_at(4, "192.0.2.1", IBV_GID_TYPE_ROCE_V1),
+          gid_at(5, "192.0.2.1", IBV_GID_TYPE_ROCE_V2)};
+}
+
+unsigned best_index(const GidWish& wish, const std::vector<GidEntry>& table = rising_gids()) {
+  return rank_gids(table, wish, "the port").front().index;
+}
+
+TEST(Gid, IsChosenByFamilyThenScopeThenVersionThenIndex) {
+  std::vector<GidEntry> table;
+  for (const GidEntry& entry : rising_gids()) {
+    table.push_back(entry);
+    EXPECT_EQ(best_index({}, table), entry.index);
+  }
+  table.push_back(gid_at(6, "192.0.2.1", IBV_GID_TYPE_ROCE_V2));
+  EXPECT_EQ(best_index({}, table), 5U);
+}
+
+TEST(Gid, IsFoundByAddressInterfaceOrKind) {
+  EXPECT_EQ(best_index({.name = "192.0.2.1"}), 5U);
+  EXPECT_EQ(best_index({.name = "fe80::"}), 1U);
+  EXPECT_EQ(best_index({.name = "eth0.7"}), 3U);
+  EXPECT_EQ(best_index({.name = "192.0.2.1", .kind = "RoCE v1, IPv4"}), 4U);
+  EXPECT_EQ(best_index({.prefers_ipv6 = true}), 2U);
+}
+
+TEST(Gid, OneThatIsAbsentListsThoseThatAreUsable) {
+  EXPECT_THAT(refusal([] { return best_index({.name = "eth9"}); }),
+              HasSubstr("3 is 169.254.0.1 on eth0.7 (RoCE v2, IPv4)"));
+  EXPECT_THAT(refusal([] { return best_index({}, {}); }), HasSubstr("container"));
+}
+
+TEST(Gid, TheLastRepeatWinsWhateverItsForm) {
+  EXPECT_FALSE(request_of("ib_send_lat -x 3 -x eth0").gid_index);
+  EXPECT_FALSE(request_of("ib_send_lat -x eth0 -x 3").gid_name);
+}
+
+TEST(Gid, TheTwoEndsTakeTheClientsBestKindThatBothHave) {
+  const Request request = request_of("ib_send_lat");
+  const Capabilities client{
+      .gid_index = 3,
+      .gid_choices = {{"RoCE v2, IPv4", 3}, {"RoCE v2, IPv6", 1}, {"RoCE v1, IPv6", 0}}};
+  const Capabilities server{.gid_index = 7,
+                            .gid_choices = {{"RoCE v1, IPv6", 7}, {"RoCE v2, IPv6", 8}}};
+  const auto index = [&](Side side, const Capabilities& own, const Capabilities& peer) {
+    return make_plan(request, side, own, make_offer(request, peer)).path.gid_index;
+  };
+  EXPECT_EQ(index(Side::client, client, server), 1);
+  EXPECT_EQ(index(Side::server, server, client), 8);
+  // A peer that offers none is a stock perftest, or an earlier release.
+  EXPECT_EQ(index(Side::client, client, {}), 3);
+
+  const Capabilities other{.gid_index = 2, .gid_choices = {{"RoCE v1, IPv4", 2}}};
+  const std::string said = refusal([&] { return index(Side::client, other, server); });
+  EXPECT_THAT(
+      said,
+      HasSubstr("the client has GIDs of RoCE v1, IPv4 and the server GIDs of RoCE v1, IPv6 or"));
+  EXPECT_EQ(said, refusal([&] { return index(Side::server, server, other); }));
+}
+
+}  // namespace
+}  // namespace perftest
