@@ -24,7 +24,7 @@ BuildRequires:  systemd-rpm-macros
 
 # perftest's versions are dates, and this stands in for that of April 2026 and those before it.
 Provides:       perftest = 26.05
-Conflicts:      perftest < 26.05
+Conflicts:      perftest
 Obsoletes:      perftest < 26.05
 
 # For a build where systemd's macros are absent.

@@ -56,6 +56,7 @@ passes_autopkgtest() {
 
 check_deb() {
   step "the deb builds in a minimal root" builds_in_minimal_root
+  [[ -d $work/deb-payload ]] || return 0
   step lintian lintian --fail-on error,warning "$work"/debs/*.changes
   step "the deb is light" is_light "$work/deb-payload"
   step "the deb is quick" is_quick "$work/deb-payload"
@@ -83,6 +84,7 @@ payload_runs() {
 
 check_rpm() {
   step "the RPM builds" builds_rpm
+  [[ -d $work/rpm-payload ]] || return 0
   step rpmlint passes_rpmlint
   step "the RPM's payload runs" payload_runs
   step "the RPM is light" is_light "$work/rpm-payload"

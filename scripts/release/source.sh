@@ -54,6 +54,8 @@ passes_on_aarch64() {
   mmdebstrap --variant=extract --architectures=arm64 --include="${libraries[*]} libstdc++6" \
     "$(debian_suite)" "$root"
   local folders=("$root/usr/lib/$triplet" "$root/lib/$triplet")
+  # The compiler has its own C library. This one's linker scripts name the host's folders.
+  rm -f "${folders[0]}"/{libc.so,libm.so,*crt*.o}
   configured cross --host=$triplet --enable-tests CXXFLAGS='-O1 -Wno-psabi' \
     CPPFLAGS="-idirafter $root/usr/include -idirafter $root/usr/include/$triplet" \
     LDFLAGS="-L${folders[0]} -Wl,-rpath-link,${folders[0]}:${folders[1]}"

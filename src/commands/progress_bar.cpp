@@ -51,6 +51,7 @@ void ProgressBar::follow(std::size_t size_index, const Pulse& pulse, const Cpus&
   began_at_ = steady_now();
   messages_before_ = pulse.messages();
   shown_ = {.size_index = size_index};
+  counted_at_ = 0;
 }
 
 void ProgressBar::erase() {
@@ -74,9 +75,16 @@ void ProgressBar::draw() {
   if (messages == 0 && plan_.raw && !plan_.role.leads) made_at_ = began_at_ = now;
 
   const double seconds = in_seconds(now - began_at_);
-  const double lately = seconds - std::exchange(shown_.seconds, seconds);
-  const auto more = static_cast<double>(messages - std::exchange(shown_.messages, messages));
-  shown_.messages_per_second = lately > 0 ? more / lately : 0;
+  shown_.seconds = seconds;
+  // A slow run keeps its figure until a second after its next message was due.
+  const double lately = seconds - counted_at_;
+  if (messages > shown_.messages && lately > 0) {
+    shown_.messages_per_second =
+        static_cast<double>(messages - std::exchange(shown_.messages, messages)) / lately;
+    counted_at_ = seconds;
+  } else if (lately > 1 + in_seconds(plan_.longest_gap(shown_.size_index))) {
+    shown_.messages_per_second = 0;
+  }
   // A job in the background leaves the terminal to the one in front.
   const pid_t in_front = tcgetpgrp(STDERR_FILENO);
   if (now - made_at_ < std::chrono::seconds(1) || (in_front > 0 && in_front != getpgrp())) return;

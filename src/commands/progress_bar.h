@@ -38,6 +38,7 @@ class ProgressBar {
   Instant began_at_;
   std::uint64_t messages_before_ = 0;
   Progress shown_;
+  double counted_at_ = 0;
   bool is_drawn_ = false;
   bool is_closing_ = false;
   std::thread thread_;

@@ -195,6 +195,9 @@ void check_device(const Request& request) {
   const Port port = inspect_port(*open_device(request.device),
                                  {.number = request.device_port.value_or(1),
                                   .gid = {.index = request.gid_index, .name = request.gid_name}});
+  const Topology topology;
+  static_cast<void>(topology.place(topology.mask(), std::nullopt, Seat::alone,
+                                   {.cpus = request.cores, .numa_node = request.numa_node}));
   if (port.capabilities.is_iwarp)
     throw Error(port.device.name + " is an iWARP device",
                 "it needs -R, which 'perftest serve' does not have", "start each tool itself");

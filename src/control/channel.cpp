@@ -16,7 +16,7 @@ Error peer_hung_up() {
 
 Error peer_is_silent(Duration waited) {
   return Error("the peer has been silent for " + show_seconds(waited), {},
-               "check that it still runs, or raise --timeout");
+               "check that it still runs and that its link is up, or raise --timeout");
 }
 
 std::pair<Descriptor, Descriptor> socket_pair() {

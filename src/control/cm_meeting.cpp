@@ -71,7 +71,7 @@ CmMeeting dial_over_cm(const Plan& plan, const Stop& stop, pthread_t neighbour) 
                           control.tcp_port, show_seconds(control.timeout)),
               failure,
               "start the same tool there, with no host name. If it waits there already, it is "
-              "likely to lack -R or -z, which both sides need");
+              "likely to lack -R or -z, which both sides need. If it has ended, see its output");
 }
 
 CmListener::CmListener(const Control& control, pthread_t neighbour)

@@ -71,8 +71,8 @@ class Dialect {
   [[nodiscard]] virtual std::optional<Sounding> trade(const Sounding& /*own*/) {
     return std::nullopt;
   }
-  // Whether the peer has gone with no word of why.
-  [[nodiscard]] virtual bool has_vanished() const { return false; }
+  // If the peer has gone or fallen silent with no word of why, that is the better reason.
+  [[nodiscard]] virtual std::optional<Error> absence() const { return std::nullopt; }
 
   // For the watchdog's thread. It calls `attend` when `watched` is readable and several times a
   // second; that raises the stop if the peer has gone.

@@ -52,7 +52,13 @@ std::optional<Caller> await_client(Door& door, const Stop& stop, Deadline deadli
     await_any(watched, lobby.deadline() ? std::min(*lobby.deadline(), last) : deadline);
     stop.throw_if_raised();
     if (auto client = lobby.take()) return client;
-    if (auto caller = door.accept()) lobby.admit(std::move(*caller));
+    try {
+      if (auto caller = door.accept()) lobby.admit(std::move(*caller));
+    } catch (const Error&) {
+      // Strangers may be holding what this caller needed. A client of ours calls again.
+      if (!lobby.deadline()) throw;
+      lobby = Lobby(door.room());
+    }
   }
   return std::nullopt;
 }

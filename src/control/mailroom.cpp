@@ -9,6 +9,8 @@ namespace perftest {
 namespace {
 
 constexpr std::chrono::seconds heartbeat(1);
+// A beat may be a tick late.
+constexpr std::chrono::milliseconds heartbeat_slack(300);
 // The peer is never more than a few steps ahead.
 constexpr std::size_t most_waiting = 16;
 
@@ -27,9 +29,13 @@ bool Mailroom::peer_has_aborted() const {
   return peer_has_aborted_;
 }
 
-bool Mailroom::peer_has_vanished() const {
+std::optional<Error> Mailroom::absence() const {
   const std::scoped_lock lock(mutex_);
-  return peer_has_hung_up_ && !peer_has_aborted_ && !peer_has_sounded_;
+  if (peer_has_aborted_ || peer_has_sounded_) return std::nullopt;
+  if (peer_has_hung_up_) return peer_hung_up();
+  if (peer_is_gone_ || steady_now() - last_heard_ > heartbeat + heartbeat_slack)
+    return peer_is_silent(conversation_.timeout);
+  return std::nullopt;
 }
 
 void Mailroom::attend() {
@@ -41,8 +47,7 @@ void Mailroom::attend() {
     lose_peer(problem);
   }
   const Instant now = steady_now();
-  // A beat is due only a second after the last, and may be a tick late.
-  if (now - last_heard_ > conversation_.timeout + heartbeat + std::chrono::milliseconds(300))
+  if (now - last_heard_ > conversation_.timeout + heartbeat + heartbeat_slack)
     lose_peer(peer_is_silent(conversation_.timeout));
   if (now - last_heartbeat_ >= heartbeat && unsent_.empty()) {
     last_heartbeat_ = now;

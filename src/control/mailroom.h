@@ -33,7 +33,7 @@ class Mailroom {
   }
 
   [[nodiscard]] bool peer_has_aborted() const;
-  [[nodiscard]] bool peer_has_vanished() const;
+  [[nodiscard]] std::optional<Error> absence() const;
 
  private:
   [[nodiscard]] message::Any collect(std::size_t type);

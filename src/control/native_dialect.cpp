@@ -60,9 +60,7 @@ class NativeDialect final : public Dialect {
   Tally exchange_tallies(Step /*step*/, const Tally& own) override {
     tell_if_stopped();
     if (!role_.passive()) mailroom_.send(message::Results{own});
-    const bool peer_is_passive = role_.drives && !workload_.is_two_sided() &&
-                                 !workload_.bidirectional && !workload_.test.is_ping_pong();
-    if (peer_is_passive) return {};
+    if (role_.drives && !workload_.both_run_loops()) return {};
     try {
       return mailroom_.collect<message::Results>().tally;
     } catch (const Error& problem) {
@@ -92,7 +90,7 @@ class NativeDialect final : public Dialect {
     return mailroom_.salvage<Sounding>();
   }
 
-  [[nodiscard]] bool has_vanished() const override { return mailroom_.peer_has_vanished(); }
+  [[nodiscard]] std::optional<Error> absence() const override { return mailroom_.absence(); }
 
   void abort(const Error& reason) override {
     if (std::exchange(aborted_, true) || mailroom_.peer_has_aborted()) return;

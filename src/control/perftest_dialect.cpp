@@ -131,9 +131,10 @@ class PerftestDialect final : public Dialect {
 
   void abort(const Error& /*reason*/) override {}
 
-  [[nodiscard]] bool has_vanished() const override {
+  [[nodiscard]] std::optional<Error> absence() const override {
     std::array state{pollfd{.fd = channel_.descriptor(), .events = POLLRDHUP}};
-    return await_any(state, steady_now() + std::chrono::milliseconds(100));
+    if (await_any(state, steady_now() + std::chrono::milliseconds(100))) return peer_hung_up();
+    return std::nullopt;
   }
 
   [[nodiscard]] int watched() const override { return -1; }

@@ -133,7 +133,11 @@ Placement Topology::place(const Cpus& inherited, std::optional<unsigned> device_
   if (seat != Seat::alone) {
     const auto half = half_of(topology_.get(), placement.traffic, seat);
     placement.shares_a_core = !half;
-    if (half) placement.traffic = *half;
+    if (half) {
+      std::ranges::set_difference(placement.traffic, *half,
+                                  std::inserter(placement.other_seat, placement.other_seat.end()));
+      placement.traffic = *half;
+    }
   }
   return placement;
 }

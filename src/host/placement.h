@@ -22,6 +22,7 @@ enum class Seat : std::uint8_t { alone, first_of_two, second_of_two };
 struct Placement {
   Cpus traffic;
   Cpus housekeeping;
+  Cpus other_seat;                    // the other end's traffic, with --loopback
   std::optional<unsigned> numa_node;  // the one that the traffic runs on, if it is only one
   bool binds_memory = false;
   bool shares_a_core = false;

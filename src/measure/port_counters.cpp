@@ -49,7 +49,7 @@ std::optional<CounterMeaning> meaning_of(std::string_view counter) {
     return counter.find(part) != std::string_view::npos;
   };
   if (!(has("pause") || has("xoff") || has("pfc")) || has("duration") || has("transition") ||
-      has("storm"))
+      has("storm") || has("rx") == has("tx"))
     return std::nullopt;
   return CounterMeaning{Trouble::pause, has("rx") ? "pause frames received" : "pause frames sent"};
 }

@@ -58,8 +58,7 @@ void refuse_beyond_perftest(const Plan& plan) {
                 "the peer is a stock perftest");
   };
   // It counts what it receives, and it would not send a warm-up of its own.
-  const bool peer_takes_part = workload.is_two_sided() || workload.test.is_ping_pong() ||
-                               workload.bidirectional || plan.role.passive();
+  const bool peer_takes_part = workload.both_run_loops() || plan.role.passive();
   if (workload.added_warm_up > 0 && peer_takes_part) refuse("--warm-up");
   // It pauses on both sides, or on its own alone, and which cannot be known.
   if (workload.latency_gap > Duration::zero() && workload.test.is_ping_pong())

@@ -42,6 +42,9 @@ struct Workload {
   }
   // Each message takes a receive.
   [[nodiscard]] bool is_two_sided() const { return test.verb == Verb::send || immediate; }
+  [[nodiscard]] bool both_run_loops() const {
+    return is_two_sided() || bidirectional || test.is_ping_pong();
+  }
   // A lane is an initiator on one side and a target on the other, or in these tests both on both.
   [[nodiscard]] bool has_two_ends() const {
     return transport == Transport::xrc || transport == Transport::dc;
@@ -58,6 +61,7 @@ struct Workload {
     return (transport == Transport::rc || transport == Transport::dc) &&
            (is_two_sided() || !test.is_ping_pong());
   }
+  [[nodiscard]] bool has_one_path() const { return !dual_port; }
   [[nodiscard]] std::uint32_t largest_size() const { return sizes.back(); }
 };
 
@@ -193,6 +197,12 @@ struct Plan {
   std::vector<Pace> paces;               // for each size, under a rate limit
   std::vector<std::string> unavailable;  // options that only --dry-run takes
   std::vector<std::string> changes;      // to values that were typed
+
+  // That the plan itself puts between two messages.
+  [[nodiscard]] Duration longest_gap(std::size_t size_index) const {
+    return workload.latency_gap +
+           (paces.empty() ? Duration::zero() : paces.at(size_index).longest_gap());
+  }
 
   // About what the queues take, which an adapter pins as it does the buffer.
   [[nodiscard]] std::uint64_t queue_bytes() const {

@@ -109,7 +109,7 @@ void plan_receiving(const Request& request, const Capabilities& capabilities, Pl
   }
   const bool shared = queues.shared_receive_queue;
   std::uint32_t depth = request.receive_depth.value_or(defaults::receive_depth);
-  if (workload.has_two_ends() && !request.shared_receive_queue)
+  if ((workload.has_two_ends() && !request.shared_receive_queue) || (shared && request.ceilings))
     depth = std::max(depth, workload.qps);
   if (shared && depth < workload.qps)
     throw Error(fmt::format("--use-srq with an --rx-depth (-r) of {} cannot serve {} queue pairs",

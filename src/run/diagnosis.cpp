@@ -15,7 +15,8 @@ struct BothWays {
 // The test's own QPs are stuck or broken by now, so datagrams try the path.
 std::optional<BothWays> sound(const Plan& plan, const Setup& setup, const Station& station,
                               Dialect& peer) {
-  if (plan.role.peer != PeerKind::perftest_ng || setup.is_iwarp || plan.workload.multicast)
+  if (plan.role.peer != PeerKind::perftest_ng || setup.is_iwarp || plan.workload.multicast ||
+      !plan.workload.has_one_path())
     return std::nullopt;
   try {
     Sounder sounder(station.device(), plan.path);
@@ -39,8 +40,9 @@ Error diagnose_path(const Error& reason, const Plan& plan, const Setup& setup,
                     const Station& station, Dialect& peer) {
   const auto sounded = sound(plan, setup, station, peer);
   // A peer's death may reach the queue pair before the control connection.
-  if (peer.has_vanished()) return peer_hung_up();
+  if (const auto absence = peer.absence()) return *absence;
 
+  if (!plan.workload.has_one_path()) return reason;
   const std::uint32_t mtu = plan.path.mtu_bytes;
   const std::string what =
       fmt::format("{}; the path is from {} to {}, with an MTU of {}", reason.what(),

@@ -48,9 +48,12 @@ void Rounds::warm_up_alone(std::size_t size_index) {
 }
 
 void Rounds::announce_loop(Step step) const {
-  if (!parts_.plan->role.passive())
-    parts_.observer->loop_begins(step.size_index, parts_.watchdog->pulse(),
-                                 parts_.station->placement().housekeeping);
+  if (parts_.plan->role.passive()) return;
+  const Placement& placement = parts_.station->placement();
+  Cpus spare = placement.housekeeping;
+  if (parts_.plan->workload.both_run_loops())
+    std::erase_if(spare, [&](unsigned cpu) { return placement.other_seat.contains(cpu); });
+  parts_.observer->loop_begins(step.size_index, parts_.watchdog->pulse(), spare);
 }
 
 Ticks Rounds::await_start(Step step) {
@@ -99,7 +102,7 @@ void Rounds::run_for_ever() {
     const Tally own = traffic->tally();
     const Tally theirs = needs_peers_count ? parts_.peer->exchange_tallies({}, own) : Tally{};
     if (stop_->raised()) break;
-    parts_.observer->assessed(parts_.witness->conditions(), std::nullopt);
+    parts_.observer->assessed(parts_.witness->end_period(), std::nullopt);
     report(traffic->row(own, theirs));
     announce_loop({});
     traffic->next_period();

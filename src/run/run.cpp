@@ -79,7 +79,8 @@ void run(const Request& request, Side side, const Station& station, Dialect& pee
     const Error reason = as_error(problem);
     peer.abort(reason);
     observer.loop_ended();
-    if (setup) observer.assessed(witness->conditions(), std::nullopt);
+    if (setup && !watchdog.stop().is_good_end())
+      observer.assessed(witness->conditions(), std::nullopt);
     if (setup && reason.is_on_path()) throw diagnose_path(reason, plan, *setup, station, peer);
     if (!plan.workload.for_ever || !watchdog.stop().is_good_end()) throw;
   }

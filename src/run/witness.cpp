@@ -60,6 +60,12 @@ void Witness::stream_ended(const Tally& tally, const Pulse& pulse) {
   conditions_.empty_polls = polls;
 }
 
+Conditions Witness::end_period() {
+  const Conditions period = conditions_;
+  conditions_.loop_seconds = conditions_.descheduled_seconds = std::nullopt;
+  return period;
+}
+
 Conditions Witness::conditions() const {
   Conditions conditions = conditions_;
   // One that was reset meanwhile has no change to give.

@@ -20,6 +20,8 @@ class Witness {
   void loop_ended();
   void stream_ended(const Tally& tally, const Pulse& pulse);
 
+  // For an endless run, which has no pause to read the counters in. The loop's figures start anew.
+  [[nodiscard]] Conditions end_period();
   // With the counters' changes until now.
   [[nodiscard]] Conditions conditions() const;
 

@@ -74,7 +74,7 @@ adapter() {
 }
 
 @test "perftest names a mistake in a line or two" {
-  for line in '' serv 'info --format csv' 'info extra' 'serve --allow 192.0.2.0/33' 'serve --max-clients 0' 'serve -s 8' 'serve -d absent'; do
+  for line in '' serv 'info --format csv' 'info extra' 'serve --allow 192.0.2.0/33' 'serve --max-clients 0' 'serve -s 8' 'serve -d absent' 'serve -d soft0 --pin_cores 9999'; do
     # shellcheck disable=SC2086
     run -1 --separate-stderr perftest $line
     [[ -z $output && $stderr == 'perftest: '* && ${#stderr_lines[@]} -le 2 ]]
@@ -91,7 +91,7 @@ on_terminal() { TERM=xterm SHELL=/bin/sh script -qec "$1" /dev/null >client/out 
   NO_COLOR='' on_terminal 'ib_write_bw -d soft0 --loopback -D 3'
   grep -qE $'\\[\e\\[32m#+\e\\[0m\\.+\\] +[0-9]+%  [0-9.]+ MiB/sec  [0-9] s left' client/out
   grep -q $'\r\e\\[K 65536 ' client/out
-  NO_COLOR=1 on_terminal 'ib_send_lat -d soft0 --loopback -n 2500 --latency_gap 1000 >table'
+  NO_COLOR=1 on_terminal 'ib_read_lat -d soft0 --loopback -n 2500 --latency_gap 1000 >table'
   grep -qE '\[#+\.+\] +[0-9]+%  [0-9]+ a second' client/out
   [[ $(rows table) == 1 && $(grep -c $'\e' table) == 0 ]]
 }
@@ -99,6 +99,10 @@ on_terminal() { TERM=xterm SHELL=/bin/sh script -qec "$1" /dev/null >client/out 
 @test "there is no bar without a terminal, or on the traffic's only CPU" {
   command -v script || skip "script is not installed"
   loopback 'ib_write_bw -D 1.5' true
+  if taskset -c 0,1 true && (($(nproc) > 1)); then
+    on_terminal 'taskset -c 0,1 ib_send_lat -d soft0 --loopback -D 1.5'
+    [[ $(rows client/out) == 1 && $(grep -c $'\e' client/out) == 0 ]]
+  fi
   on_terminal "taskset -c $(awk -F'[-,\t]' '/^Cpus_allowed_list/ { print $2 }' /proc/self/status) ib_write_bw -d soft0 --loopback -D 1.5"
   [[ $(rows client/out) == 1 && $(grep -c $'\e' client/out) == 0 ]]
 }

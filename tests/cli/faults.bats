@@ -51,7 +51,7 @@ at_every_step() {
 
 @test "a peer that is stopped at any step is given up at the timeout" {
   RANDOM=${SEED:-1}
-  cause='the peer has been silent|no message has got through'
+  cause='the peer has been silent'
   at_every_step "$(kill -l STOP)" {ib_{send,write}_lat,ib_{send,read}_bw,'ib_send_lat -e'}' -n 50 --timeout 1'
 }
 

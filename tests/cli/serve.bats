@@ -38,6 +38,11 @@ has_logged() { [[ $(grep -c "$2" server/out) == "$1" ]]; }
   asks ib_write_bw -q 4 >client/out
 }
 
+@test "its shared receive queue is deep enough for the client's queue pairs" {
+  serve
+  asks ib_send_bw --use-srq -q 600 -r 1024 -s 8 -n 5 >client/out
+}
+
 @test "a busy server says so, and more clients may be allowed" {
   for most in 1 2; do
     serve --max-clients "$most"

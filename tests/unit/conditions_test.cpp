@@ -119,7 +119,7 @@ TEST(Findings, CountersAreGroupedAndNeverAddedTwice) {
             "congestion: the port counted congestion notices received: 2\npauses: the port counted "
             "pause frames received: 9\n");
   for (const char* name : {"rx_prio3_pause_duration", "rx_prio3_pause_transition",
-                           "tx_pause_storm_warning_events", "rx_packets"})
+                           "tx_pause_storm_warning_events", "resume_pause_events", "rx_packets"})
     EXPECT_FALSE(meaning_of(name)) << name;
 }
 
