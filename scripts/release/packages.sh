@@ -78,7 +78,7 @@ passes_rpmlint() {
 }
 
 payload_runs() {
-  measures_soft0 env LD_LIBRARY_PATH="$(echo "$work"/rpm-payload/usr/lib64/perftest-ng)" \
+  measures_soft0 env LD_LIBRARY_PATH="$work/rpm-payload/usr/lib64/perftest-ng" \
     "$work/rpm-payload/usr/bin/ib_send_lat"
 }
 

@@ -55,7 +55,7 @@ passes_on_aarch64() {
     "$(debian_suite)" "$root"
   local folders=("$root/usr/lib/$triplet" "$root/lib/$triplet")
   # The compiler has its own C library. This one's linker scripts name the host's folders.
-  rm -f "${folders[0]}"/{libc.so,libm.so,*crt*.o}
+  rm -f "${folders[0]}"/{lib{c,m}.{so,a},libc_nonshared.a,*crt*.o}
   configured cross --host=$triplet --enable-tests CXXFLAGS='-O1 -Wno-psabi' \
     CPPFLAGS="-idirafter $root/usr/include -idirafter $root/usr/include/$triplet" \
     LDFLAGS="-L${folders[0]} -Wl,-rpath-link,${folders[0]}:${folders[1]}"
@@ -66,3 +66,16 @@ passes_on_aarch64() {
   measures_soft0 "${emulated[@]}" .libs/ib_send_lat
 }
 check_cross() { step "a cross build for aarch64, under qemu-user" passes_on_aarch64; }
+
+# A report ends the process with a status that no test expects.
+has_no_races() {
+  configured races --enable-tests --prefix="$work/races/installed" CXXFLAGS='-O1 -g1 -fsanitize=thread'
+  make -j"$(nproc)" install stand-ins tests/device-tests tests/faulty-device
+  export TSAN_OPTIONS="halt_on_error=1 exitcode=99 log_path=$logs/race"
+  rm -f "$logs"/race.*
+  tests/device-tests
+  TOOLS=$PWD/installed/bin NULLVERBS=$PWD/tests/.libs/nullverbs.so \
+    bats "$top"/tests/cli/{study,tools}.bats
+  ! compgen -G "$logs/race.*"
+}
+check_races() { step "ThreadSanitizer finds no race" has_no_races; }

@@ -69,6 +69,12 @@ Evidence descheduled(const Conditions& end) {
       *end.descheduled_seconds * 1e3, *end.loop_seconds * 1e3);
 }
 
+Evidence crowded(const Conditions& end) {
+  if (!end.cores || end.threads <= end.cores) return std::nullopt;
+  return fmt::format("{:g} threads took turns on {:g} CPU{}", *end.threads, *end.cores,
+                     end.cores == 1 ? "" : "s");
+}
+
 // An empty poll costs less than a post, so this few are a few percent of the time at most.
 Evidence bound_by_cpu(const Conditions& end) {
   constexpr double fewest_messages = 1000;
@@ -95,6 +101,7 @@ std::vector<Finding> findings_in(const Conditions& conditions, std::optional<Sid
   add("retransmissions", counted(conditions, Trouble::retransmission));
   add("congestion", counted(conditions, Trouble::congestion));
   add("pauses", counted(conditions, Trouble::pause));
+  add("too_many_threads", crowded(conditions));
   add("descheduled", descheduled(conditions));
   add("cpu_bound", bound_by_cpu(conditions));
   return findings;
@@ -110,6 +117,18 @@ std::optional<Finding> short_run_in(std::span<const Row> rows) {
       .evidence = fmt::format(
           "a row rests on {:.3f} ms, which one interruption can swing; run for 100 ms or more",
           shortest * 1e3)};
+}
+
+std::vector<Finding> late_generators_in(std::span<const Row> rows) {
+  std::vector<Finding> findings;
+  for (const Row& row : rows)
+    if (row.generator_fell_behind())
+      findings.push_back({.kind = "generator_behind",
+                          .evidence = fmt::format(
+                              "at {:.0f} a second the generator posted {} of {} requests late, "
+                              "with room in its queue; that delay is ours, and not the fabric's",
+                              row.load->offered_per_second, row.load->late, row.messages)});
+  return findings;
 }
 
 }  // namespace perftest

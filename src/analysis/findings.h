@@ -24,4 +24,6 @@ struct Finding {
                                                std::optional<Side> side);
 [[nodiscard]] std::optional<Finding> short_run_in(std::span<const Row> rows);
 
+[[nodiscard]] std::vector<Finding> late_generators_in(std::span<const Row> rows);
+
 }  // namespace perftest

@@ -1,14 +1,26 @@
 #pragma once
 
+#include <array>
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <limits>
 #include <optional>
+#include <span>
 
 namespace perftest {
 
-// What a timed loop and the watchdog tell each other, with no lock and no system call.
-class Pulse {
+// Under --verify: for every lane, how many messages have been written, and how many checked.
+struct Credits {
+  std::uint64_t produced = 0;
+  std::uint64_t checked = 0;
+
+  friend bool operator==(Credits, Credits) = default;
+};
+
+// What a timed loop and the watchdog tell each other, with no lock and no system call. No two share
+// a pair of cache lines.
+class alignas(128) Pulse {
  public:
   // A stream's two halves each show their messages so far.
   void show_sent(std::uint64_t messages) { sent_.store(messages, relaxed); }
@@ -25,11 +37,29 @@ class Pulse {
            left_.load(relaxed);
   }
 
+  [[nodiscard]] static bool makes_sense(std::uint64_t messages) {
+    return messages < std::uint64_t{1} << 48U;
+  }
+
   // For the loop's thread alone: how often a stream found nothing to do.
   void count_empty_polls(std::uint64_t polls) { empty_polls_ += polls; }
   [[nodiscard]] std::uint64_t empty_polls() const { return empty_polls_; }
 
-  void begin_round() { sent_ = received_ = phase_ends_at_ = left_ = empty_polls_ = 0; }
+  // The same: the time for which it was off its CPU.
+  std::chrono::nanoseconds absent{};
+
+  void begin_round() {
+    sent_ = received_ = phase_ends_at_ = left_ = produced_ = checked_ = empty_polls_ = 0;
+  }
+
+  void show_produced(std::uint64_t each) { produced_.store(each, std::memory_order_release); }
+  void show_checked(std::uint64_t each) { checked_.store(each, std::memory_order_release); }
+  [[nodiscard]] Credits credits() const { return {produced_, checked_}; }
+  void set_peer_credits(Credits credits) {
+    peer_produced_ = credits.produced;
+    peer_checked_ = credits.checked;
+  }
+  [[nodiscard]] Credits peer_credits() const { return {peer_produced_, peer_checked_}; }
 
   // The peer has stopped sending in this round, after so many messages.
   void set_peer_sent(std::optional<std::uint64_t> messages) {
@@ -50,7 +80,35 @@ class Pulse {
   std::atomic<std::uint64_t> phase_ends_at_ = 0;
   std::atomic<std::uint64_t> left_ = 0;
   std::uint64_t empty_polls_ = 0;
+  std::atomic<std::uint64_t> produced_ = 0;
+  std::atomic<std::uint64_t> checked_ = 0;
+  std::atomic<std::uint64_t> peer_produced_ = 0;
+  std::atomic<std::uint64_t> peer_checked_ = 0;
+
   std::atomic<std::uint64_t> peer_sent_ = still_sending;
+};
+
+inline constexpr std::uint32_t most_threads = 256;
+
+// One for each traffic thread.
+class Pulses {
+ public:
+  void use(std::size_t threads) { used_ = threads; }
+  [[nodiscard]] std::span<Pulse> each() { return std::span(all_).first(used_); }
+  [[nodiscard]] std::span<const Pulse> each() const { return std::span(all_).first(used_); }
+
+  [[nodiscard]] std::uint64_t messages() const {
+    std::uint64_t sum = 0;
+    for (const Pulse& pulse : each()) sum += pulse.messages();
+    return sum;
+  }
+
+  // The watchdog then carries them to the peer, thousands of times a second.
+  std::atomic<bool> trade_credits = false;
+
+ private:
+  std::atomic<std::size_t> used_ = 1;
+  std::array<Pulse, most_threads> all_;
 };
 
 }  // namespace perftest

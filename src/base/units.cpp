@@ -14,11 +14,6 @@
 namespace perftest {
 namespace {
 
-struct Unit {
-  std::string_view suffix;
-  double factor;
-};
-
 constexpr auto byte_units = std::to_array<Unit>({
     {"", 1},
     {"b", 1},
@@ -36,6 +31,8 @@ constexpr auto time_units =
     std::to_array<Unit>({{"", 1}, {"s", 1}, {"ms", 1e-3}, {"us", 1e-6}, {"ns", 1e-9}});
 constexpr auto no_unit = std::to_array<Unit>({{"", 1}});
 
+}  // namespace
+
 std::optional<double> parse_scaled(std::string_view typed, std::span<const Unit> units) {
   const std::string text = lower_case(typed.starts_with('+') ? typed.substr(1) : typed);
   const bool hexadecimal = text.starts_with("0x");
@@ -50,8 +47,6 @@ std::optional<double> parse_scaled(std::string_view typed, std::span<const Unit>
   if (unit == units.end()) return std::nullopt;
   return value * unit->factor;
 }
-
-}  // namespace
 
 std::optional<double> parse_number(std::string_view text) { return parse_scaled(text, no_unit); }
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -13,8 +14,15 @@ inline constexpr std::uint64_t kibibyte = 1024;
 inline constexpr std::uint64_t mebibyte = 1024 * kibibyte;
 inline constexpr std::uint64_t gibibyte = 1024 * mebibyte;
 
+struct Unit {
+  std::string_view suffix;  // in lower case
+  double factor;
+};
+
 // Each reads the whole text or gives nothing. A number is decimal (12, 1.5, 1e6) or 0x hexadecimal.
 [[nodiscard]] std::optional<double> parse_number(std::string_view text);
+[[nodiscard]] std::optional<double> parse_scaled(std::string_view typed,
+                                                 std::span<const Unit> units);
 // With K, M or G (powers of 1024) in either case, and then B or iB if the user likes.
 [[nodiscard]] std::optional<double> parse_bytes(std::string_view text);
 // With ns, us, ms or s; a bare number is seconds.

@@ -36,12 +36,14 @@ int be_server(Request request, Channel channel) {
   request.counters.reset();
   at_far_end.counters.reset();
   request.wait_before_release = std::nullopt;
+  request.requirements.clear();
+  request.interval = std::nullopt;
   Watchdog watchdog;
   Dialect& client = watchdog.watch(
       native_dialect(std::move(channel), {.side = Side::server,
                                           .timeout = request.timeout.value_or(defaults::timeout),
                                           .stop = &watchdog.stop(),
-                                          .pulse = &watchdog.pulse()}));
+                                          .pulses = &watchdog.pulses()}));
   try {
     const Station station(at_far_end, Seat::second_of_two, watchdog,
                           loopback_route(request, Side::server));

@@ -22,7 +22,7 @@ class Meeting {
         conversation_{.side = request.side(),
                       .timeout = plan.control.timeout,
                       .stop = &watchdog.stop(),
-                      .pulse = &watchdog.pulse()} {}
+                      .pulses = &watchdog.pulses()} {}
 
   void run_with(LoopbackServer& server) {
     Dialect& peer = watchdog_->watch(native_dialect(server.take_channel(), conversation_));

@@ -10,6 +10,7 @@
 #include "report/document.h"
 #include "report/flow_text.h"
 #include "report/perftest_json.h"
+#include "report/repeats.h"
 #include "report/table.h"
 
 namespace perftest {
@@ -53,12 +54,18 @@ void Printer::connected(const Setup& setup) {
     complain(plan.workload.test, *notice);
 }
 
-void Printer::loop_begins(std::size_t size_index, const Pulse& pulse, const Cpus& spare) {
-  if (!bar_ && ProgressBar::is_wanted()) bar_.emplace(record_.plan);
-  if (bar_) bar_->follow(size_index, pulse, spare);
+void Printer::loop_begins(const Lookout& lookout) {
+  if (record_.plan.output.interval) {
+    if (!intervals_) intervals_.emplace(record_.plan);
+    intervals_->follow(lookout);
+  } else if (ProgressBar::is_wanted()) {
+    if (!bar_) bar_.emplace(record_.plan);
+    bar_->follow(lookout);
+  }
 }
 
 void Printer::loop_ended() {
+  if (intervals_) intervals_->leave();
   if (bar_) bar_->erase();
 }
 
@@ -74,7 +81,7 @@ void Printer::measured(Row&& row) {
   }
   Row& kept = record_.rows.emplace_back(std::move(row));
   // As in perftest, a passive server's table has only the last size.
-  if (prints_rows() && !record_.plan.role.passive()) write_row(record_.plan, kept, print);
+  if (prints_rows() && !shows_last_row_alone()) write_row(record_.plan, kept, print);
   if (kept.latency) kept.latency->kept = std::vector<std::uint64_t>();
 }
 
@@ -111,8 +118,8 @@ void Printer::finish_stdout() const {
     print(document_json(record_));
   if (plan.output.format == Format::csv && !has_periods) print(document_csv(record_));
   if (!prints_rows() || !record_.setup) return;
-  if (plan.role.passive() && !record_.rows.empty()) write_row(plan, record_.rows.back(), print);
-  if (prints_layout()) print(table_closing(plan, record_.rows));
+  if (shows_last_row_alone() && !record_.rows.empty()) write_row(plan, record_.rows.back(), print);
+  if (prints_layout()) print(table_closing(plan, record_.rows) + repeats_text(record_));
   if (plan.output.details) print(details_text(record_));
 }
 
@@ -126,7 +133,6 @@ void Printer::write_perftest_json() const {
 }
 
 void Printer::finish(Status status, const std::optional<Error>& reason) {
-  bar_.reset();
   record_.status = status;
   if (reason) record_.reason = reason->what();
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/output_file.h"
+#include "commands/interval_printer.h"
 #include "commands/progress_bar.h"
 #include "run/run.h"
 
@@ -19,7 +20,7 @@ class Printer final : public Observer {
   void listening() const;
   void agreed(const Plan& plan) override;
   void connected(const Setup& setup) override;
-  void loop_begins(std::size_t size_index, const Pulse& pulse, const Cpus& spare) override;
+  void loop_begins(const Lookout& lookout) override;
   void loop_ended() override;
   void assessed(const Conditions& local, const std::optional<Conditions>& remote) override;
   void measured(Row&& row) override;
@@ -35,12 +36,17 @@ class Printer final : public Observer {
   [[nodiscard]] bool prints_layout() const {
     return prints_rows() && !record_.plan.output.one_figure;
   }
+  [[nodiscard]] bool shows_last_row_alone() const {
+    const Workload& workload = record_.plan.workload;
+    return record_.plan.role.passive() && workload.repeats == 1 && !workload.sizes_are_listed;
+  }
   void report_period(Row&& row);
   void finish_stdout() const;
   void write_perftest_json() const;
 
   Record record_;
   std::optional<ProgressBar> bar_;
+  std::optional<IntervalPrinter> intervals_;
   std::optional<OutputFile> saved_;
   std::optional<OutputFile> perftest_json_;
 };

@@ -1,6 +1,5 @@
 #include "commands/progress_bar.h"
 
-#include <pthread.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -8,8 +7,6 @@
 #include <cstdlib>
 #include <string_view>
 #include <utility>
-
-#include "host/sysfs.h"
 
 namespace perftest {
 namespace {
@@ -27,54 +24,35 @@ void overwrite_line(const std::string& text) {
 
 bool ProgressBar::is_wanted() { return isatty(STDERR_FILENO) != 0 && variable("TERM") != "dumb"; }
 
-ProgressBar::ProgressBar(Plan plan) : plan_(std::move(plan)), thread_([this] { run(); }) {}
+ProgressBar::ProgressBar(Plan plan)
+    : plan_(std::move(plan)),
+      onlooker_(std::chrono::milliseconds(250),
+                [this](const Lookout& lookout, double seconds) { draw(lookout, seconds); }) {}
 
-ProgressBar::~ProgressBar() {
-  erase();
-  {
-    const std::scoped_lock lock(mutex_);
-    is_closing_ = true;
-  }
-  woken_.notify_one();
-  thread_.join();
-}
-
-void ProgressBar::follow(std::size_t size_index, const Pulse& pulse, const Cpus& spare) {
-  cpu_set_t cpus;
-  CPU_ZERO(&cpus);
-  for (const unsigned cpu : spare) CPU_SET(cpu, &cpus);
-  CPU_CLR(current_cpu().cpu, &cpus);
-  if (pthread_setaffinity_np(thread_.native_handle(), sizeof(cpus), &cpus) != 0) return;
-
-  const std::scoped_lock lock(mutex_);
-  pulse_ = &pulse;
-  began_at_ = steady_now();
-  messages_before_ = pulse.messages();
-  shown_ = {.size_index = size_index};
-  counted_at_ = 0;
+void ProgressBar::follow(const Lookout& lookout) {
+  if (lookout.spare.empty()) return;
+  messages_before_ = lookout.pulses->messages();
+  shown_ = {.size_index = lookout.size_index};
+  waited_ = counted_at_ = 0;
+  onlooker_.follow(lookout);
 }
 
 void ProgressBar::erase() {
-  const std::scoped_lock lock(mutex_);
-  pulse_ = nullptr;
+  onlooker_.leave();
   if (std::exchange(is_drawn_, false)) overwrite_line("");
 }
 
-void ProgressBar::run() {
-  std::unique_lock lock(mutex_);
-  while (!woken_.wait_for(lock, std::chrono::milliseconds(250), [this] { return is_closing_; }))
-    if (pulse_ != nullptr) draw();
-}
-
-void ProgressBar::draw() {
-  constexpr std::uint64_t nonsense = std::uint64_t{1} << 48U;
+void ProgressBar::draw(const Lookout& lookout, double seconds) {
   const Instant now = steady_now();
-  const std::uint64_t messages = pulse_->messages() - messages_before_;
-  if (messages >= nonsense || messages < shown_.messages) return;
+  const std::uint64_t messages = lookout.pulses->messages() - messages_before_;
+  if (!Pulse::makes_sense(messages) || messages < shown_.messages) return;
   // A raw server's run starts with its first frame.
-  if (messages == 0 && plan_.raw && !plan_.role.leads) made_at_ = began_at_ = now;
+  if (messages == 0 && plan_.raw && !plan_.role.leads) {
+    made_at_ = now;
+    waited_ = seconds;
+  }
+  seconds -= waited_;
 
-  const double seconds = in_seconds(now - began_at_);
   shown_.seconds = seconds;
   // A slow run keeps its figure until a second after its next message was due.
   const double lately = seconds - counted_at_;

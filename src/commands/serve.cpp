@@ -192,6 +192,9 @@ class Service {
 
 // So that a server that could answer nobody does not look well.
 void check_device(const Request& request) {
+  if (request.device_count() > 1)
+    throw Error("'perftest serve' takes one device", {},
+                "start one on each, with its own --port (-p)");
   const Port port = inspect_port(*open_device(request.device),
                                  {.number = request.device_port.value_or(1),
                                   .gid = {.index = request.gid_index, .name = request.gid_name}});

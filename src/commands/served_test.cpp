@@ -47,7 +47,7 @@ std::string serve_test(Caller client, const ServicePlan& service, Descriptor sig
                                          {.side = Side::server,
                                           .timeout = service.control.timeout,
                                           .stop = &watchdog.stop(),
-                                          .pulse = &watchdog.pulse()}));
+                                          .pulses = &watchdog.pulses()}));
     Request request = service.request;
     request.test = test_wanted_by(*peer);
     summary.text = request.test.tool();

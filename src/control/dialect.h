@@ -26,6 +26,8 @@ struct Introduction {
 struct Step {
   std::size_t size_index = 0;
   bool is_warm_up = false;
+  std::size_t load_index = 0;
+  std::uint32_t repeat = 0;
 };
 
 // What a dialect works with, beside its channel.
@@ -33,7 +35,7 @@ struct Conversation {
   Side side = Side::client;
   Duration timeout{};
   Stop* stop = nullptr;
-  Pulse* pulse = nullptr;
+  Pulses* pulses = nullptr;
 };
 
 // The steps of a run, in order. A dialect decides what each of them puts on the wire.
@@ -57,7 +59,7 @@ class Dialect {
 
   // These three repeat for each round. `ready` returns the moment to start at.
   [[nodiscard]] virtual Instant ready(Step step) = 0;
-  virtual void done_sending(std::uint64_t messages) = 0;
+  virtual void done_sending(const std::vector<std::uint64_t>& by_thread) = 0;
   // After a stop it gives what it can get, and does not throw.
   [[nodiscard]] virtual Tally exchange_tallies(Step step, const Tally& own) = 0;
 

@@ -53,7 +53,16 @@ void Mailroom::attend() {
     last_heartbeat_ = now;
     unsent_ = message::frame(message::Heartbeat{});
   }
+  if (conversation_.pulses->trade_credits && unsent_.empty()) give_credits();
   flush();
+}
+
+void Mailroom::give_credits() {
+  std::vector<Credits> credits;
+  for (const Pulse& pulse : conversation_.pulses->each()) credits.push_back(pulse.credits());
+  if (credits == credits_given_) return;
+  credits_given_ = std::move(credits);
+  unsent_ = message::frame(message::Credit{credits_given_});
 }
 
 void Mailroom::read() {
@@ -68,8 +77,17 @@ void Mailroom::read() {
 
 void Mailroom::sort(message::Any message) {
   if (std::holds_alternative<message::Heartbeat>(message)) return;
+  const std::span<Pulse> pulses = conversation_.pulses->each();
+  // Credits that come after this are of the new round.
+  if (std::holds_alternative<message::Ready>(message))
+    for (Pulse& pulse : pulses) pulse.set_peer_credits({});
   if (const auto* done = std::get_if<message::Done>(&message)) {
-    conversation_.pulse->set_peer_sent(done->sent);
+    for (std::size_t thread = 0; thread < std::min(pulses.size(), done->by_thread.size()); ++thread)
+      pulses[thread].set_peer_sent(done->by_thread[thread]);
+  } else if (const auto* credit = std::get_if<message::Credit>(&message)) {
+    for (std::size_t thread = 0; thread < std::min(pulses.size(), credit->by_thread.size());
+         ++thread)
+      pulses[thread].set_peer_credits(credit->by_thread[thread]);
   } else if (const auto* abort = std::get_if<message::Abort>(&message)) {
     peer_has_aborted_ = true;
     if (abort->is_good_end) conversation_.stop->raise_as_good_end();
@@ -100,6 +118,7 @@ void Mailroom::flush() {
 void Mailroom::send(const message::Any& message) {
   const std::string bytes = message::frame(message);
   const std::scoped_lock lock(mutex_);
+  if (std::holds_alternative<message::Ready>(message)) credits_given_.clear();
   unsent_ += bytes;
   flush();
 }

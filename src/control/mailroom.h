@@ -42,6 +42,7 @@ class Mailroom {
   void await_mail(int stop_descriptor, Deadline deadline);
   void read();
   void sort(message::Any message);
+  void give_credits();
   void flush();
   void lose_peer(const Error& reason);
 
@@ -52,6 +53,7 @@ class Mailroom {
   mutable std::mutex mutex_;
   std::string unread_;
   std::string unsent_;
+  std::vector<Credits> credits_given_;
   std::deque<message::Any> inbox_;
   Instant last_heard_ = steady_now();
   Instant last_heartbeat_ = steady_now();

@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "control/byte_order.h"
+#include "measure/series.h"
 
 namespace perftest::message {
 namespace {
@@ -23,7 +24,7 @@ constexpr std::uint64_t largest_count = std::uint64_t{1} << 62U;
 // In the order of the variant.
 constexpr auto type_names = std::to_array<std::string_view>(
     {"heartbeat", "hello", "endpoints", "connected", "ready", "time", "start", "done", "results",
-     "close", "abort", "sounding"});
+     "close", "abort", "sounding", "credit"});
 static_assert(type_names.size() == std::variant_size_v<Any>);
 
 // The library would convert a fraction, or narrow a large number, without a word.
@@ -92,6 +93,16 @@ std::optional<std::uint64_t> count_at(const Json& list, std::size_t index) {
   return whole<std::uint64_t>(list[index], largest_count);
 }
 
+// A list that may be absent.
+std::vector<std::uint64_t> numbers_in(const Json& json, const char* name, std::size_t most) {
+  std::vector<std::uint64_t> numbers;
+  const auto list = json.find(name);
+  if (list == json.end()) return numbers;
+  if (list->size() > most) throw bad_message(fmt::format("too many {}", name));
+  for (const Json& number : *list) numbers.push_back(whole<std::uint64_t>(number, largest_count));
+  return numbers;
+}
+
 // Those with no members.
 void write(Json& /*json*/, const auto& /*message*/) {}
 void read(const Json& /*json*/, auto& /*message*/) {}
@@ -106,7 +117,9 @@ void write(Json& json, const Hello& hello) {
           {"page_bytes", offer.page_bytes},
           {"cache_line_bytes", offer.cache_line_bytes},
           {"reorders", offer.reorders},
+          {"judges_loss", offer.judges_loss},
           {"gid_kinds", offer.gid_kinds},
+          {"link_bits_per_second", offer.link_bits_per_second.value_or(0)},
           {"machine", hello.introduction.machine}};
 }
 // A later version speaks this one to us, so any is welcome.
@@ -120,11 +133,14 @@ void read(const Json& json, Hello& hello) {
                      .outstanding_reads = whole<std::uint8_t>(json.at("outstanding_reads")),
                      .page_bytes = whole<std::uint32_t>(json.at("page_bytes")),
                      .cache_line_bytes = whole<std::uint32_t>(json.at("cache_line_bytes")),
-                     .reorders = json.value("reorders", false)},
+                     .reorders = json.value("reorders", false),
+                     .judges_loss = json.value("judges_loss", false)},
       .machine = named_texts(json.at("machine"))};
   for (const Json& kind : json.value("gid_kinds", Json::array()))
     if (auto& kinds = hello.introduction.offer.gid_kinds; kinds.size() < most_gid_kinds)
       kinds.push_back(printable(kind.get<std::string>(), 32));
+  if (const double rate = real(json.value("link_bits_per_second", Json(0)), 0); rate > 0)
+    hello.introduction.offer.link_bits_per_second = rate;
   check_offer(hello.introduction.offer);
 }
 
@@ -175,13 +191,30 @@ void read(const Json& json, Time& time) { time.now = nanoseconds(json.at("ns"));
 void write(Json& json, const Start& start) { json["ns"] = start.at.count(); }
 void read(const Json& json, Start& start) { start.at = nanoseconds(json.at("ns")); }
 
-void write(Json& json, const Done& done) { json["sent"] = done.sent; }
+void write(Json& json, const Done& done) {
+  json = {{"sent", done.sent}, {"threads", done.by_thread}};
+}
 void read(const Json& json, Done& done) {
   done.sent = whole<std::uint64_t>(json.at("sent"), largest_count);
+  done.by_thread = numbers_in(json, "threads", most_threads);
+  if (done.by_thread.empty()) done.by_thread = {done.sent};
 }
 
-void write(Json& json, const Results& results) {
-  const Tally& tally = results.tally;
+void write(Json& json, const Credit& credit) {
+  for (const Credits credits : credit.by_thread) {
+    json["produced"].push_back(credits.produced);
+    json["checked"].push_back(credits.checked);
+  }
+}
+
+void read(const Json& json, Credit& credit) {
+  const auto produced = numbers_in(json, "produced", most_threads);
+  const auto checked = numbers_in(json, "checked", most_threads);
+  for (std::size_t thread = 0; thread < std::min(produced.size(), checked.size()); ++thread)
+    credit.by_thread.push_back({produced[thread], checked[thread]});
+}
+
+void write_tally(Json& json, const Tally& tally) {
   json = {{"size_bytes", tally.size_bytes}, {"partial", tally.partial}};
   if (tally.sent) json["sent"] = count_json(*tally.sent);
   if (tally.received) json["received"] = count_json(*tally.received);
@@ -193,8 +226,7 @@ void write(Json& json, const Results& results) {
     json["flows"].push_back(
         counts_json({flow.messages, flow.lost, flow.reordered, flow.duplicated}));
 }
-void read(const Json& json, Results& results) {
-  Tally& tally = results.tally;
+void read_tally(const Json& json, Tally& tally) {
   tally.size_bytes = whole<std::uint32_t>(json.at("size_bytes"));
   tally.partial = json.at("partial").get<bool>();
   if (json.contains("sent")) tally.sent = count_from(json["sent"]);
@@ -211,6 +243,22 @@ void read(const Json& json, Results& results) {
   for (const Json& list : json.value("flows", Json::array()))
     tally.flows.push_back(
         {count_at(list, 0).value_or(0), count_at(list, 1), count_at(list, 2), count_at(list, 3)});
+}
+
+void write(Json& json, const Results& results) {
+  write_tally(json, results.tally);
+  json["series"] = results.tally.series;
+  for (const Tally& thread : results.tally.threads)
+    write_tally(json["threads"].emplace_back(), thread);
+}
+
+void read(const Json& json, Results& results) {
+  read_tally(json, results.tally);
+  results.tally.series = numbers_in(json, "series", Series::most_slots);
+  const auto threads = json.find("threads");
+  if (threads == json.end()) return;
+  if (threads->size() > most_threads) throw bad_message("too many threads");
+  for (const Json& thread : *threads) read_tally(thread, results.tally.threads.emplace_back());
 }
 
 void write(Json& json, const Abort& abort) {

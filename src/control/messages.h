@@ -37,6 +37,10 @@ struct Start {
 };
 struct Done {
   std::uint64_t sent = 0;
+  std::vector<std::uint64_t> by_thread;
+};
+struct Credit {
+  std::vector<Credits> by_thread;
 };
 struct Results {
   Tally tally;
@@ -52,7 +56,7 @@ struct Abort {
 };
 
 using Any = std::variant<Heartbeat, Hello, Endpoints, Connected, Ready, Time, Start, Done, Results,
-                         Close, Abort, Sounding>;
+                         Close, Abort, Sounding, Credit>;
 
 [[nodiscard]] std::string frame(const Any& message);
 

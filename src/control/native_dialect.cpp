@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <numeric>
 
 #include "control/dialect.h"
 #include "control/mailroom.h"
@@ -46,7 +47,7 @@ class NativeDialect final : public Dialect {
   }
 
   Instant ready(Step step) override {
-    conversation_.pulse->set_peer_sent(std::nullopt);
+    for (Pulse& pulse : conversation_.pulses->each()) pulse.set_peer_sent(std::nullopt);
     const std::uint32_t size = workload_.sizes.at(step.size_index);
     if (const std::uint32_t theirs = exchange(message::Ready{size}).size_bytes; theirs != size)
       throw bad_message(fmt::format("it is ready for {} bytes, not {}", theirs, size));
@@ -54,7 +55,9 @@ class NativeDialect final : public Dialect {
     return role_.side == Side::client ? propose_start() : await_start();
   }
 
-  void done_sending(std::uint64_t messages) override { mailroom_.send(message::Done{messages}); }
+  void done_sending(const std::vector<std::uint64_t>& by_thread) override {
+    mailroom_.send(message::Done{std::reduce(by_thread.begin(), by_thread.end()), by_thread});
+  }
 
   // A passive side has no tally, and sending one would only disturb the peer's loop.
   Tally exchange_tallies(Step /*step*/, const Tally& own) override {

@@ -73,7 +73,7 @@ class PerftestDialect final : public Dialect {
     return steady_now();
   }
 
-  void done_sending(std::uint64_t /*messages*/) override {}
+  void done_sending(const std::vector<std::uint64_t>& /*by_thread*/) override {}
 
   Tally exchange_tallies(Step step, const Tally& own) override {
     set_in_round(false);
@@ -148,7 +148,8 @@ class PerftestDialect final : public Dialect {
     if (state[0].revents == POLLIN) {
       // It has gone on to the next exchange.
       if (plan_.workload.for_ever) return;
-      conversation_.pulse->set_peer_sent(plan_.workload.iterations * plan_.workload.qps);
+      conversation_.pulses->each().front().set_peer_sent(plan_.workload.iterations *
+                                                         plan_.workload.qps);
       return;
     }
     // A client's way to end such a run is to go.
@@ -164,7 +165,7 @@ class PerftestDialect final : public Dialect {
   void set_in_round(bool in_round) {
     const std::scoped_lock lock(mutex_);
     in_round_ = in_round;
-    conversation_.pulse->set_peer_sent(std::nullopt);
+    conversation_.pulses->each().front().set_peer_sent(std::nullopt);
   }
 
   // perftest has no heartbeat, so a passive side cannot put a limit on its run.

@@ -24,7 +24,7 @@ class SilentDialect final : public Dialect {
   std::vector<Endpoint> connected() override { return {}; }
   void end_endless_run(const Tally& /*own*/) override {}
   Instant ready(Step /*step*/) override { return steady_now(); }
-  void done_sending(std::uint64_t /*messages*/) override {}
+  void done_sending(const std::vector<std::uint64_t>& /*by_thread*/) override {}
   Tally exchange_tallies(Step /*step*/, const Tally& /*own*/) override { return {}; }
   std::optional<Conditions> close(const Conditions& /*own*/) override { return std::nullopt; }
   void abort(const Error& /*reason*/) override {}

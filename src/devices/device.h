@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "devices/raw_port.h"
+#include "devices/stamps.h"
 
 namespace perftest {
 
@@ -38,6 +39,7 @@ struct Memory {
 struct CqPlace {
   std::uint32_t vector = 0;
   ibv_pd* lockless_domain = nullptr;
+  bool is_stamped = false;
 };
 
 // Every verbs call that does not dispatch through the context; posting and polling do, so loops
@@ -57,6 +59,8 @@ class Device {
   // Null for a device that cannot have raw packet QPs.
   [[nodiscard]] virtual RawPort* raw() { return nullptr; }
 
+  // Null for a device that has no timestamps.
+  [[nodiscard]] virtual std::unique_ptr<Stamps> stamps() const { return nullptr; }
   // libibverbs' own context, for what no built-in device has: XRC, multicast, providers' calls.
   [[nodiscard]] virtual ibv_context* verbs() const { return nullptr; }
 

@@ -1,6 +1,7 @@
 #include "host/placement.h"
 
 #include <hwloc.h>
+#include <pthread.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -76,6 +77,23 @@ std::string show_cpus(const Cpus& cpus) {
                    ' ');
   hwloc_bitmap_list_snprintf(text.data(), text.size() + 1, bitmap.get());
   return text;
+}
+
+bool pin_thread(std::thread::native_handle_type thread, const Cpus& cpus) {
+  std::vector<cpu_set_t> mask((cpus.empty() ? 0 : *cpus.rbegin() / CPU_SETSIZE) + 1);
+  const std::size_t bytes = mask.size() * sizeof(cpu_set_t);
+  for (const unsigned cpu : cpus) CPU_SET_S(cpu, bytes, mask.data());
+  return pthread_setaffinity_np(thread, bytes, mask.data()) == 0;
+}
+
+std::vector<unsigned> Topology::in_spreading_order(const Cpus& cpus) const {
+  auto cores = group_by(topology_.get(), HWLOC_OBJ_CORE, cpus);
+  if (cores.empty()) return {cpus.begin(), cpus.end()};
+  std::vector<unsigned> order;
+  for (; !cores.empty(); std::erase_if(cores, [](const auto& core) { return core.second.empty(); }))
+    for (auto& [number, siblings] : cores)
+      order.push_back(siblings.extract(siblings.begin()).value());
+  return order;
 }
 
 void Topology::Destroy::operator()(hwloc_topology* topology) const {

@@ -6,6 +6,7 @@
 #include <set>
 #include <string>
 #include <thread>
+#include <vector>
 
 struct hwloc_topology;
 
@@ -15,6 +16,9 @@ using Cpus = std::set<unsigned>;
 
 // Such as "0-3,8".
 [[nodiscard]] std::string show_cpus(const Cpus& cpus);
+
+// False if none of them may be used.
+bool pin_thread(std::thread::native_handle_type thread, const Cpus& cpus);
 
 // Which of the chosen cores a process takes: with --loopback the two ends split them.
 enum class Seat : std::uint8_t { alone, first_of_two, second_of_two };
@@ -46,6 +50,9 @@ class Topology {
   // Near the device, unless the user has narrowed the mask or has a wish.
   [[nodiscard]] Placement place(const Cpus& inherited, std::optional<unsigned> device_node,
                                 Seat seat, const PlacementWish& wish = {}) const;
+
+  // One CPU of each core first, and then their siblings.
+  [[nodiscard]] std::vector<unsigned> in_spreading_order(const Cpus& cpus) const;
 
   // Binds the calling thread, with the memory that it goes on to touch, and the housekeeper.
   void apply(const Placement& placement, std::thread::native_handle_type housekeeper) const;

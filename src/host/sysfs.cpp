@@ -61,7 +61,8 @@ CpuPlace current_cpu() {
 Conditions read_port_conditions(const PortFolders& folders) {
   Conditions conditions;
   if (folders.device.empty()) return conditions;
-  if (const auto gigabits = positive_figure(folders.port + "/rate"))
+  if (const auto gigabits =
+          folders.port.empty() ? std::nullopt : positive_figure(folders.port + "/rate"))
     conditions.link_bits_per_second = *gigabits * 1e9;
   else if (const auto megabits = positive_figure(folders.device + "/speed"))
     conditions.link_bits_per_second = *megabits * 1e6;

@@ -15,6 +15,7 @@ class Stream final : public Traffic {
       : bench_(bench),
         size_(round.message.bytes),
         repeats_(round.repeats),
+        drains_(round.drains && round.timing),
         rules_{.timed = round.timing.has_value(),
                .reliable = round.reliable,
                .bidirectional = round.bidirectional},
@@ -32,6 +33,7 @@ class Stream final : public Traffic {
     if (!sender_) return;
     if (receiver_) receiver_->run_beside_sender(true);
     pump(sender_.get()).run_until([&] { return sender_->finished(); });
+    if (drains_) pump(sender_.get()).run_until([&] { return sender_->drain(); });
   }
 
   void follow() override {
@@ -65,6 +67,7 @@ class Stream final : public Traffic {
   Bench bench_;
   std::uint32_t size_;
   bool repeats_;
+  bool drains_;
   bool has_begun_ = false;
   BandwidthRules rules_;
   std::unique_ptr<Sender> sender_;

@@ -64,7 +64,10 @@ class Volley {
         completions_(bench.lanes->sent),
         outgoing_(pointer_to<std::uint8_t>(bench.lanes->each.front().source + sent_at)),
         incoming_(pointer_to<std::uint8_t>(bench.lanes->each.front().landing + lands_at)),
-        leads_(round.role.leads) {}
+        leads_(round.role.leads) {
+    // An earlier round of this size left its last number. perftest may have sent its first already.
+    if (round.role.peer == PeerKind::perftest_ng) *incoming_ = 0;
+  }
 
   void post() {
     if (leads_) ++number_;

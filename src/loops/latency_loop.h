@@ -21,6 +21,8 @@ class LatencyLoop final : public Traffic {
         idle_(&idle),
         stop_(bench.stop),
         pulse_(bench.pulse),
+        series_(bench.series),
+        live_(bench.live),
         round_(round) {
     if (!round.keeps_samples) return;
     kept_.resize(round.iterations);
@@ -72,6 +74,7 @@ class LatencyLoop final : public Traffic {
   }
 
   void run() {
+    series_->observe(clock_.now(), 0);
     sent_at_ = clock_.now();
     exchange_.send();
     if (round_.timing)
@@ -117,16 +120,23 @@ class LatencyLoop final : public Traffic {
     if (phase.round_trips == 0) return true;
     pulse_->begin_phase(phase.round_trips);
     if (round_.gap != Duration::zero()) return time_with_gaps(phase);
-    return phase.measured && !kept_.empty() ? time_round_trips<true>(phase)
-                                            : time_round_trips<false>(phase);
+    const bool keeps_samples = live_ != nullptr || (phase.measured && !kept_.empty());
+    // The series is kept between stretches of the hot loop, which so pays nothing for it.
+    for (std::uint64_t left = phase.round_trips;; series_->observe(sent_at_, messages() - lost_)) {
+      const Ticks until = std::min(phase.until, series_->next_slot_at());
+      const auto goes_on = keeps_samples ? time_round_trips<true>(phase, until, left)
+                                         : time_round_trips<false>(phase, until, left);
+      if (goes_on) return *goes_on;
+    }
   }
 
+  // Nothing if it only paused at `until`, with `to_go` left of the phase.
   template <bool KeepsSamples>
-  [[gnu::noinline]] bool time_round_trips(const Phase& phase) {
+  [[gnu::noinline]] std::optional<bool> time_round_trips(const Phase& phase, Ticks until,
+                                                         std::uint64_t& to_go) {
     Histogram& gaps = phase.measured ? measured_ : unmeasured_;
-    const Ticks until = phase.until;
     const Stop& stop = *stop_;
-    for (std::uint64_t left = phase.round_trips;;) {
+    for (std::uint64_t left = to_go;;) {
       Wait outcome = Wait::answered;
       if (!exchange_.answered()) {
         outcome = await();
@@ -134,17 +144,23 @@ class LatencyLoop final : public Traffic {
       }
       const Ticks now = clock_.now();
       if (--left == 0 || now >= until || stop.raised()) [[unlikely]] {
-        const bool sends = !stop.raised() && !(phase.last && round_.role.leads);
-        if (sends) exchange_.send();
-        // A round trip that reaches into the window is measured, or a stall could hide here.
-        book<KeepsSamples>(outcome, now, left,
-                           phase.is_first_margin && now > until ? measured_ : gaps);
-        return sends && !phase.last;
+        to_go = left;
+        return end_stretch(phase, outcome, now, left);
       }
       // The books are kept while the next message is in flight.
       exchange_.send();
       book<KeepsSamples>(outcome, now, left, gaps);
     }
+  }
+
+  [[gnu::noinline]] std::optional<bool> end_stretch(const Phase& phase, Wait outcome, Ticks now,
+                                                    std::uint64_t left) {
+    const bool is_stopped = stop_->raised();
+    const bool ends = left == 0 || now >= phase.until || is_stopped;
+    const bool sends = !is_stopped && !(ends && phase.last && round_.role.leads);
+    if (sends) exchange_.send();
+    book_in(phase, outcome, now, left);
+    return ends ? std::optional(sends && !phase.last) : std::nullopt;
   }
 
   // The leader pauses before each request. Neither side counts that in a sample.
@@ -159,6 +175,7 @@ class LatencyLoop final : public Traffic {
       if (!leads && !stop_->raised()) exchange_.send();
       if (!leads) sent_at_ = std::min(now, sent_at_ + gap);
       book_in(phase, outcome, now, left);
+      series_->observe(now, messages() - lost_);
       if (ends && phase.last) return false;
 
       while (leads && sent_at_ < now + gap && !stop_->raised()) sent_at_ = clock_.now();
@@ -168,12 +185,10 @@ class LatencyLoop final : public Traffic {
     }
   }
 
+  // A round trip that reaches into the window is measured, or a stall could hide there.
   void book_in(const Phase& phase, Wait outcome, Ticks now, std::uint64_t left) {
     const bool is_measured = phase.measured || (phase.is_first_margin && now > phase.until);
-    if (phase.measured && !kept_.empty())
-      book<true>(outcome, now, left, measured_);
-    else
-      book<false>(outcome, now, left, is_measured ? measured_ : unmeasured_);
+    book<true>(outcome, now, left, is_measured ? measured_ : unmeasured_);
   }
 
   template <bool KeepsSamples>
@@ -186,8 +201,10 @@ class LatencyLoop final : public Traffic {
       ++unsampled_;
       return;
     }
-    if (KeepsSamples && (!waits_by_itself || gaps.count() < kept_.size()))
-      kept_[gaps.count()] = gap.count;
+    if constexpr (KeepsSamples) {
+      if (&gaps == &measured_ && gaps.count() < kept_.size()) kept_[gaps.count()] = gap.count;
+      if (live_ != nullptr) live_->record(gap.count);
+    }
     if constexpr (waits_by_itself)
       if (&gaps == &measured_) exchange_.sampled(gap);
     gaps.record(gap.count);
@@ -251,6 +268,8 @@ class LatencyLoop final : public Traffic {
   const IdleType* idle_;
   const Stop* stop_;
   Pulse* pulse_;
+  Series* series_;
+  LiveHistogram* live_;
   Round round_;
 
   Ticks sent_at_;

@@ -7,31 +7,13 @@
 
 #include "base/mapping.h"
 #include "loops/faults.h"
+#include "loops/walking_poster.h"
 #include "resources/lanes.h"
 #include "resources/layout.h"
 
 // The two posting APIs, as policies of one shape. Each builds what it can once, and then touches
 // only what changes. `post` sends one message for each doorbell, and `post_list` a whole list.
 namespace perftest {
-
-enum class Operation : std::uint8_t { send, write, read, fetch_add, compare_swap };
-
-struct Message {
-  Operation operation = Operation::send;
-  std::uint32_t bytes = 0;
-  bool is_inline = false;
-  bool datagram = false;
-  Posting posting = Posting::classic;
-  bool immediate = false;
-  bool names_destination = false;  // XRC, DC and SRD
-};
-
-// In a list, each place has its own offset, and every `signal_every`-th is signalled.
-struct ListShape {
-  std::uint32_t length = 1;
-  std::uint32_t signal_every = 1;
-  Layout layout;
-};
 
 // The general form decides the rest for each message, which the rarer tests can afford.
 template <Operation Op, bool Inline, bool Datagram, bool General = false>
@@ -164,23 +146,18 @@ class ClassicPoster {
   };
 
   static constexpr bool is_rdma = Op == Operation::write || Op == Operation::read;
-  static constexpr bool is_atomic = Op == Operation::fetch_add || Op == Operation::compare_swap;
 
   void prepare(Entry& entry, const Message& message) const {
-    constexpr std::array opcodes{IBV_WR_SEND, IBV_WR_RDMA_WRITE, IBV_WR_RDMA_READ,
-                                 IBV_WR_ATOMIC_FETCH_AND_ADD, IBV_WR_ATOMIC_CMP_AND_SWP};
     entry.piece = {.length = message.bytes, .lkey = lane_.source_key};
     ibv_send_wr& request = entry.request;
     request.sg_list = &entry.piece;
     request.num_sge = 1;
-    request.opcode = std::get<static_cast<std::size_t>(Op)>(opcodes);
-    if (message.immediate)
-      request.opcode = Op == Operation::send ? IBV_WR_SEND_WITH_IMM : IBV_WR_RDMA_WRITE_WITH_IMM;
+    request.opcode = opcode_of(Op, message.immediate);
     request.send_flags = quiet_flags_;
     if (lane_.qp->qp_type == IBV_QPT_XRC_SEND) request.qp_type.xrc.remote_srqn = lane_.remote_qp;
     if constexpr (is_rdma)
       request.wr.rdma = {.rkey = lane_.remote_key};
-    else if constexpr (is_atomic)
+    else if constexpr (is_atomic(Op))
       request.wr.atomic = {.compare_add = Op == Operation::fetch_add ? 1 : 0,
                            .rkey = lane_.remote_key};
     else if (lane_.destination != nullptr)
@@ -191,7 +168,7 @@ class ClassicPoster {
   void aim(Entry& entry, std::uint64_t offset) const {
     entry.piece.addr = lane_.source + offset;
     if constexpr (is_rdma) entry.request.wr.rdma.remote_addr = lane_.remote + offset;
-    if constexpr (is_atomic) entry.request.wr.atomic.remote_addr = lane_.remote + offset;
+    if constexpr (is_atomic(Op)) entry.request.wr.atomic.remote_addr = lane_.remote + offset;
   }
 
   Entry first_;
@@ -204,6 +181,8 @@ class ClassicPoster {
 // Calls `use` with the type of poster that suits the message.
 template <Operation Op>
 auto with_poster_of(const Message& message, const auto& use) {
+  if (message.pieces > 1 || message.walk.span > 0)
+    return use(std::type_identity<WalkingPoster<Op>>{});
   if (message.posting == Posting::classic) return use(std::type_identity<ClassicPoster<Op>>{});
   if (message.immediate || message.names_destination)
     return use(std::type_identity<BuilderPoster<Op, false, false, true>>{});

@@ -44,6 +44,7 @@ bool Receiver::step() {
   }
   meter_.found({.time = now, .messages = arrived_}, arrivals.size() < completions_.size());
   bench_.pulse->show_received(arrived_);
+  if (!round_.role.sends) bench_.series->observe(now, arrived_);
   quiet_since_.reset();
   finished_ = arrived_ >= expected_ || (ends_by_own_clock_ && meter_.is_over(now));
   return true;
@@ -52,13 +53,14 @@ bool Receiver::step() {
 void Receiver::idle(Ticks now) {
   if (finished_) return;
   const auto peer_sent = bench_.pulse->peer_sent();
+  if (!round_.role.sends && arrived_ > 0 && !peer_sent) bench_.series->observe(now, arrived_);
   if (round_.timing && meter_.silent({.time = now, .messages = arrived_}, peer_sent.has_value()))
     finished_ = ends_by_own_clock_ && meter_.is_over(now);
   if (peer_sent) judge_silence(now, *peer_sent);
 }
 
 void Receiver::judge_silence(Ticks now, std::uint64_t peer_sent) {
-  const bool countable = !round_.timing || !round_.reliable;
+  const bool countable = !round_.timing || !round_.reliable || round_.drains;
   if (!countable || arrived_ >= peer_sent) {
     finished_ = true;
     return;

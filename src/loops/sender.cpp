@@ -46,6 +46,19 @@ class LaneSender final : public Sender {
     return !credited.empty();
   }
 
+  bool drain() override {
+    for (Stream* stream : streams_) {
+      const std::uint64_t rest = stream->until_signal % round_.list.signal_every;
+      const bool has_credit =
+          round_.credit_depth == 0 ||
+          credit_on(bench_.lanes->each[stream->index], posted_on(*stream)) >= rest;
+      if (rest == 0 || stream->room < rest || !has_credit) continue;
+      post_singly(*stream, rest);
+      count_posted(*stream, rest);
+    }
+    return completed_ == posted_;
+  }
+
  private:
   struct Stream {
     Stream(const Lane& lane, const Round& round, std::size_t position)
@@ -138,6 +151,13 @@ class LaneSender final : public Sender {
     return (round_.timing ? endless : round_.iterations) - stream.to_post;
   }
 
+  [[nodiscard]] std::vector<std::uint64_t> posted_on_each() const override {
+    std::vector<std::uint64_t> each;
+    if (streams_.size() > 1)
+      for (const Stream* stream : streams_) each.push_back(posted_on(*stream));
+    return each;
+  }
+
   [[nodiscard]] std::uint64_t second_half() const {
     std::uint64_t completed = 0;
     for (const Stream* stream : std::span(streams_).subspan(streams_.size() / 2))
@@ -164,10 +184,14 @@ class LaneSender final : public Sender {
     } else {
       post_to_the_end(stream, count);
     }
+    count_posted(stream, count);
+    return true;
+  }
+
+  [[gnu::always_inline]] void count_posted(Stream& stream, std::uint64_t count) {
     stream.room -= count;
     stream.to_post -= count;
     posted_ += count;
-    return true;
   }
 
   // The two hot loops stay out of line, where they have every register to themselves.
@@ -231,6 +255,7 @@ void Sender::begin() {
   meter_.begin(now);
   if (pacer_) pacer_->start(now);
   meter_.may_open({.time = now}, 0);
+  bench_.series->observe(now, 0);
   fill();
 }
 
@@ -256,7 +281,7 @@ bool Sender::finished() const {
 }
 
 Count Sender::count(Ticks origin) const {
-  return {.total = posted_, .window = meter_.window(origin)};
+  return {.total = posted_, .window = meter_.window(origin), .lanes = posted_on_each()};
 }
 
 std::unique_ptr<Sender> make_sender(const Bench& bench, const Round& round) {

@@ -25,6 +25,9 @@ class Sender {
   void idle(Ticks now) { observe(now); }
 
   void next_period();
+  // After a timed round: ends each lane's last group, so that all it holds will complete. True once
+  // it has.
+  [[nodiscard]] virtual bool drain() = 0;
   [[nodiscard]] bool finished() const;
   [[nodiscard]] Count count(Ticks origin) const;
 
@@ -35,6 +38,7 @@ class Sender {
   void observe(Ticks now) {
     const Mark mark{.time = now, .messages = completed_};
     meter_.observe(mark);
+    bench_.series->observe(now, completed_);
     meter_.may_open(mark, posted_);
     if (posting_ && meter_.is_over(now)) [[unlikely]] {
       period_is_over_ = posting_ = round_.repeats;
@@ -55,6 +59,7 @@ class Sender {
 
  private:
   [[nodiscard]] virtual bool awaits_completion() const = 0;
+  [[nodiscard]] virtual std::vector<std::uint64_t> posted_on_each() const = 0;
 
   bool awaits_pace_;
   bool period_is_over_ = false;

@@ -3,13 +3,17 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "base/pulse.h"
 #include "base/stop.h"
 #include "loops/idle.h"
 #include "loops/posters.h"
 #include "loops/receives.h"
+#include "loops/slot_receives.h"
+#include "measure/live_histogram.h"
 #include "measure/result.h"
+#include "measure/series.h"
 
 namespace perftest {
 
@@ -23,7 +27,11 @@ struct Bench {
   const Idle* idle = nullptr;
   const Stop* stop = nullptr;
   Pulse* pulse = nullptr;
-  Wire* wire = nullptr;  // in the raw Ethernet tools
+  Wire* wire = nullptr;                   // in the raw Ethernet tools
+  SlotReceives* slot_receives = nullptr;  // with rings, in place of `receives`
+  Series* series = nullptr;
+  LiveHistogram* live = nullptr;  // with --interval
+  Stamps* stamps = nullptr;       // with --timestamps adapter
 };
 
 // One side's part in measuring one size.
@@ -49,6 +57,21 @@ struct Round {
   std::uint64_t left_out = 0;
   bool keeps_samples = false;
   Duration gap{};
+  std::optional<double> load;  // requests a second
+  Arrivals arrivals = Arrivals::fixed;
+
+  bool drains = false;  // another round follows, so a timed one leaves nothing in flight
+  // With rings.
+  Ring ring;
+  bool verifies = false;
+  std::uint32_t number = 0;      // the same on both sides
+  std::uint32_t first_lane = 0;  // among all the threads'
+
+  // For a `Pattern`.
+  [[nodiscard]] std::uint64_t stream_of(std::uint32_t lane, Side initiator) const {
+    return (std::uint64_t{number} << 24U) | ((first_lane + lane) << 1U) |
+           static_cast<unsigned>(initiator);
+  }
 };
 
 // A round's timed loop. Making it posts the first receives; each half returns early on a stop.
@@ -61,6 +84,10 @@ class Traffic {
 
   // Until this side has sent all that it sends unprompted. It begins at `start`.
   virtual void lead(Ticks start) = 0;
+  // Then, for each thread, how many that was.
+  [[nodiscard]] virtual std::vector<std::uint64_t> sent_by_each() const {
+    return {tally().sent.value_or(Count{}).total};
+  }
   // Until the peer has, too.
   virtual void follow() = 0;
 
@@ -78,6 +105,11 @@ class Traffic {
 
 [[nodiscard]] std::unique_ptr<Traffic> bandwidth_traffic(const Bench& bench, const Round& round);
 [[nodiscard]] std::unique_ptr<Traffic> latency_traffic(const Bench& bench, const Round& round);
+
+// With rings: a stream whose data is checked, and either side of a latency test.
+[[nodiscard]] std::unique_ptr<Traffic> checked_traffic(const Bench& bench, const Round& round);
+[[nodiscard]] std::unique_ptr<Traffic> request_traffic(const Bench& bench, const Round& round);
+[[nodiscard]] std::unique_ptr<Traffic> echo_traffic(const Bench& bench, const Round& round);
 
 // How the wait for an answer ended.
 enum class Wait : std::uint8_t { answered, lost, over };

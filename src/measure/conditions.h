@@ -28,6 +28,8 @@ struct Conditions {
   std::optional<std::string> governor;
   Counters counters;  // the change in each
 
+  Figure threads;
+  Figure cores;  // that they had
   Figure loop_seconds;
   Figure descheduled_seconds;  // of those
   // Of the stream in which the sender had least to wait for.
@@ -48,6 +50,8 @@ inline constexpr auto condition_figures =
         {"device_numa_node", &Conditions::device_numa_node},
         {"traffic_numa_node", &Conditions::traffic_numa_node},
         {"numa_distance", &Conditions::numa_distance},
+        {"threads", &Conditions::threads},
+        {"cores", &Conditions::cores},
         {"loop_seconds", &Conditions::loop_seconds},
         {"descheduled_seconds", &Conditions::descheduled_seconds},
         {"sent_size_bytes", &Conditions::sent_size_bytes},

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 namespace perftest {
 
@@ -11,6 +12,13 @@ void Moments::merge(const Moments& other) {
   sum_of_squares_ += other.sum_of_squares_;
   min_ = std::min(min_, other.min_);
   max_ = std::max(max_, other.max_);
+}
+
+void Moments::record_many(std::uint64_t value, std::uint64_t times) {
+  record(value);
+  count_ += times - 1;
+  sum_ += value * (times - 1);
+  sum_of_squares_ += Wide{value} * value * (times - 1);
 }
 
 double Moments::mean() const { return static_cast<double>(sum_) / static_cast<double>(count_); }
@@ -36,13 +44,26 @@ double Distribution::at(Quantile quantile) const {
   constexpr std::uint64_t million = 1'000'000;
   const auto rank =
       static_cast<std::uint64_t>(((Wide{count()} * quantile.per_million) + million - 1) / million);
-  if (rank <= 1) return static_cast<double>(min());
-  if (rank >= count()) return static_cast<double>(max());
+  const Bucket found = around(rank);
+  return (static_cast<double>(found.lowest) + static_cast<double>(found.highest)) / 2;
+}
+
+Bucket Distribution::around(std::uint64_t rank) const {
+  if (rank <= 1) return {min(), min(), 1};
+  if (rank >= count()) return {max(), max(), 1};
   auto found = buckets_.begin();
   for (std::uint64_t seen = found->count; seen < rank; seen += found->count) ++found;
-  return (static_cast<double>(std::max(found->lowest, min())) +
-          static_cast<double>(std::min(found->highest, max()))) /
-         2;
+  return {std::max(found->lowest, min()), std::min(found->highest, max()), found->count};
+}
+
+void Distribution::add(const Distribution& other) {
+  std::map<std::size_t, std::uint64_t> counts;
+  for (const Bucket& bucket : buckets_) counts[precision_.index_of(bucket.lowest)] += bucket.count;
+  for (const Bucket& bucket : other.buckets_)
+    counts[precision_.index_of(bucket.lowest)] += bucket.count;
+  buckets_.clear();
+  for (const auto& [index, count] : counts) buckets_.push_back(precision_.bucket(index, count));
+  merge(other);
 }
 
 }  // namespace perftest

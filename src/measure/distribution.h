@@ -26,6 +26,7 @@ class Moments {
     if (value > max_) [[unlikely]]
       max_ = value;
   }
+  void record_many(std::uint64_t value, std::uint64_t times);
   void merge(const Moments& other);
 
   [[nodiscard]] std::uint64_t count() const { return count_; }
@@ -78,6 +79,11 @@ class Distribution : public Moments {
   [[nodiscard]] const std::vector<Bucket>& buckets() const { return buckets_; }
   // The smallest value that at least this share of all values do not exceed. It needs one.
   [[nodiscard]] double at(Quantile quantile) const;
+  // What is known of the value that has this rank, from 1.
+  [[nodiscard]] Bucket around(std::uint64_t rank) const;
+
+  // It has the same precision.
+  void add(const Distribution& other);
 
  private:
   Precision precision_{};

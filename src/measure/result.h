@@ -26,6 +26,7 @@ struct Window {
 struct Count {
   std::uint64_t total = 0;  // margins included
   std::optional<Window> window;
+  std::vector<std::uint64_t> lanes;  // of the total, where a sender has several
 };
 
 // What one side tells the other after a round. What it did not do, or does not say, is absent.
@@ -37,9 +38,11 @@ struct Tally {
   bool partial = false;
   std::optional<Strays> strays;
   std::vector<FlowCount> flows;  // as they were received
+  std::vector<std::uint64_t> series;
+  std::vector<Tally> threads;  // if there are several
 };
 
-enum class LatencyKind : std::uint8_t { half_round_trip, round_trip };
+enum class LatencyKind : std::uint8_t { half_round_trip, round_trip, from_due };
 
 struct Latency {
   LatencyKind kind = LatencyKind::round_trip;
@@ -53,6 +56,20 @@ struct Latency {
   }
   [[nodiscard]] double cycles(double gap) const { return gap / samples_per_gap(); }
   [[nodiscard]] double nanoseconds(double gap) const { return cycles(gap) / rate.per_second * 1e9; }
+};
+
+// How an open loop kept to its schedule.
+struct Load {
+  double offered_per_second = 0;
+  std::uint64_t late = 0;    // requests that the generator itself posted late
+  std::uint64_t held = 0;    // that had to wait for room in the queue
+  std::uint64_t unsent = 0;  // that were due in a timed run, and never left
+};
+
+// A round trip in two parts, at the device's timestamp of its answer.
+struct Split {
+  Latency to_completion;
+  Latency in_host;
 };
 
 // The result for one message size. What is unknown is absent.
@@ -72,7 +89,18 @@ struct Row {
   std::optional<double> second_port_share;
   std::optional<double> cpu_percent;
   std::vector<std::pair<std::string, std::uint64_t>> counters;
-  std::vector<FlowResult> flows;  // the worst first
+  std::vector<FlowResult> flows;       // the worst first
+  std::uint64_t offered_messages = 0;  // that `lost` is out of: both directions, and any margins
+  std::uint32_t repeat = 0;
+  std::optional<Load> load;
+  std::optional<Split> split;
+  std::optional<double> background_bits_per_second;
+  std::vector<std::uint64_t> series;
+  std::vector<std::uint64_t> qp_messages;
+  std::vector<Row> threads;
+
+  // More than one request in a hundred left late, through no fault of the peer's.
+  [[nodiscard]] bool generator_fell_behind() const { return load && load->late * 100 > messages; }
 
   [[nodiscard]] double bits(double message_count) const { return message_count * size_bytes * 8; }
 };

@@ -50,6 +50,11 @@ struct Capabilities {
   std::uint32_t max_shared_queue_depth = unlimited;
   std::uint32_t max_completions = unlimited;
   std::uint32_t max_outstanding_reads = 255;
+  std::uint32_t max_pieces = unlimited;
+  std::uint32_t max_read_pieces = unlimited;
+  bool has_timestamps = true;
+  std::optional<double> link_bits_per_second = 1e15;  // over all the devices
+  std::uint32_t cores = unlimited;                    // for the traffic
   bool has_atomics = true;
   bool prefers_builder = true;
   bool signals_every_send = false;

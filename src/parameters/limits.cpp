@@ -57,6 +57,15 @@ void refuse_beyond_perftest(const Plan& plan) {
     throw Error(fmt::format("{} needs perftest-ng on both sides", option),
                 "the peer is a stock perftest");
   };
+  if (workload.threads > 1) refuse("more than one thread or device");
+  if (!workload.loads.empty()) refuse("--load");
+  if (workload.verifies) refuse("--verify or --data_validation");
+  if (workload.stamps) refuse("--timestamps adapter");
+  if (workload.repeats > 1) refuse("--repeat");
+  if (workload.sizes_are_listed) refuse("--sizes");
+  if (!plan.background.empty()) refuse("--background");
+  if (plan.memory.walk_bytes > 0) refuse("--buffer-size");
+  if (plan.memory.offset_bytes > 0) refuse("--offset");
   // It counts what it receives, and it would not send a warm-up of its own.
   const bool peer_takes_part = workload.both_run_loops() || plan.role.passive();
   if (workload.added_warm_up > 0 && peer_takes_part) refuse("--warm-up");

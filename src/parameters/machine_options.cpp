@@ -48,8 +48,7 @@ Value hinted_memory() {
 }
 
 // `check` throws for a value that perftest would refuse.
-Option planned(std::string_view name, std::string placeholder, void (*check)(std::string_view),
-               Tools where = traffic) {
+Option planned(std::string_view name, std::string placeholder, void (*check)(std::string_view)) {
   return {.name = name,
           .value = {.placeholder = std::move(placeholder),
                     .store =
@@ -62,7 +61,7 @@ Option planned(std::string_view name, std::string placeholder, void (*check)(std
                       return found == request.planned.end() ? std::nullopt
                                                             : std::optional(found->second);
                     }},
-          .tools = where,
+          .tools = traffic,
           .level = Level::dry_run};
 }
 
@@ -117,11 +116,7 @@ OptionGroup placement_options() {
 }
 
 OptionGroup planned_options() {
-  constexpr Tools validated{[](Test test) { return !test.is_latency() && reads_and_writes.contains(test); },
-                            "ib_write_bw and ib_read_bw"};
   return {"Planned", {
-    planned("data_validation", "", nullptr, validated),
-    planned("data_validation_debug", "", nullptr, validated),
     planned("use_cuda", "n", up_to<int_max>),
     planned("use_cuda_bus_id", "address", nullptr),
     planned("use_cuda_dmabuf", "", nullptr),

@@ -45,7 +45,7 @@ void refuse_lone_modifiers(const Request& request) {
 }
 
 void refuse_impossible_validation(const Request& request) {
-  if (!request.planned.contains("data_validation")) return;
+  if (!request.data_validation) return;
   const auto refuse_with = [](bool typed, const char* option) {
     if (typed) throw Error(fmt::format("--data_validation cannot run with {}", option));
   };

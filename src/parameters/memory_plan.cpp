@@ -1,5 +1,7 @@
 #include "parameters/memory_plan.h"
 
+#include <algorithm>
+#include <bit>
 #include <cstdint>
 
 #include "base/mapping.h"
@@ -38,15 +40,60 @@ MemoryPlan plan_verbs_memory(const Plan& plan, const Offer& agreed) {
           .relaxed_ordering = !workload.test.is_latency() || workload.test.verb != Verb::write};
 }
 
+// The slots of a ring, or the stretch of --buffer-size, and --offset before either.
+void widen(MemoryPlan& memory, const Request& request, const Workload& workload) {
+  memory.rings = plan_rings(workload, memory.cache_line_bytes);
+  memory.offset_bytes = request.offset_bytes.value_or(0);
+  memory.walk_bytes =
+      request.walk_bytes ? std::max<std::uint64_t>(*request.walk_bytes / workload.qps, 1) : 0;
+  memory.walks_at_random = request.order == Order::random;
+  std::uint64_t ring_bytes = 0;
+  for (const Ring ring : memory.rings) ring_bytes = std::max(ring_bytes, ring.stride * ring.slots);
+  const auto grow = [&](std::uint64_t& bytes, std::uint64_t least) {
+    bytes = round_up(std::max(bytes, least) + memory.walk_bytes + memory.offset_bytes,
+                     memory.page_bytes);
+  };
+  grow(memory.slot_bytes, ring_bytes);
+  grow(memory.landing_bytes, ring_bytes * receives_per_slot(workload));
+}
+
 }  // namespace
+
+std::vector<Ring> plan_rings(const Workload& workload, std::uint32_t cache_line_bytes) {
+  if (!workload.uses_rings() || workload.test.raw) return {};
+  constexpr std::uint64_t most_bytes = 64 * mebibyte;
+  constexpr std::uint64_t most_slots = 1024;
+  constexpr std::uint64_t most_in_all = 16384;
+  // A closed loop has one message in flight. A few slots let a stale one show.
+  const std::uint64_t wanted = workload.test.is_latency() && workload.loads.empty()
+                                   ? 4
+                                   : std::min(most_slots, most_in_all / workload.qps);
+  const std::uint64_t header =
+      workload.transport == Transport::ud ? round_up(route_header_bytes, cache_line_bytes) : 0;
+  std::vector<Ring> rings;
+  for (const std::uint32_t size : workload.sizes) {
+    const std::uint64_t stride =
+        header + round_up(keeps_receives_posted(workload) ? workload.largest_size() : size,
+                          cache_line_bytes);
+    const std::uint64_t slots = std::min(wanted, most_bytes / workload.qps / stride);
+    rings.push_back(
+        {.stride = stride,
+         .slots = static_cast<std::uint32_t>(std::bit_floor(std::max<std::uint64_t>(slots, 1)))});
+  }
+  return rings;
+}
+
+std::uint64_t buffer_bytes_for(const MemoryPlan& memory, std::uint32_t qps) {
+  const std::uint64_t parts = memory.region_per_qp ? qps : 1;
+  return parts *
+         round_up((memory.slot_bytes + memory.landing_bytes) * qps / parts, memory.page_bytes);
+}
 
 MemoryPlan plan_memory(const Request& request, const Plan& plan, const Offer& agreed) {
   MemoryPlan memory = plan.raw ? plan_raw_memory(plan, agreed) : plan_verbs_memory(plan, agreed);
   memory.region_per_qp = request.region_per_qp;
-  const std::uint64_t parts = memory.region_per_qp ? plan.workload.qps : 1;
-  memory.buffer_bytes =
-      parts * round_up((memory.slot_bytes + memory.landing_bytes) * plan.workload.qps / parts,
-                       agreed.page_bytes);
+  if (!plan.raw) widen(memory, request, plan.workload);
+  memory.buffer_bytes = buffer_bytes_for(memory, plan.workload.qps);
   memory.relaxed_ordering = memory.relaxed_ordering && !request.strict_ordering;
   memory.huge_pages = request.huge_pages;
   memory.on_demand = request.on_demand_paging;

@@ -22,6 +22,8 @@ TypedOptions shared_options(const Request& request) {
   }
   // One that is overridden on its own line was not asked for.
   if (request.duration) typed.erase("iters");
+  // Each device has a thread, which the peer must match.
+  if (request.device_count() > 1) typed.emplace("threads", std::to_string(request.device_count()));
   if (request.for_ever)
     typed.erase("all");
   else if (request.all_sizes)
@@ -42,7 +44,8 @@ std::string spelled(const TypedOptions::value_type& option) {
 }
 
 bool rivals(std::string_view a, std::string_view b) {
-  return (a == "iters" && b == "duration") || (a == "size" && b == "all");
+  return (a == "iters" && b == "duration") || ((a == "size" || a == "sizes") && b == "all") ||
+         (a == "size" && b == "sizes");
 }
 
 }  // namespace
@@ -66,6 +69,9 @@ Offer make_offer(const Request& request, const Capabilities& capabilities) {
   }
   if (const std::int32_t reads = request.outstanding_reads.value_or(0); reads > 0)
     offer.outstanding_reads = std::min(offer.outstanding_reads, static_cast<std::uint32_t>(reads));
+  offer.judges_loss =
+      std::ranges::count(request.requirements, Measure::lost, &Requirement::measure) > 0;
+  offer.link_bits_per_second = capabilities.link_bits_per_second;
   // rdma_cm makes its own choice.
   if (!request.cm_queues)
     for (const GidChoice& choice : capabilities.gid_choices) offer.gid_kinds.push_back(choice.kind);

@@ -24,6 +24,8 @@ struct Offer {
   std::uint32_t page_bytes = 0;
   std::uint32_t cache_line_bytes = 0;
   bool reorders = false;
+  bool judges_loss = false;
+  std::optional<double> link_bits_per_second;  // over all its devices
   std::vector<std::string> gid_kinds;  // the best first; none where there is nothing to agree on
 };
 

@@ -10,6 +10,7 @@
 #include "parameters/defaults.h"
 #include "parameters/machine_options.h"
 #include "parameters/raw_options.h"
+#include "parameters/study_options.h"
 #include "parameters/tool_sets.h"
 
 namespace perftest {
@@ -134,7 +135,7 @@ OptionGroup peer_options() {
 OptionGroup path_options() {
   return {"Device and path", {
     {.name = "ib-dev", .letter = 'd', .value = text(&Request::device, "device"),
-     .help = "Device to measure (default: the first adapter). soft0 needs no hardware",
+     .help = "Device to measure (default: the first adapter), or several with commas. soft0 needs no hardware",
      .raw_help = "An adapter (default: the first), any Ethernet interface, or soft0 with --loopback"},
     {.name = "ib-port", .letter = 'i', .value = integer(&Request::device_port, {1, 255}),
      .help = "Port of the device", .fallback = always<defaults::device_port>},
@@ -340,11 +341,11 @@ void Option::store(Request& request, std::string_view typed) const {
 }
 
 std::span<const OptionGroup> option_groups() {
-  static const std::array groups{peer_options(),      address_options(), path_options(),
-                                 workload_options(),  frame_options(),   flow_options(),
-                                 rate_options(),      queue_options(),   memory_options(),
-                                 placement_options(), report_options(),  obsolete_options(),
-                                 planned_options(),   other_options()};
+  static const std::array groups{
+      peer_options(),   address_options(),     path_options(),    workload_options(),
+      study_options(),  application_options(), frame_options(),   flow_options(),
+      rate_options(),   queue_options(),       memory_options(),  placement_options(),
+      report_options(), obsolete_options(),    planned_options(), other_options()};
   return groups;
 }
 

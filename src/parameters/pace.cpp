@@ -58,7 +58,8 @@ void choose_limiter(const Request& request, const Capabilities& capabilities, Pa
   if (request.limiter && obstacle != nullptr)
     throw Error("--rate_limit_type HW cannot run", obstacle, "use --rate_limit_type SW");
   // A static rate is each queue pair's, so with several it is not the rate that was asked for.
-  const bool suits = request.qps.value_or(1) == 1 && !request.dual_port && !pace.burst_is_typed;
+  const bool suits = request.qps.value_or(1) == 1 && request.thread_count() == 1 &&
+                     !request.dual_port && !pace.burst_is_typed;
   if (obstacle != nullptr || (!request.limiter && !suits)) return;
   pace.limiter = Limiter::hardware;
   pace.static_rate = static_rate_for(*request.rate_limit);

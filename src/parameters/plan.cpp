@@ -13,6 +13,8 @@
 #include "parameters/raw_refusals.h"
 #include "parameters/refusals.h"
 #include "parameters/service_plan.h"
+#include "parameters/study_refusals.h"
+#include "parameters/thread_plan.h"
 #include "parameters/workload_plan.h"
 
 namespace perftest {
@@ -22,7 +24,11 @@ namespace {
 Offer negotiate(Offer own, const std::optional<Offer>& peer) {
   if (!peer) return own;
   own.kind = peer->kind;
+  own.judges_loss = own.judges_loss || peer->judges_loss;
   own.reorders = own.reorders && peer->reorders;
+  // Only our own peer tells its port's rate.
+  if (peer->kind == PeerKind::perftest_ng)
+    own.link_bits_per_second = std::min(own.link_bits_per_second, peer->link_bits_per_second);
   own.mtu_bytes = std::min(own.mtu_bytes, peer->mtu_bytes);
   own.outstanding_reads = std::min(own.outstanding_reads, peer->outstanding_reads);
   own.page_bytes = std::max(own.page_bytes, peer->page_bytes);
@@ -89,7 +95,8 @@ Control plan_control(const Request& request, const Plan& plan) {
     constexpr double longest_seconds = 1e9;
     const std::chrono::duration<double> transfer(
         plan.raw ? 0 : std::min(messages * plan.workload.sizes[index] / mebibyte, longest_seconds));
-    Duration more = std::chrono::floor<std::chrono::seconds>(transfer) + plan.workload.latency_gap;
+    Duration more = std::chrono::floor<std::chrono::seconds>(transfer) +
+                    (plan.paces.empty() ? plan.longest_gap(index) : plan.workload.latency_gap);
     if (!plan.paces.empty())
       more += plan.paces[index].longest_gap() * std::min(plan.queues.cq_moderation[index], 2U);
     control.patience.push_back(control.timeout + (request.timeout ? Duration::zero() : more));
@@ -112,7 +119,9 @@ Output plan_output(const Request& request) {
                 .cpu_use = request.cpu_use && request.duration,
                 .counters = request.counters.value_or(std::vector<std::string>()),
                 .least_bandwidth = request.least_bandwidth,
-                .least_mpps = request.least_mpps};
+                .least_mpps = request.least_mpps,
+                .interval = request.interval,
+                .requirements = request.requirements};
   if (request.perftest_json)
     output.perftest_json_path =
         request.perftest_json_path.value_or(std::string(defaults::perftest_json_path));
@@ -138,13 +147,31 @@ void note_changes(const Request& request, const Offer& own, Plan& plan) {
     note("-H and -U list nothing in a timed run, but --details draws its histogram");
 }
 
+void note_threads(const Request& request, const Capabilities& capabilities, Plan& plan) {
+  if (request.qps && *request.qps < plan.workload.threads)
+    plan.changes.push_back(
+        fmt::format("--qp {} becomes {}, one for each thread", *request.qps, plan.workload.qps));
+  if (request.flows && plan.raw && *request.flows < plan.workload.threads)
+    plan.changes.push_back(fmt::format("--flows {} becomes {}, one for each thread", *request.flows,
+                                       plan.workload.threads));
+  if (plan.busy_threads() > capabilities.cores)
+    plan.changes.push_back(fmt::format("{} threads share {} core{}, which will hold them back",
+                                       plan.busy_threads(), capabilities.cores,
+                                       capabilities.cores == 1 ? "" : "s"));
+  if (request.interval && plan.role.passive())
+    plan.changes.emplace_back("--interval prints nothing on this side, which runs no loop");
+}
+
 std::uint64_t memory_needed(const Plan& plan) {
   const std::uint64_t samples = plan.output.keeps_samples() ? plan.workload.iterations : 0;
   constexpr std::uint64_t rule_bytes = 320;
   const std::uint64_t rules =
       plan.workload.test.metric == Metric::rule_rate ? plan.workload.iterations : 0;
   const bool is_elsewhere = plan.memory.file || plan.memory.huge_pages;
-  return (is_elsewhere ? 0 : plan.memory.buffer_bytes) + plan.queue_bytes() + (rules * rule_bytes) +
+  // Beyond the first, each has its own context, stack, histograms and series.
+  const std::uint64_t threads = 4 * mebibyte * (plan.workload.threads - 1);
+  return threads + (plan.background.empty() ? 0 : memory_needed(plan.background.front())) +
+         (is_elsewhere ? 0 : plan.memory.buffer_bytes) + plan.queue_bytes() + (rules * rule_bytes) +
          (samples * sizeof(std::uint64_t));
 }
 
@@ -156,17 +183,23 @@ Plan plan_for(const Request& request, Side side, const Capabilities& capabilitie
 
   Plan plan{.changes = ignored_options(request)};
   if (request.test.raw) {
-    plan.raw = plan_raw(request, side, capabilities, plan.changes);
-    plan.workload = plan_raw_workload(request, *plan.raw, agreed);
+    // Each thread has flows of its own.
+    Request dealt = request;
+    if (request.thread_count() > 1)
+      dealt.flows =
+          std::max(request.flows.value_or(1), static_cast<std::uint16_t>(request.thread_count()));
+    plan.raw = plan_raw(dealt, side, capabilities, plan.changes);
+    plan.workload = plan_raw_workload(dealt, *plan.raw, agreed);
     plan.role = plan_raw_role(plan.workload, *plan.raw, side, agreed.kind);
   } else {
     plan.workload = plan_workload(request, capabilities, agreed);
     plan.role = plan_role(plan.workload, side, request.reversed, agreed.kind);
   }
-  plan.queues = plan_queues(request, capabilities, plan);
+  plan.queues = plan_queues(request, capabilities, agreed, plan);
   plan.queues.outstanding_reads = agreed.outstanding_reads;
   plan.queues.reorders = agreed.reorders && !request.cm_queues && plan.workload.can_be_reordered();
-  if (request.own_warm_up && !plan.workload.is_two_sided() && !request.test.is_latency())
+  if (request.own_warm_up && !plan.workload.is_two_sided() && !request.test.is_latency() &&
+      !request.verifies())
     plan.workload.own_warm_up =
         plan.queues.post_list > 1 ? plan.queues.post_list : plan.queues.send_depth;
   for (const std::uint32_t size : plan.workload.sizes)
@@ -186,7 +219,13 @@ Plan plan_for(const Request& request, Side side, const Capabilities& capabilitie
   for (const auto& [name, value] : request.planned) plan.unavailable.push_back("--" + name);
   plan.control = plan_control(request, plan);
   plan.output = plan_output(request);
+  plan.realtime = request.realtime;
+  if (const auto rate = agreed.link_bits_per_second)
+    plan.line_bits_per_second = *rate * (request.dual_port ? 2 : 1);
+  if (request.background_bytes)
+    plan.background.push_back(plan_for(background_request(request), side, capabilities, peer));
   note_changes(request, own, plan);
+  note_threads(request, capabilities, plan);
   return plan;
 }
 
@@ -200,6 +239,12 @@ Plan make_plan(const Request& typed, Side side, const Capabilities& capabilities
   if (plan.role.receives)
     refuse_broken_lists(plan.workload, plan.queues.receive_list, "--recv_post_list");
   refuse_beyond_device(plan, capabilities);
+  refuse_beyond_study(plan, capabilities);
+  if (peer && !plan.output.requirements.empty() &&
+      (!plan.has_figures() || (plan.workload.for_ever && plan.role.passive())))
+    throw Error("--require cannot be judged",
+                fmt::format("the {} has no figures in this test", name_in(side_names, side)),
+                "type it on the other side");
   if (plan.role.peer == PeerKind::perftest) refuse_beyond_perftest(plan);
 
   const std::uint64_t needed = memory_needed(plan);

@@ -36,6 +36,25 @@ struct Workload {
   std::uint64_t announced_iterations = 0;  // what perftest would have, which it compares
   std::uint64_t own_warm_up = 0;           // messages for each QP, of which the peer is not told
   Duration latency_gap{};
+  std::uint32_t threads = 1;
+  std::uint32_t repeats = 1;
+  std::vector<double> loads;  // requests a second, one for each round of a size
+  Arrivals arrivals = Arrivals::fixed;
+  bool verifies = false;
+  bool stamps = false;
+  bool allows_loss = false;  // since one side judges it with --require
+  bool sizes_are_listed = false;
+
+  // Each message has a slot of its own, until it has been answered or checked.
+  [[nodiscard]] bool uses_rings() const { return verifies || stamps || !loads.empty(); }
+  // The far side sends each request back as it came, and takes no times.
+  [[nodiscard]] bool echoes() const {
+    return test.is_ping_pong() && (test.raw ? !loads.empty() : uses_rings());
+  }
+  [[nodiscard]] bool checks_streams() const { return verifies && !test.is_latency(); }
+  [[nodiscard]] std::size_t rounds() const {
+    return sizes.size() * std::max<std::size_t>(loads.size(), 1) * repeats;
+  }
 
   [[nodiscard]] bool reliable() const {
     return transport == Transport::rc || transport >= Transport::xrc;
@@ -43,7 +62,7 @@ struct Workload {
   // Each message takes a receive.
   [[nodiscard]] bool is_two_sided() const { return test.verb == Verb::send || immediate; }
   [[nodiscard]] bool both_run_loops() const {
-    return is_two_sided() || bidirectional || test.is_ping_pong();
+    return is_two_sided() || bidirectional || test.is_ping_pong() || checks_streams();
   }
   // A lane is an initiator on one side and a target on the other, or in these tests both on both.
   [[nodiscard]] bool has_two_ends() const {
@@ -59,11 +78,22 @@ struct Workload {
   // A write ping-pong watches the last byte, which must land last.
   [[nodiscard]] bool can_be_reordered() const {
     return (transport == Transport::rc || transport == Transport::dc) &&
-           (is_two_sided() || !test.is_ping_pong());
+           (is_two_sided() || !test.is_ping_pong()) && !uses_rings();
   }
-  [[nodiscard]] bool has_one_path() const { return !dual_port; }
+  [[nodiscard]] bool has_one_path() const { return !dual_port && threads == 1; }
   [[nodiscard]] std::uint32_t largest_size() const { return sizes.back(); }
 };
+
+// Of a workload with rings. A receive cannot be taken back, so unless it is known how many will be
+// used, each has room for the largest size.
+[[nodiscard]] inline bool keeps_receives_posted(const Workload& workload) {
+  return workload.is_two_sided() &&
+         (workload.timing || !workload.reliable() || workload.test.is_latency());
+}
+// An echo holds its receive until it has left, by when the next request may have come.
+[[nodiscard]] inline std::uint32_t receives_per_slot(const Workload& workload) {
+  return workload.echoes() ? 2 : 1;
+}
 
 // This side's part in it.
 struct Role {
@@ -74,7 +104,9 @@ struct Role {
   bool leads = false;     // sends without being prompted
   bool drives = false;    // it is what perftest calls the client, which --reversed makes the server
 
-  [[nodiscard]] bool passive() const { return !sends && !receives; }
+  bool checks = false;  // what the peer writes, reads or adds up here
+
+  [[nodiscard]] bool passive() const { return !sends && !receives && !checks; }
 };
 
 enum class Posting : std::uint8_t { builder, classic };  // ibv_wr_* and ibv_post_send
@@ -101,6 +133,8 @@ struct Queues {
   bool events = false;
   bool reorders = false;
   bool no_enhanced_reorder = false;  // perftest wants it typed on both sides or on neither
+
+  std::uint32_t pieces = 1;
 
   // In each send queue, for the writes that give them.
   [[nodiscard]] std::uint32_t room_for_credits() const { return has_credits ? 16 : 0; }
@@ -132,6 +166,16 @@ struct ProcessingHints {
   bool is_persistent = false;
 };
 
+// Places for messages, one after another in a slot and in a landing.
+struct Ring {
+  std::uint64_t stride = 0;
+  std::uint32_t slots = 0;
+
+  [[nodiscard]] std::uint64_t offset_of(std::uint64_t sequence) const {
+    return sequence % slots * stride;
+  }
+};
+
 // Each QP has a slot to send from and a landing for the peer to reach.
 struct MemoryPlan {
   std::uint32_t page_bytes = 0;
@@ -149,6 +193,10 @@ struct MemoryPlan {
   std::uint64_t file_offset = 0;
   std::optional<std::string> payload_path;
   std::optional<ProcessingHints> hints;
+  std::uint32_t offset_bytes = 0;
+  std::uint64_t walk_bytes = 0;  // for each QP
+  bool walks_at_random = false;
+  std::vector<Ring> rings;  // for each size, where they are used
 };
 
 struct Control {
@@ -181,6 +229,8 @@ struct Output {
   std::vector<std::string> counters;
   std::optional<double> least_bandwidth;
   std::optional<double> least_mpps;
+  std::optional<Duration> interval;
+  std::vector<Requirement> requirements;
 
   [[nodiscard]] bool keeps_samples() const { return list_sorted || list_unsorted; }
 };
@@ -194,13 +244,24 @@ struct Plan {
   Control control;
   Output output;
   std::optional<RawPlan> raw;
-  std::vector<Pace> paces;               // for each size, under a rate limit
-  std::vector<std::string> unavailable;  // options that only --dry-run takes
-  std::vector<std::string> changes;      // to values that were typed
+  std::vector<Pace> paces;                     // for each size, under a rate limit
+  std::vector<std::string> unavailable;        // options that only --dry-run takes
+  std::vector<std::string> changes;            // to values that were typed
+  std::optional<double> line_bits_per_second;  // in one direction
+  bool realtime = false;
+  std::vector<Plan> background;  // one at most
+
+  // On this side.
+  [[nodiscard]] std::uint32_t busy_threads() const {
+    return role.passive() ? 0 : workload.threads + (!background.empty() && role.drives ? 1 : 0);
+  }
 
   // That the plan itself puts between two messages.
   [[nodiscard]] Duration longest_gap(std::size_t size_index) const {
-    return workload.latency_gap +
+    // One Poisson gap in ten thousand million is longer than 23 of the mean.
+    const std::chrono::duration<double> offered(
+        workload.loads.empty() ? 0 : 23.0 * workload.threads / std::ranges::min(workload.loads));
+    return std::chrono::ceil<Duration>(offered) + workload.latency_gap +
            (paces.empty() ? Duration::zero() : paces.at(size_index).longest_gap());
   }
 
@@ -213,7 +274,8 @@ struct Plan {
 
   // The server of reads, atomics or timed bursts takes no time of its own.
   [[nodiscard]] bool has_figures() const {
-    return !workload.test.is_latency() || workload.test.is_ping_pong() || role.leads;
+    return !workload.test.is_latency() || (workload.test.is_ping_pong() && !workload.echoes()) ||
+           role.leads;
   }
 };
 

@@ -6,6 +6,8 @@
 
 #include "base/error.h"
 #include "parameters/defaults.h"
+#include "parameters/memory_plan.h"
+#include "parameters/thread_plan.h"
 
 namespace perftest {
 namespace {
@@ -32,7 +34,7 @@ void note_change(Plan& plan, std::string_view option, std::optional<std::uint32_
 
 std::uint32_t wanted_moderation(const Request& request, const Capabilities& capabilities,
                                 std::uint32_t size) {
-  if (request.test.is_latency() || capabilities.signals_every_send) return 1;
+  if (request.test.is_latency() || capabilities.signals_every_send || request.verifies()) return 1;
   if (request.cq_moderation) return *request.cq_moderation;
   if (const std::uint32_t list = request.post_list.value_or(1); list > 1) return list;
   // A slow stream's completions must not come in large groups.
@@ -48,8 +50,10 @@ void plan_sending(const Request& request, const Capabilities& capabilities, Plan
                   Queues& queues) {
   const Workload& workload = plan.workload;
   const std::uint32_t list = queues.post_list;
-  std::uint32_t depth =
-      request.send_depth.value_or(std::max(defaults::send_depth(workload.test), list));
+  std::uint32_t depth = request.send_depth.value_or(
+      std::max(request.loads ? defaults::send_depth({.metric = Metric::bandwidth})
+                             : defaults::send_depth(workload.test),
+               list));
   if (depth < list)
     throw Error(
         fmt::format("--post_list (-l) of {} does not fit a --tx-depth (-t) of {}", list, depth));
@@ -139,6 +143,30 @@ void plan_receiving(const Request& request, const Capabilities& capabilities, Pl
   if (queues.has_credits) refuse_beyond_credits(workload, queues);
 }
 
+// The ring decides the depths.
+void fit_to_rings(const Request& request, const Capabilities& capabilities,
+                  std::span<const Ring> rings, Plan& plan, Queues& queues) {
+  const Workload& workload = plan.workload;
+  const std::uint32_t receives =
+      std::ranges::max(rings, {}, &Ring::slots).slots * receives_per_slot(workload);
+  const std::uint32_t lanes = share_of(workload.qps, 0, workload.threads).count;
+  if (workload.echoes() && !plan.role.leads) queues.send_depth = queues.send_completions = receives;
+  if (workload.is_two_sided()) {
+    queues.receive_depth = receives * (queues.shared_receive_queue ? lanes : 1);
+    queues.receive_completions = receives * lanes;
+    const std::uint32_t room = queues.shared_receive_queue ? capabilities.max_shared_queue_depth
+                                                           : capabilities.max_queue_depth;
+    if (plan.role.receives)
+      static_cast<void>(fit(queues.receive_depth, room, true, "a ring", capabilities));
+  }
+  note_change(plan, "--rx-depth", request.receive_depth, queues.receive_depth,
+              "one for each slot of the ring");
+  if (const std::uint32_t fewest = rings.back().slots; queues.post_list > fewest)
+    plan.changes.push_back(
+        fmt::format("--post_list {} becomes {} at the largest size, the slots of its ring",
+                    queues.post_list, fewest));
+}
+
 std::uint32_t default_inline(const Workload& workload, InlineDefaults sizes) {
   if (!workload.test.is_ping_pong()) return 0;
   // EFA inlines only sends.
@@ -150,30 +178,36 @@ std::uint32_t default_inline(const Workload& workload, InlineDefaults sizes) {
 
 }  // namespace
 
-Queues plan_queues(const Request& request, const Capabilities& capabilities, Plan& plan) {
+Queues plan_queues(const Request& request, const Capabilities& capabilities, const Offer& agreed,
+                   Plan& plan) {
   const Workload& workload = plan.workload;
   const bool is_asked_for = request.experimental || request.verb_type == VerbType::accelerated;
   const bool builder =
       workload.needs_builder() ||
       ((capabilities.prefers_builder || is_asked_for) && !request.classic_posting && !plan.raw);
-  Queues queues{.post_list = request.post_list.value_or(1),
-                .inline_bytes = request.inline_bytes.value_or(
-                    default_inline(plan.workload, capabilities.inline_defaults)),
-                .inline_is_typed = request.inline_bytes.has_value(),
-                .posting = builder ? Posting::builder : Posting::classic,
-                .receive_list = request.receive_list.value_or(1),
-                .completions_per_poll = workload.test.is_latency()
-                                            ? Queues::poll_batch
-                                            : request.poll_batch.value_or(Queues::poll_batch),
-                .vector = request.vector.value_or(0),
-                .lockless = request.no_lock,
-                .has_credits = capabilities.is_iwarp && workload.test.verb == Verb::send &&
-                               !workload.test.is_latency(),
-                .shared_receive_queue = request.shared_receive_queue || workload.has_two_ends(),
-                .events = request.events,
-                .no_enhanced_reorder = request.no_enhanced_reorder};
+  Queues queues{
+      .post_list = request.post_list.value_or(1),
+      .inline_bytes = request.inline_bytes.value_or(
+          request.pieces > 1U ? 0 : default_inline(plan.workload, capabilities.inline_defaults)),
+      .inline_is_typed = request.inline_bytes.has_value(),
+      .posting = builder ? Posting::builder : Posting::classic,
+      .receive_list = request.receive_list.value_or(1),
+      .completions_per_poll = workload.test.is_latency()
+                                  ? Queues::poll_batch
+                                  : request.poll_batch.value_or(Queues::poll_batch),
+      .vector = request.vector.value_or(0),
+      .lockless = request.no_lock,
+      .has_credits = capabilities.is_iwarp && workload.test.verb == Verb::send &&
+                     !workload.test.is_latency() && !workload.verifies,
+      .shared_receive_queue = request.shared_receive_queue || workload.has_two_ends(),
+      .events = request.events,
+      .no_enhanced_reorder = request.no_enhanced_reorder,
+      .pieces = request.pieces.value_or(1)};
   plan_sending(request, capabilities, plan, queues);
-  plan_receiving(request, capabilities, plan, queues);
+  if (const auto rings = plan_rings(workload, agreed.cache_line_bytes); !rings.empty())
+    fit_to_rings(request, capabilities, rings, plan, queues);
+  else
+    plan_receiving(request, capabilities, plan, queues);
   return queues;
 }
 

@@ -9,7 +9,7 @@ namespace perftest {
 
 // The queues' part of `make_plan`. It reads the plan's workload and role, and adds to its changes.
 [[nodiscard]] Queues plan_queues(const Request& request, const Capabilities& capabilities,
-                                 Plan& plan);
+                                 const Offer& agreed, Plan& plan);
 
 // A list is posted whole, so the counts must be multiples of it.
 void refuse_broken_lists(const Workload& workload, std::uint32_t list, std::string_view option);

@@ -85,7 +85,7 @@ void check_ports(const Request& request, const Ends& ends) {
             "ports need both IP addresses", both);
   refuse_if(request.tcp && !has_ports, "--tcp needs ports", both);
   const std::uint32_t flows = request.test.moves_frames() ? request.flows.value_or(1) : 1;
-  refuse_if(flows > 1 && !has_ports, "--flows needs ports", both);
+  refuse_if(flows > 1 && !has_ports, "--flows needs ports, as does --threads", both);
   const std::uint32_t port = std::max(ends.client.port.value_or(0), ends.server.port.value_or(0));
   if (port + flows > port_count)
     throw Error(fmt::format("--flows of {} from port {} would pass 65535", flows, port), {},

@@ -12,6 +12,7 @@
 #include "parameters/options.h"
 #include "parameters/pace.h"
 #include "parameters/raw_refusals.h"
+#include "parameters/study_refusals.h"
 
 namespace perftest {
 namespace {
@@ -160,6 +161,7 @@ std::vector<std::string> ignored_options(const Request& request) {
         "--perform_warm_up", "with --write_with_imm");
   needs(request.report_both && request.bidirectional && (request.all_sizes || request.for_ever),
         "--report-both", "with -a or --run_infinitely, but --format json has each direction");
+  needs(request.own_warm_up && request.verifies(), "--perform_warm_up", "with --verify");
   needs(request.cpu_use && !request.duration, "--cpu_util", "without --duration (-D)");
   needs(request.cm_queues &&
             (request.traffic_class || request.flow_labels || request.destination_lid ||
@@ -188,6 +190,7 @@ void refuse_contradictions(const Request& request) {
   refuse_impossible_waiting(request);
   refuse_impossible_pace(request);
   refuse_impossible_machine(request);
+  refuse_impossible_study(request);
   refuse_impossible_timing(request);
   refuse_impossible_output(request);
 }

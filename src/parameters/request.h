@@ -10,6 +10,7 @@
 
 #include "base/descriptor.h"
 #include "parameters/raw_request.h"
+#include "parameters/requirement.h"
 #include "parameters/test.h"
 
 namespace perftest {
@@ -26,6 +27,13 @@ enum class VerbType : std::uint8_t { normal, accelerated };
 inline constexpr auto link_names = std::to_array<std::string_view>({"ib", "ethernet"});
 inline constexpr auto verb_type_names = std::to_array<std::string_view>({"normal", "accl"});
 
+enum class Arrivals : std::uint8_t { fixed, poisson };
+enum class Order : std::uint8_t { sequential, random };
+enum class Timestamps : std::uint8_t { host, adapter };
+inline constexpr auto arrival_names = std::to_array<std::string_view>({"fixed", "poisson"});
+inline constexpr auto order_names = std::to_array<std::string_view>({"sequential", "random"});
+inline constexpr auto timestamp_names = std::to_array<std::string_view>({"host", "adapter"});
+
 using Gid = std::array<std::uint8_t, 16>;
 
 [[nodiscard]] inline bool is_ipv4(const Gid& gid) {
@@ -38,6 +46,7 @@ struct Ceilings {
   Duration duration = std::chrono::minutes(10);
   std::uint64_t memory_bytes = std::uint64_t{1} << 30U;
   std::uint32_t qps = 1024;
+  std::uint32_t threads = 16;
 };
 
 // What was typed, and nothing else: defaults belong to the plan.
@@ -89,6 +98,26 @@ struct Request : RawRequest {
   bool send_immediate = false;
   std::optional<std::uint32_t> latency_gap_us;
   bool own_warm_up = false;
+
+  std::optional<std::uint32_t> threads;
+  std::optional<std::vector<double>> loads;
+  std::optional<Arrivals> arrivals;
+  std::optional<std::uint32_t> background_bytes;
+  std::optional<std::uint8_t> background_service_level;
+  std::optional<std::uint8_t> background_traffic_class;
+  std::optional<std::uint32_t> repeats;
+  std::optional<Duration> interval;
+  std::optional<Timestamps> timestamps;
+  bool verify = false;
+  bool data_validation = false;
+  bool data_validation_debug = false;
+  std::vector<Requirement> requirements;
+  std::optional<std::vector<std::uint32_t>> sizes;
+  std::optional<std::uint64_t> walk_bytes;
+  std::optional<Order> order;
+  std::optional<std::uint32_t> offset_bytes;
+  std::optional<std::uint32_t> pieces;
+  bool realtime = false;
 
   std::optional<std::uint32_t> send_depth;
   std::optional<std::uint32_t> receive_depth;
@@ -149,6 +178,14 @@ struct Request : RawRequest {
   bool help = false;
   bool version = false;
 
+  [[nodiscard]] bool verifies() const { return verify || data_validation; }
+  [[nodiscard]] bool uses_rings() const {
+    return verifies() || loads || timestamps == Timestamps::adapter;
+  }
+  [[nodiscard]] std::uint32_t device_count() const {
+    return device ? static_cast<std::uint32_t>(std::ranges::count(*device, ',')) + 1 : 1;
+  }
+  [[nodiscard]] std::uint32_t thread_count() const { return threads.value_or(device_count()); }
   [[nodiscard]] bool control_over_cm() const { return cm_control || cm_queues; }
   [[nodiscard]] bool has_immediate() const { return write_immediate || send_immediate; }
   // In the ib_* tools, the client is the side that connects, whoever sends.

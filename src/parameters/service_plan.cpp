@@ -47,8 +47,12 @@ Ceilings read_ceilings(const Invocation& invocation) {
                                              return read_integer(typed, {1, std::int64_t{1} << 48U},
                                                                  Quantity::bytes);
                                            }),
-          .qps = invocation.value("max-qps", usual.qps, [](std::string_view typed) {
-            return read_integer(typed, {1, 65536}, Quantity::count);
+          .qps = invocation.value("max-qps", usual.qps,
+                                  [](std::string_view typed) {
+                                    return read_integer(typed, {1, 65536}, Quantity::count);
+                                  }),
+          .threads = invocation.value("max-threads", usual.threads, [](std::string_view typed) {
+            return read_integer(typed, {1, 256}, Quantity::count);
           })};
 }
 
@@ -101,14 +105,18 @@ void refuse_beyond_ceilings(const Plan& plan, const Ceilings& ceilings,
   if (workload.qps_on_wire() > ceilings.qps)
     refuse(fmt::format("{} queue pairs", workload.qps_on_wire()), std::to_string(ceilings.qps),
            "--max-qps");
+  if (workload.threads > ceilings.threads)
+    refuse(fmt::format("{} threads", workload.threads), std::to_string(ceilings.threads),
+           "--max-threads");
   if (memory_bytes > ceilings.memory_bytes)
     refuse(show_bytes(memory_bytes), show_bytes(ceilings.memory_bytes), "--max-memory");
   if (workload.for_ever)
     throw Error("'perftest serve' takes no --run_infinitely", {}, "give a --duration (-D) alone");
   if (!workload.timing) return;
-  if (const Duration needed = workload.timing->duration * static_cast<int>(workload.sizes.size());
-      needed > ceilings.duration)
-    refuse(show_seconds(needed), show_seconds(ceilings.duration), "--max-duration");
+  if (const double needed =
+          in_seconds(workload.timing->duration) * static_cast<double>(workload.rounds());
+      needed > in_seconds(ceilings.duration))
+    refuse(fmt::format("{:g} s", needed), show_seconds(ceilings.duration), "--max-duration");
 }
 
 }  // namespace perftest

@@ -33,7 +33,8 @@ std::span<const Subcommand> subcommands() {
        {"max-clients", 0, "n", fmt::format("Tests at once. Those that share a port change each other's figures (default {})", usual.most_clients)},
        {"max-duration", 0, "seconds", fmt::format("End a test after this long (default {:g})", in_seconds(usual.ceilings.duration))},
        {"max-memory", 0, "bytes", fmt::format("Buffers and queues of one test (default {})", show_bytes(usual.ceilings.memory_bytes))},
-       {"max-qps", 0, "n", fmt::format("Queue pairs of one test (default {})", usual.ceilings.qps)}},
+       {"max-qps", 0, "n", fmt::format("Queue pairs of one test (default {})", usual.ceilings.qps)},
+       {"max-threads", 0, "n", fmt::format("Traffic threads of one test (default {})", usual.ceilings.threads)}},
      .tool_options = {"port", "bind_source_ip", "ipv6-addr", "timeout", "ib-dev", "ib-port", "gid-index", "mtu", "sl", "tclass",
                       "pin_cores", "numa_node", "help"}},
   };

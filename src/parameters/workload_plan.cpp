@@ -30,11 +30,25 @@ std::vector<std::uint32_t> plan_sizes(const Request& request, const Capabilities
       sizes.push_back(size);
     return sizes;
   }
-  if (request.size_bytes && *request.size_bytes > limit)
-    throw Error(fmt::format("--size (-s) of {} is too large", *request.size_bytes),
-                datagram ? fmt::format("a UD message holds at most the MTU, {} bytes", limit)
-                         : fmt::format("{} takes at most {} bytes", capabilities.device, limit));
-  return {request.size_bytes.value_or(std::min(defaults::size_bytes(request.test), limit))};
+  if (const auto largest =
+          request.sizes ? std::optional(request.sizes->back()) : request.size_bytes;
+      largest > limit)
+    throw Error(
+        fmt::format("{} of {} is too large", request.sizes ? "--sizes" : "--size (-s)", *largest),
+        datagram ? fmt::format("a UD message holds at most the MTU, {} bytes", limit)
+                 : fmt::format("{} takes at most {} bytes", capabilities.device, limit));
+  return request.sizes.value_or(std::vector{
+      request.size_bytes.value_or(std::min(defaults::size_bytes(request.test), limit))});
+}
+
+// Immediate data then carries each message's number, since its place in the order does not tell.
+bool needs_numbers(const Request& request, const Workload& workload) {
+  const Test test = workload.test;
+  if (!workload.uses_rings() || test.raw || test.fetches()) return false;
+  const bool is_in_order = workload.reliable() && workload.transport != Transport::srd;
+  if (test.verb == Verb::write) return test.is_latency() && !is_in_order;
+  const bool shares_receives = request.shared_receive_queue || workload.has_two_ends();
+  return !is_in_order || (shares_receives && workload.qps > workload.threads);
 }
 
 }  // namespace
@@ -47,10 +61,11 @@ Workload plan_workload(const Request& request, const Capabilities& capabilities,
           request.multicast_group ? Transport::ud : request.transport.value_or(Transport::rc),
       .atomic = request.atomic.value_or(AtomicOperation::fetch_and_add),
       .sizes = plan_sizes(request, capabilities, agreed.mtu_bytes),
-      .all_sizes = request.all_sizes && !request.for_ever,
+      .all_sizes = (request.all_sizes && !request.for_ever) || request.sizes,
       .added_warm_up = request.warm_up.value_or(0),
       .bidirectional = request.bidirectional,
-      .qps = request.qps.value_or(1) * (request.dual_port ? 2 : 1),
+      .qps =
+          std::max(request.qps.value_or(1), request.thread_count()) * (request.dual_port ? 2 : 1),
       .immediate = request.has_immediate(),
       .multicast = request.multicast_group,
       .dual_port = request.dual_port,
@@ -58,11 +73,23 @@ Workload plan_workload(const Request& request, const Capabilities& capabilities,
       .for_ever = request.for_ever,
       .announced_iterations =
           request.duration ? 0 : request.iterations.value_or(defaults::iterations(request.test)),
-      .latency_gap = std::chrono::microseconds(request.latency_gap_us.value_or(0))};
+      .latency_gap = std::chrono::microseconds(request.latency_gap_us.value_or(0)),
+      .threads = request.thread_count(),
+      .repeats = request.repeats.value_or(1),
+      .loads = request.loads.value_or(std::vector<double>()),
+      .arrivals = request.arrivals.value_or(Arrivals::fixed),
+      .verifies = request.verifies(),
+      .stamps = request.timestamps == Timestamps::adapter,
+      .allows_loss = agreed.judges_loss,
+      .sizes_are_listed = request.sizes.has_value()};
+  workload.immediate = workload.immediate || needs_numbers(request, workload);
   if (request.for_ever) {
     workload.timing = {.duration = request.duration.value_or(defaults::duration)};
   } else if (request.duration) {
-    const Duration quarter = std::chrono::floor<std::chrono::seconds>(*request.duration / 4);
+    // An open loop has no ramp to leave out.
+    const Duration quarter = request.loads
+                                 ? Duration::zero()
+                                 : std::chrono::floor<std::chrono::seconds>(*request.duration / 4);
     workload.timing = {.duration = *request.duration, .margin = request.margin.value_or(quarter)};
   } else {
     workload.iterations = workload.announced_iterations;
@@ -125,7 +152,8 @@ Role plan_role(const Workload& workload, Side side, bool reversed, PeerKind peer
           .sends = client || both_ways,
           .receives = workload.is_two_sided() && (!client || both_ways),
           .leads = workload.bidirectional || client != server_leads,
-          .drives = client};
+          .drives = client,
+          .checks = workload.checks_streams() && (!client || both_ways)};
 }
 
 }  // namespace perftest

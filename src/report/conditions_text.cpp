@@ -30,6 +30,7 @@ std::vector<Finding> findings_of(const Record& record) {
   };
   add(record.local, record.plan.role.side);
   add(record.remote, other(record.plan.role.side));
+  for (Finding& finding : late_generators_in(record.rows)) findings.push_back(std::move(finding));
   if (const auto finding = short_run_in(record.rows)) findings.push_back(*finding);
   return findings;
 }

@@ -43,6 +43,7 @@ std::string document_csv(const Record& record) {
     columns.insert(columns.end(),
                    {"source_port", "destination_port", "reordered", "duplicated", "health"});
 
+  if (!workload.loads.empty()) columns.emplace_back("offered_rate");
   std::string text = join(columns, ",") + '\n';
   const auto add_line = [&](Json cells) {
     cells.update(run);

@@ -6,9 +6,11 @@
 #include <cmath>
 #include <optional>
 
+#include "measure/confidence.h"
 #include "report/conditions_text.h"
 #include "report/figures.h"
 #include "report/flow_text.h"
+#include "report/study_text.h"
 
 namespace perftest {
 namespace {
@@ -65,6 +67,7 @@ std::string latency_details(const Latency& latency, const Plan& plan) {
   const Output& output = plan.output;
   std::string_view sample =
       latency.kind == LatencyKind::half_round_trip ? "half a round trip" : "a whole round trip";
+  if (latency.kind == LatencyKind::from_due) sample = "from when it was due to its answer";
   if (plan.workload.test.metric == Metric::rule_rate) sample = "the creation of a rule";
   const Distribution& gaps = latency.gaps;
   const auto shown = [&](double gap) {
@@ -77,8 +80,13 @@ std::string latency_details(const Latency& latency, const Plan& plan) {
   text += line("minimum", shown(static_cast<double>(gaps.min())));
   for (const NamedQuantile& named : reported_quantiles) {
     const bool too_few = gaps.count() < 1'000'000 / (1'000'000 - named.quantile.per_million);
-    text += line(named.label, shown(gaps.at(named.quantile)) +
-                                  (too_few ? " (too few samples: the maximum)" : ""));
+    std::string remark =
+        too_few ? " (too few samples: the maximum)" : " (too few samples for an interval)";
+    if (const auto interval = interval_of(gaps, named.quantile))
+      remark = fmt::format(" (95% interval {:.3f} to {:.3f})",
+                           in_latency_unit(latency, interval->low, output),
+                           in_latency_unit(latency, interval->high, output));
+    text += line(named.label, shown(gaps.at(named.quantile)) + remark);
   }
   text += line("maximum", shown(static_cast<double>(gaps.max())));
   return text + draw_histogram(latency, output);
@@ -97,6 +105,7 @@ std::string details_text(const Record& record) {
     if (!of_rules) text += line("lost", row.lost ? std::to_string(*row.lost) : "cannot be known");
     if (row.strays) text += stray_details(*row.strays);
     if (row.seconds) text += line("measured", fmt::format("{:.6f} s", *row.seconds));
+    text += study_details(row, record.plan);
     if (row.latency) text += latency_details(*row.latency, record.plan);
     if (!row.flows.empty()) text += flow_table(row, record.plan);
   }

@@ -7,6 +7,7 @@
 
 #include "report/conditions_text.h"
 #include "report/json.h"
+#include "report/repeats.h"
 
 namespace perftest {
 namespace {
@@ -33,6 +34,7 @@ std::string with_list(const Json& object, std::string_view name, const auto& ite
 
 std::string row_text(const Row& row, const Plan& plan) {
   Json result = describe(row, plan);
+  result.update(further(row, plan));
   result["histogram"] = row.latency ? histogram(row.latency->gaps, *row.latency) : Json();
   return with_list(result, "flows", row.flows, [&](const FlowResult& flow) {
     Json described = describe(flow, row, plan);
@@ -91,6 +93,17 @@ std::string document_json(const Record& record) {
   }
   document["conditions"] = {{"local", record.local ? describe(*record.local) : Json()},
                             {"remote", record.remote ? describe(*record.remote) : Json()}};
+  document["line_bits_per_second"] =
+      record.setup ? or_null(record.plan.line_bits_per_second) : Json();
+  Json& repeats = document["repeats"] = Json::array();
+  for (const RepeatedFigure& figure : repeated_figures(record))
+    repeats.push_back(
+        {{"size_bytes", figure.size_bytes},
+         {"offered_rate", or_null(figure.offered_rate)},
+         {"figure", figure.name},
+         {"runs", figure.runs},
+         {"mean", figure.estimate.mean},
+         {"interval", {figure.estimate.interval.low, figure.estimate.interval.high}}});
   Json& findings = document["findings"] = Json::array();
   for (const Finding& finding : findings_of(record))
     findings.push_back({{"kind", finding.kind},

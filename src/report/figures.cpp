@@ -23,7 +23,8 @@ double in_latency_unit(const Latency& latency, double gap, const Output& output)
 std::string_view latency_unit(const Output& output) { return output.cycles ? "cycles" : "usec"; }
 
 std::string_view name_of(LatencyKind kind) {
-  return kind == LatencyKind::half_round_trip ? "half-round-trip" : "round-trip";
+  return name_in(std::to_array<std::string_view>({"half-round-trip", "round-trip", "from-due"}),
+                 kind);
 }
 
 std::array<double, 7> latency_columns(const Latency& latency, const Output& output) {

@@ -28,6 +28,8 @@ Json or_null(const std::optional<Value>& value) {
 // Neither has its histogram, and a row has not its flows.
 [[nodiscard]] Json describe(const Row& row, const Plan& plan);
 [[nodiscard]] Json describe(const FlowResult& flow, const Row& row, const Plan& plan);
+// A row's members that CSV has no place for.
+[[nodiscard]] Json further(const Row& row, const Plan& plan);
 [[nodiscard]] Json histogram(const Distribution& gaps, const Latency& latency);
 
 }  // namespace perftest

@@ -26,7 +26,14 @@ Json describe(const Workload& workload) {
       {"dual_port", workload.dual_port},
       {"for_ever", workload.for_ever},
       {"own_warm_up_messages", workload.own_warm_up},
-      {"latency_gap_seconds", in_seconds(workload.latency_gap)}};
+      {"latency_gap_seconds", in_seconds(workload.latency_gap)},
+      {"threads", workload.threads},
+      {"repeats", workload.repeats},
+      {"loads", workload.loads},
+      {"arrival",
+       workload.loads.empty() ? Json() : Json(name_in(arrival_names, workload.arrivals))},
+      {"verify", workload.verifies},
+      {"timestamps", workload.stamps ? "adapter" : "host"}};
 }
 
 Json describe(const Queues& queues) {
@@ -44,7 +51,8 @@ Json describe(const Queues& queues) {
           {"poll_batch", queues.completions_per_poll},
           {"lockless", queues.lockless},
           {"enhanced_reorder", queues.reorders},
-          {"credits", queues.has_credits}};
+          {"credits", queues.has_credits},
+          {"sge", queues.pieces}};
 }
 
 Json describe(const std::optional<ProcessingHints>& hints) {
@@ -87,6 +95,9 @@ Json describe(const RawPlan& raw) {
 
 Json describe(const Plan& plan) {
   const Output& output = plan.output;
+  std::vector<std::string> required;
+  required.reserve(output.requirements.size());
+  for (const Requirement& requirement : output.requirements) required.push_back(requirement.typed);
   return {
       {"tool", plan.workload.test.tool()},
       {"side", name_in(side_names, plan.role.side)},
@@ -117,6 +128,9 @@ Json describe(const Plan& plan) {
         {"null_region", plan.memory.null_region},
         {"file", or_null(plan.memory.file)},
         {"file_offset", plan.memory.file_offset},
+        {"offset_bytes", plan.memory.offset_bytes},
+        {"walk_bytes", plan.memory.walk_bytes},
+        {"walks_at_random", plan.memory.walks_at_random},
         {"hints", describe(plan.memory.hints)},
         {"payload", or_null(plan.memory.payload_path)}}},
       {"control",
@@ -139,6 +153,7 @@ Json describe(const Plan& plan) {
         {"cycles", output.cycles},
         {"list_sorted", output.list_sorted},
         {"list_unsorted", output.list_unsorted},
+        {"require", required},
         {"limit_bw", or_null(output.least_bandwidth)},
         {"limit_msgrate", or_null(output.least_mpps)}}},
       {"raw", plan.raw ? describe(*plan.raw) : Json()},
@@ -146,6 +161,8 @@ Json describe(const Plan& plan) {
                    ? Json()
                    : Json{{"limiter", name_in(limiter_names, plan.paces.front().limiter)},
                           {"burst", plan.paces.front().burst}}},
+      {"realtime", plan.realtime},
+      {"background", plan.background.empty() ? Json() : describe(plan.background.front())},
       {"unavailable", plan.unavailable},
       {"changes", plan.changes}};
 }

@@ -3,6 +3,8 @@
 #include <string>
 #include <utility>
 
+#include "measure/confidence.h"
+#include "measure/series.h"
 #include "report/figures.h"
 #include "report/flow_text.h"
 #include "report/json.h"
@@ -21,6 +23,7 @@ Json statistics(const Distribution& gaps, const Latency& latency) {
 }
 
 Json offered_rate(const Row& row, const Plan& plan) {
+  if (row.load) return row.load->offered_per_second;
   const auto& sizes = plan.workload.sizes;
   const auto index =
       static_cast<std::size_t>(std::ranges::find(sizes, row.size_bytes) - sizes.begin());
@@ -49,6 +52,39 @@ Json describe(const Strays& strays) {
 }
 
 }  // namespace
+
+Json further(const Row& row, const Plan& plan) {
+  Json json{{"repeat", row.repeat},
+            {"latency_intervals_ns", nullptr},
+            {"load", nullptr},
+            {"timestamps_ns", nullptr},
+            {"background_bits_per_second", or_null(row.background_bits_per_second)},
+            {"series",
+             {{"slot_seconds", Series::first_seconds},
+              {"slots_of_one_length", Series::slots_of_one_length},
+              {"messages", row.series}}},
+            {"qp_messages", row.qp_messages},
+            {"threads", Json::array()}};
+  for (const NamedQuantile& named : reported_quantiles) {
+    if (!row.latency) break;
+    const auto interval = interval_of(row.latency->gaps, named.quantile);
+    json["latency_intervals_ns"][std::string(named.key)] =
+        interval ? Json{row.latency->nanoseconds(interval->low),
+                        row.latency->nanoseconds(interval->high)}
+                 : Json();
+  }
+  if (const auto& load = row.load)
+    json["load"] = {{"held", load->held},
+                    {"late", load->late},
+                    {"unsent", load->unsent},
+                    {"generator_fell_behind", row.generator_fell_behind()}};
+  if (const auto& split = row.split)
+    json["timestamps_ns"] = {
+        {"to_completion", statistics(split->to_completion.gaps, split->to_completion)},
+        {"in_host", statistics(split->in_host.gaps, split->in_host)}};
+  for (const Row& thread : row.threads) json["threads"].push_back(describe(thread, plan));
+  return json;
+}
 
 Json histogram(const Distribution& gaps, const Latency& latency) {
   Json lowest = Json::array();

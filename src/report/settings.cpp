@@ -60,6 +60,7 @@ std::string title_of(const Plan& plan) {
   if (plan.queues.post_list > 1) title += " Post List";
   title += workload.test.is_latency() ? " Latency" : " BW";
   if (workload.multicast) title += " Multicast";
+  if (!workload.loads.empty()) title += " Under Load";
   return title + (plan.raw && plan.raw->forwards ? " forwarding Test" : " Test");
 }
 
@@ -90,6 +91,8 @@ std::vector<Setting> settings_of(const Plan& plan, const Setup& setup) {
   add(left_column(" ibv_wr* API     : ", "ibv_wr_API",
                   on_or_off(setup.posting == Posting::builder)));
   add({"Using Enhanced Reorder      : ", "", on_or_off(queues.reorders)});
+  if (workload.threads > 1) add(number(" Threads         : ", "", workload.threads));
+  if (workload.verifies) add({" Verified        : ", "", "ON"});
   add_queues(plan, add);
   add(number(" Mtu             : ", "Mtu", plan.path.mtu_bytes, "[B]\n"));
   add({" Link type       : ", "Link_type", setup.is_ethernet ? "Ethernet" : "IB"});

@@ -8,6 +8,7 @@
 #include "report/boxes.h"
 #include "report/figures.h"
 #include "report/settings.h"
+#include "report/study_text.h"
 
 namespace perftest {
 namespace {
@@ -58,6 +59,7 @@ std::string rules_heading(const Plan& plan) {
 std::string column_names(const Plan& plan) {
   const std::string_view unit = plan.output.gigabits ? "Gb/sec" : "MiB/sec";
   if (plan.workload.test.metric == Metric::rule_rate) return rules_heading(plan);
+  if (!plan.workload.loads.empty()) return load_heading(plan.output);
   if (!plan.workload.test.is_latency())
     return fmt::format(" #bytes{1}#iterations    BW peak[{0}]    BW average[{0}]   MsgRate[Mpps]\n",
                        unit, shows_service_level(plan) ? "    #sl      " : "     ");
@@ -106,6 +108,7 @@ std::string bandwidth_line(const Plan& plan, const Row& row) {
 }
 
 std::string latency_line(const Plan& plan, const Row& row, const Latency& latency) {
+  if (row.load) return load_line(row, plan.output);
   const auto [min, max, typical, mean, deviation, at_99, at_99_9] =
       latency_columns(latency, plan.output);
   if (plan.workload.test.metric == Metric::rule_rate) {
@@ -216,7 +219,7 @@ void write_row(const Plan& plan, const Row& row, const Sink& sink) {
   if (output.one_figure)
     sink(fmt::format("{:f}\n", one_figure(row, output)));
   else
-    sink(line_for(plan, row));
+    sink(line_for(plan, row) + row_additions(row, output));
   for (const auto& [name, change] : row.counters) sink(fmt::format("\t{}={}\n", name, change));
   if (!row.counters.empty()) sink("\n");
 }

@@ -8,15 +8,18 @@
 namespace perftest {
 
 // Where in a slot each message of a stream goes. As in perftest, those of up to half a page step
-// through one page by whole cache lines, and larger ones all start at the beginning.
+// through one page by whole cache lines, and larger ones all start at the beginning. With
+// --buffer-size, all step through that.
 struct Layout {
   std::uint32_t step = 0;
   std::uint32_t span = 0;  // a multiple of the step
 
   [[nodiscard]] static Layout for_stream(std::uint32_t size, const MemoryPlan& memory) {
-    if (size > memory.page_bytes / 2) return {};
+    if (size > memory.page_bytes / 2 && memory.walk_bytes == 0) return {};
     const auto step = static_cast<std::uint32_t>(round_up(size, memory.cache_line_bytes));
-    return {.step = step, .span = memory.page_bytes / step * step};
+    const auto room =
+        static_cast<std::uint32_t>(memory.walk_bytes > 0 ? memory.walk_bytes : memory.page_bytes);
+    return {.step = step, .span = room / step * step};
   }
 
   [[nodiscard]] std::uint64_t after(std::uint64_t offset) const {

@@ -46,6 +46,8 @@ Capabilities capabilities_of(const ibv_device_attr& device, const ibv_port_attr&
           .max_completions = count(device.max_cqe),
           .max_outstanding_reads =
               count(std::min({device.max_qp_rd_atom, device.max_qp_init_rd_atom, UINT8_MAX})),
+          .max_pieces = count(device.max_sge),
+          .max_read_pieces = count(device.max_sge_rd),
           .has_atomics = device.atomic_cap != IBV_ATOMIC_NONE,
           .prefers_builder = quirks.prefers_builder,
           .signals_every_send = quirks.signals_every_send,
@@ -81,6 +83,9 @@ Port active_port(const Device& device, const PortWish& wish) {
             .capabilities = capabilities_of(attributes, state)};
   port.capabilities.device = identity.name;
   port.capabilities.is_ethernet = port.is_ethernet;
+  port.capabilities.has_timestamps = device.stamps() != nullptr;
+  port.capabilities.link_bits_per_second =
+      read_port_conditions(port.folders()).link_bits_per_second;
   port.capabilities.reorder_depths = reorder_depths(device);
   port.capabilities.is_iwarp = identity.transport == IBV_TRANSPORT_IWARP;
   port.capabilities.vectors =

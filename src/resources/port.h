@@ -28,6 +28,7 @@ struct Port {
     return device.sysfs_path + "/ports/" + std::to_string(number);
   }
   [[nodiscard]] PortFolders folders() const {
+    if (device.kind == DeviceKind::af_packet) return {.device = "/sys/class/net/" + device.name};
     return {.device = device.sysfs_path, .port = folder()};
   }
 };

@@ -48,7 +48,7 @@ Handle<ibv_qp> QpFactory::attempt(QpEnd end, const Granted& asked) const {
       .srq = lanes_->shared_receives,
       .cap = {.max_send_wr = plan.queues.send_depth + plan.queues.room_for_credits(),
               .max_recv_wr = is_shared ? 0 : receives,
-              .max_send_sge = 1,
+              .max_send_sge = plan.queues.pieces,
               .max_recv_sge = is_shared ? 0U : 1U,
               .max_inline_data = asked.inline_bytes},
       .qp_type = type_for(plan.workload.transport),

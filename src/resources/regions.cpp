@@ -70,7 +70,7 @@ void fill_slot(Buffer& buffer, std::uint64_t start, const Plan& plan,
   const Layout layout = Layout::for_stream(size, plan.memory);
   std::uint64_t offset = 0;
   do {
-    buffer.fill(start + offset, size, payload);
+    buffer.fill(start + plan.memory.offset_bytes + offset, size, payload);
     offset = layout.after(offset);
   } while (offset != 0);
 }
@@ -80,7 +80,7 @@ void fill(Buffer& buffer, std::uint64_t lanes, const Plan& plan,
   const MemoryPlan& memory = plan.memory;
   if (memory.stays_zeroed) return;
   // A ping-pong numbers its messages in the buffer, from zero, and frames bring their own noise.
-  if (!plan.workload.test.is_ping_pong() && !plan.raw)
+  if (!plan.workload.test.is_ping_pong() && !plan.raw && !plan.workload.verifies)
     buffer.fill_with_noise();
   else if (memory.file)
     buffer.fill(0, buffer.memory().bytes, std::array<std::byte, 256>{});
@@ -128,12 +128,12 @@ Lane Regions::lane(std::uint32_t index) const {
   const std::uint64_t start = address_of(part.buffer->memory().data);
   const std::uint64_t place = index % lanes_per_part_;
   const std::uint64_t source = start + (place * memory_.slot_bytes);
-  return {
-      .local_key = part.region->lkey,
-      .source_key = (null_region_ ? null_region_ : part.region)->lkey,
-      .source = source,
-      .landing = start + (lanes_per_part_ * memory_.slot_bytes) + (place * memory_.landing_bytes),
-      .credits = source + memory_.slot_bytes - sizeof(CreditCounters)};
+  return {.local_key = part.region->lkey,
+          .source_key = (null_region_ ? null_region_ : part.region)->lkey,
+          .source = source + memory_.offset_bytes,
+          .landing = start + (lanes_per_part_ * memory_.slot_bytes) +
+                     (place * memory_.landing_bytes) + memory_.offset_bytes,
+          .credits = source + memory_.slot_bytes - sizeof(CreditCounters)};
 }
 
 }  // namespace perftest

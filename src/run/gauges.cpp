@@ -23,7 +23,7 @@ void Gauges::begin() {
 
 Deadline Gauges::sample_cpus() {
   const Instant now = steady_now();
-  if (!began_at_ && watchdog_->pulse().messages() == 0) return now + std::chrono::milliseconds(10);
+  if (!began_at_ && watchdog_->pulses().messages() == 0) return now + std::chrono::milliseconds(10);
   if (!began_at_) began_at_ = now;
   const Timing timing = *plan_->workload.timing;
   const Instant opens_at = *began_at_ + timing.margin;

@@ -2,11 +2,11 @@
 
 #include <optional>
 
+#include "run/crew.h"
 #include "run/gauges.h"
 #include "run/run.h"
 #include "run/verdict.h"
 #include "run/witness.h"
-#include "run/worker.h"
 
 namespace perftest {
 
@@ -16,7 +16,7 @@ class Rounds {
   struct Parts {
     const Plan* plan;
     const Station* station;
-    Worker* worker;
+    Crew* crew;
     Dialect* peer;
     Watchdog* watchdog;
     Verdict* verdict;
@@ -34,6 +34,7 @@ class Rounds {
 
  private:
   void watch(Step step, const auto& loop);
+  void measure_size(std::size_t size_index);
   void warm_up_alone(std::size_t size_index);
   [[nodiscard]] std::optional<Row> run(Step step);
   void run_for_ever();

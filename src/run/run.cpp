@@ -2,19 +2,24 @@
 
 #include <fmt/core.h>
 
+#include "base/text.h"
+#include "parameters/study_refusals.h"
+#include "run/crew.h"
 #include "run/diagnosis.h"
 #include "run/rounds.h"
 #include "run/verdict.h"
-#include "run/worker.h"
 
 namespace perftest {
 namespace {
 
-Setup connect(Worker& worker, const Station& station, Dialect& peer) {
-  const auto local = worker.endpoints();
-  auto remote = worker.connect(peer);
+Setup connect(Crew& crew, const Station& station, Dialect& peer) {
+  const Worker& worker = crew.first();
+  auto local = crew.endpoints();
+  auto remote = crew.connect(peer);
+  std::vector<std::string> devices;
+  for (const Port& each : station.ports()) devices.push_back(each.device.name);
   const Port& port = worker.ports().front();
-  return {.device = port.device.name,
+  return {.device = join(devices, ","),
           .device_kind = name_of(port.device.kind),
           .is_ethernet = port.is_ethernet,
           .is_iwarp = port.capabilities.is_iwarp,
@@ -26,7 +31,7 @@ Setup connect(Worker& worker, const Station& station, Dialect& peer) {
           .posting = worker.granted().posting,
           .inline_bytes = worker.granted().inline_bytes,
           .outstanding_reads = worker.granted().outstanding_reads,
-          .local = {local.begin(), local.end()},
+          .local = std::move(local),
           .remote = std::move(remote),
           .clock = std::string(station.clock().name()),
           .clock_rate = station.clock().rate(),
@@ -46,7 +51,7 @@ void run(const Request& request, Side side, const Station& station, Dialect& pee
   const Capabilities& capabilities = station.port().capabilities;
   // Outside the try block, so that the peer hears the reason before our QPs go.
   Plan plan;
-  std::optional<Worker> worker;
+  std::optional<Crew> crew;
   std::optional<Witness> witness;
   std::optional<Setup> setup;
   Verdict verdict(plan);
@@ -56,17 +61,21 @@ void run(const Request& request, Side side, const Station& station, Dialect& pee
     plan = make_plan(request, side, capabilities, theirs.offer);
     peer.agree(plan, theirs.offer);
     plan.queues.reorders = plan.queues.reorders && theirs.offer.reorders;
+    const bool shares_host =
+        plan.control.loopback ||
+        (theirs.machine.contains("host") && theirs.machine.at("host") == own.machine.at("host"));
+    refuse_starvation(plan, static_cast<std::uint32_t>(station.cpus().size()), shares_host);
     observer.agreed(plan);
 
     witness.emplace(plan, station);
-    setup = connect(worker.emplace(plan, station, watchdog), station, peer);
+    setup = connect(crew.emplace(plan, station, watchdog), station, peer);
     setup->local_machine = own.machine;
     setup->remote_machine = theirs.machine;
     observer.connected(*setup);
 
     Rounds({.plan = &plan,
             .station = &station,
-            .worker = &*worker,
+            .crew = &*crew,
             .peer = &peer,
             .watchdog = &watchdog,
             .verdict = &verdict,

@@ -1,11 +1,21 @@
 #pragma once
 
 #include "control/dialect.h"
+#include "measure/live_histogram.h"
 #include "report/record.h"
 #include "run/station.h"
 #include "run/watchdog.h"
 
 namespace perftest {
+
+// What may be read from another thread while a loop runs.
+struct Lookout {
+  std::size_t size_index = 0;
+  const Pulses* pulses = nullptr;
+  std::vector<const LiveHistogram*> live;
+  TickRate rate;
+  Cpus spare;  // that no loop runs on
+};
 
 // Hears of a run as it goes, never from within a timed loop. As it stands, it keeps nothing.
 class Observer {
@@ -17,10 +27,8 @@ class Observer {
 
   virtual void agreed(const Plan& /*plan*/) {}
   virtual void connected(const Setup& /*setup*/) {}
-  // Around each loop that is measured. The pulse lasts until `loop_ended`, and `spare` are the CPUs
-  // that housekeeping may use.
-  virtual void loop_begins(std::size_t /*size_index*/, const Pulse& /*pulse*/,
-                           const Cpus& /*spare*/) {}
+  // Around each loop that is measured.
+  virtual void loop_begins(const Lookout& /*lookout*/) {}
   virtual void loop_ended() {}
   // The second is absent unless the peer has told its own.
   virtual void assessed(const Conditions& /*local*/, const std::optional<Conditions>& /*remote*/) {}

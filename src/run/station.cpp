@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <map>
 #include <string_view>
 #include <utility>
 
+#include "base/text.h"
 #include "devices/open.h"
 #include "devices/system/system_device.h"
 #include "host/counters.h"
@@ -49,45 +51,115 @@ PortWish wish_for(const Request& request, const Device& device,
   return wish;
 }
 
-Placement settle(const Request& request, const DeviceIdentity& device, Seat seat,
-                 Watchdog& watchdog) {
-  const Topology topology;
-  const auto node = device.sysfs_path.empty() ? std::nullopt : numa_node_of(device.sysfs_path);
-  Placement placement = topology.place(
-      topology.mask(), node, seat,
-      {.cpus = request.cores, .numa_node = request.numa_node, .follows_device = !request.no_numa});
-  topology.apply(placement, watchdog.thread());
-  return placement;
+// What holds for all of them.
+void combine(Capabilities& all, const Capabilities& more) {
+  all.active_mtu_bytes = std::min(all.active_mtu_bytes, more.active_mtu_bytes);
+  all.default_mtu_bytes = std::min(all.default_mtu_bytes, more.default_mtu_bytes);
+  all.max_outstanding_reads = std::min(all.max_outstanding_reads, more.max_outstanding_reads);
+  all.has_timestamps = all.has_timestamps && more.has_timestamps;
+  all.reorder_depths.rc = std::min(all.reorder_depths.rc, more.reorder_depths.rc);
+  all.link_bits_per_second =
+      all.link_bits_per_second && more.link_bits_per_second
+          ? std::optional(*all.link_bits_per_second + *more.link_bits_per_second)
+          : std::nullopt;
 }
 
 }  // namespace
 
 Station::Station(const Request& request, Seat seat, Watchdog& watchdog,
                  std::optional<CmRoute> route)
-    : route_(std::move(route)),
+    : request_(request),
+      route_(std::move(route)),
       payload_(request.payload_path && !request.test.raw ? read_payload(*request.payload_path)
                                                          : std::vector<std::byte>()),
-      device_(open_for(request, route_)),
+      device_(open(0)),
       wish_(wish_for(request, *device_, route_)),
-      port_(request.test.raw ? inspect_raw_port(*device_, wish_) : inspect_port(*device_, wish_)),
-      placement_(settle(request, port_.device, seat, watchdog)),
+      ports_{request.test.raw ? inspect_raw_port(*device_, wish_) : inspect_port(*device_, wish_)},
       clock_(trusted_clock_source()) {
+  for (std::size_t index = 1; index < request.device_count(); ++index) {
+    Port more = inspect_port(*open(index), wish_);
+    // A device that is named twice has its link once.
+    if (std::ranges::any_of(ports_,
+                            [&](const Port& port) { return port.device.name == more.device.name; }))
+      more.capabilities.link_bits_per_second = 0;
+    combine(ports_.front().capabilities, more.capabilities);
+    ports_.push_back(std::move(more));
+  }
+  place(seat, watchdog);
   if (!request.counters || request.test.raw) return;
-  if (port_.device.sysfs_path.empty())
-    throw Error("--report-counters (-W) cannot run", port_.device.name + " has no counters");
-  static_cast<void>(read_counters(port_.folder(), *request.counters));
+  if (port().device.sysfs_path.empty())
+    throw Error("--report-counters (-W) cannot run", port().device.name + " has no counters");
+  static_cast<void>(read_counters(port().folder(), *request.counters));
 }
 
-std::vector<Port> Station::ports_for(const Plan& plan) const {
-  if (plan.raw) return {port_};
+std::unique_ptr<Device> Station::open(std::size_t index) const {
+  Request one = request_;
+  if (one.device) one.device = split(*one.device, ',').at(index);
+  return open_for(one, route_);
+}
+
+// With several devices, each worker's memory follows its own core.
+void Station::place(Seat seat, Watchdog& watchdog) {
+  const Topology topology;
+  const Cpus mask = topology.mask();
+  const auto near = [&](const Port& port, bool follows_device) {
+    const std::string& folder = port.device.sysfs_path;
+    return topology.place(mask, folder.empty() ? std::nullopt : numa_node_of(folder), seat,
+                          {.cpus = request_.cores,
+                           .numa_node = request_.numa_node,
+                           .follows_device = follows_device});
+  };
+  Cpus for_traffic;
+  for (const Port& port : ports_) {
+    Cpus cpus = near(port, !request_.no_numa).traffic;
+    cores_.push_back(topology.in_spreading_order(cpus));
+    for_traffic.merge(cpus);
+  }
+  ports_.front().capabilities.cores = static_cast<std::uint32_t>(for_traffic.size());
+  placement_ = near(port(), !request_.no_numa && ports_.size() == 1);
+  topology.apply(placement_, watchdog.thread());
+  for (Cpus part : {for_traffic, placement_.housekeeping, placement_.other_seat}) cpus_.merge(part);
+}
+
+std::vector<Site> Station::sites_for(const Plan& plan) const {
+  const std::size_t count = plan.workload.threads + plan.background.size();
+  if (count == 1)
+    return {{.device = device_,
+             .ports = ports_for(plan, *device_, port()),
+             .shares_a_core = placement_.shares_a_core}};
+
+  std::vector<Site> sites;
+  std::map<unsigned, unsigned> threads_on;
+  for (std::size_t thread = 0; thread < count; ++thread) {
+    const bool is_background = thread == plan.workload.threads;
+    const std::size_t index = is_background ? 0 : thread % ports_.size();
+    const std::shared_ptr device = thread == 0 ? device_ : std::shared_ptr(open(index));
+    const unsigned cpu =
+        std::ranges::min(cores_[index], {}, [&](unsigned each) { return threads_on[each]; });
+    ++threads_on[cpu];
+    sites.push_back(
+        {.device = device,
+         .ports = ports_for(is_background ? plan.background.front() : plan, *device, ports_[index]),
+         .cpu = cpu});
+  }
+  for (Site& site : sites)
+    site.shares_a_core = placement_.shares_a_core || threads_on[*site.cpu] > 1;
+  return sites;
+}
+
+std::vector<Port> Station::ports_for(const Plan& plan, Device& device, const Port& found) const {
+  if (plan.raw) return {found};
   PortWish wish = wish_;
   wish.gid.kind = plan.path.gid_kind;
   if (plan.workload.multicast) wish.gid.index = plan.path.gid_index;
-  std::vector ports{
-      plan.path.gid_index == port_.capabilities.gid_index ? port_ : inspect_port(*device_, wish)};
+  // soft0's GID is its context's.
+  const bool is_as_found =
+      &device == device_.get() && plan.path.gid_index == found.capabilities.gid_index;
+  std::vector ports{is_as_found ? found : inspect_port(device, wish)};
   if (!plan.workload.dual_port) return ports;
+
   ++wish.number;
-  if (ports.emplace_back(inspect_port(*device_, wish)).capabilities.active_mtu_bytes <
+  if (ports.emplace_back(inspect_port(device, wish)).capabilities.active_mtu_bytes <
       plan.path.mtu_bytes)
     throw Error("--dualport (-O) cannot run", "port 2 has a smaller MTU than port 1",
                 "lower --mtu (-m)");
@@ -96,9 +168,9 @@ std::vector<Port> Station::ports_for(const Plan& plan) const {
 
 Facts Station::facts() const {
   Facts facts = machine_facts();
-  facts["device"] = port_.device.name;
-  facts["device_kind"] = name_of(port_.device.kind);
-  facts["firmware"] = port_.firmware;
+  facts["device"] = port().device.name;
+  facts["device_kind"] = name_of(port().device.kind);
+  facts["firmware"] = port().firmware;
   facts["cpus"] = show_cpus(placement_.traffic);
   return facts;
 }

@@ -17,6 +17,14 @@
 
 namespace perftest {
 
+// Where one worker runs.
+struct Site {
+  std::shared_ptr<Device> device;
+  std::vector<Port> ports;
+  std::optional<unsigned> cpu;  // unless it is the calling thread
+  bool shares_a_core = false;
+};
+
 // This end, as far as it can be made ready with no peer: the open port, the clock, and the calling
 // thread placed near the device. With -R, the port is the one that the route goes through.
 class Station {
@@ -24,9 +32,13 @@ class Station {
   Station(const Request& request, Seat seat, Watchdog& watchdog, std::optional<CmRoute> route = {});
 
   [[nodiscard]] Device& device() const { return *device_; }
-  [[nodiscard]] const Port& port() const { return port_; }
-  // The peer may have asked for a second port, or for a GID.
-  [[nodiscard]] std::vector<Port> ports_for(const Plan& plan) const;
+  [[nodiscard]] const Port& port() const { return ports_.front(); }
+  // The first port of each device that was named.
+  [[nodiscard]] const std::vector<Port>& ports() const { return ports_; }
+  // One for each thread, with a context and a core of its own, and then the background stream's.
+  [[nodiscard]] std::vector<Site> sites_for(const Plan& plan) const;
+  // All that this process may use.
+  [[nodiscard]] const Cpus& cpus() const { return cpus_; }
   [[nodiscard]] const std::optional<CmRoute>& route() const { return route_; }
   [[nodiscard]] std::span<const std::byte> payload() const { return payload_; }
   [[nodiscard]] const Placement& placement() const { return placement_; }
@@ -34,12 +46,21 @@ class Station {
   [[nodiscard]] Facts facts() const;
 
  private:
+  [[nodiscard]] std::unique_ptr<Device> open(std::size_t index) const;
+  // The peer may have asked for a second port, or for a GID.
+  [[nodiscard]] std::vector<Port> ports_for(const Plan& plan, Device& device,
+                                            const Port& found) const;
+  void place(Seat seat, Watchdog& watchdog);
+
+  Request request_;
   std::optional<CmRoute> route_;
   std::vector<std::byte> payload_;
-  std::unique_ptr<Device> device_;
+  std::shared_ptr<Device> device_;
   PortWish wish_;
-  Port port_;
+  std::vector<Port> ports_;
+  Cpus cpus_;
   Placement placement_;
+  std::vector<std::vector<unsigned>> cores_;  // near each device
   Clock clock_;
 };
 

@@ -4,12 +4,17 @@
 
 #include <algorithm>
 
+#include "analysis/requirements.h"
 #include "base/error.h"
 #include "report/figures.h"
 
 namespace perftest {
 
 void Verdict::add(const Row& row) {
+  for (const Requirement& requirement : plan_->output.requirements) {
+    const auto miss = miss_of(requirement, row, *plan_);
+    if (miss && misses_++ == 0) first_miss_ = *miss;
+  }
   lost_ += row.lost.value_or(0);
   const bool empty = plan_->workload.test.is_latency()
                          ? !row.latency && plan_->has_figures()
@@ -43,7 +48,8 @@ std::string Verdict::cause_of_loss() const {
 
 void Verdict::throw_unless_good() const {
   const Workload& workload = plan_->workload;
-  const bool loss_is_a_result = workload.timing && !workload.test.is_latency();
+  const bool loss_is_a_result = (workload.timing && !workload.test.is_latency()) ||
+                                !workload.loads.empty() || workload.allows_loss;
   if (lost_ > 0 && (!loss_is_a_result || empty_size_ || dead_flows_ > 0))
     throw Error(fmt::format("{} {} lost", lost_, lost_ == 1 ? "message was" : "messages were"),
                 cause_of_loss());
@@ -53,13 +59,19 @@ void Verdict::throw_unless_good() const {
                     : fmt::format("no message of {} bytes was measured", *empty_size_),
                 {}, workload.timing ? "check the link, or give a longer --duration (-D)" : "");
   if (dead_flows_ > 0) throw Error(fmt::format("nothing came on {} of the flows", dead_flows_));
+  if (misses_ > 0)
+    throw Error(first_miss_ +
+                (misses_ > 1 ? fmt::format("; {} more limits were missed", misses_ - 1) : ""));
   throw_below_limits();
 }
 
 void Verdict::throw_below_limits() const {
   const Output& output = plan_->output;
-  if (!bandwidth_ && !plan_->role.passive() && (output.least_bandwidth || output.least_mpps))
-    throw Error("the run ended before its first row, so -w and -y have nothing to judge");
+  if (!bandwidth_ && !plan_->role.passive() &&
+      (output.least_bandwidth || output.least_mpps || !output.requirements.empty()))
+    throw Error(
+        "the run ended before its first row, so -w and -y have nothing to judge, nor has "
+        "--require");
   if (bandwidth_ && output.least_bandwidth > bandwidth_)
     throw Error(fmt::format("the bandwidth of {:.2f} {} is below --limit_bw (-w), {}", *bandwidth_,
                             output.gigabits ? "Gbit/s" : "MiB/s", *output.least_bandwidth));

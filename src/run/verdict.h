@@ -26,6 +26,8 @@ class Verdict {
   std::optional<std::uint32_t> empty_size_;  // the first of which nothing was measured
   std::uint64_t dead_flows_ = 0;
   Strays strays_;
+  std::uint64_t misses_ = 0;
+  std::string first_miss_;
   // What -w and -y judge: the best size, or the worst period.
   std::optional<double> bandwidth_;
   std::optional<double> mpps_;

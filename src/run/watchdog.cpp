@@ -12,6 +12,7 @@ namespace perftest {
 namespace {
 
 constexpr std::chrono::milliseconds tick(200);
+constexpr std::chrono::microseconds credit_tick(250);
 
 constexpr std::array stopping_signals{SIGINT, SIGTERM};
 
@@ -82,7 +83,8 @@ void Watchdog::run() {
     std::array watched{pollfd{.fd = signals_.get(), .events = POLLIN},
                        pollfd{.fd = wakeup_.descriptor(), .events = POLLIN},
                        pollfd{.fd = peer_descriptor, .events = POLLIN}};
-    await_any(watched, std::min(steady_now() + tick, chore_at.value_or(Instant::max())));
+    const Duration nap = pulses_.trade_credits ? credit_tick : Duration(tick);
+    await_any(watched, std::min(steady_now() + nap, chore_at.value_or(Instant::max())));
     if (watched[0].revents != 0) take_signal();
     if (watched[1].revents != 0) wakeup_.clear();
 
@@ -113,7 +115,7 @@ void Watchdog::take_signal() {
 
 void Watchdog::check_progress(Duration elapsed) {
   if (!patience_) return;
-  const std::uint64_t progress = pulse_.messages();
+  const std::uint64_t progress = pulses_.messages();
   stalled_for_ = std::exchange(last_progress_, progress) == progress ? stalled_for_ + elapsed
                                                                      : Duration::zero();
   if (stalled_for_ >= *patience_)

@@ -23,7 +23,7 @@ class Watchdog {
   ~Watchdog();
 
   [[nodiscard]] Stop& stop() { return stop_; }
-  [[nodiscard]] Pulse& pulse() { return pulse_; }
+  [[nodiscard]] Pulses& pulses() { return pulses_; }
   [[nodiscard]] std::thread::native_handle_type thread() { return thread_.native_handle(); }
 
   // The peer lasts as long as the watchdog.
@@ -42,8 +42,8 @@ class Watchdog {
   void take_signal();
   void check_progress(Duration elapsed);
 
+  Pulses pulses_;
   Stop stop_;
-  Pulse pulse_;
   Descriptor signals_;
   Wakeup wakeup_;
   std::optional<Instant> signalled_at_;

@@ -16,42 +16,60 @@ Duration time_on_cpu() {
 
 }  // namespace
 
-Witness::Witness(const Plan& plan, const Station& station)
-    : plan_(&plan), folders_(station.port().folders()) {
+Attendance::Attendance(Pulse& pulse) : pulse_(&pulse), ran_before_(time_on_cpu()) {}
+
+Attendance::~Attendance() {
+  const Duration elapsed = steady_now() - began_at_;
+  pulse_->absent += std::max(elapsed - (time_on_cpu() - ran_before_), Duration::zero());
+}
+
+// Of several devices, the one with the least of its PCIe link stands for all.
+Witness::Witness(const Plan& plan, const Station& station) : plan_(&plan) {
   if (RawPort* port = station.device().raw())
     if (const auto interface = port->interface(station.port().number)) interface_ = interface->name;
-  at_first_ = counters();
-  conditions_ = read_conditions(folders_, current_cpu());
+  std::vector<Conditions> each;
+  for (const Port& port : station.ports()) {
+    each.push_back(read_conditions(port.folders(), current_cpu()));
+    if (!port.device.sysfs_path.empty() && std::ranges::count(port_folders_, port.folder()) == 0)
+      port_folders_.push_back(port.folder());
+  }
+  conditions_ = std::ranges::min(each, {}, [](const Conditions& port) {
+    return port.pcie_gigatransfers.value_or(1) * port.pcie_lanes.value_or(1) /
+           port.best_pcie_gigatransfers.value_or(1) / port.best_pcie_lanes.value_or(1);
+  });
+  // Each of their threads is on its own device's node.
+  if (each.size() > 1)
+    conditions_.device_numa_node = conditions_.traffic_numa_node = conditions_.numa_distance =
+        std::nullopt;
   conditions_.mtu_bytes = plan.path.mtu_bytes;
+  conditions_.threads = plan.busy_threads();
+  conditions_.cores = station.port().capabilities.cores;
+  at_first_ = counters();
 }
 
 Counters Witness::counters() const {
-  Counters counters = folders_.device.empty() ? Counters() : read_trouble_counters(folders_.port);
-  if (interface_) counters.merge(read_pause_counters(*interface_));
+  Counters counters = interface_ ? read_pause_counters(*interface_) : Counters();
+  for (const std::string& folder : port_folders_)
+    for (const auto& [name, value] : read_trouble_counters(folder)) counters[name] += value;
   return counters;
 }
 
-void Witness::loop_begins() {
-  ran_before_ = time_on_cpu();
-  began_at_ = steady_now();
-}
-
-void Witness::loop_ended() {
-  const Duration elapsed = steady_now() - began_at_;
-  const Duration absent = std::max(elapsed - (time_on_cpu() - ran_before_), Duration::zero());
+void Witness::loop_ended(Duration elapsed, const Pulses& pulses) {
   conditions_.loop_seconds = conditions_.loop_seconds.value_or(0) + in_seconds(elapsed);
   // With events it sleeps by choice.
   if (!plan_->queues.events)
     conditions_.descheduled_seconds =
-        conditions_.descheduled_seconds.value_or(0) + in_seconds(absent);
+        conditions_.descheduled_seconds.value_or(0) +
+        in_seconds(std::ranges::max_element(pulses.each(), {}, &Pulse::absent)->absent);
 }
 
-void Witness::stream_ended(const Tally& tally, const Pulse& pulse) {
+void Witness::stream_ended(const Tally& tally, const Pulses& pulses) {
   const bool runs_flat_out =
       !plan_->workload.test.is_latency() && plan_->paces.empty() && !plan_->queues.events;
   if (!runs_flat_out || !tally.sent || tally.sent->total == 0) return;
   const auto messages = static_cast<double>(tally.sent->total);
-  const auto polls = static_cast<double>(pulse.empty_polls());
+  double polls = 0;
+  for (const Pulse& pulse : pulses.each()) polls += static_cast<double>(pulse.empty_polls());
   if (conditions_.sent_messages &&
       polls / messages > *conditions_.empty_polls / *conditions_.sent_messages)
     return;

@@ -10,15 +10,27 @@
 
 namespace perftest {
 
+// While it lives, adds to the pulse the time for which the calling thread is off its CPU.
+class Attendance {
+ public:
+  explicit Attendance(Pulse& pulse);
+  Attendance(const Attendance&) = delete;
+  Attendance& operator=(const Attendance&) = delete;
+  ~Attendance();
+
+ private:
+  Pulse* pulse_;
+  Duration ran_before_;
+  Instant began_at_ = steady_now();
+};
+
 // Gathers this end's conditions, around the loops and never within them.
 class Witness {
  public:
   Witness(const Plan& plan, const Station& station);
 
-  // On the loop's thread.
-  void loop_begins();
-  void loop_ended();
-  void stream_ended(const Tally& tally, const Pulse& pulse);
+  void loop_ended(Duration elapsed, const Pulses& pulses);
+  void stream_ended(const Tally& tally, const Pulses& pulses);
 
   // For an endless run, which has no pause to read the counters in. The loop's figures start anew.
   [[nodiscard]] Conditions end_period();
@@ -29,12 +41,10 @@ class Witness {
   [[nodiscard]] Counters counters() const;
 
   const Plan* plan_;
-  PortFolders folders_;
+  std::vector<std::string> port_folders_;
   std::optional<std::string> interface_;
   Counters at_first_;
   Conditions conditions_;
-  Instant began_at_;
-  Duration ran_before_{};
 };
 
 }  // namespace perftest

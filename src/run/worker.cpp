@@ -20,33 +20,44 @@ Operation operation_of(const Workload& workload) {
 
 }  // namespace
 
-Worker::Worker(const Plan& plan, const Station& station, Watchdog& watchdog)
-    : plan_(&plan),
-      station_(&station),
-      resources_(station.device(), station.ports_for(plan), plan, station.payload()),
-      idle_(resources_.lanes(), station.clock(), watchdog.stop(),
-            station.port().device.kind != DeviceKind::adapter || station.placement().shares_a_core),
+Worker::Worker(Plan plan, Site site, const Parts& parts)
+    : plan_(std::move(plan)),
+      site_(std::move(site)),
+      parts_(parts),
+      resources_(*site_.device, site_.ports, plan_, parts.station->payload()),
+      idle_(resources_.lanes(), parts.station->clock(), *parts.stop,
+            site_.ports.front().device.kind != DeviceKind::adapter || site_.shares_a_core),
+      series_(parts.station->clock().rate()),
+      live_(plan_.output.interval && plan_.workload.test.is_latency()
+                ? std::make_unique<LiveHistogram>()
+                : nullptr),
+      stamps_(plan_.workload.stamps && plan_.role.leads ? site_.device->stamps() : nullptr),
       bench_{.lanes = &resources_.lanes(),
-             .clock = &station.clock(),
+             .clock = &parts.station->clock(),
              .idle = &idle_,
-             .stop = &watchdog.stop(),
-             .pulse = &watchdog.pulse()} {
-  if (plan.raw)
-    bench_.wire = &wire_.emplace(resources_.lanes(), plan, station.clock().rate());
-  else if (plan.role.receives)
+             .stop = parts.stop,
+             .pulse = parts.pulse,
+             .series = &series_,
+             .live = live_.get(),
+             .stamps = stamps_.get()} {
+  if (plan_.raw)
+    bench_.wire = &wire_.emplace(resources_.lanes(), plan_, bench_.clock->rate());
+  else if (plan_.role.receives && plan_.workload.uses_rings())
+    bench_.slot_receives = &slot_receives_.emplace(resources_.lanes(), plan_);
+  else if (plan_.role.receives)
     bench_.receives =
-        &receives_.emplace(resources_.lanes(), plan.workload, plan.queues, plan.memory);
+        &receives_.emplace(resources_.lanes(), plan_.workload, plan_.queues, plan_.memory);
 }
 
 std::vector<Endpoint> Worker::connect(Dialect& peer) {
-  if (plan_->path.connects_through_cm) {
-    resources_.start_cm(*station_->route(), *bench_.stop);
+  if (plan_.path.connects_through_cm) {
+    resources_.start_cm(*parts_.station->route(), *bench_.stop);
     peer.synchronise();
     resources_.join_through_cm();
     peer.synchronise();
   }
   std::vector<Endpoint> remote = peer.exchange_endpoints(endpoints());
-  if (!plan_->raw) resources_.connect(remote);
+  if (!plan_.raw) resources_.connect(remote);
   if (auto again = peer.connected(); !again.empty() && again != remote) {
     remote = std::move(again);
     resources_.aim(remote);
@@ -55,20 +66,24 @@ std::vector<Endpoint> Worker::connect(Dialect& peer) {
 }
 
 Round Worker::round_for(Step step) const {
-  const Workload& workload = plan_->workload;
-  const Queues& queues = plan_->queues;
+  const Workload& workload = plan_.workload;
+  const Queues& queues = plan_.queues;
   const std::uint32_t size = workload.sizes.at(step.size_index);
   std::optional<Pace> pace;
-  if (!plan_->paces.empty() && !granted().has_static_rate) pace = plan_->paces.at(step.size_index);
+  if (!plan_.paces.empty() && !granted().has_static_rate) pace = plan_.paces.at(step.size_index);
   if (pace && pace->limiter == Limiter::packet_pacing) pace.reset();
-  return {.role = plan_->role,
+  return {.role = plan_.role,
           .message = {.operation = operation_of(workload),
                       .bytes = size,
                       .is_inline = size <= granted().inline_bytes,
                       .datagram = workload.transport == Transport::ud,
                       .posting = granted().posting,
                       .immediate = workload.immediate,
-                      .names_destination = workload.transport >= Transport::xrc},
+                      .names_destination = workload.transport >= Transport::xrc,
+                      .pieces = queues.pieces,
+                      .walk = plan_.memory.walk_bytes > 0 ? Layout::for_stream(size, plan_.memory)
+                                                          : Layout{},
+                      .walks_at_random = plan_.memory.walks_at_random},
           .reliable = workload.reliable(),
           .iterations = step.is_warm_up ? workload.added_warm_up : workload.iterations,
           .timing = step.is_warm_up ? std::nullopt : workload.timing,
@@ -76,7 +91,7 @@ Round Worker::round_for(Step step) const {
           .send_depth = queues.send_depth,
           .list = {.length = queues.post_list,
                    .signal_every = queues.cq_moderation.at(step.size_index),
-                   .layout = Layout::for_stream(size, plan_->memory)},
+                   .layout = Layout::for_stream(size, plan_.memory)},
           .poll_batch = queues.completions_per_poll,
           .pace = pace,
           .credit_depth = queues.has_credits ? queues.receive_depth : 0,
@@ -84,21 +99,33 @@ Round Worker::round_for(Step step) const {
           .repeats = workload.for_ever && !step.is_warm_up,
           .added_warm_up = workload.added_warm_up,
           .left_out = workload.left_out,
-          .keeps_samples = plan_->output.keeps_samples(),
-          .gap = workload.latency_gap};
+          .keeps_samples = plan_.output.keeps_samples(),
+          .gap = workload.latency_gap,
+          .load = workload.loads.empty() ? std::nullopt
+                                         : std::optional(workload.loads.at(step.load_index)),
+          .arrivals = workload.arrivals,
+          .drains = workload.rounds() > 1,
+          .ring = plan_.memory.rings.empty() ? Ring{} : plan_.memory.rings.at(step.size_index),
+          .verifies = workload.verifies,
+          .number = rounds_,
+          .first_lane = parts_.first_lane};
 }
 
 std::unique_ptr<Traffic> Worker::prepare(Step step) {
+  ++rounds_;
+  series_.begin_round();
   if (wire_) return raw_traffic(bench_, round_for(step));
+  if (plan_.workload.checks_streams()) return checked_traffic(bench_, round_for(step));
+  if (plan_.workload.uses_rings()) return request_traffic(bench_, round_for(step));
   // A passive side runs no loop, and a stream with neither half is just that.
-  const bool times_round_trips = plan_->workload.test.is_latency() && !plan_->role.passive();
+  const bool times_round_trips = plan_.workload.test.is_latency() && !plan_.role.passive();
   return times_round_trips ? latency_traffic(bench_, round_for(step))
                            : bandwidth_traffic(bench_, round_for(step));
 }
 
 std::unique_ptr<Traffic> Worker::prepare_own_warm_up(std::size_t size_index) {
   Round round = round_for({.size_index = size_index, .is_warm_up = true});
-  round.iterations = plan_->workload.own_warm_up;
+  round.iterations = plan_.workload.own_warm_up;
   round.pace.reset();
   return bandwidth_traffic(bench_, round);
 }

@@ -12,32 +12,48 @@
 
 namespace perftest {
 
-// Owns a set of lanes, and makes the traffic for each round on them.
+// Owns a set of lanes, and makes the traffic for each round on them. Its plan is one thread's.
 class Worker {
  public:
-  Worker(const Plan& plan, const Station& station, Watchdog& watchdog);
+  struct Parts {
+    const Station* station;
+    const Stop* stop;
+    Pulse* pulse;
+    std::uint32_t first_lane = 0;  // among all the workers'
+  };
+
+  Worker(Plan plan, Site site, const Parts& parts);
 
   [[nodiscard]] std::span<const Endpoint> endpoints() const { return resources_.endpoints(); }
   [[nodiscard]] const Granted& granted() const { return resources_.lanes().granted; }
+
   // Up to where traffic may flow. Gives the peer's endpoints.
   std::vector<Endpoint> connect(Dialect& peer);
   [[nodiscard]] const std::vector<Port>& ports() const { return resources_.ports(); }
 
   // The first receives are posted on return, and nothing has been sent.
   [[nodiscard]] std::unique_ptr<Traffic> prepare(Step step);
-
   [[nodiscard]] std::unique_ptr<Traffic> prepare_own_warm_up(std::size_t size_index);
+
+  [[nodiscard]] const Series& series() const { return series_; }
+  [[nodiscard]] const LiveHistogram* live() const { return live_.get(); }
 
  private:
   [[nodiscard]] Round round_for(Step step) const;
 
-  const Plan* plan_;
-  const Station* station_;
+  Plan plan_;
+  Site site_;
+  Parts parts_;
   Resources resources_;
   Idle idle_;
+  Series series_;
+  std::unique_ptr<LiveHistogram> live_;
+  std::unique_ptr<Stamps> stamps_;
   std::optional<Receives> receives_;
+  std::optional<SlotReceives> slot_receives_;
   std::optional<Wire> wire_;
   Bench bench_;
+  std::uint32_t rounds_ = 0;
 };
 
 }  // namespace perftest

@@ -60,7 +60,7 @@ adapter() {
   perftest info --format json >info.json
   [[ $(tail -n 1 client/out) == "  $(jq -r .command info.json)" ]]
   holds info.json '.devices[-1].name == "soft0" and any(.interfaces[]; .name == "lo")'
-  [[ $(jq -r .command info.json) != *soft0* ]] || $(tail -n 1 client/out) >server/out
+  [[ $(jq -r .command info.json) != *soft0* ]] || tail -n 1 client/out | bash >server/out
 }
 
 @test "info shows an adapter's rate, PCIe link and GIDs" {

@@ -146,3 +146,10 @@ has_symbol() { grep -qa "$1" "${NULLVERBS%/*}/featureverbs.so"; }
     [[ $output == *'--ph '*'needs rdma-core'* ]]
   fi
 }
+
+@test "an adapter's timestamps split each round trip by the age of its completion" {
+  FEATUREVERBS_AGE=0 good 'ib_read_lat --timestamps adapter --format json'
+  holds client/out '.results[0] | .timestamps_ns.in_host.max == 0 and .timestamps_ns.to_completion.mean == .latency_ns.mean'
+  FEATUREVERBS_AGE=100000000 good 'ib_read_lat --timestamps adapter --format json'
+  holds client/out '.results[0] | .timestamps_ns.to_completion.max == 0 and .timestamps_ns.in_host.mean == .latency_ns.mean'
+}

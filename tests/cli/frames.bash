@@ -12,7 +12,7 @@ udp6='-j 2001:db8::1 -J 2001:db8::2 -k 5000 -K 6000'
 # It replaces the one in support.bash.
 setup() {
   enter_folders
-  new_namespace || skip "this machine allows no user namespaces"
+  new_namespace || skip "this needs user namespaces and iproute2"
   helpers+=("$holder")
   "${inside[@]}" ip -batch - <<END
 link add near address $near_mac mtu 9000 type veth peer name near-port mtu 9000

@@ -3,7 +3,7 @@
 # The manual pages and the completions, as installed or as built.
 load support
 
-written() { find "$TOOLS/man" "$TOOLS/completions" "$TOOLS/../share" -name "$1" -type f -print -quit 2>/dev/null; }
+written() { find "$TOOLS/man" "$TOOLS/completions" "$TOOLS/../share" -name "$1" -type f ! -path "*/templates/*" -print -quit 2>/dev/null; }
 every_tool=(ib_{send,write,read,atomic}_{lat,bw} raw_ethernet_{lat,bw,send_lat,send_bw,burst_lat,fs_rate})
 options_in_help() { "$@" --help | sed -nE 's/^  (-., |    )(--[^ =]+).*/\2/p' | sort; }
 

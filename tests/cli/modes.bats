@@ -121,7 +121,7 @@ has_rows() { (($(rows "$1/out") >= $2)); }
   launch_client ib_write_bw -d soft0 -p "$port" --bind_source_ip 127.0.0.3 -D 0.5 127.0.0.2
   await grep -q ": 0300007F:.* 0200007F:$(printf %04X "$port")" /proc/net/tcp
   expect_statuses 0 0
-  new_namespace || skip "this machine allows no user namespaces"
+  new_namespace || skip "this needs user namespaces and iproute2"
   helpers+=("$holder")
   "${inside[@]}" ip link set lo up
   launch_server "${inside[@]}" ib_write_bw -d soft0 --ipv6-addr

@@ -98,3 +98,15 @@ posted() { sed -nE 's/^nullverbs: (.*) recv_wrs=[0-9]+/\1/p' client/err; }
   expect_statuses 1 1
   grep -q 'disagree on --qp' server/err
 }
+
+@test "threads, load, repeats and verified data are refused against perftest" {
+  needs_perftest
+  for line in 'ib_read_bw --threads 2' 'ib_read_lat --load 1000' 'ib_read_bw --verify' \
+    'ib_read_bw --repeat 2' 'ib_read_bw --sizes 8,16' 'ib_read_lat --background 4K'; do
+    read -ra words <<<"$line"
+    null_pair "$perftest" "$TOOLS" "${words[0]}" "$line"
+    expect_statuses 1 1
+    grep -q -- "${words[1]#--}\|more than one thread" client/err
+    grep -q 'needs perftest-ng on both sides' client/err
+  done
+}

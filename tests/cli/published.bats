@@ -65,6 +65,4 @@ top=$BATS_TEST_DIRNAME/../..
 @test "what only --dry-run takes is refused in a run" {
   run -1 ib_write_bw -d soft0 --loopback --use_cuda 0
   [[ $output == *'--use_cuda cannot run'* ]]
-  run -1 ib_write_bw -d soft0 --loopback --data_validation
-  [[ $output == *'--data_validation cannot run'* ]]
 }

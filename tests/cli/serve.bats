@@ -74,7 +74,7 @@ has_logged() { [[ $(grep -c "$2" server/out) == "$1" ]]; }
   head -c 8192 /dev/urandom >buffer
   asks ib_read_lat -s 4096 --mmap buffer --save result.json >client/out
   cmp -n 4096 buffer /dev/zero
-  [[ $(ls -A server | xargs) == 'err out' ]]
+  [[ $(find server -mindepth 1 -printf '%f\n' | sort | xargs) == 'err out' ]]
 }
 
 # says JSON: as our dialect's first message.

@@ -36,11 +36,13 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   shutdown(client.descriptor(), SHUT_WR);
 
   Stop stop;
-  Pulse pulse;
+  Pulses pulses;
   try {
-    const auto peer = answer_client(
-        std::move(server), greeting,
-        {.side = Side::server, .timeout = std::chrono::seconds(1), .stop = &stop, .pulse = &pulse});
+    const auto peer = answer_client(std::move(server), greeting,
+                                    {.side = Side::server,
+                                     .timeout = std::chrono::seconds(1),
+                                     .stop = &stop,
+                                     .pulses = &pulses});
     // As the watchdog would: once for the bytes, and once for their end.
     peer->attend();
     peer->attend();

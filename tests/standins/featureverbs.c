@@ -1,8 +1,8 @@
 /*
  * featureverbs: a stand-in for what only InfiniBand, mlx5 and EFA adapters have. Preloaded ahead of
- * nullverbs, it gives null0 XRC, DC, SRD, two ports, multicast, on-demand paging, a null region and
- * thread domains, and writes the calls to $FEATUREVERBS_LOG. It refuses what the kernel or the
- * provider would. No data moves, and it shares no code with the tools.
+ * nullverbs, it gives null0 XRC, DC, SRD, two ports, multicast, on-demand paging, a null region,
+ * timestamps and thread domains, and writes the calls to $FEATUREVERBS_LOG. It refuses what the
+ * kernel or the provider would. No data moves, and it shares no code with the tools.
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -337,11 +337,31 @@ static struct ibv_pd* alloc_parent_domain(struct ibv_context* context,
   return pd;
 }
 
+/* A 48-bit clock of 100 MHz, which stands just past its wrap. Each completion is
+ * $FEATUREVERBS_AGE ticks old. */
+enum { CLOCK_KHZ = 100000, CLOCK_NOW = 1 };
+static uint64_t completion_age;
+static const uint64_t clock_mask = (UINT64_C(1) << 48) - 1;
+
+static uint64_t read_completion_ts(struct ibv_cq_ex* cq) {
+  return (CLOCK_NOW - completion_age) & clock_mask;
+}
+
+static int query_rt_values(struct ibv_context* context, struct ibv_values_ex* values) {
+  values->raw_clock = (struct timespec){.tv_nsec = CLOCK_NOW};
+  return 0;
+}
+
 static struct ibv_cq_ex* create_cq_ex(struct ibv_context* context,
                                       struct ibv_cq_init_attr_ex* attr) {
   RECORD("create_cq parent=%u",
          attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_PD ? attr->parent_domain->handle : 0);
-  return null0.create_cq_ex(context, attr);
+  struct ibv_cq_init_attr_ex plain = *attr;
+  plain.wc_flags &= ~(uint64_t)IBV_WC_EX_WITH_COMPLETION_TIMESTAMP;
+  struct ibv_cq_ex* cq = null0.create_cq_ex(context, &plain);
+  if (cq && plain.wc_flags != attr->wc_flags) cq->read_completion_ts = read_completion_ts;
+  completion_age = strtoull(getenv("FEATUREVERBS_AGE") ?: "0", NULL, 10);
+  return cq;
 }
 
 struct ibv_cq* ibv_create_cq(struct ibv_context* context, int cqe, void* own,
@@ -371,6 +391,8 @@ static int query_device_ex(struct ibv_context* context,
                            const struct ibv_query_device_ex_input* input,
                            struct ibv_device_attr_ex* attr, size_t size) {
   const int error = null0.query_device_ex(context, input, attr, size);
+  attr->completion_timestamp_mask = clock_mask;
+  attr->hca_core_clock = CLOCK_KHZ;
   if (lacks("odp")) return error;
   attr->odp_caps.general_caps = IBV_ODP_SUPPORT;
   attr->odp_caps.per_transport_caps.rc_odp_caps =
@@ -417,6 +439,7 @@ struct ibv_context* ibv_open_device(struct ibv_device* device) {
   extended->query_device_ex = query_device_ex;
   extended->create_qp_ex = create_qp_ex;
   extended->create_cq_ex = create_cq_ex;
+  extended->query_rt_values = query_rt_values;
   extended->open_xrcd = open_xrcd;
   extended->close_xrcd = close_xrcd;
   extended->create_srq_ex = create_srq_ex;

@@ -5,6 +5,7 @@
 new_namespace() {
   local tries own=(--user --map-root-user)
   (($# == 0)) || own=()
+  command -v ip >/dev/null || return
   "$@" unshare "${own[@]}" --net sleep 900 >/dev/null 2>&1 3>&- &
   holder=$!
   inside=(nsenter --target "$holder" --user --net --preserve-credentials)

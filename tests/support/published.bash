@@ -9,7 +9,7 @@ published_lines() {
 # What a line needs in order to run: hardware, a kernel device, or nothing.
 needs() {
   case "$1 " in
-    *' --use_cuda'* | *' --data_validation '* | *' -c SRD '* | *' -c XRC '*) echo hardware ;;
+    *' --use_cuda'* | *' -c SRD '* | *' -c XRC '*) echo hardware ;;
     *' -R '* | *' -z '* | *' -zR '* | *' --rdma_cm '* | *' -g '* | *' --use_hugepages '*) echo kernel ;;
     *) echo nothing ;;
   esac

@@ -17,6 +17,7 @@ struct World {
   Ticks now{std::uint64_t{1} << 55U};
   std::uint64_t sent = 0;
   Stop stop;
+  Series series{rate};
   Pulse pulse;
 };
 
@@ -75,7 +76,7 @@ class Latencies : public testing::Test {
                       .keeps_samples = plan.output.keeps_samples()};
     const ScriptedIdle idle;
     LatencyLoop<ScriptedExchange<PingPong>, ScriptedClock, ScriptedIdle> loop(
-        {.stop = &world.stop, .pulse = &world.pulse}, round, {}, idle);
+        {.stop = &world.stop, .pulse = &world.pulse, .series = &world.series}, round, {}, idle);
     loop.lead({});
     loop.follow();
     Tally tally = loop.tally();

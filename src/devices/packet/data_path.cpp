@@ -201,6 +201,7 @@ void DataPath::receive(std::size_t most) {
     }
     // It waits in the ring, where an adapter would drop it.
     if (qp->receives.empty()) return;
+    last_came_at = frame.came_at;
     const QueuePair::Receive posted = qp->receives.pop();
     complete(qp->recv_cq, {.completion = {.wr_id = posted.wr_id,
                                           .status = IBV_WC_SUCCESS,

@@ -55,6 +55,7 @@ class DataPath : public ibv_context {
   RuleTable rules;
   std::vector<const ibv_mr*> regions;  // by key; null once gone
   PortCounters counters;
+  std::chrono::nanoseconds last_came_at{};  // of the last frame that was received
 
  private:
   struct Send {

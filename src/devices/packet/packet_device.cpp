@@ -54,9 +54,27 @@ Mac mac_of(const ibv_gid& group) {
   return mac;
 }
 
+// A poll for one completion takes one frame from the ring, so the last frame is that completion's.
+class KernelStamps final : public Stamps {
+ public:
+  explicit KernelStamps(const DataPath& path) : path_(&path) {}
+
+  int poll(ibv_cq* cq, ibv_wc& completion) override { return ibv_poll_cq(cq, 1, &completion); }
+  double age() override {
+    return in_seconds(std::chrono::system_clock::now().time_since_epoch() - path_->last_came_at);
+  }
+
+ private:
+  const DataPath* path_;
+};
+
 class PacketDevice final : public Device, public RawPort {
  public:
   explicit PacketDevice(const Interface& interface) : name_(interface.name), path_(interface) {}
+
+  [[nodiscard]] std::unique_ptr<Stamps> stamps() const override {
+    return std::make_unique<KernelStamps>(path_);
+  }
 
   [[nodiscard]] DeviceIdentity identity() const override {
     return {.name = name_, .kind = DeviceKind::af_packet};

@@ -70,7 +70,8 @@ Captured ReceiveSocket::front() const {
   const tpacket2_hdr& slot = header();
   Captured frame{
       .bytes = {reinterpret_cast<const std::uint8_t*>(next_) + slot.tp_mac, slot.tp_snaplen},
-      .length = slot.tp_len};
+      .length = slot.tp_len,
+      .came_at = std::chrono::seconds(slot.tp_sec) + std::chrono::nanoseconds(slot.tp_nsec)};
   if ((slot.tp_status & TP_STATUS_VLAN_VALID) != 0) {
     frame.vlan = slot.tp_vlan_tci;
     frame.vlan_protocol =

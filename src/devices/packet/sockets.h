@@ -24,6 +24,7 @@ struct Captured {
   // A tag that the kernel has taken out of both.
   std::optional<std::uint16_t> vlan;
   std::uint16_t vlan_protocol = 0;
+  std::chrono::nanoseconds came_at{};  // on the system's real-time clock
 };
 
 // Receives all that arrives on an interface, with no system call. See packet(7).

@@ -13,6 +13,7 @@
 #include "base/mapping.h"
 #include "devices/quirks.h"
 #include "devices/system/access.h"
+#include "devices/system/adapter_stamps.h"
 
 namespace perftest {
 namespace {
@@ -38,6 +39,10 @@ class SystemDevice final : public Device, public RawPort {
   explicit SystemDevice(std::shared_ptr<ibv_context> context) : context_(std::move(context)) {}
 
   [[nodiscard]] ibv_context* verbs() const override { return context_.get(); }
+
+  [[nodiscard]] std::unique_ptr<Stamps> stamps() const override {
+    return adapter_stamps(context_.get());
+  }
 
   [[nodiscard]] DeviceIdentity identity() const override {
     const ibv_device& device = *context_->device;
@@ -94,16 +99,18 @@ class SystemDevice final : public Device, public RawPort {
 
   ibv_cq* create_placed_cq(std::uint32_t entries, ibv_comp_channel* channel,
                            CqPlace place) override {
-    if (place.lockless_domain == nullptr)
+    if (place.lockless_domain == nullptr && !place.is_stamped)
       return ibv_create_cq(context_.get(), static_cast<int>(entries), nullptr, channel,
                            static_cast<int>(place.vector));
-    ibv_cq_init_attr_ex attributes{
-        .cqe = entries,
-        .channel = channel,
-        .comp_vector = place.vector,
-        .comp_mask = IBV_CQ_INIT_ATTR_MASK_FLAGS | IBV_CQ_INIT_ATTR_MASK_PD,
-        .flags = IBV_CREATE_CQ_ATTR_SINGLE_THREADED,
-        .parent_domain = place.lockless_domain};
+    ibv_cq_init_attr_ex attributes{.cqe = entries, .channel = channel, .comp_vector = place.vector};
+    if (place.is_stamped)
+      attributes.wc_flags = IBV_WC_EX_WITH_BYTE_LEN | IBV_WC_EX_WITH_IMM | IBV_WC_EX_WITH_QP_NUM |
+                            IBV_WC_EX_WITH_COMPLETION_TIMESTAMP;
+    if (place.lockless_domain != nullptr) {
+      attributes.comp_mask = IBV_CQ_INIT_ATTR_MASK_FLAGS | IBV_CQ_INIT_ATTR_MASK_PD;
+      attributes.flags = IBV_CREATE_CQ_ATTR_SINGLE_THREADED;
+      attributes.parent_domain = place.lockless_domain;
+    }
     return ibv_cq_ex_to_cq(ibv_create_cq_ex(context_.get(), &attributes));
   }
 

@@ -142,6 +142,7 @@ class TimedBursts final : public Traffic {
     for (std::uint64_t request = first_request; request < requests_sent(); ++request)
       departure(request) = now;
     bench_.pulse->show_sent(next_);
+    if (!warms_up_) bench_.series->observe(now, next_);
     return true;
   }
 

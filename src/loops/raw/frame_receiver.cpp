@@ -23,7 +23,7 @@ FrameReceiver::FrameReceiver(const Bench& bench, const Round& round)
       whole_run_(bench.clock->rate(), std::nullopt),
       ends_by_own_clock_(round.role.peer == PeerKind::unknown || round.repeats),
       completions_(wire_->inbox->batch()) {
-  if (wire_->plan.workload.test.metric == Metric::burst_latency) answer_ = Answer::reply;
+  if (wire_->plan.workload.test.is_latency()) answer_ = Answer::reply;
   if (wire_->raw.forwards) answer_ = Answer::reflection;
 }
 
@@ -84,6 +84,7 @@ bool FrameReceiver::take(std::span<const ibv_wc> arrivals) {
 void FrameReceiver::count_arrivals(Ticks now, bool emptied) {
   const Mark mark{.time = now, .messages = reception_.delivered()};
   meter_.found(mark, emptied);
+  if (!round_.role.leads && !round_.bidirectional) bench_.series->observe(now, mark.messages);
   if (round_.timing) whole_run_.found(mark, emptied);
   first_heard_ = std::min(first_heard_, now);
 }

@@ -25,7 +25,8 @@ void FrameSender::begin() {
 
 void FrameSender::start_run() {
   warms_up_ = false;
-  before_run_ = std::exchange(next_, 0);
+  before_run_ = outbox_->added();
+  next_ = 0;
   end_ = round_.timing ? endless : round_.iterations * outbox_->lanes();
   if (!round_.timing) rotation_ = rotation_.evened_for(end_);
   const Ticks now = bench_.clock->now();
@@ -52,6 +53,7 @@ void FrameSender::observe(Ticks now) {
   if (warms_up_) return;
   const Mark mark{.time = now, .messages = outbox_->completed() - before_run_};
   bench_.pulse->show_sent(mark.messages);
+  bench_.series->observe(now, mark.messages);
   meter_.observe(mark);
   meter_.may_open(mark, next_);
   if (end_ != endless || !meter_.is_over(now)) return;

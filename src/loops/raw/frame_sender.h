@@ -41,7 +41,7 @@ class FrameSender {
   bool warms_up_;
   std::uint64_t next_ = 0;
   std::uint64_t end_;
-  std::uint64_t before_run_ = 0;  // frames of the warm-up
+  std::uint64_t before_run_ = 0;  // frames of the warm-up, and of earlier rounds
   std::optional<Ticks> drains_since_;
   bool finished_ = false;
 };

@@ -43,6 +43,7 @@ class RuleCreation final : public Traffic {
       const Ticks after = clock.now();
       samples_.record(after - before, after >= opens_at && before < closes_at);
       bench_.pulse->show_sent(++created);
+      bench_.series->observe(after, created);
       if (after >= ends_at) return;
     }
   }

@@ -19,6 +19,12 @@ bool await_outbox(const Bench& bench, const auto& is_ready) {
   throw nothing_leaves(bench.wire->patience());
 }
 
+// The client's tags say when its run is over.
+Round untimed(Round round) {
+  round.timing.reset();
+  return round;
+}
+
 }  // namespace
 
 bool await_room(const Bench& bench) {
@@ -40,7 +46,8 @@ Wire::Wire(const Lanes& lanes, const Plan& whole, TickRate rate)
   inbox.emplace(lanes, plan);
   // A stream's must outlast a time slice without the CPU. A ping-pong's should stay in the cache.
   port.start_receiving(
-      {.frame_bytes = raw.room_bytes, .total_bytes = (test.streams() ? 32 : 1) * mebibyte});
+      {.frame_bytes = raw.room_bytes,
+       .total_bytes = (test.streams() || plan.workload.echoes() ? 32 : 1) * mebibyte});
   steering.install();
 }
 
@@ -90,6 +97,9 @@ Error Wire::silence(bool any_came) {
 std::unique_ptr<Traffic> raw_traffic(const Bench& bench, const Round& round) {
   switch (bench.wire->plan.workload.test.metric) {
     case Metric::latency:
+      if (round.role.leads && bench.wire->plan.workload.uses_rings())
+        return frame_requests(bench, round);
+      if (round.load) return frame_stream(bench, untimed(round));
       return frame_ping_pong(bench, round);
     case Metric::rule_rate:
       return rule_creation(bench, round);

@@ -38,6 +38,7 @@ class Wire {
 
 [[nodiscard]] std::unique_ptr<Traffic> frame_stream(const Bench& bench, const Round& round);
 [[nodiscard]] std::unique_ptr<Traffic> frame_ping_pong(const Bench& bench, const Round& round);
+[[nodiscard]] std::unique_ptr<Traffic> frame_requests(const Bench& bench, const Round& round);
 [[nodiscard]] std::unique_ptr<Traffic> timed_bursts(const Bench& bench, const Round& round);
 [[nodiscard]] std::unique_ptr<Traffic> rule_creation(const Bench& bench, const Round& round);
 

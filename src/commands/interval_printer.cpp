@@ -1,0 +1,49 @@
+#include "commands/interval_printer.h"
+
+#include <cstdio>
+#include <utility>
+
+#include "report/study_text.h"
+
+namespace perftest {
+namespace {
+
+std::vector<std::uint64_t> counts_in(const Lookout& lookout) {
+  std::vector<std::uint64_t> counts;
+  for (const LiveHistogram* live : lookout.live) live->add_to(counts);
+  return counts;
+}
+
+}  // namespace
+
+IntervalPrinter::IntervalPrinter(Plan plan)
+    : plan_(std::move(plan)),
+      onlooker_(*plan_.output.interval,
+                [this](const Lookout& lookout, double seconds) { print_line(lookout, seconds); }) {}
+
+void IntervalPrinter::follow(const Lookout& lookout) {
+  seconds_ = 0;
+  messages_ = 0;
+  counts_ = counts_in(lookout);
+  onlooker_.follow(lookout);
+}
+
+// If it cannot be written, neither can the row, which reports that.
+void IntervalPrinter::print_line(const Lookout& lookout, double seconds) {
+  const std::uint64_t messages = lookout.pulses->messages();
+  if (!Pulse::makes_sense(messages) || messages < messages_) return;
+  std::vector<std::uint64_t> counts = std::exchange(counts_, counts_in(lookout));
+  for (std::size_t index = 0; index < counts.size(); ++index)
+    counts[index] = counts_[index] - counts[index];
+  const double rate = static_cast<double>(messages - std::exchange(messages_, messages)) /
+                      (seconds - std::exchange(seconds_, seconds));
+
+  const bool has_table = plan_.output.format == Format::table && !plan_.output.one_figure;
+  std::FILE* const stream = has_table ? stdout : stderr;
+  const std::string line = interval_line(
+      {seconds, rate, plan_.workload.sizes.at(lookout.size_index), counts, lookout.rate}, plan_);
+  static_cast<void>(std::fputs(line.c_str(), stream));
+  static_cast<void>(std::fflush(stream));
+}
+
+}  // namespace perftest

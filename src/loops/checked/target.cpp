@@ -1,0 +1,179 @@
+#include "loops/checked/target.h"
+
+#include <endian.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+
+namespace perftest {
+
+Target::Target(const Bench& bench, const Round& round)
+    : bench_(bench),
+      round_(round),
+      lanes_(bench.lanes->each.size(), LaneWindow(round.ring.slots)),
+      completions_(round.poll_batch) {
+  for (std::uint32_t lane = 0; lane < lanes_.size() && round.message.operation != Operation::send;
+       ++lane)
+    std::memset(slot_of(lane, 0), 0, round.ring.stride * round.ring.slots);
+  if (round.message.operation == Operation::read)
+    for (std::uint32_t lane = 0; lane < lanes_.size(); ++lane)
+      while (lanes_[lane].next() <
+             std::min<std::uint64_t>(round.ring.slots, round.timing ? endless : round.iterations)) {
+        pattern_of(lane, lanes_[lane].next())
+            .fill(slot_of(lane, lanes_[lane].next()), round.message.bytes);
+        lanes_[lane].finish(lanes_[lane].next());
+      }
+  if (bench.slot_receives != nullptr) bench.slot_receives->prime(round.ring, round.iterations);
+}
+
+Pattern Target::pattern_of(std::uint32_t lane, std::uint64_t number) const {
+  return {round_.stream_of(lane, other(round_.role.side)), number};
+}
+
+std::byte* Target::slot_of(std::uint32_t lane, std::uint64_t number) const {
+  return pointer_to(bench_.lanes->each[lane].landing + round_.ring.offset_of(number));
+}
+
+std::optional<std::uint64_t> Target::end() const {
+  const auto sent = bench_.pulse->peer_sent();
+  return sent ? std::optional(*sent / lanes_.size()) : std::nullopt;
+}
+
+bool Target::finished() const {
+  const auto last = end();
+  return last && (round_.message.operation >= Operation::read || done_on_all_ >= *last);
+}
+
+bool Target::step() {
+  const Operation operation = round_.message.operation;
+  bool is_busy = bench_.slot_receives != nullptr && take_arrivals();
+  for (std::uint32_t lane = 0;
+       lane < lanes_.size() && bench_.slot_receives == nullptr && !is_atomic(operation); ++lane)
+    is_busy = (operation == Operation::read ? lay_out(lane) : check_writes(lane)) || is_busy;
+  if (is_busy || done_on_all_ == 0) publish();
+  // All that it knows of a fetching peer's progress.
+  bench_.pulse->show_received(operation >= Operation::read
+                                  ? bench_.pulse->peer_credits().checked * lanes_.size()
+                                  : delivered_);
+  return is_busy;
+}
+
+void Target::publish() {
+  done_on_all_ = std::ranges::min_element(lanes_, {}, &LaneWindow::next)->next();
+  if (round_.message.operation == Operation::read) bench_.pulse->show_produced(done_on_all_);
+  if (round_.message.operation <= Operation::write) bench_.pulse->show_checked(done_on_all_);
+}
+
+bool Target::lay_out(std::uint32_t lane) {
+  const std::uint64_t number = lanes_[lane].next();
+  if (number >= bench_.pulse->peer_credits().checked + round_.ring.slots ||
+      (!round_.timing && number >= round_.iterations))
+    return false;
+  pattern_of(lane, number).fill(slot_of(lane, number), round_.message.bytes);
+  lanes_[lane].finish(number);
+  return true;
+}
+
+// A completion at the initiator may come before the data does, so a difference counts only when it
+// is overdue.
+bool Target::check_writes(std::uint32_t lane) {
+  const std::uint64_t number = lanes_[lane].next();
+  if (number >= bench_.pulse->peer_credits().produced) return false;
+  const Pattern pattern = pattern_of(lane, number);
+  std::byte* const slot = slot_of(lane, number);
+  const std::uint32_t bytes = round_.message.bytes;
+  if (const auto offset = pattern.first_difference(slot, bytes)) {
+    if (number >= overdue_) return false;
+    // UC drops the rest of a message with its first lost packet.
+    const bool was_dropped =
+        !round_.reliable && std::all_of(slot + *offset, slot + bytes,
+                                        [](std::byte byte) { return byte == std::byte{}; });
+    if (!was_dropped)
+      fail_content({round_.first_lane + lane, number}, pattern, slot, bytes, *offset);
+  } else {
+    ++delivered_;
+  }
+  if (!round_.reliable) std::memset(slot, 0, bytes);
+  lanes_[lane].finish(number);
+  return true;
+}
+
+bool Target::take_arrivals() {
+  const std::span<const ibv_wc> arrivals = poll(bench_.lanes->received, completions_);
+  for (const ibv_wc& arrival : arrivals) {
+    check_status(arrival);
+    take(arrival);
+    bench_.slot_receives->replace(arrival);
+  }
+  return !arrivals.empty();
+}
+
+void Target::take(const ibv_wc& arrival) {
+  const SlotReceives& receives = *bench_.slot_receives;
+  std::uint32_t lane = SlotReceives::lane_of(arrival);
+  std::uint64_t number = lanes_[lane].next();
+  if (round_.message.immediate) {
+    const StreamNumber told = StreamNumber::in(be32toh(arrival.imm_data));
+    if (!round_.reliable && told.round != round_.number % 4) return;
+    if (told.lane >= lanes_.size())
+      fail_check({round_.first_lane + lane, number}, "its queue pair", lane, told.lane);
+    lane = told.lane;
+    number = lanes_[lane].next();
+    number += static_cast<std::uint64_t>(static_cast<std::int16_t>(told.low_bits - number));
+  }
+  const MessageName name{round_.first_lane + lane, number};
+  if (!lanes_[lane].awaits(number)) {
+    if (has_lost_ && number < overdue_) return;  // it has been counted as lost
+    fail_check(name, "the next message's number", lanes_[lane].next(), number);
+  }
+  const std::uint32_t bytes = round_.message.bytes;
+  if (receives.bytes_of(arrival) != bytes)
+    fail_check(name, "its length", bytes, receives.bytes_of(arrival));
+  const bool is_send = round_.message.operation == Operation::send;
+  check_content(name, pattern_of(lane, number),
+                is_send ? pointer_to(receives.payload_of(arrival)) : slot_of(lane, number), bytes);
+  lanes_[lane].finish(number);
+  ++delivered_;
+}
+
+void Target::idle(Ticks now) {
+  using std::chrono::milliseconds;
+  if (round_.message.operation >= Operation::read) return;
+  if (announced_ > overdue_) {
+    // Time for a ring's worth to cross, even at 100 MiB/s.
+    const auto crossing =
+        milliseconds(round_.ring.stride * round_.ring.slots * lanes_.size() / 100'000);
+    if (now < announced_at_ +
+                  bench_.clock->rate().ticks(milliseconds(round_.reliable ? 1000 : 100) + crossing))
+      return;
+    overdue_ = announced_;
+  }
+  announced_ = bench_.pulse->peer_credits().produced;
+  announced_at_ = now;
+
+  for (std::uint32_t lane = 0; lane < lanes_.size() && bench_.slot_receives != nullptr; ++lane) {
+    for (LaneWindow& window = lanes_[lane]; window.next() < overdue_; has_lost_ = true) {
+      if (round_.reliable)
+        fail_check({round_.first_lane + lane, window.next()}, "the times that it came", 1, 0);
+      window.finish(window.next());
+    }
+  }
+  publish();
+}
+
+std::optional<Count> Target::count() const {
+  return round_.reliable ? std::nullopt : std::optional(Count{.total = delivered_});
+}
+
+void Target::check_sums() const {
+  for (std::uint32_t lane = 0; lane < lanes_.size() && is_atomic(round_.message.operation);
+       ++lane) {
+    const std::uint64_t sum =
+        std::atomic_ref(*reinterpret_cast<std::uint64_t*>(slot_of(lane, 0))).load();
+    if (sum != end())
+      fail_check({round_.first_lane + lane, *end() - 1}, "the final sum", *end(), sum);
+  }
+}
+
+}  // namespace perftest

@@ -1,0 +1,99 @@
+#include <array>
+#include <vector>
+
+#include "loops/pump.h"
+#include "loops/ring_marks.h"
+
+namespace perftest {
+namespace {
+
+// The responder of a latency test with a ring. It sends each request back from where it landed.
+class Echo final : public Traffic {
+ public:
+  Echo(const Bench& bench, const Round& round)
+      : bench_(bench),
+        round_(round),
+        lane_(bench.lanes->each.front()),
+        poster_(lane_, round.message, 1),
+        marks_(round) {
+    if (bench.slot_receives != nullptr)
+      bench.slot_receives->prime(round.ring, endless);
+    else
+      marks_.clear(lane_.landing);
+  }
+
+  void lead(Ticks /*start*/) override {}
+
+  void follow() override {
+    Pump<Echo, Echo>(bench_, nullptr, this).run_until([&] {
+      return bench_.pulse->peer_sent() && in_flight_ == 0;
+    });
+  }
+
+  bool step() {
+    const std::span<const ibv_wc> done = poll(bench_.lanes->sent, completions_);
+    for (const ibv_wc& completion : done) {
+      check_status(completion);
+      if (bench_.slot_receives != nullptr) bench_.slot_receives->replace(completion);
+      --in_flight_;
+    }
+    return (in_flight_ < round_.send_depth && answer()) || !done.empty();
+  }
+
+  static void idle(Ticks /*now*/) {}
+
+  [[nodiscard]] Tally tally() const override {
+    return {.size_bytes = round_.message.bytes, .received = Count{.total = echoed_}};
+  }
+
+  [[nodiscard]] std::optional<Row> row(const Tally& local, const Tally& remote) override {
+    return Row{.size_bytes = local.size_bytes,
+               .messages = echoed_ - std::min(echoed_, round_.added_warm_up),
+               .lost = remote.pings_lost,
+               .partial = local.partial || remote.partial};
+  }
+
+ private:
+  bool answer() {
+    Transfer echo{.bytes = round_.message.bytes};
+    std::uint64_t number = echoed_;
+    if (SlotReceives* receives = bench_.slot_receives) {
+      ibv_wc arrival{};
+      if (!poll_one(bench_.lanes->received, arrival)) return false;
+      // The receive is replaced under the same label, once the echo has left it.
+      echo = {.label = arrival.wr_id,
+              .local = receives->payload_of(arrival),
+              .bytes = std::min(echo.bytes, receives->bytes_of(arrival)),
+              .immediate = be32toh(arrival.imm_data)};
+      number = echo.immediate;
+    } else if (!marks_.has_landed(lane_.landing, number)) {
+      return false;
+    }
+    if (round_.message.operation == Operation::write) {
+      echo.local = lane_.landing + round_.ring.offset_of(number);
+      echo.remote = lane_.remote + round_.ring.offset_of(number);
+    }
+    poster_.add(echo);
+    poster_.ring();
+    ++in_flight_;
+    bench_.pulse->show_received(++echoed_);
+    return true;
+  }
+
+  Bench bench_;
+  Round round_;
+  Lane lane_;
+  SlotPoster poster_;
+  RingMarks marks_;
+  std::uint32_t in_flight_ = 0;
+  std::uint64_t echoed_ = 0;
+  std::array<ibv_wc, 16> completions_{};
+};
+
+}  // namespace
+
+std::unique_ptr<Traffic> echo_traffic(const Bench& bench, const Round& round) {
+  return std::make_unique<Echo>(bench, round);
+}
+
+}  // namespace perftest

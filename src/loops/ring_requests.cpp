@@ -1,0 +1,147 @@
+#include <array>
+#include <cstring>
+
+#include "loops/fetches.h"
+#include "loops/request_loop.h"
+#include "loops/ring_marks.h"
+
+namespace perftest {
+namespace {
+
+// The requests of a verbs latency test with a ring. A send or a write comes back from the peer as
+// it went, so checking the echo checks both ways.
+class RingRequests {
+ public:
+  static constexpr std::uint64_t closing = 0;
+
+  RingRequests(const Bench& bench, const Round& round)
+      : bench_(bench),
+        round_(round),
+        lane_(bench.lanes->each.front()),
+        poster_(lane_, round.message, 1),
+        marks_(round),
+        stream_(round.stream_of(0, Side::client)),
+        fetches_(round.message.operation >= Operation::read),
+        is_marked_(round.message.operation == Operation::write && !round.message.immediate) {
+    if (is_marked_) marks_.clear(lane_.landing);
+    if (bench.slot_receives != nullptr) bench.slot_receives->prime(round.ring, endless);
+  }
+
+  [[nodiscard]] static std::optional<std::uint64_t> open() { return 0; }
+  [[nodiscard]] std::uint32_t window() const {
+    return std::min(round_.send_depth, round_.ring.slots);
+  }
+  [[nodiscard]] bool is_quiet() const { return in_flight_ == 0; }
+
+  [[nodiscard]] bool prepare(std::uint64_t number) const {
+    if (in_flight_ >= window()) return false;
+    std::byte* const slot = pointer_to(lane_.source + round_.ring.offset_of(number));
+    // A slot's content at the target stays the same, so what was read there before must go.
+    if (round_.verifies && fetches_)
+      std::memset(slot, is_atomic(round_.message.operation) ? 0xff : 0, round_.message.bytes);
+    if (round_.verifies && !fetches_) Pattern(stream_, number).fill(slot, round_.message.bytes);
+    if (is_marked_) marks_.mark(lane_.source, number);
+    return true;
+  }
+
+  void post(std::uint64_t number, std::uint64_t /*left*/) {
+    Transfer transfer = transfer_for(lane_, round_, number);
+    transfer.immediate = marks_.immediate_for(number);
+    poster_.add(transfer);
+    poster_.ring();
+    next_ = number + 1;
+    ++in_flight_;
+  }
+
+  bool collect(const auto& answered) {
+    if (fetches_) return collect_fetched(answered);
+    for (const ibv_wc& done : poll(bench_.lanes->sent, completions_)) {
+      check_status(done);
+      --in_flight_;
+    }
+    if (!is_marked_) return collect_echo(answered);
+    if (in_order_ == next_ || !marks_.has_landed(lane_.landing, in_order_)) return false;
+    answered(in_order_);
+    check(in_order_, lane_.landing + round_.ring.offset_of(in_order_), round_.message.bytes - 1);
+    ++in_order_;
+    return true;
+  }
+
+  static void lost(std::uint64_t /*number*/, Ticks /*now*/) {}
+  static void sampled(std::uint64_t /*number*/, Ticks /*sample*/) {}
+  static void add_to(Tally& /*tally*/) {}
+  static void add_to(Row& /*row*/, const Tally& /*local*/, const Tally& /*remote*/) {}
+
+ private:
+  void check(std::uint64_t number, std::uint64_t address, std::uint32_t bytes) const {
+    if (round_.verifies)
+      check_content({round_.first_lane, number}, Pattern(stream_, number), pointer_to(address),
+                    bytes);
+  }
+
+  bool collect_fetched(const auto& answered) {
+    ibv_wc done{};
+    if (!poll_answer(bench_, bench_.lanes->sent, done)) return false;
+    --in_flight_;
+    const std::uint64_t number = done.wr_id;
+    answered(number);
+    if (round_.verifies)
+      check_fetched(lane_, round_, {round_.first_lane, number},
+                    Pattern(stream_, number % round_.ring.slots));
+    return true;
+  }
+
+  bool collect_echo(const auto& answered) {
+    SlotReceives& receives = *bench_.slot_receives;
+    ibv_wc arrival{};
+    if (!poll_answer(bench_, bench_.lanes->received, arrival)) return false;
+    const auto number = round_.message.immediate ? marks_.number_in(arrival, next_) : in_order_++;
+    if (number && answered(*number)) {
+      if (receives.bytes_of(arrival) != round_.message.bytes)
+        fail_check({round_.first_lane, *number}, "its length", round_.message.bytes,
+                   receives.bytes_of(arrival));
+      const bool is_send = round_.message.operation == Operation::send;
+      check(*number,
+            is_send ? receives.payload_of(arrival) : lane_.landing + round_.ring.offset_of(*number),
+            round_.message.bytes);
+    } else if (round_.verifies && round_.reliable) {
+      fail_check({round_.first_lane, number.value_or(0)}, "the times that it came", 1, 2);
+    }
+    receives.replace(arrival);
+    return true;
+  }
+
+  Bench bench_;
+  Round round_;
+  Lane lane_;
+  SlotPoster poster_;
+  RingMarks marks_;
+  std::uint64_t stream_;
+  bool fetches_;
+  bool is_marked_;
+  std::uint32_t in_flight_ = 0;
+  std::uint64_t next_ = 0;
+  std::uint64_t in_order_ = 0;  // the next answer, where they bear no number
+  std::array<ibv_wc, 16> completions_{};
+};
+
+}  // namespace
+
+std::unique_ptr<Traffic> request_traffic(const Bench& bench, const Round& round) {
+  if (round.role.leads)
+    return std::make_unique<RequestLoop<RingRequests>>(bench, round, *bench.clock, *bench.idle);
+  if (!round.role.passive()) return echo_traffic(bench, round);
+
+  // The target of reads or atomics only lays out what they will find.
+  const Lane& lane = bench.lanes->each.front();
+  for (std::uint32_t slot = 0; round.verifies && slot < round.ring.slots; ++slot) {
+    std::byte* const place = pointer_to(lane.landing + round.ring.offset_of(slot));
+    if (is_atomic(round.message.operation))
+      std::memset(place, 0, round.message.bytes);
+    else
+      Pattern(round.stream_of(0, Side::client), slot).fill(place, round.message.bytes);
+  }
+  return bandwidth_traffic(bench, round);
+}
+
+}  // namespace perftest

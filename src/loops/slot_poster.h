@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "loops/message.h"
+#include "resources/lanes.h"
+
+namespace perftest {
+
+// What differs from one request to the next.
+struct Transfer {
+  std::uint64_t label = 0;
+  std::uint64_t local = 0;  // addresses
+  std::uint64_t remote = 0;
+  std::uint32_t bytes = 0;
+  bool signalled = true;
+  std::uint32_t immediate = 0;
+  std::uint64_t operand = 1;  // added, or compared with
+  std::uint64_t swap = 0;
+};
+
+// Posts any request through either API. It decides everything for each message, which the loops
+// that use it can afford.
+class SlotPoster {
+ public:
+  SlotPoster(const Lane& lane, const Message& message, std::uint32_t longest_list);
+
+  void add(const Transfer& transfer);
+  // Rings for those that have been added.
+  void ring();
+
+ private:
+  void build(const Transfer& transfer, const ibv_sge* pieces) const;
+  void describe(const Transfer& transfer, ibv_send_wr& request) const;
+
+  Lane lane_;
+  Message message_;
+  std::vector<ibv_send_wr> requests_;
+  std::vector<ibv_sge> pieces_;
+  std::size_t added_ = 0;
+};
+
+}  // namespace perftest

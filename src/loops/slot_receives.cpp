@@ -1,0 +1,42 @@
+#include "loops/slot_receives.h"
+
+#include "base/mapping.h"
+#include "loops/faults.h"
+
+namespace perftest {
+
+SlotReceives::SlotReceives(const Lanes& lanes, const Plan& plan)
+    : lanes_(&lanes),
+      header_bytes_(plan.workload.transport == Transport::ud ? route_header_bytes : 0),
+      payload_offset_(
+          static_cast<std::uint32_t>(round_up(header_bytes_, plan.memory.cache_line_bytes))),
+      per_slot_(receives_per_slot(plan.workload)),
+      stay_posted_(keeps_receives_posted(plan.workload)) {}
+
+void SlotReceives::prime(Ring ring, std::uint64_t each) {
+  if (stay_posted_ && !to_post_.empty()) return;
+  ring_ = ring;
+  to_post_.assign(lanes_->each.size(), stay_posted_ ? UINT64_MAX : each);
+  for (std::uint64_t lane = 0; lane < to_post_.size(); ++lane)
+    for (std::uint32_t slot = 0; slot < ring.slots * per_slot_; ++slot) post(lane << 32U | slot);
+}
+
+void SlotReceives::replace(const ibv_wc& arrival) { post(arrival.wr_id); }
+
+void SlotReceives::post(std::uint64_t label) {
+  const Lane& lane = lanes_->each[label >> 32U];
+  std::uint64_t& left = to_post_[label >> 32U];
+  if (left == 0) return;
+  --left;
+  const std::uint32_t unused = payload_offset_ - header_bytes_;
+  ibv_sge piece{.addr = slot_of(label) + unused,
+                .length = static_cast<std::uint32_t>(ring_.stride - unused),
+                .lkey = lane.local_key};
+  ibv_recv_wr request{.wr_id = label, .sg_list = &piece, .num_sge = 1};
+  ibv_recv_wr* refused = nullptr;
+  check_posted(lanes_->shared_receives != nullptr
+                   ? ibv_post_srq_recv(lanes_->shared_receives, &request, &refused)
+                   : ibv_post_recv(lane.qp, &request, &refused));
+}
+
+}  // namespace perftest

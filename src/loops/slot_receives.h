@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "resources/lanes.h"
+
+namespace perftest {
+
+// Keeps a receive posted on each slot of each lane's ring. It lasts from round to round.
+class SlotReceives {
+ public:
+  SlotReceives(const Lanes& lanes, const Plan& plan);
+
+  // For a round that brings `each` messages to each lane.
+  void prime(Ring ring, std::uint64_t each);
+  void replace(const ibv_wc& arrival);
+
+  [[nodiscard]] static std::uint32_t lane_of(const ibv_wc& arrival) {
+    return static_cast<std::uint32_t>(arrival.wr_id >> 32U);
+  }
+  // The address and the length of what a send brought.
+  [[nodiscard]] std::uint64_t payload_of(const ibv_wc& arrival) const {
+    return slot_of(arrival.wr_id) + payload_offset_;
+  }
+  [[nodiscard]] std::uint32_t bytes_of(const ibv_wc& arrival) const {
+    return arrival.byte_len - header_bytes_;
+  }
+
+ private:
+  [[nodiscard]] std::uint64_t slot_of(std::uint64_t label) const {
+    return lanes_->each[label >> 32U].landing + (static_cast<std::uint32_t>(label) * ring_.stride);
+  }
+  void post(std::uint64_t label);
+
+  const Lanes* lanes_;
+  std::uint32_t header_bytes_;
+  std::uint32_t payload_offset_;
+  std::uint32_t per_slot_;
+  bool stay_posted_;
+  Ring ring_;
+  std::vector<std::uint64_t> to_post_;
+};
+
+}  // namespace perftest

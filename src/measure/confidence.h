@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "measure/distribution.h"
+
+namespace perftest {
+
+// All are of 95%.
+struct Interval {
+  double low = 0;
+  double high = 0;
+};
+
+// Between two order statistics, for samples that are independent. Nothing if they are too few to
+// bound it on both sides.
+[[nodiscard]] std::optional<Interval> interval_of(const Distribution& values, Quantile quantile);
+
+struct Estimate {
+  double mean = 0;
+  Interval interval;
+};
+
+// Student's, for the mean of at least two.
+[[nodiscard]] Estimate estimate_from(std::span<const double> values);
+
+}  // namespace perftest

@@ -1,0 +1,106 @@
+#include "measure/merge.h"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+namespace perftest {
+namespace {
+
+// One window spans them all, since rates over different stretches do not add. Nor do peaks.
+Window spanning(const Window& a, const Window& b) {
+  const double opened_at = std::min(a.opened_at, b.opened_at);
+  Window both{.messages = a.messages + b.messages,
+              .opened_at = opened_at,
+              .seconds = std::max(a.opened_at + a.seconds, b.opened_at + b.seconds) - opened_at};
+  both.peak_per_second = std::max({both.per_second(), a.peak_per_second, b.peak_per_second});
+  return both;
+}
+
+void add_count(std::optional<Count>& sum, const std::optional<Count>& more) {
+  if (!more) return;
+  if (!sum) sum.emplace();
+  sum->total += more->total;
+  if (more->window)
+    sum->window = sum->window ? spanning(*sum->window, *more->window) : *more->window;
+  if (more->lanes.empty()) sum->lanes.push_back(more->total);
+  sum->lanes.insert(sum->lanes.end(), more->lanes.begin(), more->lanes.end());
+}
+
+template <class Number>
+void add_known(std::optional<Number>& sum, const std::optional<Number>& more) {
+  if (more) sum = sum ? *sum + *more : *more;
+}
+
+void add_latency(Latency& sum, const Latency& more) {
+  sum.gaps.add(more.gaps);
+  sum.left_out += more.left_out;
+}
+
+Row sum_of_latencies(const std::vector<Row>& threads) {
+  Row sum{.size_bytes = threads.front().size_bytes};
+  for (const Row& row : threads) {
+    sum.messages += row.messages;
+    sum.partial = sum.partial || row.partial;
+    sum.seconds = std::max(sum.seconds, row.seconds);
+    add_known(sum.messages_per_second, row.messages_per_second);
+    if (row.latency && sum.latency) add_latency(*sum.latency, *row.latency);
+    if (!sum.latency) sum.latency = row.latency;
+    if (row.split && sum.split) {
+      add_latency(sum.split->to_completion, row.split->to_completion);
+      add_latency(sum.split->in_host, row.split->in_host);
+    }
+    if (!sum.split) sum.split = row.split;
+    if (!row.load) continue;
+    const Load so_far = sum.load.value_or(Load{});
+    sum.load = {so_far.offered_per_second + row.load->offered_per_second,
+                so_far.late + row.load->late, so_far.held + row.load->held,
+                so_far.unsent + row.load->unsent};
+  }
+  return sum;
+}
+
+}  // namespace
+
+Tally merge_tallies(std::vector<Tally> threads) {
+  Tally sum{.size_bytes = threads.front().size_bytes};
+  for (const Tally& tally : threads) {
+    add_count(sum.sent, tally.sent);
+    add_count(sum.received, tally.received);
+    add_known(sum.pings_lost, tally.pings_lost);
+  }
+  sum.threads = std::move(threads);
+  return sum;
+}
+
+std::optional<Row> merge_rows(std::vector<Row> threads, const std::optional<BandwidthRules>& rules,
+                              Tally local, const Tally& remote) {
+  if (threads.empty()) return std::nullopt;
+  // Receivers open their windows apart, and one that spans them misses what came meanwhile.
+  if (auto& received = local.received;
+      rules && !rules->timed && remote.sent && received && received->window &&
+      received->window->messages < received->total - (received->total / 100))
+    received->window.reset();
+  std::optional<Row> sum = rules ? bandwidth_row(*rules, local, remote) : sum_of_latencies(threads);
+  if (!sum) return sum;
+
+  sum->lost.reset();
+  for (Row& row : threads) {
+    add_known(sum->lost, row.lost);
+    add_known(sum->strays, row.strays);
+    std::ranges::move(std::exchange(row.flows, {}), std::back_inserter(sum->flows));
+  }
+  // Each thread's rules pass over the others' frames.
+  if (sum->strays) sum->strays->unmatched.reset();
+  rank(sum->flows, Speed::ignored);
+  sum->threads = std::move(threads);
+  return sum;
+}
+
+void add_series(std::vector<std::uint64_t>& sum, std::span<const std::uint64_t> more,
+                bool is_first) {
+  sum.resize(is_first ? more.size() : std::min(sum.size(), more.size()));
+  for (std::size_t slot = 0; slot < sum.size(); ++slot) sum[slot] += more[slot];
+}
+
+}  // namespace perftest

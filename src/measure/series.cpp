@@ -1,0 +1,48 @@
+#include "measure/series.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace perftest {
+
+void Series::begin_round() {
+  next_slot_at_ = {};
+  origin_.reset();
+  ended_ = 0;
+}
+
+double Series::start_of(std::size_t slot) {
+  const std::size_t stretch = std::size_t{1} << (slot / slots_of_one_length);
+  return first_seconds * static_cast<double>((slots_of_one_length * (stretch - 1)) +
+                                             (stretch * (slot % slots_of_one_length)));
+}
+
+// After a stall, the slots that it spanned are empty.
+void Series::advance(Ticks now, std::uint64_t messages) {
+  std::uint64_t more = messages - std::exchange(counted_, messages);
+  const auto end_of = [&](std::size_t slot) {
+    return *origin_ + Ticks{static_cast<std::uint64_t>(start_of(slot + 1) * rate_.per_second)};
+  };
+  if (!origin_) origin_ = now;
+  while (ended_ < most_slots && end_of(ended_) <= now) counts_[ended_++] = std::exchange(more, 0);
+  next_slot_at_ = ended_ < most_slots ? end_of(ended_) : Ticks::never();
+}
+
+std::optional<Dip> worst_slot(std::span<const std::uint64_t> slots) {
+  constexpr std::size_t fewest_slots = 3;
+  constexpr double fewest_messages = 10;
+  if (slots.size() < fewest_slots) return std::nullopt;
+  std::vector<double> rates;
+  rates.reserve(slots.size());
+  for (const std::uint64_t messages : slots)
+    rates.push_back(static_cast<double>(messages) / Series::length_of(rates.size()));
+  const auto worst = std::ranges::min_element(rates);
+  Dip dip{.slot = static_cast<std::size_t>(worst - rates.begin()), .per_second = *worst};
+  const auto middle = rates.begin() + std::ssize(rates) / 2;
+  std::ranges::nth_element(rates, middle);
+  dip.median_per_second = *middle;
+  return *middle * Series::length_of(dip.slot) < fewest_messages ? std::nullopt
+                                                                 : std::optional(dip);
+}
+
+}  // namespace perftest

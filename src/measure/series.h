@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "measure/ticks.h"
+
+namespace perftest {
+
+// The messages in each slot of a round, from its first. Slots are 10 ms, and twice as long after
+// every 2,048, so a fixed table holds a day and nothing is ever moved.
+class Series {
+ public:
+  // Every page is resident from the start.
+  explicit Series(TickRate rate) : rate_(rate), counts_(most_slots, 1) {}
+
+  void begin_round();
+
+  // `messages` are all so far.
+  void observe(Ticks now, std::uint64_t messages) {
+    if (now >= next_slot_at_) [[unlikely]]
+      advance(now, messages);
+  }
+  [[nodiscard]] Ticks next_slot_at() const { return next_slot_at_; }
+
+  // Those that have ended.
+  [[nodiscard]] std::span<const std::uint64_t> slots() const {
+    return std::span(counts_).first(ended_);
+  }
+
+  // In seconds.
+  [[nodiscard]] static double start_of(std::size_t slot);
+  [[nodiscard]] static double length_of(std::size_t slot) {
+    return start_of(slot + 1) - start_of(slot);
+  }
+
+  static constexpr double first_seconds = 0.01;
+  static constexpr std::size_t slots_of_one_length = 2048;
+  static constexpr std::size_t most_slots = 12 * slots_of_one_length;
+
+ private:
+  void advance(Ticks now, std::uint64_t messages);
+
+  TickRate rate_;
+  Ticks next_slot_at_;
+  std::optional<Ticks> origin_;
+  std::uint64_t counted_ = 0;
+  std::size_t ended_ = 0;
+  std::vector<std::uint64_t> counts_;
+};
+
+struct Dip {
+  std::size_t slot = 0;
+  double per_second = 0;
+  double median_per_second = 0;
+};
+
+// The slowest slot. Nothing if they are too few, or hold too few messages to compare.
+[[nodiscard]] std::optional<Dip> worst_slot(std::span<const std::uint64_t> slots);
+
+}  // namespace perftest

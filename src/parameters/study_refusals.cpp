@@ -1,0 +1,156 @@
+#include "parameters/study_refusals.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "base/error.h"
+#include "base/mapping.h"
+#include "base/text.h"
+#include "parameters/refusals.h"
+
+namespace perftest {
+namespace {
+
+using Rivals = std::initializer_list<std::pair<bool, const char*>>;
+
+void refuse_beside(bool typed, const char* option, Rivals rivals) {
+  for (const auto& [is_typed, rival] : rivals)
+    if (typed && is_typed) throw Error(fmt::format("{} cannot run with {}", option, rival));
+}
+
+void refuse_impossible_threads(const Request& request) {
+  const Test test = request.test;
+  if (request.device_count() > 1) {
+    refuse_if(std::ranges::count(split(*request.device, ','), "") > 0,
+              "--ib-dev (-d) has an empty name in its list");
+    if (request.thread_count() < request.device_count() || request.device_count() > 64)
+      throw Error(fmt::format("{} devices need a thread each", request.device_count()), {},
+                  "give up to 64, and no smaller --threads");
+    refuse_beside(true, "a list of devices",
+                  {{request.cm_queues, "--rdma_cm (-R), whose route decides"},
+                   {test.raw, "raw Ethernet"},
+                   {request.counters.has_value(), "--report-counters (-W)"}});
+  }
+  const bool many = request.thread_count() > 1;
+  refuse_if(many && test.is_latency() && !request.loads,
+            "more than one thread or device needs --load in a latency tool");
+  refuse_beside(many, "more than one thread",
+                {{request.dual_port, "--dualport (-O)"},
+                 {request.multicast_group || request.multicast, "multicast"},
+                 {request.mapped_file.has_value(), "--mmap"},
+                 {request.list_sorted || request.list_unsorted, "-H or -U"},
+                 {request.cm_queues && request.transport == Transport::ud, "--rdma_cm (-R) on UD"},
+                 {test.raw && (request.bidirectional || request.forwards),
+                  "--bidirectional (-b) or --mac_fwd in a raw tool"},
+                 {test.raw && request.for_ever, "--run_infinitely in a raw tool"},
+                 {request.promiscuous || request.sniffer, "--promiscuous or --sniffer"}});
+}
+
+void refuse_impossible_rings(const Request& request) {
+  const char* option = request.loads ? "--load" : "--timestamps adapter";
+  if (request.verifies()) option = "--verify";
+  refuse_beside(request.uses_rings(), option,
+                {{request.events, "--events (-e)"},
+                 {request.for_ever, "--run_infinitely"},
+                 {request.multicast_group, "--mcg (-g)"},
+                 {request.rate_limit.has_value(), "--rate_limit"},
+                 {request.latency_gap_us > 0U, "--latency_gap"},
+                 {request.null_region, "--use-null-mr"},
+                 {request.payload_path && !request.test.raw, "--payload_file_path"},
+                 {request.walk_bytes.has_value(), "--buffer-size"},
+                 {request.report_per_port, "--report-per-port"},
+                 {request.receive_list > 1U, "--recv_post_list"},
+                 {request.test.raw && request.warm_up > 0U, "--warm-up in a raw tool"}});
+  refuse_if(request.arrivals && !request.loads, "--arrival needs --load");
+  refuse_if(request.timestamps == Timestamps::adapter && request.test.verb == Verb::write &&
+                !request.write_immediate,
+            "--timestamps adapter needs --write_with_imm",
+            "a plain write arrives with no completion");
+}
+
+void refuse_impossible_shapes(const Request& request) {
+  refuse_beside(request.sizes.has_value(), "--sizes",
+                {{request.size_bytes.has_value(), "--size (-s)"},
+                 {request.all_sizes, "--all (-a)"},
+                 {request.for_ever, "--run_infinitely"}});
+  refuse_beside(request.for_ever, "--run_infinitely",
+                {{request.repeats > 1U, "--repeat"}, {request.interval.has_value(), "--interval"}});
+  refuse_beside(request.pieces > 1U, "--sge", {{request.inline_bytes > 0U, "--inline_size (-I)"}});
+  refuse_beside(
+      request.background_bytes.has_value(), "--background",
+      {{request.multicast_group, "--mcg (-g)"},
+       {request.cm_queues && request.transport == Transport::ud, "--rdma_cm (-R) on UD"}});
+  refuse_if(request.background_service_level && request.cm_queues,
+            "--background-sl cannot run with --rdma_cm (-R)", "use --background-tclass");
+  refuse_if((request.background_service_level || request.background_traffic_class) &&
+                !request.background_bytes,
+            "--background-sl and --background-tclass need --background");
+  refuse_if(request.order && !request.walk_bytes, "--buffer-order needs --buffer-size");
+  refuse_if(request.test.verb == Verb::atomic && request.offset_bytes.value_or(0) % 8 != 0,
+            "--offset must be a multiple of 8 for an atomic operation");
+  refuse_if(
+      request.repeats > 1U && request.test.raw && !request.test.is_latency() && !request.loopback,
+      "--repeat needs --loopback in raw_ethernet_bw",
+      "nothing would tell the sender that the receiver is ready again");
+}
+
+void refuse_unjudged(const Plan& plan, const Requirement& requirement) {
+  const auto refuse = [&](bool condition, const char* cause, const char* fix = "") {
+    if (condition)
+      throw Error(fmt::format("--require '{}' cannot be judged",
+                              printable(requirement.typed, longest_shown)),
+                  cause, fix);
+  };
+  const bool is_latency = plan.workload.test.is_latency();
+  refuse(requirement.is_time() && !is_latency, "this tool measures no latency");
+  refuse(requirement.is_bandwidth() && is_latency, "this tool measures no bandwidth");
+  refuse(requirement.measure == Measure::peak && !plan.output.peak,
+         "--noPeak (-N) leaves the peak out");
+  refuse(requirement.measure == Measure::cpu && !plan.output.cpu_use,
+         "it needs --cpu_util and --duration (-D)");
+  refuse(requirement.is_bandwidth() && requirement.is_percent && !plan.line_bits_per_second,
+         "the line rate is unknown", "give the limit in Gbit/s");
+}
+
+}  // namespace
+
+void refuse_impossible_study(const Request& request) {
+  refuse_impossible_threads(request);
+  refuse_impossible_rings(request);
+  refuse_impossible_shapes(request);
+}
+
+void refuse_beyond_study(const Plan& plan, const Capabilities& capabilities) {
+  const Workload& workload = plan.workload;
+  for (const Requirement& requirement : plan.output.requirements)
+    refuse_unjudged(plan, requirement);
+  if (workload.stamps && plan.role.leads && !capabilities.has_timestamps)
+    throw Error("--timestamps adapter cannot run",
+                capabilities.device + " has no completion timestamps");
+  const std::uint32_t most_pieces =
+      workload.test.verb == Verb::read ? capabilities.max_read_pieces : capabilities.max_pieces;
+  if (const std::uint32_t most = std::min(most_pieces, workload.sizes.front());
+      plan.queues.pieces > std::max(most, 1U))
+    throw Error(fmt::format("--sge of {} is too many", plan.queues.pieces),
+                most == most_pieces ? fmt::format("{} takes {}", capabilities.device, most)
+                                    : fmt::format("a message has only {} bytes", most));
+  const std::uint64_t walk = plan.memory.walk_bytes;
+  if (walk != 0 && (walk < round_up(workload.largest_size(), plan.memory.cache_line_bytes) ||
+                    walk > std::numeric_limits<std::uint32_t>::max()))
+    throw Error(fmt::format("--buffer-size gives each queue pair {}", show_bytes(walk)),
+                "that must hold a message, and be under 4 GiB");
+}
+
+void refuse_starvation(const Plan& plan, std::uint32_t cpus, bool shares_host) {
+  const bool peer_spins = shares_host && (plan.workload.both_run_loops() || !plan.role.drives);
+  const std::uint32_t spinners = plan.busy_threads() + (peer_spins ? plan.workload.threads : 0);
+  if (plan.realtime && spinners >= cpus)
+    throw Error("--realtime would starve the other end, or the watchdog",
+                fmt::format("{} thread{} would spin on the {} CPU{} that this process may use",
+                            spinners, spinners == 1 ? "" : "s", cpus, cpus == 1 ? "" : "s"),
+                "allow it one more CPU than that");
+}
+
+}  // namespace perftest

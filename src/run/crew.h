@@ -1,0 +1,48 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "run/background.h"
+#include "run/hand.h"
+#include "run/worker.h"
+
+namespace perftest {
+
+// This side's workers. One alone runs on the calling thread; several each have a thread, on which
+// all their memory is first touched.
+class Crew {
+ public:
+  Crew(const Plan& plan, const Station& station, Watchdog& watchdog);
+
+  [[nodiscard]] const Worker& first() const { return *workers_.front(); }
+  [[nodiscard]] std::vector<Endpoint> endpoints() const;
+  // Up to where traffic may flow. Gives the peer's endpoints.
+  std::vector<Endpoint> connect(Dialect& peer);
+
+  [[nodiscard]] std::unique_ptr<Traffic> prepare(Step step);
+  [[nodiscard]] std::unique_ptr<Traffic> prepare_own_warm_up(std::size_t size_index);
+
+  [[nodiscard]] bool has_threads() const { return !hands_.empty(); }
+  [[nodiscard]] Background* background() const { return background_.get(); }
+  // Those that its threads are pinned to.
+  [[nodiscard]] const Cpus& cpus() const { return cpus_; }
+  [[nodiscard]] std::vector<std::uint64_t> series() const;
+  [[nodiscard]] std::vector<const LiveHistogram*> live() const;
+
+ private:
+  // For each worker at once, on its own thread.
+  void for_each(const std::function<void(std::uint32_t)>& job);
+  [[nodiscard]] std::unique_ptr<Traffic> gather(
+      const std::function<std::unique_ptr<Traffic>(Worker&)>& make);
+
+  const Plan* plan_;
+  const Station* station_;
+  Watchdog* watchdog_;
+  Cpus cpus_;
+  std::vector<std::unique_ptr<Worker>> workers_;
+  std::vector<std::unique_ptr<Hand>> hands_;
+  std::unique_ptr<Background> background_;
+};
+
+}  // namespace perftest

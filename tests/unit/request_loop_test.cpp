@@ -1,0 +1,131 @@
+#include "loops/request_loop.h"
+
+#include <deque>
+
+#include "unit/support.h"
+
+namespace perftest {
+namespace {
+
+// A responder that takes 2 us, on a clock that only polling moves.
+struct Responder {
+  static constexpr TickRate rate{1e9};
+  static constexpr Ticks origin{std::uint64_t{1} << 50U};
+
+  Ticks now = origin;
+  Ticks stops_at = Ticks::never();
+  Duration stops_for{};
+  Duration posting_takes{};
+  Stop stop;
+  Series series{rate};
+  Pulse pulse;
+};
+
+Responder* responder = nullptr;  // NOLINT(*-avoid-non-const-global-variables)
+
+struct ResponderClock {
+  [[nodiscard]] static Ticks now() { return responder->now; }
+  [[nodiscard]] static TickRate rate() { return Responder::rate; }
+};
+
+struct NeverIdle {
+  [[nodiscard]] static std::uint32_t polls() { return 1; }
+  static void rest(Ticks /*since*/) {}
+};
+
+class ScriptedRequests {
+ public:
+  static constexpr std::uint64_t closing = 0;
+
+  ScriptedRequests(const Bench& /*bench*/, const Round& /*round*/) {}
+  static std::optional<std::uint64_t> open() { return 0; }
+  static std::size_t window() { return 128; }
+  static bool prepare(std::uint64_t /*number*/) { return true; }
+  void post(std::uint64_t number, std::uint64_t /*left*/) {
+    responder->now = responder->now + Responder::rate.ticks(responder->posting_takes);
+    answers_.emplace_back(number, responder->now + Responder::rate.ticks(2us));
+  }
+  bool collect(const auto& answered) {
+    const Ticks now = responder->now = responder->now + Responder::rate.ticks(1us);
+    const bool is_stopped = now >= responder->stops_at &&
+                            now < responder->stops_at + Responder::rate.ticks(responder->stops_for);
+    if (is_stopped || answers_.empty() || now < answers_.front().second) return false;
+    answered(answers_.front().first);
+    answers_.pop_front();
+    return true;
+  }
+  static void lost(std::uint64_t /*number*/, Ticks /*now*/) {}
+  static void sampled(std::uint64_t /*number*/, Ticks /*sample*/) {}
+  static void add_to(Tally& /*tally*/) {}
+  static void add_to(Row& /*row*/, const Tally& /*local*/, const Tally& /*remote*/) {}
+  [[nodiscard]] bool is_quiet() const { return answers_.empty(); }
+
+ private:
+  std::deque<std::pair<std::uint64_t, Ticks>> answers_;
+};
+
+class OpenLoop : public testing::Test {
+ protected:
+  void SetUp() override { responder = &far_end; }
+
+  void stall(Duration at, Duration length) {
+    far_end.stops_at = Responder::origin + Responder::rate.ticks(at);
+    far_end.stops_for = length;
+  }
+
+  Row measure(std::optional<double> load, Duration duration) {
+    const Round round{.role = {.leads = true},
+                      .message = {.operation = Operation::read},
+                      .timing = Timing{.duration = duration},
+                      .load = load};
+    const NeverIdle idle;
+    RequestLoop<ScriptedRequests, ResponderClock, NeverIdle> loop(
+        {.stop = &far_end.stop, .pulse = &far_end.pulse, .series = &far_end.series}, round, {},
+        idle);
+    loop.lead({});
+    return loop.row(loop.tally(), {}).value();
+  }
+
+  static double milliseconds(const Row& row, std::uint32_t per_million) {
+    const Latency& latency = row.latency.value();
+    return latency.nanoseconds(latency.gaps.at({per_million})) / 1e6;
+  }
+
+  Responder far_end;
+};
+
+TEST_F(OpenLoop, AStallCountsForEveryRequestThatWasDueInIt) {
+  stall(2s, 400ms);
+  const Row row = measure(10'000, 4s);
+  EXPECT_EQ(row.messages, 40'000U);
+  EXPECT_NEAR(milliseconds(row, 990'000), 360, 2);
+  EXPECT_LT(milliseconds(row, 500'000), 0.004);
+  EXPECT_NEAR(row.messages_per_second.value(), 10'000, 1);
+  EXPECT_GT(row.load.value().held, 3800U);
+  EXPECT_LT(row.load.value().late, 100U);
+}
+
+TEST_F(OpenLoop, AClosedLoopHasTheSameStallInItsMaximumAlone) {
+  stall(200ms, 400ms);
+  const Row row = measure(std::nullopt, 1s);
+  EXPECT_NEAR(milliseconds(row, 1'000'000), 400, 1);
+  EXPECT_LT(milliseconds(row, 999'990), 0.01);
+}
+
+TEST_F(OpenLoop, AStallAcrossTheEndCountsToo) {
+  stall(900ms, 400ms);
+  const Row row = measure(10'000, 1s);
+  EXPECT_EQ(row.messages, 10'000U);
+  EXPECT_NEAR(milliseconds(row, 990'000), 390, 2);
+}
+
+TEST_F(OpenLoop, ASlowGeneratorIsToldFromAFullQueue) {
+  far_end.posting_takes = 199us;
+  const Row row = measure(10'000, 500ms);
+  EXPECT_NEAR(row.messages_per_second.value(), 5000, 10);
+  EXPECT_EQ(row.load.value().held, 0U);
+  EXPECT_GT(row.load.value().late, 4900U);
+}
+
+}  // namespace
+}  // namespace perftest
