@@ -10,7 +10,12 @@ namespace {
 std::optional<double> seconds_in(const Requirement& requirement, const Latency& latency) {
   const Distribution& gaps = latency.gaps;
   double gap = requirement.measure == Measure::mean ? gaps.mean() : gaps.deviation();
-  if (requirement.measure == Measure::percentile) gap = gaps.at(requirement.quantile);
+  if (requirement.measure == Measure::percentile) {
+    // With fewer samples the maximum would stand in for it, and might pass.
+    const std::uint64_t above = 1'000'000 - requirement.quantile.per_million;
+    if (above > 0 && gaps.count() < 1'000'000 / above) return std::nullopt;
+    gap = gaps.at(requirement.quantile);
+  }
   return latency.nanoseconds(gap) / 1e9;
 }
 
@@ -56,7 +61,8 @@ std::optional<std::string> miss_of(const Requirement& requirement, const Row& ro
       "--require '{}' is not met {}: {} {}", printable(requirement.typed, longest_shown), where,
       requirement.name,
       figure ? fmt::format("is {:.6g}{}", *figure / requirement.unit_factor, requirement.unit)
-             : "cannot be known");
+      : requirement.is_time() && row.latency ? "needs more samples"
+                                             : "cannot be known");
 }
 
 }  // namespace perftest

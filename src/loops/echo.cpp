@@ -67,6 +67,7 @@ class Echo final : public Traffic {
               .immediate = be32toh(arrival.imm_data)};
       number = echo.immediate;
     } else if (!marks_.has_landed(lane_.landing, number)) {
+      if (round_.verifies) marks_.check(lane_.landing, {round_.first_lane, number});
       return false;
     }
     if (round_.message.operation == Operation::write) {

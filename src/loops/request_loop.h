@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 #include <random>
 #include <thread>
@@ -30,11 +31,12 @@ class RequestLoop final : public Traffic {
         round_(round),
         clock_(clock),
         idle_(&idle),
-        flights_(round.load ? requests_.window() : 1),
+        window_(round.load ? requests_.window() : 1),
+        flights_(flights_for(round, window_)),
         samples_(0, round.keeps_samples ? round.iterations : 0) {
     if (round.load)
       schedule_.emplace(clock.rate().per_second / *round.load, round.arrivals == Arrivals::poisson,
-                        std::random_device()());
+                        std::random_device()(), round.load_phase);
     if (bench.stamps != nullptr) halves_.emplace(Samples(0, 0), Samples(0, 0));
   }
 
@@ -93,6 +95,12 @@ class RequestLoop final : public Traffic {
     bool is_settled = true;
   };
 
+  // A lost request keeps its place here until it is given up, while later ones go on.
+  [[nodiscard]] static std::size_t flights_for(const Round& round, std::size_t window) {
+    if (round.reliable || !round.load) return window;
+    return window + static_cast<std::size_t>(std::min(*round.load / 4, 1e6));
+  }
+
   [[nodiscard]] Flight& flight(std::uint64_t number) { return flights_[number % flights_.size()]; }
   [[nodiscard]] Ticks ticks(Duration duration) const { return clock_.rate().ticks(duration); }
 
@@ -127,8 +135,9 @@ class RequestLoop final : public Traffic {
     if (!is_closing_ && (due >= ends_at_ || now >= ends_at_ + ticks(std::chrono::seconds(1))))
       close(due);
     if (next_ >= end_ || due > now) return false;
-    if (next_ - oldest_ == flights_.size() || !requests_.prepare(next_)) {
-      was_blocked_ = true;
+    if (next_ - oldest_ == flights_.size() || next_ - std::max(oldest_, overtaken_) >= window_ ||
+        !requests_.prepare(next_)) {
+      if (!std::exchange(was_blocked_, true) && due >= had_room_at_) blocked_since_ = now;
       return false;
     }
 
@@ -156,7 +165,7 @@ class RequestLoop final : public Traffic {
     const Ticks leeway =
         std::max(ticks(std::chrono::microseconds(10)),
                  Ticks{static_cast<std::uint64_t>(clock_.rate().per_second / *round_.load)});
-    if (due < had_room_at_)
+    if (due < had_room_at_ && due + leeway >= blocked_since_)
       ++held_;
     else if (posted_at > due + leeway)
       ++late_;
@@ -175,6 +184,7 @@ class RequestLoop final : public Traffic {
     if (number < oldest_ || number >= next_ || flight(number).is_settled) return false;
     Flight& answered = flight(number);
     answered.is_settled = true;
+    overtaken_ = std::max(overtaken_, number);
     bench_.pulse->show_sent(++answered_);
     const Ticks sample = now - answered.timed_from;
     slowest_ = std::max(slowest_, now - answered.posted_at);
@@ -191,9 +201,14 @@ class RequestLoop final : public Traffic {
     const Ticks before = clock_.now();
     const double age = bench_.stamps->age() * clock_.rate().per_second;
     const Ticks asked_at = before + Ticks{(clock_.now() - before).count / 2};
-    const Ticks in_host{
-        static_cast<std::uint64_t>(std::clamp(age - static_cast<double>((asked_at - seen_at).count),
-                                              0.0, static_cast<double>(sample.count)))};
+    const double told = age - static_cast<double>((asked_at - seen_at).count);
+    const double possible = std::clamp(told, 0.0, static_cast<double>(sample.count));
+    if (std::abs(told - possible) >
+            static_cast<double>(ticks(std::chrono::milliseconds(1)).count) &&
+        ++impossible_stamps_ > 10 + (answered_ / 2))
+      throw Error("the device's timestamps cannot be trusted", "most lie outside their round trips",
+                  "leave out --timestamps adapter");
+    const Ticks in_host{static_cast<std::uint64_t>(possible)};
     halves_->first.record(sample - in_host);
     halves_->second.record(in_host);
   }
@@ -218,6 +233,7 @@ class RequestLoop final : public Traffic {
   Round round_;
   ClockType clock_;
   const IdleType* idle_;
+  std::size_t window_;
   std::vector<Flight> flights_;
   Samples samples_;
   std::optional<std::pair<Samples, Samples>> halves_;
@@ -229,11 +245,13 @@ class RequestLoop final : public Traffic {
   Ticks ends_at_ = Ticks::never();
   Ticks window_start_;
   Ticks window_end_;
+  Ticks blocked_since_;
   Ticks had_room_at_;
   Ticks slowest_;
   std::uint64_t opening_ = 0;
   std::uint64_t next_ = 0;
   std::uint64_t oldest_ = 0;
+  std::uint64_t overtaken_ = 0;  // those before it that have no answer take no room
   std::uint64_t end_ = endless;
   std::uint64_t answered_ = 0;
   std::uint64_t measured_ = 0;
@@ -241,6 +259,7 @@ class RequestLoop final : public Traffic {
   std::uint64_t late_ = 0;
   std::uint64_t held_ = 0;
   std::uint64_t unsent_ = 0;
+  std::uint64_t impossible_stamps_ = 0;
   bool was_blocked_ = false;
   bool is_closing_ = false;
 };

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "loops/pattern.h"
 #include "loops/traffic.h"
 
 namespace perftest {
@@ -22,6 +23,14 @@ class RingMarks {
   }
   [[nodiscard]] bool has_landed(std::uint64_t start, std::uint64_t number) const {
     return last_byte(start, number).load(std::memory_order_acquire) == mark_of(number);
+  }
+  // Throws if what is there is the mark of neither this lap nor the last.
+  void check(std::uint64_t start, MessageName name) const {
+    const std::uint8_t found = last_byte(start, name.sequence).load(std::memory_order_acquire);
+    const std::uint8_t earlier =
+        name.sequence < ring_.slots ? std::uint8_t{0} : mark_of(name.sequence - ring_.slots);
+    if (found != earlier && found != mark_of(name.sequence))
+      fail_check(name, "its last byte", mark_of(name.sequence), found);
   }
   void clear(std::uint64_t start) const {
     for (std::uint32_t slot = 0; slot < ring_.slots; ++slot) last_byte(start, slot).store(0);

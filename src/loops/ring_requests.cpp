@@ -60,7 +60,9 @@ class RingRequests {
       --in_flight_;
     }
     if (!is_marked_) return collect_echo(answered);
-    if (in_order_ == next_ || !marks_.has_landed(lane_.landing, in_order_)) return false;
+    if (in_order_ == next_) return false;
+    if (round_.verifies) marks_.check(lane_.landing, {round_.first_lane, in_order_});
+    if (!marks_.has_landed(lane_.landing, in_order_)) return false;
     answered(in_order_);
     check(in_order_, lane_.landing + round_.ring.offset_of(in_order_), round_.message.bytes - 1);
     ++in_order_;

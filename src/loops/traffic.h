@@ -59,6 +59,7 @@ struct Round {
   Duration gap{};
   std::optional<double> load;  // requests a second
   Arrivals arrivals = Arrivals::fixed;
+  double load_phase = 0;
 
   bool drains = false;  // another round follows, so a timed one leaves nothing in flight
   // With rings.

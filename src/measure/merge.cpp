@@ -43,7 +43,7 @@ Row sum_of_latencies(const std::vector<Row>& threads) {
     sum.messages += row.messages;
     sum.partial = sum.partial || row.partial;
     sum.seconds = std::max(sum.seconds, row.seconds);
-    add_known(sum.messages_per_second, row.messages_per_second);
+
     if (row.latency && sum.latency) add_latency(*sum.latency, *row.latency);
     if (!sum.latency) sum.latency = row.latency;
     if (row.split && sum.split) {
@@ -57,6 +57,8 @@ Row sum_of_latencies(const std::vector<Row>& threads) {
                 so_far.late + row.load->late, so_far.held + row.load->held,
                 so_far.unsent + row.load->unsent};
   }
+  if (sum.latency && sum.seconds)
+    sum.messages_per_second = static_cast<double>(sum.latency->gaps.count()) / *sum.seconds;
   return sum;
 }
 

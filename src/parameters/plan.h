@@ -40,6 +40,7 @@ struct Workload {
   std::uint32_t repeats = 1;
   std::vector<double> loads;  // requests a second, one for each round of a size
   Arrivals arrivals = Arrivals::fixed;
+  double load_phase = 0;  // in one thread's plan, the part of a gap by which it starts late
   bool verifies = false;
   bool stamps = false;
   bool allows_loss = false;  // since one side judges it with --require

@@ -161,7 +161,12 @@ void fit_to_rings(const Request& request, const Capabilities& capabilities,
   }
   note_change(plan, "--rx-depth", request.receive_depth, queues.receive_depth,
               "one for each slot of the ring");
-  if (const std::uint32_t fewest = rings.back().slots; queues.post_list > fewest)
+  const std::uint32_t fewest = rings.back().slots;
+  if (request.send_depth > fewest && queues.send_depth > fewest && plan.role.leads)
+    plan.changes.push_back(
+        fmt::format("--tx-depth {} becomes {} at the largest size, the slots of its ring",
+                    *request.send_depth, fewest));
+  if (queues.post_list > fewest)
     plan.changes.push_back(
         fmt::format("--post_list {} becomes {} at the largest size, the slots of its ring",
                     queues.post_list, fewest));

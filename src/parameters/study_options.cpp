@@ -81,6 +81,7 @@ Value conditions() {
 // clang-format off
 OptionGroup study_options() {
   constexpr Tools threaded{[](Test test) { return test.metric <= Metric::bandwidth; }, "the bandwidth tools, and the latency tools under --load"};
+  constexpr Tools watched{threaded.contains, "the bandwidth tools, the ib_*_lat tools and raw_ethernet_lat"};
   constexpr Tools probes{[](Test test) { return test.metric == Metric::latency && !test.raw; }, "the ib_*_lat tools"};
   constexpr Tools validated{[](Test test) { return !test.is_latency() && tools::reads_and_writes.contains(test); }, "ib_write_bw and ib_read_bw"};
   return {"Threads, load and checks", {
@@ -101,7 +102,7 @@ OptionGroup study_options() {
     {.name = "repeat", .value = integer(&Request::repeats, {1, 1000}), .tools = tools::traffic, .scope = Scope::shared,
      .help = "Measure this many times on one connection, and give the interval between the runs",
      .raw_help = "Measure this many times, and give the interval between the runs. Type it on both sides"},
-    {.name = "interval", .value = seconds(&Request::interval, std::chrono::milliseconds(10)), .tools = threaded,
+    {.name = "interval", .value = seconds(&Request::interval, std::chrono::milliseconds(10)), .tools = watched,
      .help = "Print the rate, and any percentiles, this often as the run goes"},
     {.name = "timestamps", .value = choice(&Request::timestamps, timestamp_names), .tools = tools::round_trips, .scope = Scope::shared,
      .help = "With adapter, split each round trip at the time of its completion (default host)",

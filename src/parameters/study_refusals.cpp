@@ -108,6 +108,9 @@ void refuse_unjudged(const Plan& plan, const Requirement& requirement) {
   refuse(requirement.is_bandwidth() && is_latency, "this tool measures no bandwidth");
   refuse(requirement.measure == Measure::peak && !plan.output.peak,
          "--noPeak (-N) leaves the peak out");
+  refuse(requirement.measure == Measure::lost && plan.workload.for_ever &&
+             !plan.workload.reliable() && !plan.raw,
+         "the two sides compare no counts in an endless run");
   refuse(requirement.measure == Measure::cpu && !plan.output.cpu_use,
          "it needs --cpu_util and --duration (-D)");
   refuse(requirement.is_bandwidth() && requirement.is_percent && !plan.line_bits_per_second,
@@ -126,6 +129,11 @@ void refuse_beyond_study(const Plan& plan, const Capabilities& capabilities) {
   const Workload& workload = plan.workload;
   for (const Requirement& requirement : plan.output.requirements)
     refuse_unjudged(plan, requirement);
+  if (plan.realtime && plan.busy_threads() > capabilities.cores)
+    throw Error(
+        "--realtime would starve some of its own threads",
+        fmt::format("{} would spin on {} of the CPUs", plan.busy_threads(), capabilities.cores),
+        "lower --threads");
   if (workload.stamps && plan.role.leads && !capabilities.has_timestamps)
     throw Error("--timestamps adapter cannot run",
                 capabilities.device + " has no completion timestamps");

@@ -25,6 +25,7 @@ Plan plan_for_thread(const Plan& whole, std::uint32_t thread) {
   workload.qps = qps.count;
   workload.threads = 1;
   for (double& rate : workload.loads) rate /= threads;
+  workload.load_phase = static_cast<double>(thread) / threads;
   for (Pace& pace : plan.paces) pace.per_second *= double{1} * qps.count / whole.workload.qps;
   if (auto& labels = plan.path.flow_labels; !labels.empty())
     std::ranges::rotate(labels, labels.begin() + (qps.first % std::ssize(labels)));

@@ -46,8 +46,8 @@ std::string load_heading(const Output& output) {
 std::string load_line(const Row& row, const Output& output) {
   const auto [least, most, typical, mean, deviation, at_99, at_99_9] =
       latency_columns(*row.latency, output);
-  const char* remark = row.load->unsent > 0 ? "   overloaded" : "";
-  if (row.generator_fell_behind()) remark = "   the generator fell behind";
+  std::string remark = row.load->unsent > 0 ? "   overloaded" : "";
+  if (row.generator_fell_behind()) remark += "   the generator fell behind";
   return fmt::format(
       " {:<8}{:>12}{:>15.0f}{:>16.0f}{:>9}{:>17.2f}{:>15.2f}{:>15.2f}{:>15.2f}{:>15.2f}{}\n",
       row.size_bytes, row.messages, row.load->offered_per_second,
@@ -74,11 +74,11 @@ std::string study_details(const Row& row, const Plan& plan) {
         "left\n",
         "offered", load->offered_per_second, load->held, load->late, load->unsent);
   if (const auto dip = worst_slot(row.series))
-    text +=
-        fmt::format("   {:<12}the {:g} ms from {:.2f} s had {}, which is {:.0f}% of the median\n",
-                    "worst", std::round(Series::length_of(dip->slot) * 1e3),
-                    Series::start_of(dip->slot), rate_words(dip->per_second, row.size_bytes, plan),
-                    100 * dip->per_second / dip->median_per_second);
+    text += fmt::format(
+        "   {:<12}the {:g} ms from {:.2f} s had {}{}, which is {:.0f}% of the median\n", "worst",
+        std::round(Series::length_of(dip->slot) * 1e3), Series::start_of(dip->slot),
+        rate_words(dip->per_second, row.size_bytes, plan), row.both_directions ? " outward" : "",
+        100 * dip->per_second / dip->median_per_second);
   for (std::size_t thread = 0; thread < row.threads.size(); ++thread) {
     const Row& part = row.threads[thread];
     text += fmt::format("   thread {:<5}{} messages, {}{}\n", thread, part.messages,
@@ -103,6 +103,9 @@ std::string interval_line(const Stretch& stretch, const Plan& plan) {
     moments.record_many(std::midpoint(bucket.lowest, bucket.highest), bucket.count);
   std::string text = fmt::format("   at {:>8.2f} s: {}", stretch.ends_at,
                                  rate_words(stretch.messages_per_second, stretch.size_bytes, plan));
+  const Workload& workload = plan.workload;
+  if (workload.bidirectional)
+    text += workload.is_two_sided() || workload.verifies ? " both ways" : " outward";
   if (buckets.empty()) return text + '\n';
   const bool is_halved = plan.workload.test.is_ping_pong() && plan.workload.loads.empty();
   const Latency latency{

@@ -110,7 +110,11 @@ std::optional<Row> Rounds::run(Step step) {
   if (!role.passive())
     watch(step, [&] {
       traffic->lead(start);
-      if (role.leads && !stop_->raised()) parts_.peer->done_sending(traffic->sent_by_each());
+      try {
+        if (role.leads && !stop_->raised()) parts_.peer->done_sending(traffic->sent_by_each());
+      } catch (const Error& problem) {
+        stop_->raise(problem);  // threads that are following must end before they are counted
+      }
       traffic->follow();
     });
   const auto beside = background != nullptr ? background->bits_per_second() : std::nullopt;

@@ -67,13 +67,16 @@ class TeamTraffic final : public Traffic {
   [[nodiscard]] std::optional<Row> row(const Tally& local, const Tally& remote) override {
     if (team_.size() == 1) return team_.front().traffic->row(local, remote);
     std::vector<Row> rows;
+    bool has_any = false;
     for (std::uint32_t thread = 0; thread < team_.size(); ++thread) {
       auto row = team_[thread].traffic->row(part_of(local, thread), part_of(remote, thread));
-      if (!row) continue;
+      has_any = has_any || row;
+      if (!row) row = Row{.size_bytes = local.size_bytes, .partial = true};
       for (FlowResult& flow : row->flows)
         flow.flow += share_of(plan_->raw->rotation.flows, thread, plan_->workload.threads).first;
       rows.push_back(std::move(*row));
     }
+    if (!has_any) return std::nullopt;
     const Workload& workload = plan_->workload;
     std::optional<BandwidthRules> rules;
     if (!workload.test.is_latency())

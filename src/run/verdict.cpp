@@ -16,9 +16,14 @@ void Verdict::add(const Row& row) {
     if (miss && misses_++ == 0) first_miss_ = *miss;
   }
   lost_ += row.lost.value_or(0);
-  const bool empty = plan_->workload.test.is_latency()
-                         ? !row.latency && plan_->has_figures()
-                         : row.messages == 0 || row.messages_per_second == 0.0;
+  const auto is_empty = [&](const Row& part) {
+    return plan_->workload.test.is_latency()
+               ? !part.latency && plan_->has_figures()
+               : part.messages == 0 || part.messages_per_second == 0.0;
+  };
+  const bool empty = is_empty(row);
+  for (std::size_t thread = 0; thread < row.threads.size() && !empty && !plan_->raw; ++thread)
+    if (is_empty(row.threads[thread]) && row.threads[thread].lost > 0U) dead_thread_ = thread;
   const BandwidthFigures figures(row, plan_->output);
   const auto judged = [&](std::optional<double> so_far, double figure) {
     return plan_->workload.for_ever ? std::min(so_far.value_or(figure), figure)
@@ -48,8 +53,13 @@ std::string Verdict::cause_of_loss() const {
 
 void Verdict::throw_unless_good() const {
   const Workload& workload = plan_->workload;
-  const bool loss_is_a_result = (workload.timing && !workload.test.is_latency()) ||
-                                !workload.loads.empty() || workload.allows_loss;
+  const bool loss_is_a_result =
+      workload.allows_loss ||
+      (!workload.verifies &&
+       ((workload.timing && !workload.test.is_latency()) || !workload.loads.empty()));
+  if (dead_thread_)
+    throw Error(fmt::format("all the messages of thread {} were lost", *dead_thread_),
+                cause_of_loss());
   if (lost_ > 0 && (!loss_is_a_result || empty_size_ || dead_flows_ > 0))
     throw Error(fmt::format("{} {} lost", lost_, lost_ == 1 ? "message was" : "messages were"),
                 cause_of_loss());

@@ -24,6 +24,7 @@ class Verdict {
   const Plan* plan_;
   std::uint64_t lost_ = 0;
   std::optional<std::uint32_t> empty_size_;  // the first of which nothing was measured
+  std::optional<std::size_t> dead_thread_;
   std::uint64_t dead_flows_ = 0;
   Strays strays_;
   std::uint64_t misses_ = 0;

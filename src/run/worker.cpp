@@ -104,6 +104,7 @@ Round Worker::round_for(Step step) const {
           .load = workload.loads.empty() ? std::nullopt
                                          : std::optional(workload.loads.at(step.load_index)),
           .arrivals = workload.arrivals,
+          .load_phase = workload.load_phase,
           .drains = workload.rounds() > 1,
           .ring = plan_.memory.rings.empty() ? Ring{} : plan_.memory.rings.at(step.size_index),
           .verifies = workload.verifies,

@@ -150,6 +150,9 @@ has_symbol() { grep -qa "$1" "${NULLVERBS%/*}/featureverbs.so"; }
 @test "an adapter's timestamps split each round trip by the age of its completion" {
   FEATUREVERBS_AGE=0 good 'ib_read_lat --timestamps adapter --format json'
   holds client/out '.results[0] | .timestamps_ns.in_host.max == 0 and .timestamps_ns.to_completion.mean == .latency_ns.mean'
-  FEATUREVERBS_AGE=100000000 good 'ib_read_lat --timestamps adapter --format json'
-  holds client/out '.results[0] | .timestamps_ns.to_completion.max == 0 and .timestamps_ns.in_host.mean == .latency_ns.mean'
+  FEATUREVERBS_AGE=50000 good 'ib_read_lat --timestamps adapter --format json'
+  holds client/out '.results[0] | .timestamps_ns.to_completion.p50 == 0 and .timestamps_ns.in_host.p50 == .latency_ns.p50'
+  FEATUREVERBS_AGE=100000000 featured 'ib_read_lat --timestamps adapter'
+  expect_statuses 1 1
+  grep -q 'timestamps cannot be trusted' client/err
 }

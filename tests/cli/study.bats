@@ -75,6 +75,7 @@ needs_namespaces() { unshare --user --map-root-user --net true || skip "this nee
   runs 'ib_read_lat --require p99<10s --require lost=0' true
   refused 'ib_read_lat --require p50<0.001ns' "'p50<0.001ns' is not met at 2 bytes: p50 is "
   refused 'ib_write_bw -n 50 --require bandwidth>90%' 'the line rate is unknown'
+  refused 'ib_read_lat -n 100 --require p99.9<10s' 'p99.9 needs more samples'
   refused 'ib_write_bw --require p99<1us' 'measures no latency'
 }
 
@@ -124,4 +125,8 @@ needs_namespaces() { unshare --user --map-root-user --net true || skip "this nee
   run -1 "$faulty" flip ib_write_bw -s 256 -n 100 --verify
   [[ $output == *'at offset 5 of 256'* ]]
   "$faulty" flip ib_write_bw -s 256 -n 100
+  run -1 "$faulty" flip ib_write_lat -s 6 -I 0 -n 100 --verify
+  [[ $output == *'message 39'*'its last byte'* ]]
+  run -1 "$faulty" drop ib_send_bw -c UD -s 256 -D 0.5 --verify
+  [[ $output == *'1 message was lost'* ]]
 }

@@ -16,6 +16,8 @@ struct Responder {
   Ticks stops_at = Ticks::never();
   Duration stops_for{};
   Duration posting_takes{};
+  std::optional<std::uint64_t> drops;
+  std::optional<std::uint64_t> stalls_generator;  // for 400 ms
   Stop stop;
   Series series{rate};
   Pulse pulse;
@@ -43,7 +45,10 @@ class ScriptedRequests {
   static bool prepare(std::uint64_t /*number*/) { return true; }
   void post(std::uint64_t number, std::uint64_t /*left*/) {
     responder->now = responder->now + Responder::rate.ticks(responder->posting_takes);
-    answers_.emplace_back(number, responder->now + Responder::rate.ticks(2us));
+    if (number == responder->stalls_generator)
+      responder->now = responder->now + Responder::rate.ticks(400ms);
+    if (number != responder->drops)
+      answers_.emplace_back(number, responder->now + Responder::rate.ticks(2us));
   }
   bool collect(const auto& answered) {
     const Ticks now = responder->now = responder->now + Responder::rate.ticks(1us);
@@ -76,6 +81,7 @@ class OpenLoop : public testing::Test {
   Row measure(std::optional<double> load, Duration duration) {
     const Round round{.role = {.leads = true},
                       .message = {.operation = Operation::read},
+                      .reliable = !far_end.drops,
                       .timing = Timing{.duration = duration},
                       .load = load};
     const NeverIdle idle;
@@ -117,6 +123,21 @@ TEST_F(OpenLoop, AStallAcrossTheEndCountsToo) {
   const Row row = measure(10'000, 1s);
   EXPECT_EQ(row.messages, 10'000U);
   EXPECT_NEAR(milliseconds(row, 990'000), 390, 2);
+}
+
+TEST_F(OpenLoop, ALostRequestDelaysNoOther) {
+  far_end.drops = 500;
+  const Row row = measure(10'000, 500ms);
+  EXPECT_EQ(row.lost, 1U);
+  EXPECT_LT(milliseconds(row, 1'000'000), 0.01);
+}
+
+TEST_F(OpenLoop, ABacklogOfTheGeneratorsIsItsOwnThoughItFillsTheQueue) {
+  far_end.stalls_generator = 1000;
+  stall(500ms, 1ms);
+  const Row row = measure(10'000, 1s);
+  EXPECT_GT(row.load.value().late, 3900U);
+  EXPECT_LT(row.load.value().held, 100U);
 }
 
 TEST_F(OpenLoop, ASlowGeneratorIsToldFromAFullQueue) {

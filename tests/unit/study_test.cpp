@@ -77,6 +77,13 @@ TEST(Schedule, PoissonGapsPassKolmogorovAndSmirnov) {
 
 // NOLINTEND(bugprone-random-generator-seed)
 
+TEST(Schedule, ThreadsTakeTurns) {
+  Schedule second_of_four(400, false, 0, 0.25);
+  EXPECT_EQ(second_of_four.due().count, 100U);
+  second_of_four.advance();
+  EXPECT_EQ(second_of_four.due().count, 500U);
+}
+
 TEST(Schedule, FixedGapsDoNotDrift) {
   Schedule schedule(2.5, false, 0);
   for (int each = 0; each < 1'000'000; ++each) schedule.advance();
