@@ -59,7 +59,7 @@ install_programs = install-binPROGRAMS
 $(install_programs): install-pkglibLTLIBRARIES
 
 dist_doc_DATA = README.md LICENSE SECURITY.md \
-  docs/architecture.md docs/compatibility.md docs/install.md \
+  docs/architecture.md docs/compatibility.md docs/gpu.md docs/install.md \
   docs/method.md docs/modes.md docs/performance.md docs/protocol.md docs/raw-ethernet.md \
   docs/recipes.md docs/results.md docs/serve.md docs/studies.md docs/troubleshooting.md
 EXTRA_DIST = $(core_files) CONTRIBUTING.md autogen.sh bench/faults.sh bench/modes.sh bench/raw.sh \

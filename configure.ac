@@ -44,8 +44,9 @@ CXXFLAGS="-std=c++20 $CXXFLAGS"
 
 PERFTEST_NEEDS([a C++20 compiler (g++ 11 or later)], [charconv],
   [double value; std::from_chars("1", nullptr, value)], [-pthread], [g++], [gcc-c++])
-PERFTEST_NEEDS([libibverbs 32 or later], [infiniband/verbs.h],
-  [ibv_query_gid_ex(nullptr, 1, 0, nullptr, 0)], [-libverbs], [libibverbs-dev], [rdma-core-devel])
+PERFTEST_NEEDS([libibverbs 34 or later], [infiniband/verbs.h],
+  [ibv_reg_dmabuf_mr(nullptr, 0, 0, 0, 0, 0)], [-libverbs], [libibverbs-dev], [rdma-core-devel])
+PERFTEST_NEEDS([dlopen], [dlfcn.h], [dlopen("", 0)], [-ldl], [libc6-dev], [glibc-devel])
 PERFTEST_NEEDS([librdmacm], [rdma/rdma_cma.h],
   [rdma_establish(nullptr)], [-lrdmacm], [librdmacm-dev], [rdma-core-devel])
 PERFTEST_NEEDS([libibumad], [infiniband/umad.h],

@@ -26,6 +26,8 @@ modes() {
   for options in '' --no_lock '-W counter'; do mode_row "-Q 100 $options" '-n 80000' '-n 480000'; done
   for options in '' --cpu_util; do mode_row "-f 0 $options" '-D 1' '-D 3'; done
   mode_row '--run_infinitely -D 1' '' '' 4 8
+  ln -s "${nullverbs%/*}/gpus.so" "$scratch/libcuda.so.1"
+  LD_LIBRARY_PATH=$scratch mode_row '-Q 100 --use_cuda 0' '-n 80000' '-n 480000'
 
   echo
   echo "| Limit, messages a second | perftest, \`-D 4\` | Ours | Ours, \`-q 8 -n\` for a second |"

@@ -14,7 +14,8 @@ packages_for() {
       echo libgmock-dev:gmock-devel librapidcheck-dev: bats:bats jq:jq \
         perftest:perftest iproute2:iproute nftables:nftables tshark:wireshark-cli socat:socat \
         opensm:opensm ibsim-utils:ibsim infiniband-diags:infiniband-diags zsh:zsh \
-        mandoc:mandoc procps:procps-ng
+        mandoc:mandoc procps:procps-ng pocl-opencl-icd:pocl ocl-icd-libopencl1:ocl-icd \
+        libhwloc-plugins:hwloc-plugins
       ;;
     bench)
       echo perftest:perftest valgrind:valgrind ucx-utils:ucx time:time jq:jq iproute2:iproute \
@@ -26,7 +27,7 @@ packages_for() {
       ;;
     release)
       echo debhelper: fakeroot: lintian: autopkgtest: mmdebstrap: rpm: rpmlint: cpio: clang: \
-        libclang-rt-dev: qemu-user: g++-aarch64-linux-gnu:
+        libclang-rt-dev: qemu-user: g++-aarch64-linux-gnu: opencl-c-headers:
       ;;
   esac
 }

@@ -44,6 +44,21 @@ Evidence remote_numa_node(const Conditions& end) {
                          : "");
 }
 
+Evidence distant_gpu(const Conditions& end) {
+  const auto words = [](double path) {
+    if (path >= static_cast<double>(PciPath::sockets)) return "across sockets";
+    return path >= static_cast<double>(PciPath::cpu) ? "through the CPU"
+                                                     : "through PCIe switches alone";
+  };
+  if (!end.gpu_index || end.gpu_path < static_cast<double>(PciPath::cpu)) return std::nullopt;
+  const std::string text =
+      fmt::format("the adapter reaches GPU {:g} {}", *end.gpu_index, words(*end.gpu_path));
+  if (!end.nearest_gpu_index || !end.nearest_gpu_path || end.nearest_gpu_path >= end.gpu_path)
+    return text + ", and no visible GPU is nearer";
+  return text +
+         fmt::format(", and GPU {:g} {}", *end.nearest_gpu_index, words(*end.nearest_gpu_path));
+}
+
 // Drivers count some events twice, so of those with one meaning the largest stands.
 Evidence counted(const Conditions& end, Trouble trouble) {
   std::map<std::string_view, std::uint64_t> changes;
@@ -97,6 +112,7 @@ std::vector<Finding> findings_in(const Conditions& conditions, std::optional<Sid
   };
   add("degraded_pcie", degraded_pcie(conditions));
   add("remote_numa_node", remote_numa_node(conditions));
+  add("distant_gpu", distant_gpu(conditions));
   add("bad_link", counted(conditions, Trouble::link));
   add("retransmissions", counted(conditions, Trouble::retransmission));
   add("congestion", counted(conditions, Trouble::congestion));

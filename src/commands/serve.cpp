@@ -190,6 +190,22 @@ class Service {
   Instant quiet_until_;
 };
 
+// A runtime that has started does not survive a fork, so it is tried in a child.
+void check_gpu(const GpuPlan& plan) {
+  const pid_t child = fork();
+  if (child == 0) {
+    try {
+      static_cast<void>(choose_gpu(open_gpu_runtime(plan), plan, PciTree(), {}));
+      _exit(EXIT_SUCCESS);
+    } catch (const Error& problem) {
+      complain("perftest", problem.what(), problem.fix());
+      _exit(EXIT_FAILURE);
+    }
+  }
+  if (int status = 0; child < 0 || waitpid(child, &status, 0) != child || status != 0)
+    throw Error("no test could use that GPU");
+}
+
 // So that a server that could answer nobody does not look well.
 void check_device(const Request& request) {
   if (request.device_count() > 1)
@@ -213,6 +229,8 @@ void serve(const Invocation& invocation) {
   check_device(plan.request);
   // If it is ignored, a child leaves no status.
   static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
+  refuse_impossible_gpu(plan.request);
+  if (const auto gpu = plan_gpu(plan.request)) check_gpu(*gpu);
   Service(std::move(plan)).run();
 }
 

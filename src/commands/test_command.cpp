@@ -51,7 +51,7 @@ int obey(Test test, const std::vector<std::string>& arguments) {
   }
   const Plan plan = make_plan(request, request.side(), Capabilities{}, std::nullopt);
   if (!request.dry_run && !plan.unavailable.empty())
-    throw Error(join(plan.unavailable, " and ") + " cannot run", "this build has no GPU memory");
+    throw Error(join(plan.unavailable, " and ") + " cannot run", "this build runs no GPU kernels");
   if (!request.dry_run) return measure(request, plan, arguments);
   report_changes(plan);
   print(plan_json(plan));

@@ -118,6 +118,7 @@ void write(Json& json, const Hello& hello) {
           {"cache_line_bytes", offer.cache_line_bytes},
           {"reorders", offer.reorders},
           {"judges_loss", offer.judges_loss},
+          {"has_gpu", offer.has_gpu.value_or(false)},
           {"gid_kinds", offer.gid_kinds},
           {"link_bits_per_second", offer.link_bits_per_second.value_or(0)},
           {"machine", hello.introduction.machine}};
@@ -141,6 +142,7 @@ void read(const Json& json, Hello& hello) {
       kinds.push_back(printable(kind.get<std::string>(), 32));
   if (const double rate = real(json.value("link_bits_per_second", Json(0)), 0); rate > 0)
     hello.introduction.offer.link_bits_per_second = rate;
+  if (json.contains("has_gpu")) hello.introduction.offer.has_gpu = json.at("has_gpu").get<bool>();
   check_offer(hello.introduction.offer);
 }
 

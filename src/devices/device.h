@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "base/copier.h"
 #include "devices/raw_port.h"
 #include "devices/stamps.h"
 
@@ -34,6 +35,7 @@ struct Memory {
   std::byte* data = nullptr;
   std::size_t bytes = 0;
   int descriptor = -1;
+  const Copier* copier = nullptr;  // for memory that the CPU must not touch
 };
 
 struct CqPlace {

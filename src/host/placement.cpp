@@ -96,21 +96,10 @@ std::vector<unsigned> Topology::in_spreading_order(const Cpus& cpus) const {
   return order;
 }
 
-void Topology::Destroy::operator()(hwloc_topology* topology) const {
-  hwloc_topology_destroy(topology);
-}
-
-Topology::Topology(const char* synthetic) {
-  hwloc_topology_t topology = nullptr;
-  if (hwloc_topology_init(&topology) != 0) throw system_failure("cannot start hwloc", errno);
-  topology_.reset(topology);
-  if (synthetic != nullptr) hwloc_topology_set_synthetic(topology, synthetic);
-  // They tell us nothing: x86 visits every core in turn, and the others start GPU runtimes.
-  for (const char* component : {"x86", "opencl", "gl"})
-    hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, component);
-  if (hwloc_topology_load(topology) != 0)
-    throw system_failure("cannot read the machine's topology", errno);
-}
+Topology::Topology(const char* synthetic)
+    : topology_(load_topology([&](hwloc_topology_t topology) {
+        if (synthetic != nullptr) hwloc_topology_set_synthetic(topology, synthetic);
+      })) {}
 
 Cpus Topology::mask() const {
   const Bitmap bound = bitmap_of({});

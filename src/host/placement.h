@@ -8,7 +8,7 @@
 #include <thread>
 #include <vector>
 
-struct hwloc_topology;
+#include "host/hwloc_topology.h"
 
 namespace perftest {
 
@@ -58,11 +58,7 @@ class Topology {
   void apply(const Placement& placement, std::thread::native_handle_type housekeeper) const;
 
  private:
-  struct Destroy {
-    void operator()(hwloc_topology* topology) const;
-  };
-
-  std::unique_ptr<hwloc_topology, Destroy> topology_;
+  HwlocTopology topology_;
 };
 
 }  // namespace perftest

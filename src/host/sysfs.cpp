@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -42,6 +43,8 @@ Conditions::Figure numa_distance(const std::string& system, unsigned from, unsig
 }
 
 }  // namespace
+
+bool exists(const char* path) { return access(path, F_OK) == 0; }
 
 std::vector<std::string> names_in(const std::string& folder) {
   std::vector<std::string> names;

@@ -30,6 +30,8 @@ struct CpuPlace {
 // The counters of a port that show trouble.
 [[nodiscard]] Counters read_trouble_counters(const std::string& port_folder);
 
+[[nodiscard]] bool exists(const char* path);
+
 // Sorted. None if the folder cannot be read.
 [[nodiscard]] std::vector<std::string> names_in(const std::string& folder);
 

@@ -46,7 +46,7 @@ class CreditGiver {
     if (le32toh(received) % depth_ % step_ != 0) return;
     if (takes_completions_) static_cast<void>(poll(lanes_->sent, completions_));
     ibv_sge piece{
-        .addr = address_of(&received), .length = sizeof(received), .lkey = lane.local_key};
+        .addr = address_of(&received), .length = sizeof(received), .lkey = lane.credits_key};
     ibv_send_wr request{.wr_id = index,
                         .sg_list = &piece,
                         .num_sge = 1,

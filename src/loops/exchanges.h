@@ -66,7 +66,7 @@ class Volley {
         incoming_(pointer_to<std::uint8_t>(bench.lanes->each.front().landing + lands_at)),
         leads_(round.role.leads) {
     // An earlier round of this size left its last number. perftest may have sent its first already.
-    if (round.role.peer == PeerKind::perftest_ng) *incoming_ = 0;
+    if (round.role.peer == PeerKind::perftest_ng && !round.has_gpu) *incoming_ = 0;
   }
 
   void post() {
@@ -129,7 +129,7 @@ class SendPingPong : public Volley<Poster> {
       : Volley<Poster>(bench, round, 0, bench.receives->payload_offset()),
         receives_(bench.receives),
         arrivals_(bench.lanes->received),
-        numbered_(!round.reliable && round.role.peer == PeerKind::perftest_ng) {
+        numbered_(!round.reliable && round.role.peer == PeerKind::perftest_ng && !round.has_gpu) {
     if (!numbered_) this->send_no_numbers();
     receives_->prime(round.message.bytes, {},
                      round.timing ? endless : round.iterations + round.added_warm_up);

@@ -6,6 +6,7 @@
 #include "loops/pattern.h"
 #include "loops/slot_poster.h"
 #include "loops/traffic.h"
+#include "resources/staging.h"
 
 namespace perftest {
 
@@ -26,7 +27,8 @@ namespace perftest {
 // What a read or an atomic has brought.
 inline void check_fetched(const Lane& lane, const Round& round, MessageName name,
                           const Pattern& pattern) {
-  const std::byte* const slot = pointer_to(lane.source + round.ring.offset_of(name.sequence));
+  const std::byte* const slot =
+      read_from(lane, lane.source + round.ring.offset_of(name.sequence), round.message.bytes);
   if (!is_atomic(round.message.operation)) {
     check_content(name, pattern, slot, round.message.bytes);
     return;

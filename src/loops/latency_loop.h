@@ -247,6 +247,9 @@ class LatencyLoop final : public Traffic {
     ++lost_;
     if (faces_perftest())
       throw Error("a ping was lost", "a stock perftest cannot go on after that");
+    if (round_.has_gpu)
+      throw Error("a ping was lost", "in GPU memory, a late answer could not be told from the next",
+                  "--load goes on after a loss");
     exchange_.give_up();
     return Wait::lost;
   }

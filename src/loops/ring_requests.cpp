@@ -35,11 +35,13 @@ class RingRequests {
 
   [[nodiscard]] bool prepare(std::uint64_t number) const {
     if (in_flight_ >= window()) return false;
-    std::byte* const slot = pointer_to(lane_.source + round_.ring.offset_of(number));
+    const std::uint64_t slot = lane_.source + round_.ring.offset_of(number);
     // A slot's content at the target stays the same, so what was read there before must go.
     if (round_.verifies && fetches_)
-      std::memset(slot, is_atomic(round_.message.operation) ? 0xff : 0, round_.message.bytes);
-    if (round_.verifies && !fetches_) Pattern(stream_, number).fill(slot, round_.message.bytes);
+      write_to(lane_, slot, round_.message.bytes,
+               Blank{is_atomic(round_.message.operation) ? 0xff : 0});
+    if (round_.verifies && !fetches_)
+      write_to(lane_, slot, round_.message.bytes, Pattern(stream_, number));
     if (is_marked_) marks_.mark(lane_.source, number);
     return true;
   }
@@ -77,8 +79,8 @@ class RingRequests {
  private:
   void check(std::uint64_t number, std::uint64_t address, std::uint32_t bytes) const {
     if (round_.verifies)
-      check_content({round_.first_lane, number}, Pattern(stream_, number), pointer_to(address),
-                    bytes);
+      check_content({round_.first_lane, number}, Pattern(stream_, number),
+                    read_from(lane_, address, bytes), bytes);
   }
 
   bool collect_fetched(const auto& answered) {
@@ -137,11 +139,11 @@ std::unique_ptr<Traffic> request_traffic(const Bench& bench, const Round& round)
   // The target of reads or atomics only lays out what they will find.
   const Lane& lane = bench.lanes->each.front();
   for (std::uint32_t slot = 0; round.verifies && slot < round.ring.slots; ++slot) {
-    std::byte* const place = pointer_to(lane.landing + round.ring.offset_of(slot));
+    const std::uint64_t place = lane.landing + round.ring.offset_of(slot);
     if (is_atomic(round.message.operation))
-      std::memset(place, 0, round.message.bytes);
+      write_to(lane, place, round.message.bytes, Blank{});
     else
-      Pattern(round.stream_of(0, Side::client), slot).fill(place, round.message.bytes);
+      write_to(lane, place, round.message.bytes, Pattern(round.stream_of(0, Side::client), slot));
   }
   return bandwidth_traffic(bench, round);
 }

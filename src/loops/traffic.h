@@ -56,6 +56,7 @@ struct Round {
   std::uint64_t added_warm_up = 0;
   std::uint64_t left_out = 0;
   bool keeps_samples = false;
+  bool has_gpu = false;  // on either side, so pings bear no numbers
   Duration gap{};
   std::optional<double> load;  // requests a second
   Arrivals arrivals = Arrivals::fixed;

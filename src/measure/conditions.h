@@ -12,6 +12,9 @@ namespace perftest {
 
 using Counters = std::map<std::string, std::uint64_t>;
 
+// What lies between two PCI devices, the nearest first. A document has these numbers.
+enum class PciPath : std::uint8_t { one_switch, switches, cpu, sockets };
+
 // What may explain one end's figures. What is unknown is absent.
 struct Conditions {
   using Figure = std::optional<double>;
@@ -25,6 +28,10 @@ struct Conditions {
   Figure device_numa_node;
   Figure traffic_numa_node;
   Figure numa_distance;  // 10 is a node's own
+  Figure gpu_index;
+  Figure gpu_path;  // a PciPath
+  Figure nearest_gpu_index;
+  Figure nearest_gpu_path;
   std::optional<std::string> governor;
   Counters counters;  // the change in each
 
@@ -50,6 +57,10 @@ inline constexpr auto condition_figures =
         {"device_numa_node", &Conditions::device_numa_node},
         {"traffic_numa_node", &Conditions::traffic_numa_node},
         {"numa_distance", &Conditions::numa_distance},
+        {"gpu_index", &Conditions::gpu_index},
+        {"gpu_path", &Conditions::gpu_path},
+        {"nearest_gpu_index", &Conditions::nearest_gpu_index},
+        {"nearest_gpu_path", &Conditions::nearest_gpu_path},
         {"threads", &Conditions::threads},
         {"cores", &Conditions::cores},
         {"loop_seconds", &Conditions::loop_seconds},

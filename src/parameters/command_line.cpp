@@ -96,6 +96,15 @@ std::pair<std::string, std::string> spell_out(Test test, const std::string& word
   return {std::string(option.name), word.substr(equals + 1)};
 }
 
+// perftest 5.6's takes no value.
+std::vector<std::string> with_gpu_named(std::vector<std::string> words) {
+  for (auto word = words.begin(); word != words.end(); ++word)
+    if (const auto next = word + 1;
+        *word == "--use_cuda" && (next == words.end() || (*next != "auto" && !parse_number(*next))))
+      *word += "=0";
+  return words;
+}
+
 std::vector<po::option> split_words(Test test, const std::vector<std::string>& arguments) {
   po::options_description described;
   for (const Option* option : all_options()) {
@@ -126,7 +135,7 @@ std::vector<po::option> split_words(Test test, const std::vector<std::string>& a
 Request parse_command_line(Test test, const std::vector<std::string>& arguments) {
   Request request;
   request.test = test;
-  for (const po::option& word : split_words(test, arguments)) {
+  for (const po::option& word : split_words(test, with_gpu_named(arguments))) {
     const std::string value = word.value.empty() ? "" : word.value.front();
     if (const Option* option = find_option(word.string_key)) {
       option->store(request, value);

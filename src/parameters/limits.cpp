@@ -51,6 +51,19 @@ void refuse_beyond_device(const Plan& plan, const Capabilities& capabilities) {
     throw Error("--report-cycles (-C) cannot run", "this machine has no steady cycle counter");
 }
 
+void refuse_beyond_gpu(const Plan& plan, const std::optional<Offer>& peer) {
+  if (!plan.memory.gpu) return;
+  const Workload& workload = plan.workload;
+  if (plan.queues.inline_bytes >= workload.sizes.front())
+    throw Error(fmt::format("--inline_size (-I) of {} cannot run with GPU memory",
+                            plan.queues.inline_bytes),
+                "the CPU copies a message that is sent inline", "leave it out");
+  if (peer && peer->kind == PeerKind::perftest_ng && !peer->has_gpu &&
+      workload.test.is_ping_pong() && !workload.reliable())
+    throw Error("an unreliable ping-pong on GPU memory cannot run",
+                "the peer numbers its pings in memory", "run the same version on both sides");
+}
+
 void refuse_beyond_perftest(const Plan& plan) {
   const Workload& workload = plan.workload;
   const auto refuse = [](const char* option) {

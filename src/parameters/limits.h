@@ -8,5 +8,6 @@ namespace perftest {
 
 void refuse_beyond_device(const Plan& plan, const Capabilities& capabilities);
 void refuse_beyond_perftest(const Plan& plan);
+void refuse_beyond_gpu(const Plan& plan, const std::optional<Offer>& peer);
 
 }  // namespace perftest

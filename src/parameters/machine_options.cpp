@@ -53,7 +53,7 @@ Option planned(std::string_view name, std::string placeholder, void (*check)(std
           .value = {.placeholder = std::move(placeholder),
                     .store =
                         [=](Request& request, std::string_view typed) {
-                          if (check != nullptr) check(typed);
+                          check(typed);
                           request.planned[std::string(name)] = typed;
                         },
                     .show = [=](const Request& request) -> std::optional<std::string> {
@@ -63,11 +63,6 @@ Option planned(std::string_view name, std::string placeholder, void (*check)(std
                     }},
           .tools = traffic,
           .level = Level::dry_run};
-}
-
-template <std::int64_t Highest>
-void up_to(std::string_view typed) {
-  static_cast<void>(read_integer(typed, {0, Highest}, Quantity::count));
 }
 
 void touches(std::string_view typed) {
@@ -117,17 +112,7 @@ OptionGroup placement_options() {
 
 OptionGroup planned_options() {
   return {"Planned", {
-    planned("use_cuda", "n", up_to<int_max>),
-    planned("use_cuda_bus_id", "address", nullptr),
-    planned("use_cuda_dmabuf", "", nullptr),
-    planned("use_cuda_pcie_mapping", "", nullptr),
-    planned("use_data_direct", "", nullptr),
-    planned("cuda_mem_type", "n", up_to<4>),
     planned("gpu_touch", "once/infinite", touches),
-    planned("use_rocm", "n", up_to<int_max>),
-    planned("use_rocm_dmabuf", "", nullptr),
-    planned("use_opencl", "n", up_to<int_max>),
-    planned("opencl_platform_id", "n", up_to<int_max>),
   }};
 }
 

@@ -2,47 +2,11 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <string>
-#include <vector>
-
 #include "base/error.h"
-#include "base/text.h"
 #include "parameters/refusals.h"
 
 namespace perftest {
 namespace {
-
-using Names = std::initializer_list<const char*>;
-
-const char* first_of(const Request& request, Names names) {
-  const auto* found =
-      std::ranges::find_if(names, [&](const char* name) { return request.planned.contains(name); });
-  return found == names.end() ? nullptr : *found;
-}
-
-void refuse_two_memories(const Request& request) {
-  std::vector<std::string> kinds;
-  if (request.mapped_file) kinds.emplace_back("--mmap");
-  for (const char* kind : {first_of(request, {"use_cuda", "use_cuda_bus_id"}),
-                           first_of(request, {"use_rocm"}), first_of(request, {"use_opencl"})})
-    if (kind != nullptr) kinds.push_back(fmt::format("--{}", kind));
-  if (kinds.size() > 1)
-    throw Error(join(kinds, " and ") + " each say where the buffer is", {}, "give one of them");
-}
-
-void refuse_lone_modifiers(const Request& request) {
-  const auto need = [&](Names modifiers, Names companions) {
-    if (const char* typed = first_of(request, modifiers);
-        typed != nullptr && first_of(request, companions) == nullptr)
-      throw Error(fmt::format("--{} needs --{}", typed, *companions.begin()));
-  };
-  need({"use_cuda_dmabuf", "cuda_mem_type"}, {"use_cuda", "use_cuda_bus_id"});
-  need({"use_data_direct", "use_cuda_pcie_mapping"}, {"use_cuda_dmabuf"});
-  need({"gpu_touch"}, {"use_cuda", "use_cuda_bus_id", "use_opencl"});
-  need({"use_rocm_dmabuf"}, {"use_rocm"});
-  need({"opencl_platform_id"}, {"use_opencl"});
-}
 
 void refuse_impossible_validation(const Request& request) {
   if (!request.data_validation) return;
@@ -74,8 +38,7 @@ void refuse_impossible_machine(const Request& request) {
   refuse_if(request.hinted_cpu.has_value() != request.hinted_memory_is_persistent.has_value() ||
                 (request.hinted_cpu && !request.processing_hint),
             "--tph_mem and --cpu_id each need the other, and --ph");
-  refuse_two_memories(request);
-  refuse_lone_modifiers(request);
+  refuse_impossible_gpu(request);
   refuse_impossible_validation(request);
 }
 

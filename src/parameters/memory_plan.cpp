@@ -96,6 +96,7 @@ MemoryPlan plan_memory(const Request& request, const Plan& plan, const Offer& ag
   memory.buffer_bytes = buffer_bytes_for(memory, plan.workload.qps);
   memory.relaxed_ordering = memory.relaxed_ordering && !request.strict_ordering;
   memory.huge_pages = request.huge_pages;
+  memory.gpu = plan_gpu(request);
   memory.on_demand = request.on_demand_paging;
   memory.null_region = request.null_region;
   memory.stays_zeroed = request.ceilings.has_value();

@@ -24,6 +24,7 @@ TypedOptions shared_options(const Request& request) {
   if (request.duration) typed.erase("iters");
   // Each device has a thread, which the peer must match.
   if (request.device_count() > 1) typed.emplace("threads", std::to_string(request.device_count()));
+  if (request.needs_write_immediate()) typed.emplace("write_with_imm", "");
   if (request.for_ever)
     typed.erase("all");
   else if (request.all_sizes)
@@ -71,6 +72,7 @@ Offer make_offer(const Request& request, const Capabilities& capabilities) {
     offer.outstanding_reads = std::min(offer.outstanding_reads, static_cast<std::uint32_t>(reads));
   offer.judges_loss =
       std::ranges::count(request.requirements, Measure::lost, &Requirement::measure) > 0;
+  offer.has_gpu = request.uses_gpu();
   offer.link_bits_per_second = capabilities.link_bits_per_second;
   // rdma_cm makes its own choice.
   if (!request.cm_queues)
@@ -81,6 +83,12 @@ Offer make_offer(const Request& request, const Capabilities& capabilities) {
 Request merge(Request request, Side side, const Offer& peer) {
   if (peer.tool != request.test.tool())
     disagree(side, request.test.tool(), peer.tool, "run the same tool on both sides");
+
+  if (peer.kind == PeerKind::perftest && request.needs_write_immediate() &&
+      !request.write_immediate)
+    throw Error("ib_write_lat on GPU memory needs perftest-ng on both sides",
+                "a stock perftest has the CPU watch the buffer",
+                "or give both sides --write_with_imm");
 
   const TypedOptions ours = shared_options(request);
   for (const Option* option : all_options()) {

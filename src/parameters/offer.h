@@ -25,6 +25,7 @@ struct Offer {
   std::uint32_t cache_line_bytes = 0;
   bool reorders = false;
   bool judges_loss = false;
+  std::optional<bool> has_gpu;                 // a release without GPU memory does not say
   std::optional<double> link_bits_per_second;  // over all its devices
   std::vector<std::string> gid_kinds;  // the best first; none where there is nothing to agree on
 };

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "parameters/defaults.h"
+#include "parameters/gpu_options.h"
 #include "parameters/machine_options.h"
 #include "parameters/raw_options.h"
 #include "parameters/study_options.h"
@@ -341,11 +342,12 @@ void Option::store(Request& request, std::string_view typed) const {
 }
 
 std::span<const OptionGroup> option_groups() {
-  static const std::array groups{
-      peer_options(),   address_options(),     path_options(),    workload_options(),
-      study_options(),  application_options(), frame_options(),   flow_options(),
-      rate_options(),   queue_options(),       memory_options(),  placement_options(),
-      report_options(), obsolete_options(),    planned_options(), other_options()};
+  static const std::array groups{peer_options(),      address_options(), path_options(),
+                                 workload_options(),  study_options(),   application_options(),
+                                 frame_options(),     flow_options(),    rate_options(),
+                                 queue_options(),     memory_options(),  gpu_options(),
+                                 placement_options(), report_options(),  obsolete_options(),
+                                 planned_options(),   other_options()};
   return groups;
 }
 

@@ -182,7 +182,7 @@ std::span<const PerftestName> perftest_names() { return names; }
 std::string_view why_unbuilt(std::string_view name) {
   if (name == "dont_xchg_versions" || name == "use_rss")
     return "perftest itself has refused it since 5.92";
-  if (name == "use_ib_dm_dmabuf") return "only buffers that the CPU can reach are built";
+  if (name == "use_ib_dm_dmabuf") return "it needs one vendor's on-adapter memory";
   for (const std::string_view memory : {"use_neuron", "use_hl", "use_mlu", "use_musa"})
     if (name.starts_with(memory)) return "it needs one vendor's accelerator and its library";
   return "it is a feature of one vendor's adapters";

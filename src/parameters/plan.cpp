@@ -25,6 +25,7 @@ Offer negotiate(Offer own, const std::optional<Offer>& peer) {
   if (!peer) return own;
   own.kind = peer->kind;
   own.judges_loss = own.judges_loss || peer->judges_loss;
+  own.has_gpu = own.has_gpu == true || peer->has_gpu == true;
   own.reorders = own.reorders && peer->reorders;
   // Only our own peer tells its port's rate.
   if (peer->kind == PeerKind::perftest_ng)
@@ -246,12 +247,13 @@ Plan make_plan(const Request& typed, Side side, const Capabilities& capabilities
                 fmt::format("the {} has no figures in this test", name_in(side_names, side)),
                 "type it on the other side");
   if (plan.role.peer == PeerKind::perftest) refuse_beyond_perftest(plan);
+  refuse_beyond_gpu(plan, peer);
 
   const std::uint64_t needed = memory_needed(plan);
   if (typed.ceilings) refuse_beyond_ceilings(plan, *typed.ceilings, needed);
   const auto needs = fmt::format("the {} needs {} of memory for this test",
                                  name_in(side_names, side), show_bytes(needed));
-  if (needed > capabilities.memory_bytes)
+  if (needed - (plan.memory.gpu ? plan.memory.buffer_bytes : 0) > capabilities.memory_bytes)
     throw Error(
         needs, "only " + show_bytes(capabilities.memory_bytes) + " is available",
         plan.workload.test.metric == Metric::rule_rate ? "lower --iters" : "lower --size or --qp");

@@ -45,6 +45,7 @@ struct Workload {
   bool stamps = false;
   bool allows_loss = false;  // since one side judges it with --require
   bool sizes_are_listed = false;
+  bool has_gpu = false;  // on either side
 
   // Each message has a slot of its own, until it has been answered or checked.
   [[nodiscard]] bool uses_rings() const { return verifies || stamps || !loads.empty(); }
@@ -194,6 +195,7 @@ struct MemoryPlan {
   std::uint64_t file_offset = 0;
   std::optional<std::string> payload_path;
   std::optional<ProcessingHints> hints;
+  std::optional<GpuPlan> gpu;
   std::uint32_t offset_bytes = 0;
   std::uint64_t walk_bytes = 0;  // for each QP
   bool walks_at_random = false;

@@ -190,24 +190,25 @@ Queues plan_queues(const Request& request, const Capabilities& capabilities, con
   const bool builder =
       workload.needs_builder() ||
       ((capabilities.prefers_builder || is_asked_for) && !request.classic_posting && !plan.raw);
-  Queues queues{
-      .post_list = request.post_list.value_or(1),
-      .inline_bytes = request.inline_bytes.value_or(
-          request.pieces > 1U ? 0 : default_inline(plan.workload, capabilities.inline_defaults)),
-      .inline_is_typed = request.inline_bytes.has_value(),
-      .posting = builder ? Posting::builder : Posting::classic,
-      .receive_list = request.receive_list.value_or(1),
-      .completions_per_poll = workload.test.is_latency()
-                                  ? Queues::poll_batch
-                                  : request.poll_batch.value_or(Queues::poll_batch),
-      .vector = request.vector.value_or(0),
-      .lockless = request.no_lock,
-      .has_credits = capabilities.is_iwarp && workload.test.verb == Verb::send &&
-                     !workload.test.is_latency() && !workload.verifies,
-      .shared_receive_queue = request.shared_receive_queue || workload.has_two_ends(),
-      .events = request.events,
-      .no_enhanced_reorder = request.no_enhanced_reorder,
-      .pieces = request.pieces.value_or(1)};
+  Queues queues{.post_list = request.post_list.value_or(1),
+                .inline_bytes = request.inline_bytes.value_or(
+                    request.pieces > 1U || request.uses_gpu()
+                        ? 0
+                        : default_inline(plan.workload, capabilities.inline_defaults)),
+                .inline_is_typed = request.inline_bytes.has_value(),
+                .posting = builder ? Posting::builder : Posting::classic,
+                .receive_list = request.receive_list.value_or(1),
+                .completions_per_poll = workload.test.is_latency()
+                                            ? Queues::poll_batch
+                                            : request.poll_batch.value_or(Queues::poll_batch),
+                .vector = request.vector.value_or(0),
+                .lockless = request.no_lock,
+                .has_credits = capabilities.is_iwarp && workload.test.verb == Verb::send &&
+                               !workload.test.is_latency() && !workload.verifies,
+                .shared_receive_queue = request.shared_receive_queue || workload.has_two_ends(),
+                .events = request.events,
+                .no_enhanced_reorder = request.no_enhanced_reorder,
+                .pieces = request.pieces.value_or(1)};
   plan_sending(request, capabilities, plan, queues);
   if (const auto rings = plan_rings(workload, agreed.cache_line_bytes); !rings.empty())
     fit_to_rings(request, capabilities, rings, plan, queues);

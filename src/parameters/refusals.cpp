@@ -62,7 +62,7 @@ void refuse_impossible_transports(const Request& request) {
   refuse_with(request.shared_receive_queue, "--use-srq");
   refuse_with(test.verb == Verb::write && request.inline_bytes > 0,
               "--inline_size (-I) in a write tool");
-  refuse_with(test.verb == Verb::write && test.is_latency() && !request.write_immediate,
+  refuse_with(test.verb == Verb::write && test.is_latency() && !request.writes_immediate(),
               "ib_write_lat without --write_with_imm, as bytes may land in any order");
 }
 
@@ -94,7 +94,7 @@ void refuse_impossible_paths(const Request& request) {
 }
 
 void refuse_impossible_waiting(const Request& request) {
-  refuse_if(request.events && request.test.verb == Verb::write && !request.write_immediate,
+  refuse_if(request.events && request.test.verb == Verb::write && !request.writes_immediate(),
             "--events (-e) cannot run in a write tool without --write_with_imm");
   refuse_if(request.vector && !request.events, "--vector (-X) needs --events (-e)");
   refuse_if(request.events && request.for_ever, "--events (-e) cannot run with --run_infinitely");

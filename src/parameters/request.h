@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/descriptor.h"
+#include "parameters/gpu_plan.h"
 #include "parameters/raw_request.h"
 #include "parameters/requirement.h"
 #include "parameters/test.h"
@@ -50,7 +51,7 @@ struct Ceilings {
 };
 
 // What was typed, and nothing else: defaults belong to the plan.
-struct Request : RawRequest {
+struct Request : RawRequest, GpuRequest {
   Test test;
   std::optional<std::string> host;
 
@@ -187,7 +188,12 @@ struct Request : RawRequest {
   }
   [[nodiscard]] std::uint32_t thread_count() const { return threads.value_or(device_count()); }
   [[nodiscard]] bool control_over_cm() const { return cm_control || cm_queues; }
-  [[nodiscard]] bool has_immediate() const { return write_immediate || send_immediate; }
+  // The CPU cannot watch GPU memory for a write.
+  [[nodiscard]] bool needs_write_immediate() const {
+    return uses_gpu() && test.verb == Verb::write && test.is_latency();
+  }
+  [[nodiscard]] bool writes_immediate() const { return write_immediate || needs_write_immediate(); }
+  [[nodiscard]] bool has_immediate() const { return writes_immediate() || send_immediate; }
   // In the ib_* tools, the client is the side that connects, whoever sends.
   [[nodiscard]] Side side() const {
     if (test.metric == Metric::rule_rate) return Side::server;

@@ -65,7 +65,7 @@ void refuse_impossible_rings(const Request& request) {
                  {request.test.raw && request.warm_up > 0U, "--warm-up in a raw tool"}});
   refuse_if(request.arrivals && !request.loads, "--arrival needs --load");
   refuse_if(request.timestamps == Timestamps::adapter && request.test.verb == Verb::write &&
-                !request.write_immediate,
+                !request.writes_immediate(),
             "--timestamps adapter needs --write_with_imm",
             "a plain write arrives with no completion");
 }

@@ -24,7 +24,7 @@ std::span<const Subcommand> subcommands() {
   const ServicePlan usual;
   // clang-format off
   static const std::vector<Subcommand> table{
-    {.name = "info", .purpose = "List the devices, their ports and GIDs, and what would stop a test",
+    {.name = "info", .purpose = "List the devices, their ports and GIDs, the GPUs, and what would stop a test",
      .own_options = {{"format", 0, "table/json", "What stdout carries (default table)"}},
      .tool_options = {"help"}},
     {.name = "serve", .purpose = "Stay up, and be the server for any of the ib_* tools",
@@ -36,7 +36,7 @@ std::span<const Subcommand> subcommands() {
        {"max-qps", 0, "n", fmt::format("Queue pairs of one test (default {})", usual.ceilings.qps)},
        {"max-threads", 0, "n", fmt::format("Traffic threads of one test (default {})", usual.ceilings.threads)}},
      .tool_options = {"port", "bind_source_ip", "ipv6-addr", "timeout", "ib-dev", "ib-port", "gid-index", "mtu", "sl", "tclass",
-                      "pin_cores", "numa_node", "help"}},
+                      "pin_cores", "numa_node", "use_cuda", "use_cuda_bus_id", "use_cuda_dmabuf", "use_rocm", "use_rocm_dmabuf", "help"}},
   };
   // clang-format on
   return table;

@@ -81,7 +81,8 @@ Workload plan_workload(const Request& request, const Capabilities& capabilities,
       .verifies = request.verifies(),
       .stamps = request.timestamps == Timestamps::adapter,
       .allows_loss = agreed.judges_loss,
-      .sizes_are_listed = request.sizes.has_value()};
+      .sizes_are_listed = request.sizes.has_value(),
+      .has_gpu = agreed.has_gpu == true};
   workload.immediate = workload.immediate || needs_numbers(request, workload);
   if (request.for_ever) {
     workload.timing = {.duration = request.duration.value_or(defaults::duration)};

@@ -70,6 +70,7 @@ std::string document_json(const Record& record) {
                 {"reason", or_null(record.reason)},
                 {"device_kind", nullptr},
                 {"device", nullptr},
+                {"gpus", Json::array()},
                 {"peer", nullptr},
                 {"clock", nullptr},
                 {"machines", nullptr},
@@ -84,6 +85,14 @@ std::string document_json(const Record& record) {
                           {"inline_bytes", setup->inline_bytes},
                           {"static_rate", setup->has_static_rate},
                           {"outstanding_reads", setup->outstanding_reads}};
+    for (const auto& [gpu, way] : setup->gpus)
+      document["gpus"].push_back(
+          {{"runtime", name_in(gpu_kind_names, record.plan.memory.gpu->kind)},
+           {"index", gpu.index},
+           {"name", gpu.name},
+           {"pci_address", gpu.pci_address.empty() ? Json() : Json(gpu.pci_address)},
+           {"registration", name_in(registration_names, way)},
+           {"gpudirect", is_gpudirect(way)}});
     if (record.plan.role.peer != PeerKind::unknown)
       document["peer"] = record.plan.role.peer == PeerKind::perftest ? "perftest" : "perftest-ng";
     document["clock"] = {{"source", setup->clock},

@@ -91,6 +91,17 @@ Json describe(const RawPlan& raw) {
           {"burst_frames", raw.burst}};
 }
 
+Json describe(const GpuPlan& gpu) {
+  return {{"runtime", name_in(gpu_kind_names, gpu.kind)},
+          {"index", or_null(gpu.index)},
+          {"pci_address", or_null(gpu.pci_address)},
+          {"platform", gpu.platform},
+          {"cuda_mem_type", static_cast<int>(gpu.memory)},
+          {"dma_buf", gpu.needs_dma_buf},
+          {"pcie_mapping", gpu.pcie_mapping},
+          {"data_direct", gpu.data_direct}};
+}
+
 }  // namespace
 
 Json describe(const Plan& plan) {
@@ -161,6 +172,7 @@ Json describe(const Plan& plan) {
                    ? Json()
                    : Json{{"limiter", name_in(limiter_names, plan.paces.front().limiter)},
                           {"burst", plan.paces.front().burst}}},
+      {"gpu", plan.memory.gpu ? describe(*plan.memory.gpu) : Json()},
       {"realtime", plan.realtime},
       {"background", plan.background.empty() ? Json() : describe(plan.background.front())},
       {"unavailable", plan.unavailable},

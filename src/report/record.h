@@ -8,10 +8,16 @@
 #include "host/machine.h"
 #include "measure/conditions.h"
 #include "measure/result.h"
+#include "memory/gpu/runtime.h"
 #include "parameters/plan.h"
 #include "resources/endpoint.h"
 
 namespace perftest {
+
+struct GpuSetup {
+  GpuFacts facts;
+  Registration registration = Registration::copied;
+};
 
 // How the plan was carried out, known once the two sides are connected.
 struct Setup {
@@ -25,6 +31,7 @@ struct Setup {
   Posting posting = Posting::classic;
   std::uint32_t inline_bytes = 0;
   std::uint32_t outstanding_reads = 0;
+  std::vector<GpuSetup> gpus;  // one for each device, or none
   std::vector<Endpoint> local;
   std::vector<Endpoint> remote;
   std::string clock;

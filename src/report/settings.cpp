@@ -45,6 +45,26 @@ void add_queues(const Plan& plan, const auto& add) {
   }
 }
 
+// Scripts look for the words "bytes of GPU buffer".
+void add_gpus(const Plan& plan, const Setup& setup, const auto& add) {
+  const auto& planned = plan.memory.gpu;
+  for (const auto& [gpu, way] : setup.gpus) {
+    add({" GPU             : ", "",
+         fmt::format("{} {}, {}{}{}", name_in(gpu_kind_names, planned->kind), gpu.index, gpu.name,
+                     gpu.pci_address.empty() ? "" : ", at ", gpu.pci_address)});
+    add({" GPU access      : ", "",
+         fmt::format("{} ({}GPUDirect)", name_in(registration_names, way),
+                     is_gpudirect(way) ? "" : "not ")});
+  }
+  if (planned)
+    add({" Allocated       : ", "",
+         fmt::format("{} bytes of GPU buffer", plan.memory.buffer_bytes)});
+  if (planned && planned->kind == GpuKind::cuda && !setup.gpus.empty())
+    add(number("", "cuda_device", setup.gpus.front().facts.index));
+  const bool is_rocm = planned && planned->kind == GpuKind::rocm;
+  add({is_rocm ? " Use ROCm memory : " : "", "Use_ROCm_memory", on_or_off(is_rocm)});
+}
+
 }  // namespace
 
 std::string title_of(const Plan& plan) {
@@ -106,7 +126,7 @@ std::vector<Setting> settings_of(const Plan& plan, const Setup& setup) {
   else
     add(number(" Max inline data : ", "Max_inline_data", setup.inline_bytes, "[B]\n"));
   add({" rdma_cm QPs\t : ", "rdma_cm_QPs", on_or_off(plan.path.connects_through_cm)});
-  add({"", "Use_ROCm_memory", "OFF"});
+  add_gpus(plan, setup, add);
   add({"", "Use_MUSA_memory", "OFF"});
   const bool has_tos = plan.path.connects_through_cm && plan.path.tos;
   add({.label = " Data ex. method : ",

@@ -75,6 +75,35 @@ Cells port_cells(const DeviceSurvey& device, const PortSurvey& port) {
           pcie};
 }
 
+constexpr auto path_names =
+    std::to_array<std::string_view>({"switch", "switches", "cpu", "sockets"});
+
+// With what lies between each GPU and each adapter.
+std::string gpu_matrix(const Survey& survey) {
+  std::vector<Cells> rows{{"GPU", "Name", "PCI", "Peer memory"}};
+  for (const GpuSurvey& gpu : survey.gpus) {
+    rows.push_back({fmt::format("{} {}", name_in(gpu_kind_names, gpu.kind), gpu.facts.index),
+                    gpu.facts.name, gpu.facts.pci_address, gpu.has_peer_memory ? "yes" : "no"});
+    for (const auto& [adapter, path] : gpu.paths) {
+      if (std::ranges::count(rows.front(), adapter) == 0) rows.front().push_back(adapter);
+      rows.back().emplace_back(name_in(path_names, path));
+    }
+  }
+  for (Cells& row : rows) row.resize(rows.front().size());
+  return columns_of(rows);
+}
+
+Json gpu_json(const GpuSurvey& gpu) {
+  Json json{{"runtime", name_in(gpu_kind_names, gpu.kind)},
+            {"index", gpu.facts.index},
+            {"name", gpu.facts.name},
+            {"pci_address", gpu.facts.pci_address},
+            {"peer_memory", gpu.has_peer_memory},
+            {"paths", Json::object()}};
+  for (const auto& [adapter, path] : gpu.paths) json["paths"][adapter] = name_in(path_names, path);
+  return json;
+}
+
 Json port_json(const DeviceSurvey& device, const PortSurvey& port) {
   Json json{{"number", port.number},     {"link", link_of(device, port)},
             {"state", state_of(port)},   {"usable", !port.obstacle},
@@ -140,8 +169,8 @@ std::string survey_table(const Survey& survey) {
     interfaces.push_back({printable(interface.name), state_of(interface),
                           std::to_string(interface.mtu_bytes), show(Mac{interface.mac})});
 
-  std::string text =
-      columns_of(ports) + columns_of(gids) + columns_of(limits) + columns_of(interfaces);
+  std::string text = columns_of(ports) + columns_of(gids) + columns_of(limits) +
+                     gpu_matrix(survey) + columns_of(interfaces);
   text += fmt::format("Locked memory: {}\n\n",
                       survey.lockable_bytes ? show_bytes(*survey.lockable_bytes) : "unlimited");
   if (const auto obstacles = obstacles_in(survey); !obstacles.empty()) {
@@ -157,11 +186,13 @@ std::string survey_table(const Survey& survey) {
 std::string survey_json(const Survey& survey) {
   Json json{{"format", 1},
             {"devices", Json::array()},
+            {"gpus", Json::array()},
             {"interfaces", Json::array()},
             {"lockable_bytes", or_null(survey.lockable_bytes)},
             {"obstacles", Json::array()},
             {"command", survey.command}};
   for (const DeviceSurvey& device : survey.devices) json["devices"].push_back(device_json(device));
+  for (const GpuSurvey& gpu : survey.gpus) json["gpus"].push_back(gpu_json(gpu));
   for (const Interface& interface : survey.interfaces)
     json["interfaces"].push_back({{"name", interface.name},
                                   {"state", state_of(interface)},

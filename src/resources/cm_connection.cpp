@@ -11,6 +11,7 @@
 
 #include "base/mapping.h"
 #include "resources/connection.h"
+#include "resources/staging.h"
 
 namespace perftest {
 
@@ -200,13 +201,15 @@ void CmConnection::learn_return_addresses(Lanes& lanes) {
   for (std::size_t left = lanes.each.size(); left != 0; --left) {
     ibv_wc arrival = await_completion(lanes.received);
     // On a shared queue, it may have taken another lane's receive.
-    const std::uint64_t landing = lanes.each.at(arrival.wr_id).landing;
+    const Lane& taken = lanes.each.at(arrival.wr_id);
     ibv_ah_attr vector{};
-    if (ibv_init_ah_from_wc(device_->verbs(), route_.port, &arrival, pointer_to<ibv_grh>(landing),
-                            &vector) != 0)
+    if (ibv_init_ah_from_wc(
+            device_->verbs(), route_.port, &arrival,
+            reinterpret_cast<ibv_grh*>(read_from(taken, taken.landing, route_header_bytes)),
+            &vector) != 0)
       fail_to_reach(*device_, errno);
     aim(*by_number.at(arrival.qp_num), vector, ntohl(arrival.imm_data));
-    std::fill_n(pointer_to(landing), route_header_bytes + 4, std::byte{});
+    write_to(taken, taken.landing, route_header_bytes + 4, Blank{});
   }
 }
 

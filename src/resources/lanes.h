@@ -30,10 +30,12 @@ struct Lane {
   std::uint64_t landing = 0;  // where the peer's messages land
   std::uint64_t remote = 0;   // the peer's landing, or its credit counters
   std::uint64_t credits = 0;
+  std::uint32_t credits_key = 0;
   std::uint32_t peer_depth = 0;
   // Tells the request that is being built where it goes, for XRC, DC and SRD.
   void (*address)(const Lane&) = nullptr;
   void* provider = nullptr;
+  const Copier* copier = nullptr;  // on a GPU
 };
 
 // What the device gave, where that may be less than the plan's default.

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "host/locked_memory.h"
 #include "resources/connection.h"
+#include "resources/gpu_registration.h"
 #include "resources/layout.h"
 
 namespace perftest {
@@ -78,11 +79,12 @@ void fill_slot(Buffer& buffer, std::uint64_t start, const Plan& plan,
 void fill(Buffer& buffer, std::uint64_t lanes, const Plan& plan,
           std::span<const std::byte> payload) {
   const MemoryPlan& memory = plan.memory;
-  if (memory.stays_zeroed) return;
+
   // A ping-pong numbers its messages in the buffer, from zero, and frames bring their own noise.
-  if (!plan.workload.test.is_ping_pong() && !plan.raw && !plan.workload.verifies)
+  if (!plan.workload.test.is_ping_pong() && !plan.raw && !plan.workload.verifies &&
+      !memory.stays_zeroed)
     buffer.fill_with_noise();
-  else if (memory.file)
+  else if (memory.file || memory.gpu)
     buffer.fill(0, buffer.memory().bytes, std::array<std::byte, 256>{});
   for (std::uint64_t lane = 0; lane < lanes && memory.payload_path; ++lane) {
     fill_slot(buffer, lane * memory.slot_bytes, plan, payload);
@@ -93,34 +95,54 @@ void fill(Buffer& buffer, std::uint64_t lanes, const Plan& plan,
 
 }  // namespace
 
-Regions::Regions(Device& device, ibv_pd* domain, const Plan& plan,
-                 std::span<const std::byte> payload)
+Regions::Regions(Device& device, ibv_pd* domain, const Plan& plan, Supplies supplies)
     : memory_(plan.memory), lanes_per_part_(memory_.region_per_qp ? 1 : plan.workload.qps) {
   if (memory_.on_demand) require_paging_on_demand(device, plan);
   if constexpr (HAVE_HINTS != 0)
     if (memory_.hints) hinted_.emplace(device, *memory_.hints);
   const std::uint32_t parts = plan.workload.qps / lanes_per_part_;
-  const unsigned access = access_for(device, plan);
   const DeviceIdentity identity = device.identity();
   for (std::uint32_t index = 0; index < parts; ++index) {
-    Part& part =
-        parts_.emplace_back(Part{.buffer = allocate(memory_, index, parts, identity.kind)});
-    fill(*part.buffer, lanes_per_part_, plan, payload);
-    ibv_mr* region = nullptr;
-    if (!hinted_)
-      region = device.register_memory(domain, part.buffer->memory(), access);
-    else if constexpr (HAVE_HINTS != 0)
-      region = hinted_->register_memory(domain, part.buffer->memory(), access);
-    if (const int code = errno; region == nullptr)
-      throw pinning_failure("cannot register a buffer of " + show_bytes(memory_.buffer_bytes), code,
-                            (memory_.buffer_bytes / parts * (parts - index)) + plan.queue_bytes());
-    part.region = {region, Release{&device}};
+    if (const Gpu* gpu = supplies.gpu) {
+      auto buffer = gpu->runtime->allocate(gpu->facts, memory_.buffer_bytes / parts);
+      GpuRegion made = register_gpu_buffer(device, domain, *gpu->runtime, *buffer, *memory_.gpu,
+                                           access_for(device, plan));
+      gpu_registration_ = made.way;
+      parts_.push_back({std::move(buffer), std::move(made.region)});
+    } else {
+      parts_.push_back(
+          registered(device, domain, plan, allocate(memory_, index, parts, identity.kind)));
+    }
+    fill(*parts_.back().buffer, lanes_per_part_, plan, supplies.payload);
   }
+  if (memory_.gpu && plan.queues.has_credits)
+    credits_ =
+        registered(device, domain, plan,
+                   host_buffer(round_up(plan.workload.qps * sizeof(CreditCounters), page_bytes()),
+                               identity.kind));
   if (!memory_.null_region) return;
   null_region_ = {device.verbs() == nullptr ? nullptr : ibv_alloc_null_mr(domain),
                   Release{&device}};
   if (!null_region_)
     throw Error("--use-null-mr cannot run", identity.name + " has no null memory region");
+}
+
+Regions::Part Regions::registered(Device& device, ibv_pd* domain, const Plan& plan,
+                                  std::unique_ptr<Buffer> buffer) {
+  const Memory memory = buffer->memory();
+  const unsigned access = access_for(device, plan);
+  ibv_mr* region = nullptr;
+  if (!hinted_)
+    region = device.register_memory(domain, memory, access);
+  else if constexpr (HAVE_HINTS != 0)
+    region = hinted_->register_memory(domain, memory, access);
+  if (const int code = errno; region == nullptr) {
+    const std::uint64_t pinned =
+        memory_.buffer_bytes / plan.workload.qps * lanes_per_part_ * parts_.size();
+    throw pinning_failure("cannot register a buffer of " + show_bytes(memory_.buffer_bytes), code,
+                          memory_.buffer_bytes - pinned + plan.queue_bytes());
+  }
+  return {std::move(buffer), {region, Release{&device}}};
 }
 
 Lane Regions::lane(std::uint32_t index) const {
@@ -133,7 +155,11 @@ Lane Regions::lane(std::uint32_t index) const {
           .source = source + memory_.offset_bytes,
           .landing = start + (lanes_per_part_ * memory_.slot_bytes) +
                      (place * memory_.landing_bytes) + memory_.offset_bytes,
-          .credits = source + memory_.slot_bytes - sizeof(CreditCounters)};
+          .credits = credits_.buffer ? address_of(credits_.buffer->memory().data) +
+                                           (index * sizeof(CreditCounters))
+                                     : source + memory_.slot_bytes - sizeof(CreditCounters),
+          .credits_key = (credits_.region ? credits_ : part).region->lkey,
+          .copier = part.buffer->memory().copier};
 }
 
 }  // namespace perftest

@@ -20,14 +20,13 @@ Handle<Object> Resources::own(Object* object, const char* name) const {
   return {object, Release{device_}};
 }
 
-Resources::Resources(Device& device, std::vector<Port> ports, const Plan& plan,
-                     std::span<const std::byte> payload)
+Resources::Resources(Device& device, std::vector<Port> ports, const Plan& plan, Supplies supplies)
     : device_(&device),
       plan_(&plan),
       ports_(std::move(ports)),
       domain_(own(device.create_domain(), "a protection domain")),
       kind_(qp_kind_for(device, plan)),
-      regions_(device, domain_.get(), plan, payload) {
+      regions_(device, domain_.get(), plan, supplies) {
   // A built-in device takes no locks anyway.
   if (plan.queues.lockless && device.verbs() != nullptr)
     lockless_domain_ =

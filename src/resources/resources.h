@@ -20,12 +20,12 @@ namespace perftest {
 class Resources {
  public:
   // With two ports, the second has the second half of the lanes.
-  Resources(Device& device, std::vector<Port> ports, const Plan& plan,
-            std::span<const std::byte> payload);
+  Resources(Device& device, std::vector<Port> ports, const Plan& plan, Supplies supplies);
 
   // One for each QP. Where XRC or DC has both ends of a lane here, all the initiators come first.
   [[nodiscard]] std::span<const Endpoint> endpoints() const { return endpoints_; }
   [[nodiscard]] const std::vector<Port>& ports() const { return ports_; }
+  [[nodiscard]] const Regions& regions() const { return regions_; }
   [[nodiscard]] const Lanes& lanes() const { return lanes_; }
 
   // For -R, before `connect`: the first, on a server, before its client starts the second.

@@ -10,6 +10,8 @@
 #include "devices/system/access.h"
 #include "devices/system/system_device.h"
 #include "host/locked_memory.h"
+#include "host/pci_tree.h"
+#include "memory/gpu/library.h"
 #include "parameters/defaults.h"
 #include "resources/port.h"
 
@@ -43,6 +45,26 @@ DeviceSurvey survey_device(const std::string& name) {
     survey.obstacle = problem;
   }
   return survey;
+}
+
+// A machine without the library has no such GPU, and that is no obstacle.
+void survey_gpus(Survey& survey, GpuKind kind) {
+  try {
+    const auto runtime = open_gpu_runtime({.kind = kind});
+    const PciTree tree;
+    for (const GpuFacts& facts : runtime->gpus()) {
+      GpuSurvey& gpu =
+          survey.gpus.emplace_back(GpuSurvey{kind, facts, runtime->peer_memory().is_loaded});
+      for (const DeviceSurvey& device : survey.devices)
+        if (const auto path =
+                tree.path(pci_address_of(device.identity.sysfs_path), facts.pci_address))
+          gpu.paths.emplace_back(device.identity.name, *path);
+    }
+  } catch (const VendorLibrary::Absent&) {
+    return;
+  } catch (const Error& problem) {
+    survey.obstacles.push_back(problem);
+  }
 }
 
 // An adapter if one will do, or else a software device.
@@ -85,6 +107,7 @@ Survey survey_machine() {
 
   names.emplace_back(defaults::soft_device);
   for (const std::string& name : names) survey.devices.push_back(survey_device(name));
+  for (const GpuKind kind : {GpuKind::cuda, GpuKind::rocm}) survey_gpus(survey, kind);
   survey.interfaces = list_interfaces();
   std::erase_if(survey.interfaces,
                 [](const Interface& interface) { return !interface.carries_ethernet; });

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "host/interface.h"
 #include "measure/conditions.h"
+#include "memory/gpu/runtime.h"
 #include "resources/gids.h"
 
 namespace perftest {
@@ -27,10 +28,18 @@ struct DeviceSurvey {
   std::optional<Error> obstacle;
 };
 
+struct GpuSurvey {
+  GpuKind kind = GpuKind::cuda;
+  GpuFacts facts;
+  bool has_peer_memory = false;
+  std::vector<std::pair<std::string, PciPath>> paths;  // to each adapter that is on PCI
+};
+
 // What this machine offers this user.
 struct Survey {
   std::vector<DeviceSurvey> devices;  // soft0 is the last
   std::vector<Interface> interfaces;  // that carry Ethernet
+  std::vector<GpuSurvey> gpus;
   std::optional<std::uint64_t> lockable_bytes;
   std::vector<Error> obstacles;  // that are no one device's
   std::string command;           // that would work

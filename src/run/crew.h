@@ -16,6 +16,7 @@ class Crew {
   Crew(const Plan& plan, const Station& station, Watchdog& watchdog);
 
   [[nodiscard]] const Worker& first() const { return *workers_.front(); }
+  [[nodiscard]] const Worker& worker(std::size_t thread) const { return *workers_.at(thread); }
   [[nodiscard]] std::vector<Endpoint> endpoints() const;
   // Up to where traffic may flow. Gives the peer's endpoints.
   std::vector<Endpoint> connect(Dialect& peer);

@@ -18,6 +18,9 @@ Setup connect(Crew& crew, const Station& station, Dialect& peer) {
   auto remote = crew.connect(peer);
   std::vector<std::string> devices;
   for (const Port& each : station.ports()) devices.push_back(each.device.name);
+  std::vector<GpuSetup> gpus;
+  for (const Gpu& gpu : station.gpus())
+    gpus.push_back({gpu.facts, *crew.worker(gpus.size()).gpu_registration()});
   const Port& port = worker.ports().front();
   return {.device = join(devices, ","),
           .device_kind = name_of(port.device.kind),
@@ -31,6 +34,7 @@ Setup connect(Crew& crew, const Station& station, Dialect& peer) {
           .posting = worker.granted().posting,
           .inline_bytes = worker.granted().inline_bytes,
           .outstanding_reads = worker.granted().outstanding_reads,
+          .gpus = std::move(gpus),
           .local = std::move(local),
           .remote = std::move(remote),
           .clock = std::string(station.clock().name()),

@@ -85,6 +85,8 @@ Station::Station(const Request& request, Seat seat, Watchdog& watchdog,
     combine(ports_.front().capabilities, more.capabilities);
     ports_.push_back(std::move(more));
   }
+  // First, so that the runtime's threads do not inherit the traffic's cores.
+  if (const auto gpu = plan_gpu(request)) find_gpus(*gpu);
   place(seat, watchdog);
   if (!request.counters || request.test.raw) return;
   if (port().device.sysfs_path.empty())
@@ -96,6 +98,16 @@ std::unique_ptr<Device> Station::open(std::size_t index) const {
   Request one = request_;
   if (one.device) one.device = split(*one.device, ',').at(index);
   return open_for(one, route_);
+}
+
+void Station::find_gpus(const GpuPlan& plan) {
+  // Otherwise libmlx5 takes a small message from its completion, and copies it with the CPU. It
+  // reads this as each QP is made.
+  setenv("MLX5_SCATTER_TO_CQE", "0", 1);
+  const std::shared_ptr<const GpuRuntime> runtime = open_gpu_runtime(plan);
+  const PciTree tree;
+  for (const Port& port : ports_)
+    gpus_.push_back(choose_gpu(runtime, plan, tree, port.device.sysfs_path));
 }
 
 // With several devices, each worker's memory follows its own core.
@@ -126,7 +138,8 @@ std::vector<Site> Station::sites_for(const Plan& plan) const {
   if (count == 1)
     return {{.device = device_,
              .ports = ports_for(plan, *device_, port()),
-             .shares_a_core = placement_.shares_a_core}};
+             .shares_a_core = placement_.shares_a_core,
+             .gpu = gpu_for(0)}};
 
   std::vector<Site> sites;
   std::map<unsigned, unsigned> threads_on;
@@ -140,7 +153,8 @@ std::vector<Site> Station::sites_for(const Plan& plan) const {
     sites.push_back(
         {.device = device,
          .ports = ports_for(is_background ? plan.background.front() : plan, *device, ports_[index]),
-         .cpu = cpu});
+         .cpu = cpu,
+         .gpu = gpu_for(index)});
   }
   for (Site& site : sites)
     site.shares_a_core = placement_.shares_a_core || threads_on[*site.cpu] > 1;
@@ -171,6 +185,7 @@ Facts Station::facts() const {
   facts["device"] = port().device.name;
   facts["device_kind"] = name_of(port().device.kind);
   facts["firmware"] = port().firmware;
+  if (!gpus_.empty()) facts["gpu"] = gpus_.front().facts.name;
   facts["cpus"] = show_cpus(placement_.traffic);
   return facts;
 }

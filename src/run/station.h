@@ -11,6 +11,7 @@
 #include "devices/system/cm.h"
 #include "host/placement.h"
 #include "measure/clock.h"
+#include "memory/gpu/choice.h"
 #include "parameters/request.h"
 #include "resources/port.h"
 #include "run/watchdog.h"
@@ -23,6 +24,7 @@ struct Site {
   std::vector<Port> ports;
   std::optional<unsigned> cpu;  // unless it is the calling thread
   bool shares_a_core = false;
+  const Gpu* gpu = nullptr;
 };
 
 // This end, as far as it can be made ready with no peer: the open port, the clock, and the calling
@@ -41,6 +43,8 @@ class Station {
   [[nodiscard]] const Cpus& cpus() const { return cpus_; }
   [[nodiscard]] const std::optional<CmRoute>& route() const { return route_; }
   [[nodiscard]] std::span<const std::byte> payload() const { return payload_; }
+  // One for each device, or none.
+  [[nodiscard]] const std::vector<Gpu>& gpus() const { return gpus_; }
   [[nodiscard]] const Placement& placement() const { return placement_; }
   [[nodiscard]] const Clock& clock() const { return clock_; }
   [[nodiscard]] Facts facts() const;
@@ -50,6 +54,10 @@ class Station {
   // The peer may have asked for a second port, or for a GID.
   [[nodiscard]] std::vector<Port> ports_for(const Plan& plan, Device& device,
                                             const Port& found) const;
+  void find_gpus(const GpuPlan& plan);
+  [[nodiscard]] const Gpu* gpu_for(std::size_t index) const {
+    return gpus_.empty() ? nullptr : &gpus_[index];
+  }
   void place(Seat seat, Watchdog& watchdog);
 
   Request request_;
@@ -58,6 +66,7 @@ class Station {
   std::shared_ptr<Device> device_;
   PortWish wish_;
   std::vector<Port> ports_;
+  std::vector<Gpu> gpus_;
   Cpus cpus_;
   Placement placement_;
   std::vector<std::vector<unsigned>> cores_;  // near each device

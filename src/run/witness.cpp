@@ -41,6 +41,17 @@ Witness::Witness(const Plan& plan, const Station& station) : plan_(&plan) {
   if (each.size() > 1)
     conditions_.device_numa_node = conditions_.traffic_numa_node = conditions_.numa_distance =
         std::nullopt;
+  // The farthest stands for all. Data Direct has a path of its own, which the tree does not show.
+  if (!station.gpus().empty()) {
+    const Gpu& gpu = *std::ranges::max_element(station.gpus(), {}, &Gpu::path);
+    conditions_.gpu_index = gpu.facts.index;
+    if (gpu.path && gpu.nearest_path && !plan.memory.gpu->data_direct &&
+        plan.memory.gpu->memory != CudaMemory::host) {
+      conditions_.gpu_path = static_cast<double>(*gpu.path);
+      conditions_.nearest_gpu_index = gpu.nearest_index;
+      conditions_.nearest_gpu_path = static_cast<double>(*gpu.nearest_path);
+    }
+  }
   conditions_.mtu_bytes = plan.path.mtu_bytes;
   conditions_.threads = plan.busy_threads();
   conditions_.cores = station.port().capabilities.cores;

@@ -27,6 +27,10 @@ class Worker {
   [[nodiscard]] std::span<const Endpoint> endpoints() const { return resources_.endpoints(); }
   [[nodiscard]] const Granted& granted() const { return resources_.lanes().granted; }
 
+  [[nodiscard]] std::optional<Registration> gpu_registration() const {
+    return resources_.regions().gpu_registration();
+  }
+
   // Up to where traffic may flow. Gives the peer's endpoints.
   std::vector<Endpoint> connect(Dialect& peer);
   [[nodiscard]] const std::vector<Port>& ports() const { return resources_.ports(); }

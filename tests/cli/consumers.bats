@@ -78,10 +78,10 @@ decimal='[0-9]+\.[0-9]+'
   [[ $(grep -c t_avg perftest_out.json) == 1 ]]
 }
 
-@test "--help lists the transports, and no GPU option that the build lacks" {
+@test "--help lists the transports, and no option that the build lacks" {
   ib_write_bw --help >client/out
   grep -qE -- '--connection=<RC/UC/UD/XRC(/DC)?(/SRD)?>' client/out
-  run -1 grep -E 'use_rocm_dmabuf|use_cuda_dmabuf|use_data_direct' client/out
+  run -1 grep -E 'gpu_touch|use_neuron' client/out
 }
 
 @test "options may be abbreviated or bundled, and the two sides may differ in their own" {

@@ -61,8 +61,3 @@ top=$BATS_TEST_DIRNAME/../..
 @test "the manual's table of options is the one that the code gives" {
   diff <(sed -n '/^| State | Options |$/,$p' "$top/docs/compatibility.md") <("${NULLVERBS%/.libs/*}/option-table")
 }
-
-@test "what only --dry-run takes is refused in a run" {
-  run -1 ib_write_bw -d soft0 --loopback --use_cuda 0
-  [[ $output == *'--use_cuda cannot run'* ]]
-}

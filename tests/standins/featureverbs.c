@@ -6,6 +6,7 @@
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <infiniband/efadv.h>
 #include <infiniband/mlx5dv.h>
 #include <infiniband/verbs.h>
@@ -13,6 +14,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #undef ibv_reg_mr
 
@@ -45,8 +47,8 @@ static struct {
 static void* refuse(int error) { return errno = error, NULL; }
 static struct extra* extra_of(struct ibv_qp* qp) { return qp->qp_context; }
 
-/* $FEATUREVERBS_LACKS names what this adapter cannot do: rate, odp or reorder; or reads, for EFA,
- * which states no limit on them. */
+/* $FEATUREVERBS_LACKS names what this adapter cannot do: rate, odp, reorder, dmabuf or peers; or
+ * reads, for EFA, which states no limit on them. */
 static bool lacks(const char* feature) {
   return strstr(getenv("FEATUREVERBS_LACKS") ?: "", feature);
 }
@@ -292,7 +294,23 @@ struct ibv_mr* ibv_reg_mr_iova2(struct ibv_pd* pd, void* addr, size_t length, ui
                                 unsigned access) {
   RECORD("reg_mr on_demand=%d relaxed=%d", !!(access & IBV_ACCESS_ON_DEMAND),
          !!(access & IBV_ACCESS_RELAXED_ORDERING));
+  /* What the CPU cannot read is a GPU's, which only a peer-memory client can pin. */
+  if (lacks("peers") && faccessat(AT_FDCWD, addr, F_OK, 0) != 0 && errno == EFAULT) return NULL;
   return ibv_reg_mr(pd, addr, length, 0);
+}
+
+struct ibv_mr* mlx5dv_reg_dmabuf_mr(struct ibv_pd* pd, uint64_t offset, size_t length,
+                                    uint64_t iova, int fd, int access, int mlx5_access) {
+  RECORD("reg_dmabuf_mr data_direct=%d scatter=%s", mlx5_access,
+         getenv("MLX5_SCATTER_TO_CQE") ?: "1");
+  if (lacks("dmabuf")) return refuse(EOPNOTSUPP);
+  if (fcntl(fd, F_GETFD) < 0 || offset % 4096 != iova % 4096) return refuse(EINVAL);
+  return ibv_reg_mr(pd, (void*)iova, length, 0);
+}
+
+struct ibv_mr* ibv_reg_dmabuf_mr(struct ibv_pd* pd, uint64_t offset, size_t length, uint64_t iova,
+                                 int fd, int access) {
+  return mlx5dv_reg_dmabuf_mr(pd, offset, length, iova, fd, access, 0);
 }
 
 #if HAVE_HINTS

@@ -101,7 +101,7 @@ TEST(Help, IsForOneToolAndShowsItsDefaults) {
   EXPECT_THAT(write, HasSubstr("(default 5000)"));
   EXPECT_THAT(write, HasSubstr("--connection=<RC/UC/UD/XRC"));
   EXPECT_THAT(write, testing::Not(HasSubstr("--atomic_type")));
-  EXPECT_THAT(write, testing::Not(HasSubstr("use_cuda")));
+  EXPECT_THAT(write, testing::Not(HasSubstr("gpu_touch")));
   EXPECT_THAT(help_text({.verb = Verb::atomic}), HasSubstr("--atomic_type"));
 }
 

@@ -68,7 +68,8 @@ void perform_through_agent(const Access& access, Peer& peer) {
   }
 }
 
-CopyAgent::CopyAgent(Directory& directory) : directory_(&directory), thread_([this] { serve(); }) {}
+CopyAgent::CopyAgent(Directory& directory, const Copiers& copiers)
+    : directory_(&directory), copiers_(&copiers), thread_([this] { serve(); }) {}
 
 CopyAgent::~CopyAgent() {
   directory_->mailbox.phase = Mailbox::closed;
@@ -94,7 +95,11 @@ void CopyAgent::serve() {
     const RegionRecord& region = directory_->regions.at(slot_of(access.key));
     mailbox.allowed = access.bytes > 0 && access.bytes <= mailbox.data.size() &&
                       region.allows(access.key, region.domain, 0, access.address, access.bytes);
-    if (mailbox.allowed) perform(access, pointer_to(access.address));
+    try {
+      if (mailbox.allowed) copiers_->perform(access);
+    } catch (const std::exception&) {
+      mailbox.allowed = false;
+    }
     advance(mailbox, Mailbox::asked, Mailbox::answered);
   }
 }

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "devices/shm/access.h"
+#include "devices/shm/copiers.h"
 #include "devices/shm/peer.h"
 
 namespace perftest::shm {
@@ -14,7 +15,7 @@ void perform_through_agent(const Access& access, Peer& peer);
 // The thread that serves this context's mailbox, once it has memory that cannot be shared.
 class CopyAgent {
  public:
-  explicit CopyAgent(Directory& directory);
+  CopyAgent(Directory& directory, const Copiers& copiers);
   CopyAgent(const CopyAgent&) = delete;
   CopyAgent& operator=(const CopyAgent&) = delete;
   ~CopyAgent();
@@ -23,6 +24,7 @@ class CopyAgent {
   void serve();
 
   Directory* directory_;
+  const Copiers* copiers_;
   std::thread thread_;
 };
 

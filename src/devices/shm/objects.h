@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "devices/shm/copiers.h"
 #include "devices/shm/engine.h"
 #include "devices/shm/segment.h"
 
@@ -18,6 +19,7 @@ struct Context : ibv_context {
   Context();
 
   Segment segment;
+  Copiers copiers;
   Engine engine;
   std::vector<QueuePair*> qps;  // by slot
 };

@@ -70,7 +70,7 @@ QueuePair::QueuePair(Context& owner, const ibv_qp_init_attr_ex& attributes)
                                                         .pieces = attributes.cap.max_recv_sge})),
       receives_(own_receives_ ? own_receives_.get() : static_cast<ReceiveQueue*>(attributes.srq)),
       self_(publish(attributes)),
-      sends_(owner.engine, owner.segment.directory(), self_,
+      sends_(owner.engine, owner.segment.directory(), owner.copiers, self_,
              *static_cast<CompletionQueue*>(attributes.send_cq)->ring(), attributes.cap) {
   qp_base.qp_num = self_.number;
   const std::uint32_t slot = slot_of(self_.number);

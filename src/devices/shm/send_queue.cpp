@@ -31,7 +31,7 @@ Duration rnr_wait(std::uint8_t code) {
 
 }  // namespace
 
-SendQueue::SendQueue(Engine& engine, const Directory& directory, Route own,
+SendQueue::SendQueue(Engine& engine, const Directory& directory, const Copiers& copiers, Route own,
                      CompletionRing& completions, const ibv_qp_cap& capacity)
     : engine_(&engine),
       own_(std::move(own)),
@@ -42,7 +42,7 @@ SendQueue::SendQueue(Engine& engine, const Directory& directory, Route own,
       requests_(mask_ + 1),
       pieces_(requests_.size() * pieces_each_),
       inline_data_(requests_.size() * capacity.max_inline_data),
-      transmitter_(directory, *own_.record) {}
+      transmitter_(directory, copiers, *own_.record) {}
 
 SendQueue::~SendQueue() { reset(); }
 

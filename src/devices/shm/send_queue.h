@@ -22,8 +22,8 @@ class SendQueue {
   };
 
   // `own` is the route into this QP, whose receives a failed send flushes.
-  SendQueue(Engine& engine, const Directory& directory, Route own, CompletionRing& completions,
-            const ibv_qp_cap& capacity);
+  SendQueue(Engine& engine, const Directory& directory, const Copiers& copiers, Route own,
+            CompletionRing& completions, const ibv_qp_cap& capacity);
   SendQueue(const SendQueue&) = delete;
   SendQueue& operator=(const SendQueue&) = delete;
   ~SendQueue();

@@ -94,8 +94,10 @@ class SoftDevice final : public Device {
     const int problem = errno_of([&] {
       constexpr unsigned writes = IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC;
       if ((access & writes) != 0 && (access & IBV_ACCESS_LOCAL_WRITE) == 0) refuse(EINVAL);
-      if (memory.descriptor < 0 && !agent_) agent_.emplace(context_.segment.directory());
+      if (memory.descriptor < 0 && !agent_)
+        agent_.emplace(context_.segment.directory(), context_.copiers);
       key = context_.segment.keys().take();
+      if (memory.copier != nullptr) context_.copiers.add(key, *memory.copier);
     });
     if (problem != 0) return nullptr;
 
@@ -168,6 +170,7 @@ class SoftDevice final : public Device {
   void destroy(ibv_pd* domain) noexcept override { dispose<ibv_pd>(domain); }
   void destroy(ibv_mr* region) noexcept override {
     region_record(region->lkey).key = 0;
+    context_.copiers.remove(region->lkey);
     context_.segment.keys().give_back(region->lkey);
     dispose<ibv_mr>(region);
   }

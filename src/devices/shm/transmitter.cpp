@@ -30,7 +30,8 @@ void flush_receives(ReceiveRing& receives, CompletionRing& completions, std::uin
   if (const ibv_wc_status status = check_locally(request); status != IBV_WC_SUCCESS) return status;
   Attempt outcome = IBV_WC_RETRY_EXC_ERR;
   try {
-    if (is_heard(request)) outcome = deliver(request);
+    if (is_heard(request))
+      outcome = copiers_->any() && !request.is_inline ? deliver_staged(request) : deliver(request);
   } catch (const std::exception&) {
     // Part of the request may have been done, so it is not tried again.
     return peer_->alive() ? IBV_WC_GENERAL_ERR : IBV_WC_RETRY_EXC_ERR;
@@ -97,6 +98,31 @@ Attempt Transmitter::deliver(const WorkRequest& request) {
     default:
       return send(request);
   }
+}
+
+// Through host memory, since this side's may be on a GPU.
+Attempt Transmitter::deliver_staged(WorkRequest request) {
+  staged_.resize(request.bytes);
+  const ibv_sge whole{.addr = address_of(staged_.data()),
+                      .length = static_cast<std::uint32_t>(request.bytes)};
+  const std::span<const ibv_sge> pieces = std::exchange(request.pieces, {&whole, 1});
+  const auto copy = [&](Action action) {
+    std::byte* place = staged_.data();
+    for (const ibv_sge& piece : pieces) {
+      if (piece.length != 0)
+        copiers_->perform({.action = action,
+                           .key = piece.lkey,
+                           .address = piece.addr,
+                           .bytes = piece.length,
+                           .local = place});
+      place += piece.length;
+    }
+  };
+  const bool fetches = is_atomic(request.opcode) || request.opcode == IBV_WR_RDMA_READ;
+  if (!fetches) copy(Action::read);
+  const Attempt outcome = deliver(request);
+  if (fetches && outcome == IBV_WC_SUCCESS) copy(Action::write);
+  return outcome;
 }
 
 Attempt Transmitter::reach(const WorkRequest& request, Action action, std::uint32_t needed_access) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <span>
+#include <vector>
 
 #include "devices/shm/copy_agent.h"
 #include "devices/shm/peer.h"
@@ -32,7 +33,8 @@ using Attempt = ibv_wc_status;
 // Carries out one QP's requests, with the checks of both the sending and the receiving adapter.
 class Transmitter {
  public:
-  Transmitter(const Directory& own, const QpRecord& qp) : own_(&own), qp_(&qp) {}
+  Transmitter(const Directory& own, const Copiers& copiers, const QpRecord& qp)
+      : own_(&own), copiers_(&copiers), qp_(&qp) {}
 
   void set_first_psn(std::uint32_t psn) { first_psn_ = psn; }
   [[nodiscard]] Attempt attempt(const WorkRequest& request) noexcept;
@@ -54,6 +56,7 @@ class Transmitter {
   [[nodiscard]] ibv_wc_status check_locally(const WorkRequest& request) const;
   [[nodiscard]] bool is_heard(const WorkRequest& request);
   [[nodiscard]] Attempt deliver(const WorkRequest& request);
+  [[nodiscard, gnu::noinline]] Attempt deliver_staged(WorkRequest request);
   [[nodiscard]] Attempt send(const WorkRequest& request);
   [[nodiscard]] Attempt reach(const WorkRequest& request, Mailbox::Action action,
                               std::uint32_t needed_access);
@@ -66,6 +69,8 @@ class Transmitter {
   [[gnu::noinline]] Attempt break_responder(Attempt status);
 
   const Directory* own_;
+  const Copiers* copiers_;
+  std::vector<std::byte> staged_;
   const QpRecord* qp_;
   std::uint32_t first_psn_ = 0;
   // The last that were used: a QP seldom changes them.

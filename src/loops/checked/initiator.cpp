@@ -24,8 +24,8 @@ Initiator::Initiator(const Bench& bench, const Round& round)
         {SlotPoster(lane, round.message, round.list.length), LaneWindow(round.ring.slots)});
     // No atomic returns all ones, and no pattern starts with a zero.
     if (!pushes_)
-      std::memset(pointer_to(lane.source), is_atomic(round.message.operation) ? 0xff : 0,
-                  round.ring.stride * round.ring.slots);
+      write_to(lane, lane.source, round.ring.stride * round.ring.slots,
+               Blank{is_atomic(round.message.operation) ? 0xff : 0});
   }
 }
 
@@ -80,7 +80,9 @@ bool Initiator::post(std::uint32_t lane, std::uint64_t allowed) {
     transfer.label |= std::uint64_t{lane} << lane_shift;
     transfer.immediate =
         StreamNumber{lane, round_.number, static_cast<std::uint16_t>(queue.posted)}.packed();
-    if (pushes_) pattern_of(lane, queue.posted).fill(pointer_to(transfer.local), transfer.bytes);
+    if (pushes_)
+      write_to(bench_.lanes->each[lane], transfer.local, transfer.bytes,
+               pattern_of(lane, queue.posted));
     queue.poster.add(transfer);
   }
   queue.poster.ring();

@@ -6,6 +6,8 @@
 #include <atomic>
 #include <cstring>
 
+#include "resources/staging.h"
+
 namespace perftest {
 
 Target::Target(const Bench& bench, const Round& round)
@@ -15,15 +17,13 @@ Target::Target(const Bench& bench, const Round& round)
       completions_(round.poll_batch) {
   for (std::uint32_t lane = 0; lane < lanes_.size() && round.message.operation != Operation::send;
        ++lane)
-    std::memset(slot_of(lane, 0), 0, round.ring.stride * round.ring.slots);
+    write_to(bench.lanes->each[lane], slot_of(lane, 0), round.ring.stride * round.ring.slots,
+             Blank{});
   if (round.message.operation == Operation::read)
     for (std::uint32_t lane = 0; lane < lanes_.size(); ++lane)
       while (lanes_[lane].next() <
-             std::min<std::uint64_t>(round.ring.slots, round.timing ? endless : round.iterations)) {
-        pattern_of(lane, lanes_[lane].next())
-            .fill(slot_of(lane, lanes_[lane].next()), round.message.bytes);
-        lanes_[lane].finish(lanes_[lane].next());
-      }
+             std::min<std::uint64_t>(round.ring.slots, round.timing ? endless : round.iterations))
+        lay_out_next(lane);
   if (bench.slot_receives != nullptr) bench.slot_receives->prime(round.ring, round.iterations);
 }
 
@@ -31,8 +31,19 @@ Pattern Target::pattern_of(std::uint32_t lane, std::uint64_t number) const {
   return {round_.stream_of(lane, other(round_.role.side)), number};
 }
 
-std::byte* Target::slot_of(std::uint32_t lane, std::uint64_t number) const {
-  return pointer_to(bench_.lanes->each[lane].landing + round_.ring.offset_of(number));
+std::uint64_t Target::slot_of(std::uint32_t lane, std::uint64_t number) const {
+  return bench_.lanes->each[lane].landing + round_.ring.offset_of(number);
+}
+
+std::byte* Target::message_at(std::uint32_t lane, std::uint64_t address) const {
+  return read_from(bench_.lanes->each[lane], address, round_.message.bytes);
+}
+
+void Target::lay_out_next(std::uint32_t lane) {
+  const std::uint64_t number = lanes_[lane].next();
+  write_to(bench_.lanes->each[lane], slot_of(lane, number), round_.message.bytes,
+           pattern_of(lane, number));
+  lanes_[lane].finish(number);
 }
 
 std::optional<std::uint64_t> Target::end() const {
@@ -70,8 +81,7 @@ bool Target::lay_out(std::uint32_t lane) {
   if (number >= bench_.pulse->peer_credits().checked + round_.ring.slots ||
       (!round_.timing && number >= round_.iterations))
     return false;
-  pattern_of(lane, number).fill(slot_of(lane, number), round_.message.bytes);
-  lanes_[lane].finish(number);
+  lay_out_next(lane);
   return true;
 }
 
@@ -81,7 +91,7 @@ bool Target::check_writes(std::uint32_t lane) {
   const std::uint64_t number = lanes_[lane].next();
   if (number >= bench_.pulse->peer_credits().produced) return false;
   const Pattern pattern = pattern_of(lane, number);
-  std::byte* const slot = slot_of(lane, number);
+  const std::byte* const slot = message_at(lane, slot_of(lane, number));
   const std::uint32_t bytes = round_.message.bytes;
   if (const auto offset = pattern.first_difference(slot, bytes)) {
     if (number >= overdue_) return false;
@@ -94,7 +104,7 @@ bool Target::check_writes(std::uint32_t lane) {
   } else {
     ++delivered_;
   }
-  if (!round_.reliable) std::memset(slot, 0, bytes);
+  if (!round_.reliable) write_to(bench_.lanes->each[lane], slot_of(lane, number), bytes, Blank{});
   lanes_[lane].finish(number);
   return true;
 }
@@ -132,7 +142,8 @@ void Target::take(const ibv_wc& arrival) {
     fail_check(name, "its length", bytes, receives.bytes_of(arrival));
   const bool is_send = round_.message.operation == Operation::send;
   check_content(name, pattern_of(lane, number),
-                is_send ? pointer_to(receives.payload_of(arrival)) : slot_of(lane, number), bytes);
+                message_at(lane, is_send ? receives.payload_of(arrival) : slot_of(lane, number)),
+                bytes);
   lanes_[lane].finish(number);
   ++delivered_;
 }
@@ -170,7 +181,8 @@ void Target::check_sums() const {
   for (std::uint32_t lane = 0; lane < lanes_.size() && is_atomic(round_.message.operation);
        ++lane) {
     const std::uint64_t sum =
-        std::atomic_ref(*reinterpret_cast<std::uint64_t*>(slot_of(lane, 0))).load();
+        std::atomic_ref(*reinterpret_cast<std::uint64_t*>(message_at(lane, slot_of(lane, 0))))
+            .load();
     if (sum != end())
       fail_check({round_.first_lane + lane, *end() - 1}, "the final sum", *end(), sum);
   }

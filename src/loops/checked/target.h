@@ -31,7 +31,9 @@ class Target {
   bool lay_out(std::uint32_t lane);
   [[nodiscard]] std::optional<std::uint64_t> end() const;
   [[nodiscard]] Pattern pattern_of(std::uint32_t lane, std::uint64_t number) const;
-  [[nodiscard]] std::byte* slot_of(std::uint32_t lane, std::uint64_t number) const;
+  [[nodiscard]] std::uint64_t slot_of(std::uint32_t lane, std::uint64_t number) const;
+  [[nodiscard]] std::byte* message_at(std::uint32_t lane, std::uint64_t address) const;
+  void lay_out_next(std::uint32_t lane);
   void publish();
 
   Bench bench_;

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/copier.h"
+#include "memory/buffer.h"
+#include "parameters/gpu_plan.h"
+
+namespace perftest {
+
+struct GpuFacts {
+  std::uint32_t index = 0;
+  std::string name;
+  std::string pci_address;  // empty if the runtime does not say
+};
+
+// Where the pages of a GPU buffer are.
+enum class Residence : std::uint8_t {
+  gpu,
+  either,       // they have an ordinary address, and the driver may move them
+  unreachable,  // only the runtime's copies see what the device sees
+  host,
+};
+
+struct DmaBuf {
+  Descriptor file;
+  std::uint64_t offset = 0;
+};
+
+// A buffer that only its runtime reads and writes.
+class GpuBuffer : public Buffer, public Copier {
+ public:
+  [[nodiscard]] Memory memory() const final {
+    return {.data = data_, .bytes = bytes_, .copier = this};
+  }
+  void fill_with_noise() final;
+  void fill(std::size_t offset, std::size_t bytes, std::span<const std::byte> pattern) final;
+
+  [[nodiscard]] virtual Residence residence() const = 0;
+  // Throws, with what is missing.
+  [[nodiscard]] virtual DmaBuf export_dma_buf() const;
+
+ protected:
+  explicit GpuBuffer(std::size_t bytes) : bytes_(bytes) {}
+
+  std::byte* data_ = nullptr;
+  std::size_t bytes_;
+};
+
+// One vendor's way to its GPUs.
+class GpuRuntime {
+ public:
+  GpuRuntime() = default;
+  GpuRuntime(const GpuRuntime&) = delete;
+  GpuRuntime& operator=(const GpuRuntime&) = delete;
+  virtual ~GpuRuntime() = default;
+
+  // Those that this process may see: at least one.
+  [[nodiscard]] virtual std::vector<GpuFacts> gpus() const = 0;
+  // Its content is unknown, and it must not outlive the runtime.
+  [[nodiscard]] virtual std::unique_ptr<GpuBuffer> allocate(const GpuFacts& gpu,
+                                                            std::size_t bytes) const = 0;
+
+  // The kernel's client for registering by address: how it is got, and whether it shows itself.
+  struct PeerMemory {
+    const char* name = "";
+    bool is_loaded = false;
+  };
+  [[nodiscard]] virtual PeerMemory peer_memory() const { return {}; }
+};
+
+// Each throws if its library, its driver or any GPU is missing.
+[[nodiscard]] std::unique_ptr<GpuRuntime> open_cuda(const GpuPlan& plan);
+[[nodiscard]] std::unique_ptr<GpuRuntime> open_rocm();
+[[nodiscard]] std::unique_ptr<GpuRuntime> open_opencl(std::uint32_t platform);
+[[nodiscard]] std::unique_ptr<GpuRuntime> open_gpu_runtime(const GpuPlan& plan);
+
+// GPUs pin their memory for others in pages of this size.
+inline constexpr std::size_t gpu_page_bytes = std::size_t{64} * 1024;
+
+[[noreturn]] void refuse_gpu_size(const GpuFacts& gpu, std::size_t bytes, std::size_t free_bytes);
+
+}  // namespace perftest

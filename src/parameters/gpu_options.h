@@ -1,0 +1,9 @@
+#pragma once
+
+#include "parameters/options.h"
+
+namespace perftest {
+
+[[nodiscard]] OptionGroup gpu_options();
+
+}  // namespace perftest

@@ -1,0 +1,115 @@
+#include "resources/gpu_registration.h"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <system_error>
+#include <vector>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "host/data_direct.h"
+#include "parameters/test.h"
+
+namespace perftest {
+namespace {
+
+class GpuRegistrar {
+ public:
+  GpuRegistrar(Device& device, ibv_pd* domain, const GpuBuffer& buffer, unsigned access)
+      : device_(&device), domain_(domain), buffer_(&buffer), access_(access) {}
+
+  // Each of these throws, with what is missing.
+  [[nodiscard]] GpuRegion by_address(Registration way) const {
+    ibv_mr* const region = device_->register_memory(domain_, buffer_->memory(), access_);
+    if (const int code = errno; region == nullptr)
+      throw Error(std::system_category().message(code));
+    return {{region, Release{device_}}, way};
+  }
+
+  [[nodiscard]] GpuRegion by_peer_memory(GpuRuntime::PeerMemory client) const {
+    try {
+      return by_address(Registration::peer_memory);
+    } catch (const Error& problem) {
+      if (!client.is_loaded) throw Error(fmt::format("{} is not loaded", client.name));
+      throw Error(fmt::format("{} is loaded, and the kernel said", client.name), problem.what());
+    }
+  }
+
+  // The region holds the dma-buf, so its descriptor may close.
+  [[nodiscard]] GpuRegion by_dma_buf(bool data_direct) const {
+    const DmaBuf exported = buffer_->export_dma_buf();
+    const Memory memory = buffer_->memory();
+    const auto access = static_cast<int>(access_);
+    ibv_mr* const region =
+        data_direct
+            ? data_direct_call()(domain_, exported.offset, memory.bytes, address_of(memory.data),
+                                 exported.file.get(), access, data_direct_access)
+            : ibv_reg_dmabuf_mr(domain_, exported.offset, memory.bytes, address_of(memory.data),
+                                exported.file.get(), access);
+    const int code = errno;
+    if (region != nullptr)
+      return {{region, Release{device_}},
+              data_direct ? Registration::data_direct : Registration::dma_buf};
+    if (code != EOPNOTSUPP && code != EPROTONOSUPPORT)
+      throw system_failure("the GPU exported one, and the kernel did not take it", code);
+    throw Error(data_direct ? "the adapter or its driver has no Data Direct"
+                            : "the adapter's driver takes none, or the kernel is older than 5.12");
+  }
+
+ private:
+  Device* device_;
+  ibv_pd* domain_;
+  const GpuBuffer* buffer_;
+  unsigned access_;
+};
+
+// A kernel may have a peer-memory client that does not show itself, so that is always tried.
+GpuRegion register_gpu_pages(const GpuRegistrar& registrar, const GpuRuntime& runtime,
+                             const GpuPlan& plan) {
+  const GpuRuntime::PeerMemory client = runtime.peer_memory();
+  std::vector<std::string> failures;
+  for (const bool by_dma_buf : {!client.is_loaded, client.is_loaded}) {
+    try {
+      if (by_dma_buf) return registrar.by_dma_buf(plan.data_direct);
+      if (!plan.needs_dma_buf) return registrar.by_peer_memory(client);
+    } catch (const Error& problem) {
+      failures.push_back(
+          fmt::format("through {}, {}", by_dma_buf ? "dma-buf" : "peer memory", problem.what()));
+    }
+  }
+  throw Error(
+      join(failures, "; "), {},
+      plan.needs_dma_buf ? "" : fmt::format("load {}, or provide what dma-buf lacks", client.name));
+}
+
+}  // namespace
+
+GpuRegion register_gpu_buffer(Device& device, ibv_pd* domain, const GpuRuntime& runtime,
+                              const GpuBuffer& buffer, const GpuPlan& plan, unsigned access) {
+  const GpuRegistrar registrar(device, domain, buffer, access);
+  const Residence residence = buffer.residence();
+  try {
+    if (plan.needs_dma_buf && device.verbs() == nullptr)
+      throw Error("it copies through the runtime, and takes no dma-buf", {},
+                  "leave out the option for dma-buf");
+    if (plan.needs_dma_buf && residence != Residence::gpu)
+      throw Error("an integrated GPU has no memory of its own to export");
+    if (residence == Residence::host) return registrar.by_address(Registration::host);
+    if (device.verbs() == nullptr) return registrar.by_address(Registration::copied);
+    if (residence == Residence::unreachable)
+      throw Error(
+          "the OpenCL device shares only coarse-grained buffers, which no adapter can reach");
+    if (residence == Residence::either) return registrar.by_address(Registration::shared_virtual);
+    return register_gpu_pages(registrar, runtime, plan);
+  } catch (const Error& problem) {
+    const bool may_page = residence == Residence::either && (access & IBV_ACCESS_ON_DEMAND) == 0;
+    throw Error(
+        fmt::format("cannot register {} of {} memory on {}", show_bytes(buffer.memory().bytes),
+                    name_in(gpu_kind_names, plan.kind), device.identity().name),
+        problem.what(), may_page ? "try --odp, and check 'ulimit -l'" : problem.fix());
+  }
+}
+
+}  // namespace perftest

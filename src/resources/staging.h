@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstring>
+#include <vector>
+
+#include "base/mapping.h"
+#include "resources/lanes.h"
+
+// The CPU's way to a lane's bytes: in place, or for GPU memory through a copy on the host.
+namespace perftest {
+
+// One for each thread, and so good until its next use.
+[[nodiscard]] inline std::span<std::byte> stage(std::size_t bytes) {
+  thread_local std::vector<std::byte> staged;
+  if (staged.size() < bytes) staged.resize(bytes);
+  return std::span(staged).first(bytes);
+}
+
+[[nodiscard]] inline std::byte* read_from(const Lane& lane, std::uint64_t address,
+                                          std::size_t bytes) {
+  if (lane.copier == nullptr) return pointer_to(address);
+  lane.copier->copy_out(address, stage(bytes));
+  return stage(bytes).data();
+}
+
+// `content` has a `fill(data, bytes)`.
+void write_to(const Lane& lane, std::uint64_t address, std::size_t bytes, const auto& content) {
+  content.fill(lane.copier == nullptr ? pointer_to(address) : stage(bytes).data(), bytes);
+  if (lane.copier != nullptr) lane.copier->copy_in(address, stage(bytes));
+}
+
+struct Blank {
+  int value = 0;
+
+  void fill(std::byte* data, std::size_t bytes) const { std::memset(data, value, bytes); }
+};
+
+}  // namespace perftest
