@@ -67,13 +67,13 @@ passes_on_aarch64() {
 }
 check_cross() { step "a cross build for aarch64, under qemu-user" passes_on_aarch64; }
 
-# A report ends the process with a status that no test expects.
+# A report ends the process with a status that no test expects. The device tests are left out: their
+# two ends map one page at two addresses, between which it cannot follow a lock.
 has_no_races() {
   configured races --enable-tests --prefix="$work/races/installed" CXXFLAGS='-O1 -g1 -fsanitize=thread'
-  make -j"$(nproc)" install stand-ins tests/device-tests tests/faulty-device
+  make -j"$(nproc)" install stand-ins tests/faulty-device
   export TSAN_OPTIONS="halt_on_error=1 exitcode=99 log_path=$logs/race"
   rm -f "$logs"/race.*
-  tests/device-tests
   TOOLS=$PWD/installed/bin NULLVERBS=$PWD/tests/.libs/nullverbs.so \
     bats "$top"/tests/cli/{study,tools}.bats
   ! compgen -G "$logs/race.*"

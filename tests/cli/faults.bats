@@ -59,7 +59,8 @@ at_every_step() {
   start_server ib_send_lat -d soft0
   : <>"/dev/tcp/127.0.0.1/$port"
   for text in 'GET / HTTP/1.1\r\nHost: localhost\r\n\r\n' 'SSH-2.0-probe\r\n' 12345678901234567890 '\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0'; do
-    printf %b "$text" >"/dev/tcp/127.0.0.1/$port"
+    # The server may hang up on it before its last line.
+    { (printf %b "$text") || true; } >"/dev/tcp/127.0.0.1/$port"
   done
   # More than the lobby holds, and one that never ends its greeting.
   for _ in {1..140}; do exec {silent}<>"/dev/tcp/127.0.0.1/$port"; done

@@ -4,6 +4,7 @@
 load support
 
 replays() {
+  command -v socat >/dev/null || skip "socat is not installed"
   local capture=$BATS_TEST_DIRNAME/../samples/$1.wire.txt line
   read -ra line <<<"$(sed -nE '1s/^server: (.*) -d rxe0(.*) \|.*/\1\2/p' "$capture")"
   line=(env "LD_PRELOAD=${NULLVERBS%/*}/featureverbs.so:$NULLVERBS" "${line[@]}" -x 1)

@@ -107,7 +107,8 @@ load support
   pair 'ib_write_bw --format json' 'ib_write_bw -s 1M -q 4 -D 1 --format json'
   expect_statuses 0 0
   holds server/out '.plan.workload.qps == 4 and .results[0].size_bytes == 1048576'
-  [[ $(jq -c .results server/out) == "$(jq -c .results client/out)" ]]
+  figures='.results | del(.[].qp_messages)' # which only the sender knows
+  [[ $(jq -c "$figures" server/out) == "$(jq -c "$figures" client/out)" ]]
 }
 
 @test "a shared receive queue that the client asks for is the server's" {
