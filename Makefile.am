@@ -9,8 +9,8 @@ include src/sources.am
 
 # Headers are most of the compiler's work, so each folder is compiled at once. The longest are first.
 units = units/parameters.cpp units/report.cpp units/loops.cpp units/control.cpp \
-  units/commands.cpp units/devices.cpp units/resources.cpp units/run.cpp units/host.cpp \
-  units/base.cpp units/ethernet.cpp units/measure.cpp units/memory.cpp units/analysis.cpp
+  units/archive.cpp units/commands.cpp units/devices.cpp units/resources.cpp units/run.cpp units/host.cpp \
+  units/cluster.cpp units/base.cpp units/ethernet.cpp units/measure.cpp units/memory.cpp units/analysis.cpp
 $(units) units/unit.cpp: Makefile
 	$(AM_V_GEN)$(MKDIR_P) units && folder=`basename $@ .cpp` && \
 	  printf '#include "%s"\n' $(core_files) $(unit_test_files) | \
@@ -36,6 +36,12 @@ tools = \
   raw_ethernet_send_lat raw_ethernet_send_bw
 bin_PROGRAMS = $(tools) perftest
 perftest_SOURCES = src/tools/perftest.cpp
+if HAVE_MPI
+bin_PROGRAMS += perftest-cluster
+endif
+perftest_cluster_SOURCES = src/tools/perftest_cluster.cpp
+perftest_cluster_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
+perftest_cluster_LDADD = $(LDADD) $(MPI_LIBS)
 ib_send_lat_SOURCES = src/tools/ib_send_lat.cpp
 ib_send_bw_SOURCES = src/tools/ib_send_bw.cpp
 ib_write_lat_SOURCES = src/tools/ib_write_lat.cpp
@@ -59,10 +65,11 @@ install_programs = install-binPROGRAMS
 $(install_programs): install-pkglibLTLIBRARIES
 
 dist_doc_DATA = README.md LICENSE SECURITY.md \
-  docs/architecture.md docs/compatibility.md docs/gpu.md docs/install.md \
+  docs/architecture.md docs/cluster.md docs/compatibility.md docs/gpu.md docs/install.md \
   docs/method.md docs/modes.md docs/performance.md docs/protocol.md docs/raw-ethernet.md \
-  docs/recipes.md docs/results.md docs/serve.md docs/studies.md docs/troubleshooting.md
-EXTRA_DIST = $(core_files) CONTRIBUTING.md autogen.sh bench/faults.sh bench/modes.sh bench/raw.sh \
+  docs/recipes.md docs/report.png docs/result.schema.json docs/results.md docs/serve.md docs/studies.md \
+  docs/suite.md docs/troubleshooting.md
+EXTRA_DIST = $(core_files) CONTRIBUTING.md autogen.sh bench/answers.sh bench/faults.sh bench/modes.sh bench/raw.sh \
   bench/run bench/study.sh debian perftest.rpmlintrc perftest.spec scripts
 CLEANFILES = $(units) units/unit.cpp
 CONFIGURE_DEPENDENCIES = $(srcdir)/perftest.spec

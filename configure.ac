@@ -91,6 +91,27 @@ PERFTEST_MAY_HAVE([HINTS], [processing-hints], [PCIe processing hints], [rdma-co
   [infiniband/verbs.h], [ibv_reg_mr_ex(nullptr, nullptr); ibv_alloc_dmah(nullptr, nullptr)], [])
 AC_SUBST([CORE_LIBS])
 
+AC_ARG_WITH([mpi], [AS_HELP_STRING([--without-mpi], [leave out perftest-cluster (default: built if there is MPI)])],
+  [], [with_mpi=auto])
+AC_ARG_VAR([MPICC], [MPI's wrapper of the C compiler, which is asked for its flags (default mpicc)])
+state="no (--without-mpi)"
+AS_IF([test "$with_mpi" != no], [
+  MPI_CPPFLAGS='-DOMPI_SKIP_MPICXX -DMPICH_SKIP_MPICXX' MPI_LIBS=
+  for word in `${MPICC:-mpicc} -show 2>/dev/null`; do
+    AS_CASE([$word], [-I*], [MPI_CPPFLAGS="$MPI_CPPFLAGS -isystem ${word@%:@-I}"],
+      [-L*|-l*|-Wl,*], [MPI_LIBS="$MPI_LIBS $word"])
+  done
+  user_CPPFLAGS=$CPPFLAGS
+  CPPFLAGS="$CPPFLAGS $MPI_CPPFLAGS"
+  PERFTEST_LINKS([MPI], [mpi.h], [MPI_Ibarrier(MPI_COMM_WORLD, nullptr)], [$MPI_LIBS], [state=yes],
+    [state="no (it needs Open MPI or MPICH)"
+     AS_IF([test "$with_mpi" = yes], [AC_MSG_ERROR([--with-mpi needs Open MPI or MPICH])])])
+  CPPFLAGS=$user_CPPFLAGS])
+AC_SUBST([MPI_CPPFLAGS])
+AC_SUBST([MPI_LIBS])
+AM_CONDITIONAL([HAVE_MPI], [test "$state" = yes])
+PERFTEST_SUMMARY([perftest-cluster], [$state])
+
 dnl PERFTEST_FOLDER(CONDITION, VARIABLE, WHAT, DEFAULT)
 AC_DEFUN([PERFTEST_FOLDER], [
   AC_ARG_WITH([$2], [AS_HELP_STRING([--with-$2=DIR], [install $3 there; --without leaves that out])],

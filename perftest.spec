@@ -19,6 +19,7 @@ BuildRequires:  hwloc-devel
 BuildRequires:  jq
 BuildRequires:  json-devel
 BuildRequires:  make
+BuildRequires:  openmpi-devel
 BuildRequires:  rdma-core-devel
 BuildRequires:  systemd-rpm-macros
 
@@ -40,19 +41,32 @@ with the programs, options, tables and wire protocol of perftest. They report
 the true maximum and deviation, count loss, and end when the peer or the path
 dies. A built-in device lets them be tried with no adapter.
 
+%package cluster
+Summary:        Find the bad adapters and paths of an RDMA fabric under MPI
+Requires:       %{name}%{?_isa} = %{version}-%{release}
+
+%description cluster
+Adds "perftest cluster" to perftest-ng. Started by the launcher of Open MPI or
+of Slurm, it runs a benchmark between every pair of adapters, retests the
+suspects, and names the bad endpoints and paths.
+
 %prep
 %autosetup
 
 %build
-%configure --enable-tests --with-mlx5 --with-efa --disable-silent-rules \
+%{?_openmpi_load}
+%configure --enable-tests --with-mlx5 --with-efa --with-mpi --disable-silent-rules \
   --docdir=%{_docdir}/%{name} --with-systemdsystemunitdir=%{_unitdir}
 %make_build
 
 %install
+%{?_openmpi_load}
 %make_install
+ln -s perftest.1 %{buildroot}%{_mandir}/man1/perftest-cluster.1
 rm %{buildroot}%{_libdir}/%{name}/*.la %{buildroot}%{_docdir}/%{name}/LICENSE
 
 %check
+%{?_openmpi_load}
 %make_build check
 
 %if %{defined systemd_post}
@@ -81,6 +95,10 @@ rm %{buildroot}%{_libdir}/%{name}/*.la %{buildroot}%{_docdir}/%{name}/LICENSE
 %{_datadir}/bash-completion/
 %{_datadir}/zsh/
 %{_unitdir}/perftest-serve.service
+
+%files cluster
+%{_bindir}/perftest-cluster
+%{_mandir}/man1/perftest-cluster.1*
 
 %changelog
 * Tue Dec 29 2026 The perftest-ng authors <maintainers@perftest-ng.invalid> - 0.1.0-1

@@ -15,11 +15,12 @@ packages_for() {
         perftest:perftest iproute2:iproute nftables:nftables tshark:wireshark-cli socat:socat \
         opensm:opensm ibsim-utils:ibsim infiniband-diags:infiniband-diags zsh:zsh \
         mandoc:mandoc procps:procps-ng pocl-opencl-icd:pocl ocl-icd-libopencl1:ocl-icd \
-        libhwloc-plugins:hwloc-plugins
+        libhwloc-plugins:hwloc-plugins libopenmpi-dev:openmpi-devel openmpi-bin:openmpi \
+        chromium:chromium python3-jsonschema:python3-jsonschema python3-junitparser:python3-junitparser
       ;;
     bench)
       echo perftest:perftest valgrind:valgrind ucx-utils:ucx time:time jq:jq iproute2:iproute \
-        sockperf:sockperf netsniff-ng:netsniff-ng
+        sockperf:sockperf netsniff-ng:netsniff-ng libopenmpi-dev:openmpi-devel openmpi-bin:openmpi
       ;;
     lint)
       echo clang-format-22:clang-tools-extra clang-tidy-22:clang-tools-extra \
@@ -27,7 +28,7 @@ packages_for() {
       ;;
     release)
       echo debhelper: fakeroot: lintian: autopkgtest: mmdebstrap: rpm: rpmlint: cpio: clang: \
-        libclang-rt-dev: qemu-user: g++-aarch64-linux-gnu: opencl-c-headers:
+        libclang-rt-dev: qemu-user: g++-aarch64-linux-gnu: opencl-c-headers: libmpich-dev: mpich:
       ;;
   esac
 }

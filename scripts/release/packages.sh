@@ -54,6 +54,12 @@ passes_autopkgtest() {
   in_root user 'autopkgtest --no-built-binaries /srv/source/ -- null'
 }
 
+runs_cluster() {
+  cp "$work"/debs/perftest-ng-cluster_*.deb "$work/user/srv/cluster.deb"
+  in_root user 'apt-get -y --no-install-recommends install /srv/cluster.deb openmpi-bin'
+  in_root user 'mpirun --allow-run-as-root --oversubscribe -n 2 perftest cluster -- ib_send_lat -d soft0' | grep ^Pass
+}
+
 check_deb() {
   step "the deb builds in a minimal root" builds_in_minimal_root
   [[ -d $work/deb-payload ]] || return 0
@@ -62,6 +68,7 @@ check_deb() {
   step "the deb is quick" is_quick "$work/deb-payload"
   step "the deb replaces perftest, and purges" replaces_perftest
   step autopkgtest passes_autopkgtest
+  step "the cluster's deb runs" runs_cluster
   step "a second build is identical" is_reproducible
 }
 

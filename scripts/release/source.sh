@@ -27,7 +27,7 @@ outlives_its_clone() {
   git clone "file://$top" "$work/clone"
   cd "$work/clone" || return
   ./autogen.sh
-  ./configure --prefix="$work/prefix" --without-mlx5 --without-efa --without-zshcompletiondir \
+  ./configure --prefix="$work/prefix" --without-mlx5 --without-efa --without-mpi --without-zshcompletiondir \
     CXXFLAGS=-O1 LDFLAGS=-Wl,-z,now
   make -j"$(nproc)" install
   cd / && rm -rf "$work/clone"
@@ -39,24 +39,25 @@ outlives_its_clone() {
 check_clone() { step "a clone without the optional parts, installed and deleted" outlives_its_clone; }
 
 passes_with_clang() {
-  configured clang --enable-tests CC=clang CXX=clang++ CXXFLAGS='-O1 -Werror'
-  make -j"$(nproc)" tests/unit-tests tests/device-tests
+  configured clang --enable-tests --with-mpi MPICC=mpicc.mpich CC=clang CXX=clang++ CXXFLAGS='-O1 -Werror'
+  make -j"$(nproc)" tests/unit-tests tests/device-tests perftest-cluster
   tests/unit-tests
   tests/device-tests
+  mpirun.mpich -n 3 ./perftest-cluster -- ib_send_lat -d soft0 -n 50 | grep ^Pass
 }
-check_clang() { step "clang builds it, and the tests pass" passes_with_clang; }
+check_clang() { step "clang builds it with MPICH, and the tests pass" passes_with_clang; }
 
 passes_on_aarch64() {
   local root=$work/arm64 triplet=aarch64-linux-gnu name libraries=()
   for name in $(packages_for build) $(packages_for test); do
-    [[ $name != lib*-dev:* && $name != *json* ]] || libraries+=("${name%:*}")
+    [[ $name == *mpi* || ($name != lib*-dev:* && $name != nlohmann*) ]] || libraries+=("${name%:*}")
   done
   mmdebstrap --variant=extract --architectures=arm64 --include="${libraries[*]} libstdc++6" \
     "$(debian_suite)" "$root"
   local folders=("$root/usr/lib/$triplet" "$root/lib/$triplet")
   # The compiler has its own C library. This one's linker scripts name the host's folders.
   rm -f "${folders[0]}"/{lib{c,m}.{so,a},libc_nonshared.a,*crt*.o}
-  configured cross --host=$triplet --enable-tests CXXFLAGS='-O1 -Wno-psabi' \
+  configured cross --host=$triplet --enable-tests --without-mpi CXXFLAGS='-O1 -Wno-psabi' \
     CPPFLAGS="-idirafter $root/usr/include -idirafter $root/usr/include/$triplet" \
     LDFLAGS="-L${folders[0]} -Wl,-rpath-link,${folders[0]}:${folders[1]}"
   make -j"$(nproc)" tests/unit-tests install DESTDIR="$PWD/staged"

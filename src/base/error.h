@@ -21,9 +21,18 @@ class Error : public std::runtime_error {
   }
   [[nodiscard]] bool is_on_path() const { return is_on_path_; }
 
+  // The same, as one that says only that a sound device lacks a feature.
+  [[nodiscard]] Error as_lack(bool is = true) const {
+    Error marked = *this;
+    marked.is_lack_ = is;
+    return marked;
+  }
+  [[nodiscard]] bool is_lack() const { return is_lack_; }
+
  private:
   std::runtime_error fix_;  // a string whose copy cannot throw
   bool is_on_path_ = false;
+  bool is_lack_ = false;
 };
 
 // An error whose cause is the system's text for an errno value.

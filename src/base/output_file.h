@@ -12,6 +12,7 @@ class OutputFile {
   explicit OutputFile(std::string path);
 
   void replace(std::string_view content) const;
+  [[nodiscard]] bool is_in_place() const { return in_place_; }
 
  private:
   std::string path_;

@@ -70,6 +70,32 @@ std::vector<std::string> split(std::string_view text, char separator) {
   return parts;
 }
 
+std::vector<std::string_view> words_of(std::string_view text) {
+  constexpr std::string_view spaces = " \t\r\n";
+  std::vector<std::string_view> words;
+  for (std::size_t at = 0; (at = text.find_first_not_of(spaces, at)) != std::string_view::npos;
+       at += words.back().size())
+    words.push_back(text.substr(at, text.find_first_of(spaces, at) - at));
+  return words;
+}
+
+std::string in_columns(const std::vector<Cells>& rows) {
+  std::vector<std::size_t> widths(rows.front().size(), 1);
+  for (const Cells& row : rows)
+    for (std::size_t column = 0; column < row.size(); ++column)
+      widths[column] = std::max(widths[column], row[column].size());
+  std::string text;
+  for (const Cells& row : rows) {
+    for (std::size_t column = 0; column < row.size(); ++column) {
+      const std::string cell = row[column].empty() ? "-" : row[column];
+      text += cell;
+      if (column + 1 < row.size()) text.append(widths[column] + 2 - cell.size(), ' ');
+    }
+    text += '\n';
+  }
+  return text;
+}
+
 std::string lower_case(std::string_view text) {
   std::string lower(text);
   for (char& letter : lower)

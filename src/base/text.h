@@ -26,6 +26,14 @@ inline constexpr std::size_t longest_shown = 60;
 
 // With the empty parts too.
 [[nodiscard]] std::vector<std::string> split(std::string_view text, char separator);
+// Set apart by white space.
+[[nodiscard]] std::vector<std::string_view> words_of(std::string_view text);
+[[nodiscard]] inline bool contains(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+// Each column as wide as its widest cell, and an empty cell as "-".
+using Cells = std::vector<std::string>;
+[[nodiscard]] std::string in_columns(const std::vector<Cells>& rows);
 [[nodiscard]] std::string lower_case(std::string_view text);
 
 [[nodiscard]] std::string listed(const auto& numbers, std::string_view separator) {

@@ -17,6 +17,7 @@
 #include "commands/served_test.h"
 #include "control/tcp.h"
 #include "devices/open.h"
+#include "resources/gpu_registration.h"
 
 namespace perftest {
 namespace {
@@ -191,11 +192,18 @@ class Service {
 };
 
 // A runtime that has started does not survive a fork, so it is tried in a child.
-void check_gpu(const GpuPlan& plan) {
+void check_gpu(const Request& request, const GpuPlan& plan) {
   const pid_t child = fork();
   if (child == 0) {
     try {
-      static_cast<void>(choose_gpu(open_gpu_runtime(plan), plan, PciTree(), {}));
+      const auto device = open_device(request.device);
+      const Gpu gpu =
+          choose_gpu(open_gpu_runtime(plan), plan, PciTree(), device->identity().sysfs_path);
+      const Handle<ibv_pd> domain(device->create_domain(), Release{device.get()});
+      if (!domain) throw system_failure("cannot create a protection domain", errno);
+      const auto buffer = gpu.runtime->allocate(gpu.facts, gpu_page_bytes);
+      static_cast<void>(register_gpu_buffer(*device, domain.get(), *gpu.runtime, *buffer, plan,
+                                            IBV_ACCESS_LOCAL_WRITE));
       _exit(EXIT_SUCCESS);
     } catch (const Error& problem) {
       complain("perftest", problem.what(), problem.fix());
@@ -230,7 +238,7 @@ void serve(const Invocation& invocation) {
   // If it is ignored, a child leaves no status.
   static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
   refuse_impossible_gpu(plan.request);
-  if (const auto gpu = plan_gpu(plan.request)) check_gpu(*gpu);
+  if (const auto gpu = plan_gpu(plan.request)) check_gpu(plan.request, *gpu);
   Service(std::move(plan)).run();
 }
 

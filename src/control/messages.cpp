@@ -267,13 +267,15 @@ void write(Json& json, const Abort& abort) {
   json = {{"what", abort.what},
           {"fix", abort.fix},
           {"good", abort.is_good_end},
-          {"path", abort.is_on_path}};
+          {"path", abort.is_on_path},
+          {"unsupported", abort.is_lack}};
 }
 void read(const Json& json, Abort& abort) {
   abort = {.what = printable(json.at("what").get<std::string>()),
            .fix = printable(json.at("fix").get<std::string>()),
            .is_good_end = json.value("good", false),
-           .is_on_path = json.value("path", false)};
+           .is_on_path = json.value("path", false),
+           .is_lack = json.value("unsupported", false)};
 }
 
 void write(Json& json, const Sounding& sounding) {

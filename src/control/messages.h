@@ -53,6 +53,7 @@ struct Abort {
   std::string fix;
   bool is_good_end = false;
   bool is_on_path = false;
+  bool is_lack = false;
 };
 
 using Any = std::variant<Heartbeat, Hello, Endpoints, Connected, Ready, Time, Start, Done, Results,

@@ -100,7 +100,8 @@ class NativeDialect final : public Dialect {
     mailroom_.send(message::Abort{.what = reason.what(),
                                   .fix = reason.fix(),
                                   .is_good_end = conversation_.stop->is_good_end(),
-                                  .is_on_path = reason.is_on_path()});
+                                  .is_on_path = reason.is_on_path(),
+                                  .is_lack = reason.is_lack()});
   }
 
   [[nodiscard]] int watched() const override { return mailroom_.watched(); }

@@ -87,6 +87,14 @@ Listener::Listener(const Control& control) {
   }
 }
 
+std::uint16_t Listener::port() const {
+  SocketAddress address;
+  socklen_t length = sizeof(address.storage);
+  getsockname(socket_.get(), address.get(), &length);
+  return ntohs(address.is_ipv6() ? reinterpret_cast<sockaddr_in6*>(address.get())->sin6_port
+                                 : reinterpret_cast<sockaddr_in*>(address.get())->sin_port);
+}
+
 // Linux passes on the new connection's own errors here, and those are no fault of the listener's.
 std::optional<Caller> Listener::accept() {
   SocketAddress address;

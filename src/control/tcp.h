@@ -12,6 +12,8 @@ class Listener final : public Door {
   explicit Listener(const Control& control);
 
   [[nodiscard]] int descriptor() const override { return socket_.get(); }
+  // The one that the system chose, if it was asked for port 0.
+  [[nodiscard]] std::uint16_t port() const;
   [[nodiscard]] std::optional<Caller> accept() override;
   [[nodiscard]] std::size_t room() const override { return 128; }
 

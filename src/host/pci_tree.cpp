@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <charconv>
 #include <filesystem>
+#include <set>
 
 #include "base/text.h"
 #include "host/sysfs.h"
@@ -114,10 +115,15 @@ std::vector<std::size_t> PciTree::all_nearest(const std::string& adapter,
 std::size_t PciTree::nearest(const std::string& adapter, std::span<const std::string> gpus,
                              std::span<const std::string> adapters) const {
   const auto places = all_nearest(adapter, gpus);
-  const auto before = std::ranges::count_if(adapters, [&](const std::string& other) {
-    return other < adapter && all_nearest(other, gpus) == places;
-  });
-  return places[static_cast<std::size_t>(before) % places.size()];
+  // A card's functions have one bus, and one link.
+  const auto card_of = [](const std::string& address) {
+    return address.substr(0, address.rfind(':'));
+  };
+  std::set<std::string> before;
+  for (const std::string& other : adapters)
+    if (card_of(other) < card_of(adapter) && all_nearest(other, gpus) == places)
+      before.insert(card_of(other));
+  return places[before.size() % places.size()];
 }
 
 }  // namespace perftest

@@ -25,7 +25,7 @@ class PciTree {
 
   // Nothing if either is not in the tree.
   [[nodiscard]] std::optional<PciPath> path(const std::string& from, const std::string& to) const;
-  // A place in `gpus`, which is not empty. Adapters that have the same nearest GPUs share them out.
+  // A place in `gpus`, which is not empty. Cards that have the same nearest GPUs share them out.
   [[nodiscard]] std::size_t nearest(const std::string& adapter, std::span<const std::string> gpus,
                                     std::span<const std::string> adapters) const;
 

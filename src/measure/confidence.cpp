@@ -1,5 +1,6 @@
 #include "measure/confidence.h"
 
+#include <algorithm>
 #include <boost/math/distributions/binomial.hpp>
 #include <boost/math/distributions/students_t.hpp>
 #include <cmath>
@@ -9,6 +10,24 @@ namespace perftest {
 namespace {
 
 constexpr double each_tail = 0.025;
+
+struct Spread {
+  double count = 0;
+  double mean = 0;
+  double variance = 0;  // 0 for a single value
+};
+
+Spread spread_of(std::span<const double> values) {
+  const auto count = static_cast<double>(values.size());
+  const double mean = std::accumulate(values.begin(), values.end(), 0.0) / count;
+  double squares = 0;
+  for (const double value : values) squares += (value - mean) * (value - mean);
+  return {count, mean, squares / std::max(count - 1, 1.0)};
+}
+
+double students(double freedom, double tail) {
+  return boost::math::quantile(boost::math::complement(boost::math::students_t(freedom), tail));
+}
 
 }  // namespace
 
@@ -26,13 +45,31 @@ std::optional<Interval> interval_of(const Distribution& values, Quantile quantil
 }
 
 Estimate estimate_from(std::span<const double> values) {
-  const auto count = static_cast<double>(values.size());
-  const double mean = std::accumulate(values.begin(), values.end(), 0.0) / count;
-  double squares = 0;
-  for (const double value : values) squares += (value - mean) * (value - mean);
-  const double reach = boost::math::quantile(boost::math::students_t(count - 1), 1 - each_tail) *
-                       std::sqrt(squares / (count - 1) / count);
+  const auto [count, mean, variance] = spread_of(values);
+  const double reach = students(count - 1, each_tail) * std::sqrt(variance / count);
   return {mean, {mean - reach, mean + reach}};
+}
+
+Shift shift_between(std::span<const double> before, std::span<const double> after,
+                    std::size_t comparisons) {
+  const Spread old = spread_of(before);
+  const Spread recent = spread_of(after);
+  Shift shift{old.mean, recent.mean};
+  double freedom = old.count + recent.count - 2;
+  if (freedom == 0) return shift;
+  double variance = (old.variance + recent.variance) * ((1 / old.count) + (1 / recent.count));
+  if (old.count > 1 && recent.count > 1 && variance > 0) {
+    const double first = old.variance / old.count;
+    const double second = recent.variance / recent.count;
+    variance = first + second;
+    const double share = first / variance;
+    freedom =
+        1 / ((share * share / (old.count - 1)) + ((1 - share) * (1 - share) / (recent.count - 1)));
+  }
+  const double reach =
+      students(freedom, each_tail / static_cast<double>(comparisons)) * std::sqrt(variance);
+  shift.interval = {recent.mean - old.mean - reach, recent.mean - old.mean + reach};
+  return shift;
 }
 
 }  // namespace perftest

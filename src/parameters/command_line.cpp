@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "parameters/gpu_options.h"
 #include "parameters/options.h"
 #include "parameters/perftest_names.h"
 
@@ -94,15 +95,6 @@ std::pair<std::string, std::string> spell_out(Test test, const std::string& word
   if (option.value.placeholder.empty()) throw Error(option.label() + " takes no value");
   if (equals + 1 == word.size()) throw Error(option.label() + " needs a value");
   return {std::string(option.name), word.substr(equals + 1)};
-}
-
-// perftest 5.6's takes no value.
-std::vector<std::string> with_gpu_named(std::vector<std::string> words) {
-  for (auto word = words.begin(); word != words.end(); ++word)
-    if (const auto next = word + 1;
-        *word == "--use_cuda" && (next == words.end() || (*next != "auto" && !parse_number(*next))))
-      *word += "=0";
-  return words;
 }
 
 std::vector<po::option> split_words(Test test, const std::vector<std::string>& arguments) {

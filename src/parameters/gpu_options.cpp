@@ -36,6 +36,14 @@ Value cuda_memory() {
 
 }  // namespace
 
+std::vector<std::string> with_gpu_named(std::vector<std::string> words) {
+  for (auto word = words.begin(); word != words.end(); ++word)
+    if (const auto next = word + 1;
+        *word == "--use_cuda" && (next == words.end() || (*next != "auto" && !parse_number(*next))))
+      *word += "=0";
+  return words;
+}
+
 // clang-format off
 OptionGroup gpu_options() {
   using tools::verbs;

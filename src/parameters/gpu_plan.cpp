@@ -66,12 +66,14 @@ void refuse_impossible_gpu(const Request& request) {
   refuse_lone_modifiers(request);
   const auto gpu = plan_gpu(request);
   if (!gpu) return;
-  const bool is_device_memory = gpu->kind != GpuKind::opencl && gpu->memory == CudaMemory::device;
+  const bool is_device_memory = gpu->is_device_memory();
   refuse_if(gpu->needs_dma_buf && !is_device_memory,
             "--use_cuda_dmabuf needs a --cuda_mem_type of 0");
   refuse_if(request.on_demand_paging && is_device_memory,
             "--odp cannot run with a GPU's own memory",
             "only managed and shared virtual memory are paged");
+  refuse_if(request.null_region, "--use-null-mr cannot run with GPU memory",
+            "its traffic would never reach the GPU");
   refuse_if(request.processing_hint.has_value(), "--ph cannot run with GPU memory");
 }
 

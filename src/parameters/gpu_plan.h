@@ -45,6 +45,10 @@ struct GpuPlan {
   bool needs_dma_buf = false;
   bool pcie_mapping = false;
   bool data_direct = false;
+
+  [[nodiscard]] bool is_device_memory() const {
+    return kind != GpuKind::opencl && memory == CudaMemory::device;
+  }
 };
 
 // How a device reaches a GPU buffer.

@@ -21,7 +21,8 @@ void refuse_beyond_device(const Plan& plan, const Capabilities& capabilities) {
         workload.test.verb == Verb::atomic)
       throw Error(device + " is an iWARP device",
                   "it has only sends, writes and reads, on RC and with no immediate data",
-                  "run one of those");
+                  "run one of those")
+          .as_lack();
   }
   const ReorderDepths depths = capabilities.reorder_depths;
   if (const std::uint32_t most = workload.transport == Transport::dc ? depths.dc : depths.rc;
@@ -30,7 +31,7 @@ void refuse_beyond_device(const Plan& plan, const Capabilities& capabilities) {
                 fmt::format("with enhanced reorder, {} takes {}", device, most),
                 "lower it, or give --no_enhanced_reorder");
   if (workload.dual_port && capabilities.ports < 2)
-    throw Error("--dualport (-O) cannot run", device + " has one port");
+    throw Error("--dualport (-O) cannot run", device + " has one port").as_lack();
   if (plan.path.pkey_index >= std::max(capabilities.partitions, 1U))
     throw Error(fmt::format("--pkey_index cannot be {}", plan.path.pkey_index),
                 fmt::format("the table of {} has {} entries", device, capabilities.partitions));
@@ -38,12 +39,12 @@ void refuse_beyond_device(const Plan& plan, const Capabilities& capabilities) {
     throw Error(fmt::format("--vector (-X) cannot be {}", plan.queues.vector),
                 fmt::format("{} has {}", device, capabilities.vectors));
   if (plan.workload.test.verb == Verb::atomic && !capabilities.has_atomics)
-    throw Error(device + " has no atomic operations", {},
-                "ib_read_lat and ib_read_bw come nearest");
+    throw Error(device + " has no atomic operations", {}, "ib_read_lat and ib_read_bw come nearest")
+        .as_lack();
   // EFA states no such limit, and is asked in its own way.
   if (workload.test.fetches() && plan.queues.outstanding_reads == 0 &&
       workload.transport != Transport::srd)
-    throw Error("one of the two devices takes no reads or atomics");
+    throw Error("one of the two devices takes no reads or atomics").as_lack();
   if (workload.qps_on_wire() > capabilities.max_qps)
     throw Error(fmt::format("--qp (-q) of {} is too many", plan.workload.qps),
                 fmt::format("{} has {} queue pairs", device, capabilities.max_qps));

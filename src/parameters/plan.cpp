@@ -253,7 +253,9 @@ Plan make_plan(const Request& typed, Side side, const Capabilities& capabilities
   if (typed.ceilings) refuse_beyond_ceilings(plan, *typed.ceilings, needed);
   const auto needs = fmt::format("the {} needs {} of memory for this test",
                                  name_in(side_names, side), show_bytes(needed));
-  if (needed - (plan.memory.gpu ? plan.memory.buffer_bytes : 0) > capabilities.memory_bytes)
+  if (needed -
+          (plan.memory.gpu && plan.memory.gpu->is_device_memory() ? plan.memory.buffer_bytes : 0) >
+      capabilities.memory_bytes)
     throw Error(
         needs, "only " + show_bytes(capabilities.memory_bytes) + " is available",
         plan.workload.test.metric == Metric::rule_rate ? "lower --iters" : "lower --size or --qp");

@@ -83,9 +83,11 @@ void refuse_beyond_credits(const Workload& workload, const Queues& queues) {
   const std::uint32_t depth = queues.receive_depth;
   if (queues.shared_receive_queue && workload.qps > 1)
     throw Error("--use-srq cannot run with a --qp (-q) above 1 on iWARP",
-                "each queue pair has its own credits");
+                "each queue pair has its own credits")
+        .as_lack();
   if (queues.receive_list > 1)
-    throw Error("--recv_post_list cannot run on iWARP", "a credit is given for each receive");
+    throw Error("--recv_post_list cannot run on iWARP", "a credit is given for each receive")
+        .as_lack();
   if (queues.post_list > 1 && queues.post_list >= depth - (depth / 3))
     throw Error(fmt::format(
         "--post_list (-l) of {} needs more credits than an --rx-depth (-r) of {} gives on iWARP",
@@ -125,7 +127,8 @@ void plan_receiving(const Request& request, const Capabilities& capabilities, Pl
 
   if (plan.role.receives) {
     if (shared && capabilities.max_shared_queue_depth == 0)
-      throw Error("--use-srq cannot run", capabilities.device + " has no shared receive queues");
+      throw Error("--use-srq cannot run", capabilities.device + " has no shared receive queues")
+          .as_lack();
     const std::uint32_t queue_count = shared ? 1 : workload.qps;
     const std::uint32_t room =
         std::min(capabilities.max_completions / queue_count,

@@ -136,14 +136,16 @@ void refuse_beyond_study(const Plan& plan, const Capabilities& capabilities) {
         "lower --threads");
   if (workload.stamps && plan.role.leads && !capabilities.has_timestamps)
     throw Error("--timestamps adapter cannot run",
-                capabilities.device + " has no completion timestamps");
+                capabilities.device + " has no completion timestamps")
+        .as_lack();
   const std::uint32_t most_pieces =
       workload.test.verb == Verb::read ? capabilities.max_read_pieces : capabilities.max_pieces;
   if (const std::uint32_t most = std::min(most_pieces, workload.sizes.front());
       plan.queues.pieces > std::max(most, 1U))
     throw Error(fmt::format("--sge of {} is too many", plan.queues.pieces),
                 most == most_pieces ? fmt::format("{} takes {}", capabilities.device, most)
-                                    : fmt::format("a message has only {} bytes", most));
+                                    : fmt::format("a message has only {} bytes", most))
+        .as_lack();
   const std::uint64_t walk = plan.memory.walk_bytes;
   if (walk != 0 && (walk < round_up(workload.largest_size(), plan.memory.cache_line_bytes) ||
                     walk > std::numeric_limits<std::uint32_t>::max()))

@@ -8,7 +8,7 @@
 #include <boost/program_options/parsers.hpp>
 #include <boost/program_options/value_semantic.hpp>
 
-#include "parameters/options.h"
+#include "parameters/gpu_options.h"
 #include "parameters/service_plan.h"
 
 namespace perftest {
@@ -36,7 +36,40 @@ std::span<const Subcommand> subcommands() {
        {"max-qps", 0, "n", fmt::format("Queue pairs of one test (default {})", usual.ceilings.qps)},
        {"max-threads", 0, "n", fmt::format("Traffic threads of one test (default {})", usual.ceilings.threads)}},
      .tool_options = {"port", "bind_source_ip", "ipv6-addr", "timeout", "ib-dev", "ib-port", "gid-index", "mtu", "sl", "tclass",
-                      "pin_cores", "numa_node", "use_cuda", "use_cuda_bus_id", "use_cuda_dmabuf", "use_rocm", "use_rocm_dmabuf", "help"}},
+                      "pin_cores", "numa_node", "use_cuda", "use_cuda_bus_id", "cuda_mem_type", "use_cuda_dmabuf", "use_cuda_pcie_mapping",
+                      "use_data_direct", "use_rocm", "use_rocm_dmabuf", "help"}},
+    {.name = "suite", .purpose = "Run a list of tests against 'perftest serve', or on this machine", .operands = "HOST | --loopback",
+     .own_options = {
+       {"suite", 0, "file", "quick, full, or a file with one of our command lines to a line (default quick)"},
+       {"only", 0, "pattern", "Run only the cases whose line holds this, where * and ? are wild. It may be repeated"},
+       {"exclude", 0, "pattern", "Leave those out. It may be repeated"},
+       {"list", 0, "", "Print the cases, and run none"},
+       {"junit", 0, "file", "Write the outcomes as JUnit XML"},
+       {"save", 0, "file", "Write every result as JSON, for compare and report"}},
+     .tool_options = {"loopback", "port", "ipv6-addr", "timeout", "ib-dev", "peer-dev", "ib-port", "gid-index", "rdma_cm", "mtu", "sl", "tclass",
+                      "repeat", "use_cuda", "use_rocm", "use_opencl", "help"}},
+    {.name = "compare", .purpose = "Find regressions between two saved results, or logs of perftest", .operands = "OLD NEW",
+     .own_options = {
+       {"threshold", 0, "percent", "A figure may be this much worse (default 5)"},
+       {"format", 0, "table/json/csv", "What stdout carries (default table)"}},
+     .tool_options = {"help"}},
+    {.name = "report", .purpose = "Draw saved results, or logs of perftest, on one HTML page", .operands = "FILE...",
+     .own_options = {{"output", 'o', "file", "Where the page goes (default report.html)"}},
+     .tool_options = {"help"}},
+    {.name = "cluster", .purpose = "Under mpirun or srun, test every pair of adapters and name the bad ones", .operands = "-- TOOL [options]",
+     .own_options = {
+       {"pattern", 0, "all-pairs/ring/bisection/incast/outcast", "Who sends to whom (default all-pairs)"},
+       {"rounds", 0, "n", "Run only so many of the rounds of all-pairs"},
+       {"seed", 0, "n", "It chooses those rounds (default 1)"},
+       {"hub", 0, "n", "The rank that incast sends to, and outcast from (default 0)"},
+       {"rails", 0, "", "Pair only adapters that have the same place in their hosts"},
+       {"tolerance", 0, "percent", "A pair may be this much worse than the median (default 20)"},
+       {"judge-local", 0, "", "Judge pairs within one host against their own median too"},
+       {"max-retests", 0, "n", "Suspects beyond so many retests stay unproven, and count as bad (default 500)"},
+       {"bad-hosts", 0, "file", "Write the bad hosts there, one to a line"},
+       {"junit", 0, "file", "Write each rank's outcome as JUnit XML"},
+       {"save", 0, "file", "Write every pair as JSON. Until the end, each round is added to FILE.partial"}},
+     .tool_options = {"help"}},
   };
   // clang-format on
   return table;
@@ -68,7 +101,7 @@ Invocation parse_subcommand(const Subcommand& subcommand,
   std::vector<po::option> words;
   try {
     namespace style = po::command_line_style;
-    words = po::command_line_parser(arguments)
+    words = po::command_line_parser(with_gpu_named(arguments))
                 .options(described)
                 .style(style::unix_style ^ style::allow_guessing)
                 .run()
@@ -80,14 +113,22 @@ Invocation parse_subcommand(const Subcommand& subcommand,
   Invocation invocation;
   for (const po::option& word : words) {
     const std::string value = word.value.empty() ? "" : word.value.front();
-    if (word.string_key.empty())
+    if (word.string_key.empty() && subcommand.operands.empty())
       throw Error(fmt::format("'{}' is no option", printable(value, longest_shown)), {}, remedy);
-    if (std::ranges::count(subcommand.tool_options, word.string_key) > 0)
+    if (word.string_key.empty())
+      invocation.operands.push_back(value);
+    else if (std::ranges::count(subcommand.tool_options, word.string_key) > 0)
       find_option(word.string_key)->store(invocation.request, value);
     else
       invocation.own[word.string_key].push_back(value);
   }
   return invocation;
+}
+
+double read_share(std::string_view typed) {
+  const auto share = parse_scaled(typed, std::to_array<Unit>({{"", 0.01}, {"%", 0.01}}));
+  if (!share || *share < 0 || *share >= 1) throw Error("it is a percentage from 0 to under 100");
+  return *share;
 }
 
 std::string family_help_text() {
@@ -102,8 +143,9 @@ std::string family_help_text() {
 }
 
 std::string help_text(const Subcommand& subcommand) {
-  return fmt::format("{}.\n\nUsage:\n  perftest {} [options]\n{}", subcommand.purpose,
-                     subcommand.name, help_text(subcommand.options()));
+  return fmt::format("{}.\n\nUsage:\n  perftest {} [options]{}{}\n{}", subcommand.purpose,
+                     subcommand.name, subcommand.operands.empty() ? "" : " ", subcommand.operands,
+                     help_text(subcommand.options()));
 }
 
 }  // namespace perftest

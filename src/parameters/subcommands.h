@@ -17,6 +17,7 @@ namespace perftest {
 struct Subcommand {
   std::string_view name;
   std::string_view purpose;
+  std::string_view operands;  // as the usage shows them; empty if it takes none
   std::vector<OptionHelp> own_options;
   std::vector<std::string_view> tool_options;  // rows of the tools' table that it takes too
 
@@ -27,6 +28,11 @@ struct Subcommand {
 struct Invocation {
   std::map<std::string, std::vector<std::string>> own;
   Request request;
+  std::vector<std::string> operands;
+
+  [[nodiscard]] std::optional<std::string> text(const std::string& name) const {
+    return own.contains(name) ? std::optional(own.at(name).back()) : std::nullopt;
+  }
 
   // Each value, through `read`, whose Error gains the option's name.
   [[nodiscard]] auto every(const std::string& name, const auto& read) const {
@@ -56,6 +62,9 @@ struct Invocation {
 [[nodiscard]] const Subcommand& subcommand_named(std::string_view name);
 [[nodiscard]] Invocation parse_subcommand(const Subcommand& subcommand,
                                           const std::vector<std::string>& arguments);
+
+// From a percentage, with or without its sign.
+[[nodiscard]] double read_share(std::string_view typed);
 
 [[nodiscard]] std::string family_help_text();
 [[nodiscard]] std::string help_text(const Subcommand& subcommand);

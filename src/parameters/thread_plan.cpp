@@ -28,7 +28,8 @@ Plan plan_for_thread(const Plan& whole, std::uint32_t thread) {
   workload.load_phase = static_cast<double>(thread) / threads;
   for (Pace& pace : plan.paces) pace.per_second *= double{1} * qps.count / whole.workload.qps;
   if (auto& labels = plan.path.flow_labels; !labels.empty())
-    std::ranges::rotate(labels, labels.begin() + (qps.first % std::ssize(labels)));
+    // NOLINTNEXTLINE(modernize-use-ranges): clang 14 cannot make a subrange
+    std::rotate(labels.begin(), labels.begin() + (qps.first % std::ssize(labels)), labels.end());
 
   Queues& queues = plan.queues;
   queues.send_completions = std::min(queues.send_completions, queues.send_depth * qps.count);

@@ -68,6 +68,7 @@ std::string document_json(const Record& record) {
                 {"tool", record.plan.workload.test.tool()},
                 {"status", name_in(status_names, record.status)},
                 {"reason", or_null(record.reason)},
+                {"unsupported", record.is_unsupported},
                 {"device_kind", nullptr},
                 {"device", nullptr},
                 {"gpus", Json::array()},

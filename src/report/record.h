@@ -55,6 +55,7 @@ struct Record {
   std::optional<Conditions> remote;  // our own peer tells them at a good end
   Status status = Status::failed;
   std::optional<std::string> reason;
+  bool is_unsupported = false;  // it failed only for lack of a feature
 };
 
 }  // namespace perftest

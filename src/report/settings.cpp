@@ -58,7 +58,8 @@ void add_gpus(const Plan& plan, const Setup& setup, const auto& add) {
   }
   if (planned)
     add({" Allocated       : ", "",
-         fmt::format("{} bytes of GPU buffer", plan.memory.buffer_bytes)});
+         fmt::format("{} bytes of {} buffer", plan.memory.buffer_bytes,
+                     planned->memory == CudaMemory::host ? "host" : "GPU")});
   if (planned && planned->kind == GpuKind::cuda && !setup.gpus.empty())
     add(number("", "cuda_device", setup.gpus.front().facts.index));
   const bool is_rocm = planned && planned->kind == GpuKind::rocm;

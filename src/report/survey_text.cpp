@@ -39,22 +39,9 @@ std::vector<Error> obstacles_in(const Survey& survey) {
   return obstacles;
 }
 
-using Cells = std::vector<std::string>;
-
 // Nothing if there is only the heading.
 std::string columns_of(const std::vector<Cells>& rows) {
-  if (rows.size() == 1) return {};
-  std::vector<std::size_t> widths(rows.front().size());
-  for (const Cells& row : rows)
-    for (std::size_t column = 0; column < row.size(); ++column)
-      widths[column] = std::max(widths[column], row[column].size());
-  std::string text;
-  for (const Cells& row : rows) {
-    for (std::size_t column = 0; column < row.size(); ++column)
-      text += fmt::format("{:<{}}  ", row[column].empty() ? "-" : row[column], widths[column]);
-    text.replace(text.find_last_not_of(' ') + 1, std::string::npos, "\n");
-  }
-  return text + '\n';
+  return rows.size() == 1 ? "" : in_columns(rows) + '\n';
 }
 
 Cells port_cells(const DeviceSurvey& device, const PortSurvey& port) {

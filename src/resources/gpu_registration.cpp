@@ -30,7 +30,10 @@ class GpuRegistrar {
 
   [[nodiscard]] GpuRegion by_peer_memory(GpuRuntime::PeerMemory client) const {
     try {
-      return by_address(Registration::peer_memory);
+      // A software device can pin only what the CPU can reach.
+      return by_address(device_->identity().kind == DeviceKind::adapter
+                            ? Registration::peer_memory
+                            : Registration::shared_virtual);
     } catch (const Error& problem) {
       if (!client.is_loaded) throw Error(fmt::format("{} is not loaded", client.name));
       throw Error(fmt::format("{} is loaded, and the kernel said", client.name), problem.what());
@@ -79,9 +82,10 @@ GpuRegion register_gpu_pages(const GpuRegistrar& registrar, const GpuRuntime& ru
           fmt::format("through {}, {}", by_dma_buf ? "dma-buf" : "peer memory", problem.what()));
     }
   }
-  throw Error(
-      join(failures, "; "), {},
-      plan.needs_dma_buf ? "" : fmt::format("load {}, or provide what dma-buf lacks", client.name));
+  throw Error(join(failures, "; "), {},
+              plan.needs_dma_buf || client.is_loaded
+                  ? "the kernel's log may say more"
+                  : fmt::format("load {}, or provide what dma-buf lacks", client.name));
 }
 
 }  // namespace
@@ -104,11 +108,13 @@ GpuRegion register_gpu_buffer(Device& device, ibv_pd* domain, const GpuRuntime& 
     if (residence == Residence::either) return registrar.by_address(Registration::shared_virtual);
     return register_gpu_pages(registrar, runtime, plan);
   } catch (const Error& problem) {
+    const std::string fix =
+        residence == Residence::host && !plan.needs_dma_buf ? "check 'ulimit -l'" : problem.fix();
     const bool may_page = residence == Residence::either && (access & IBV_ACCESS_ON_DEMAND) == 0;
     throw Error(
         fmt::format("cannot register {} of {} memory on {}", show_bytes(buffer.memory().bytes),
                     name_in(gpu_kind_names, plan.kind), device.identity().name),
-        problem.what(), may_page ? "try --odp, and check 'ulimit -l'" : problem.fix());
+        problem.what(), may_page ? "try --odp, and check 'ulimit -l'" : fix);
   }
 }
 

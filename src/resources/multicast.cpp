@@ -22,7 +22,7 @@ constexpr Gid ipv4_group{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff, 239, 201, 133
 Multicast::Multicast(Device& device, Port port, Path path)
     : device_(&device), port_(std::move(port)), path_(std::move(path)) {
   if (device.verbs() == nullptr || device.attributes().max_mcast_grp == 0)
-    throw Error("--mcg (-g) cannot run", port_.device.name + " has no multicast");
+    throw Error("--mcg (-g) cannot run", port_.device.name + " has no multicast").as_lack();
 }
 
 Multicast::~Multicast() {

@@ -103,7 +103,8 @@ Handle<ibv_qp> QpFactory::create(QpEnd end) {
     if (code == EOPNOTSUPP)
       throw Error(what,
                   fmt::format("it does not support {} on {}", plan.workload.test.tool(), transport),
-                  "choose another --connection (-c), or another device");
+                  "choose another --connection (-c), or another device")
+          .as_lack();
     // A queue takes whole pages, and its length is rounded up to a power of two.
     throw pinning_failure(what, code,
                           (2 * plan.queue_bytes()) + (2 * page_bytes() * plan.workload.qps));

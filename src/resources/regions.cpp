@@ -21,7 +21,8 @@ void require_paging_on_demand(const Device& device, const Plan& plan) {
   if (device.verbs() != nullptr) ibv_query_device_ex(device.verbs(), nullptr, &attributes);
   const ibv_odp_caps& paging = attributes.odp_caps;
   const std::string what = fmt::format("--odp cannot run on {}", device.identity().name);
-  if ((paging.general_caps & IBV_ODP_SUPPORT) == 0) throw Error(what, "it has no on-demand paging");
+  if ((paging.general_caps & IBV_ODP_SUPPORT) == 0)
+    throw Error(what, "it has no on-demand paging").as_lack();
 
   // Verbs cannot be asked about the other transports, where the registration decides.
   const std::map<Transport, std::uint32_t> offered{
@@ -41,7 +42,8 @@ void require_paging_on_demand(const Device& device, const Plan& plan) {
       found != offered.end() && (found->second & needed) != needed)
     throw Error(what, fmt::format("it has no on-demand paging for this side of a {} on {}",
                                   name_in(verb_names, workload.test.verb),
-                                  name_in(transport_names, workload.transport)));
+                                  name_in(transport_names, workload.transport)))
+        .as_lack();
 }
 
 unsigned access_for(const Device& device, const Plan& plan) {
@@ -124,7 +126,7 @@ Regions::Regions(Device& device, ibv_pd* domain, const Plan& plan, Supplies supp
   null_region_ = {device.verbs() == nullptr ? nullptr : ibv_alloc_null_mr(domain),
                   Release{&device}};
   if (!null_region_)
-    throw Error("--use-null-mr cannot run", identity.name + " has no null memory region");
+    throw Error("--use-null-mr cannot run", identity.name + " has no null memory region").as_lack();
 }
 
 Regions::Part Regions::registered(Device& device, ibv_pd* domain, const Plan& plan,

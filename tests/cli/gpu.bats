@@ -136,11 +136,15 @@ needs_opencl() {
   refused 'ib_write_bw --use_rocm 0 -s 600M' 'it can give 1 GiB'
   refused 'ib_write_bw --use_opencl 0 --use_rocm 0' '--use_rocm and --use_opencl each say'
   refused 'ib_write_bw --use_cuda --use_cuda_dmabuf' 'takes no dma-buf'
+  refused 'ib_write_bw --use_cuda --use-null-mr' 'cannot run with GPU memory'
   refused 'ib_write_bw --use_cuda --gpu_touch once' '--gpu_touch cannot run'
   run -1 perftest serve -d soft0 --use_cuda 1 -p "$port"
   [[ $output == *'no CUDA device 1'* ]]
+  run -1 perftest serve -d soft0 --use_cuda --use_cuda_dmabuf -p "$port"
+  [[ $output == *'takes no dma-buf'* ]]
   rm lib/libcuda.so.1 && touch lib/libcuda.so.1
   refused 'ib_write_bw --use_cuda' 'cannot load libcuda.so.1'
+  [[ $(perftest info) == *'cannot load libcuda.so.1'* ]]
 }
 
 @test "perftest serve answers from GPU memory" {
@@ -152,8 +156,9 @@ needs_opencl() {
 @test "auto gives each of eight adapters its own GPU, and a distant one is a finding" {
   "$BATS_TEST_DIRNAME/../support/gpu_machine" >machine.xml
   for bus in {1..4}{5,6}; do
-    mkdir -p "class/$bus" "pci/0000:$bus:00.0"
+    mkdir -p class/"$bus"{,b} pci/"0000:$bus:00".{0,1}
     ln -s "$PWD/pci/0000:$bus:00.0" "class/$bus/device"
+    ln -s "$PWD/pci/0000:$bus:00.1" "class/${bus}b/device"
   done
   # The runtime's order is not that of the addresses.
   addresses=(0000:{4,3,2,1}{4,3}:00.0)

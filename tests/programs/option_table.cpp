@@ -38,7 +38,7 @@ std::string state_of(const PerftestName& known) {
   const std::string state(name_in(levels, option->level));
   return option->needs.name.empty()
              ? state
-             : fmt::format("{}. Refused unless built with {}", state, option->needs.name);
+             : fmt::format("{}. Refused without {}", state, option->needs.name);
 }
 
 void print_table() {

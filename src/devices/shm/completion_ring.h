@@ -43,6 +43,11 @@ class CompletionRing {
         [[unlikely]]
       return;
     Entry& entry = entries_[position & mask_];
+
+#if defined(__SANITIZE_THREAD__)
+    // The owner orders one lap after the last, from a process that ThreadSanitizer cannot see.
+    static_cast<void>(entry.sequence.load(std::memory_order_acquire));
+#endif
     entry.completion = completion;
     entry.sequence.store(position + 1, std::memory_order_release);
     if (pipe_) notify();

@@ -7,15 +7,17 @@
 namespace perftest {
 
 VendorLibrary::VendorLibrary(std::initializer_list<const char*> names, const std::string& remedy) {
-  std::string cause;
+  std::string damage;
   for (const char* name : names) {
     name_ = name;
     handle_ = dlopen(name, RTLD_NOW | RTLD_LOCAL);
     if (handle_ != nullptr) return;
-    // One that is there, and lacks a library of its own, says most.
-    if (const std::string said = dlerror(); cause.empty() || !said.starts_with(name_)) cause = said;
+    if (const std::string said = dlerror();
+        said != name_ + ": cannot open shared object file: No such file or directory")
+      damage = said;
   }
-  throw Absent(std::string("cannot load ") + *names.begin(), printable(cause), remedy);
+  if (damage.empty()) throw Absent(std::string(*names.begin()) + " is not installed", {}, remedy);
+  throw Error(std::string("cannot load ") + *names.begin(), printable(damage), remedy);
 }
 
 void* VendorLibrary::symbol(const char* name) const { return dlsym(handle_, name); }

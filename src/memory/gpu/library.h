@@ -11,7 +11,7 @@ namespace perftest {
 // A vendor's library, loaded as we run. It is never unloaded, since its threads may outlive us.
 class VendorLibrary {
  public:
-  // The first of these that loads. Throws `Absent` if none does.
+  // The first of these that loads. Throws `Absent` if none is there at all.
   VendorLibrary(std::initializer_list<const char*> names, const std::string& remedy);
 
   struct Absent : Error {

@@ -18,6 +18,7 @@ struct Completed {
   std::vector<OptionHelp> options;
   bool takes_interfaces = false;
   bool takes_host = false;
+  bool takes_files = false;
 };
 
 std::vector<Completed> all_completed() {
@@ -30,7 +31,9 @@ std::vector<Completed> all_completed() {
   }
   for (const Subcommand& subcommand : subcommands())
     all.push_back({.names = {fmt::format("perftest-{}", subcommand.name)},
-                   .options = subcommand.options().options});
+                   .options = subcommand.options().options,
+                   .takes_host = subcommand.name == "suite",
+                   .takes_files = subcommand.name == "compare" || subcommand.name == "report"});
   return all;
 }
 
@@ -58,8 +61,9 @@ std::string bash_branch(const Completed& command) {
         values += fmt::format(" [{}]='{}'", word, values_of(option, command));
     }
   }
+  const char* operand = command.takes_files ? "files" : "any";
   return fmt::format("      options='{}'\n      takes=({} )\n      operand={}", flags.substr(1),
-                     values, command.takes_host ? "hosts" : "any");
+                     values, command.takes_host ? "hosts" : operand);
 }
 
 std::string zsh_description(std::string_view help) {
@@ -84,6 +88,7 @@ std::string zsh_branch(const Completed& command) {
           is_flag ? "" : fmt::format(":{}:{}", zsh_description(option.placeholder), action));
     }
   }
+  if (command.takes_files) return text + " \\\n      '*:file:_files'";
   return command.takes_host ? text + " \\\n      '::server:_hosts'" : text;
 }
 

@@ -74,7 +74,8 @@ Blanks family_blanks() {
       tools += fmt::format(".TP\n.BR {} (1)\nMeasures {}.\n", name, subject_of(test));
   std::string commands;
   for (const Subcommand& subcommand : subcommands())
-    commands += fmt::format(".SS perftest {}\n{}{}", subcommand.name,
+    commands += fmt::format(".SS perftest {}{}{}\n{}{}", subcommand.name,
+                            subcommand.operands.empty() ? "" : " ", roff(subcommand.operands),
                             paragraph(std::string(subcommand.purpose) + '.'),
                             option_list(subcommand.options().options));
   return {{"TOOLS", tools}, {"COMMANDS", commands}};

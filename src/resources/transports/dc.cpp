@@ -18,7 +18,8 @@ class DcQps final : public QpKind {
   DcQps(Device& device, const Plan& plan) : QpKind(device, plan) {
     if (!mlx5dv_is_supported(adapter()->device))
       throw Error("--connection (-c) DC cannot run",
-                  device.identity().name + " is not an mlx5 adapter");
+                  device.identity().name + " is not an mlx5 adapter")
+          .as_lack();
   }
 
   ibv_qp* create_qp(ibv_qp_init_attr_ex& attributes, QpEnd end) override {

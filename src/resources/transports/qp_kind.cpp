@@ -11,7 +11,8 @@ ibv_context* QpKind::adapter() const {
   if (device_->verbs() == nullptr)
     throw Error(fmt::format("--connection (-c) {} cannot run",
                             name_in(transport_names, plan_->workload.transport)),
-                device_->identity().name + " has only RC, UC and UD", "choose one of those");
+                device_->identity().name + " has only RC, UC and UD", "choose one of those")
+        .as_lack();
   return device_->verbs();
 }
 

@@ -17,11 +17,11 @@ class SrdQps final : public QpKind {
     const std::string what = "--connection (-c) SRD cannot run";
     const std::string name = device.identity().name;
     if (efadv_query_device(adapter(), &offered_, sizeof(offered_)) != 0)
-      throw Error(what, name + " is not an EFA adapter");
+      throw Error(what, name + " is not an EFA adapter").as_lack();
     const Workload& workload = plan.workload;
     if (workload.test.verb == Verb::read &&
         (offered_.device_caps & EFADV_DEVICE_ATTR_CAPS_RDMA_READ) == 0)
-      throw Error(what, name + " has no RDMA read");
+      throw Error(what, name + " has no RDMA read").as_lack();
     if (workload.test.verb != Verb::send && workload.largest_size() > offered_.max_rdma_size)
       throw Error(what,
                   fmt::format("{} reads or writes at most {} bytes", name, offered_.max_rdma_size));

@@ -19,7 +19,8 @@ class XrcQps final : public QpKind {
     domain_.reset(ibv_open_xrcd(adapter(), &attributes));
     const int code = errno;
     if (!domain_)
-      throw system_failure("cannot open an XRC domain on " + device.identity().name, code);
+      throw system_failure("cannot open an XRC domain on " + device.identity().name, code)
+          .as_lack(code == EOPNOTSUPP);
   }
 
   ibv_srq* create_srq(ibv_pd* domain, ibv_srq_init_attr& basic, ibv_cq* arrivals) override {

@@ -1,0 +1,183 @@
+#include "analysis/culprits.h"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+namespace perftest {
+namespace {
+
+class Inquiry {
+ public:
+  Inquiry(std::span<const Member> members, std::span<const PairResult> results,
+          const FleetRules& rules, std::function<PairResult(Pair)> retest)
+      : members_(members), rules_(rules), retest_(std::move(retest)), files_(members.size()) {
+    find_medians(results);
+    for (const PairResult& result : results) {
+      const bool failed = is_bad(result);
+      if (failed) bad_.push_back(&result);
+      for (Role* role :
+           {&files_[result.pair.client].as_client, &files_[result.pair.server].as_server}) {
+        ++role->pairs;
+        if (failed) role->bad.push_back(&result);
+      }
+    }
+  }
+
+  FleetVerdict conclude() {
+    for (const Rank suspect : suspects()) try_endpoint(suspect);
+    for (const PairResult* result : bad_)
+      if (!is_explained(*result)) try_path(*result);
+    std::ranges::stable_sort(verdict_.culprits, {}, &Culprit::kind);
+    return std::move(verdict_);
+  }
+
+ private:
+  using Kind = Culprit::Kind;
+
+  struct Role {
+    std::size_t pairs = 0;
+    std::vector<const PairResult*> bad;
+    bool is_to_blame = false;
+    bool is_proven = false;
+
+    [[nodiscard]] bool is_suspect() const { return !bad.empty() && 2 * bad.size() >= pairs; }
+  };
+
+  struct File {
+    Role as_client;
+    Role as_server;
+
+    [[nodiscard]] std::size_t bad() const { return as_client.bad.size() + as_server.bad.size(); }
+    [[nodiscard]] std::size_t good() const { return as_client.pairs + as_server.pairs - bad(); }
+  };
+
+  // The better of two middles. One bad rank of three spoils two pairs, so of so few the best
+  // stands.
+  void find_medians(std::span<const PairResult> results) {
+    std::array<std::vector<double>, 2> figures;
+    for (const PairResult& result : results) {
+      const bool local = is_local(members_, result.pair);
+      ++verdict_.counts.at(local ? 1 : 0);
+      if (result.figure && result.failure.empty())
+        figures.at(local ? 1 : 0).push_back(*result.figure);
+    }
+    for (std::size_t kind = 0; kind < figures.size(); ++kind) {
+      std::vector<double>& each = figures.at(kind);
+      if (each.empty()) continue;
+      const auto middle = each.begin() + (each.size() <= 3 ? 0 : (std::ssize(each) - 1) / 2);
+      std::ranges::nth_element(
+          each, middle, [&](double a, double b) { return rules_.is_latency ? a < b : a > b; });
+      verdict_.medians.at(kind) = *middle;
+    }
+  }
+
+  [[nodiscard]] bool is_bad(const PairResult& result) const {
+    if (!result.failure.empty() || !result.figure) return true;
+    const bool local = is_local(members_, result.pair);
+    const auto median = verdict_.medians.at(local ? 1 : 0);
+    if (!median || (local && !rules_.judges_local)) return false;
+    return rules_.is_latency ? *result.figure > *median * (1 + rules_.tolerance)
+                             : *result.figure < *median * (1 - rules_.tolerance);
+  }
+
+  [[nodiscard]] bool is_explained(const PairResult& result) const {
+    return files_[result.pair.client].as_client.is_to_blame ||
+           files_[result.pair.server].as_server.is_to_blame;
+  }
+
+  // The worst first, so that they clear their partners. With only two, nothing tells them apart.
+  [[nodiscard]] std::vector<Rank> suspects() const {
+    std::vector<Rank> ranks;
+    if (std::ranges::count_if(files_,
+                              [](const File& file) { return file.good() + file.bad() > 0; }) < 3)
+      return ranks;
+    for (Rank rank = 0; rank < files_.size(); ++rank)
+      if (files_[rank].as_client.is_suspect() || files_[rank].as_server.is_suspect())
+        ranks.push_back(rank);
+    std::ranges::stable_sort(ranks, std::greater(), [&](Rank rank) { return files_[rank].bad(); });
+    return ranks;
+  }
+
+  // Two, so that one bad path cannot frame it.
+  [[nodiscard]] std::vector<Rank> partners_for(Rank suspect) const {
+    std::vector<Rank> ranks;
+    for (Rank rank = 0; rank < files_.size(); ++rank) {
+      const File& file = files_[rank];
+      if (rank != suspect && file.good() > 0 && !file.as_client.is_to_blame &&
+          !file.as_server.is_to_blame &&
+          (!rules_.by_rail || members_[rank].rail == members_[suspect].rail) &&
+          (rules_.judges_local || verdict_.counts[0] == 0 || !is_local(members_, {rank, suspect})))
+        ranks.push_back(rank);
+    }
+    const auto second = ranks.begin() + std::min<std::ptrdiff_t>(2, std::ssize(ranks));
+    std::ranges::partial_sort(ranks, second, {},
+                              [&](Rank rank) { return std::pair(files_[rank].bad(), rank); });
+    ranks.erase(second, ranks.end());
+    return ranks;
+  }
+
+  // Nothing once the retests have run out.
+  const PairResult* retested(Pair pair) {
+    if (!retests_.contains(pair) && retests_.size() < rules_.most_retests)
+      retests_.emplace(pair, retest_(pair));
+    const auto found = retests_.find(pair);
+    return found == retests_.end() ? nullptr : &found->second;
+  }
+
+  void try_endpoint(Rank rank) {
+    File& file = files_[rank];
+    const auto is_open = [&](const PairResult* result) {
+      return !files_[result->pair.client].as_client.is_proven &&
+             !files_[result->pair.server].as_server.is_proven;
+    };
+    if (std::ranges::none_of(file.as_client.bad, is_open) &&
+        std::ranges::none_of(file.as_server.bad, is_open))
+      return;
+    const std::vector<Rank> partners = partners_for(rank);
+    Culprit culprit{.kind = Kind::unproven, .rank = rank};
+    for (Role* role : {&file.as_client, &file.as_server}) {
+      const PairResult* evidence = nullptr;
+      for (const Rank partner : partners) {
+        evidence = retested(role == &file.as_client ? Pair{rank, partner} : Pair{partner, rank});
+        if (evidence == nullptr || !is_bad(*evidence)) break;
+      }
+      role->is_to_blame = evidence == nullptr ? role->is_suspect() : is_bad(*evidence);
+      if (!role->is_to_blame) continue;
+      culprit.evidence = evidence == nullptr ? *role->bad.front() : *evidence;
+      role->is_proven = evidence != nullptr;
+      if (role->is_proven) culprit.kind = Kind::endpoint;
+    }
+    culprit.as_client = file.as_client.is_to_blame;
+    culprit.as_server = file.as_server.is_to_blame;
+    if (culprit.as_client || culprit.as_server) verdict_.culprits.push_back(culprit);
+  }
+
+  void try_path(const PairResult& result) {
+    const PairResult* const alone = retested(result.pair);
+    if (alone == nullptr)
+      verdict_.culprits.push_back({Kind::unretested, result});
+    else if (is_bad(*alone))
+      verdict_.culprits.push_back({Kind::path, *alone});
+    else
+      verdict_.culprits.push_back(
+          {result.failure.empty() ? Kind::congestion : Kind::unsteady, result});
+  }
+
+  std::span<const Member> members_;
+  FleetRules rules_;
+  std::function<PairResult(Pair)> retest_;
+  std::vector<File> files_;
+  std::vector<const PairResult*> bad_;
+  std::map<Pair, PairResult> retests_;
+  FleetVerdict verdict_;
+};
+
+}  // namespace
+
+FleetVerdict find_culprits(std::span<const Member> members, std::span<const PairResult> results,
+                           const FleetRules& rules, const std::function<PairResult(Pair)>& retest) {
+  return Inquiry(members, results, rules, retest).conclude();
+}
+
+}  // namespace perftest

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <array>
+#include <functional>
+
+#include "analysis/timetable.h"
+
+namespace perftest {
+
+// All that is kept of one pair's run.
+struct PairResult {
+  Pair pair;
+  std::uint32_t round = 0;
+  bool is_retest = false;
+  std::optional<double> figure;  // bits a second, or the median in nanoseconds
+  double seconds = 0;
+  std::string failure;  // empty for a good run
+};
+
+struct Culprit {
+  enum class Kind : std::uint8_t {
+    endpoint,    // bad with each good partner
+    unproven,    // an endpoint with no good partner, or no retest left
+    path,        // bad alone too, between two good endpoints
+    unretested,  // a bad pair, with no retest left
+    unsteady,    // it failed in its round, and not alone
+    congestion,  // it was slow in its round, and not alone
+  };
+
+  Kind kind = Kind::endpoint;
+  PairResult evidence;
+  Rank rank = 0;  // the rest is of an endpoint
+  bool as_client = false;
+  bool as_server = false;
+
+  [[nodiscard]] bool is_endpoint() const { return kind <= Kind::unproven; }
+};
+
+struct FleetVerdict {
+  std::array<std::optional<double>, 2> medians;  // between hosts, and within one
+  std::array<std::size_t, 2> counts{};
+  std::vector<Culprit> culprits;  // the worst kinds first
+};
+
+[[nodiscard]] inline bool is_local(std::span<const Member> members, Pair pair) {
+  return members[pair.client].host == members[pair.server].host;
+}
+
+// `retest` runs one pair, while nothing else does.
+[[nodiscard]] FleetVerdict find_culprits(std::span<const Member> members,
+                                         std::span<const PairResult> results,
+                                         const FleetRules& rules,
+                                         const std::function<PairResult(Pair)>& retest);
+
+}  // namespace perftest

@@ -1,0 +1,112 @@
+#include "archive/archive.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "archive/documents.h"
+#include "archive/outline.h"
+#include "archive/perftest_log.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "base/text_file.h"
+
+namespace perftest {
+namespace {
+
+bool begins_object(std::string_view text) {
+  const std::size_t brace = text.find_first_not_of(" \t");
+  if (brace == std::string_view::npos || text[brace] != '{') return false;
+  const std::size_t next = text.find_first_not_of(" \t\r\n", brace + 1);
+  return next == std::string_view::npos || text[next] == '"' ||
+         text.substr(next).starts_with("test_info");
+}
+
+class ArchiveReader {
+ public:
+  ArchiveReader(std::string_view text, Detail detail) : rest_(text), detail_(detail) {}
+
+  Archive read() {
+    while (!rest_.empty()) {
+      try {
+        begins_object(rest_) ? take_object() : take_line();
+      } catch (const Error& problem) {
+        throw Error(fmt::format("at line {}", line_), problem.what(), problem.fix());
+      }
+    }
+    add_other_tools(log_.finish());
+    add_other_tools(std::move(from_perftest_json_));
+    if (!archive_.runs.empty() || !archive_.clusters.empty()) return std::move(archive_);
+    if (passed_over_) throw Error(*passed_over_);
+    throw Error("it has no result of perftest-ng's, and no table or JSON of perftest's");
+  }
+
+ private:
+  // A log may hold both a run's table and its JSON, which are not two runs.
+  void add_other_tools(std::vector<SavedRun> runs) {
+    std::set<std::string> known;
+    for (const SavedRun& run : archive_.runs) known.insert(run.tool);
+    for (SavedRun& run : runs)
+      if (!known.contains(run.tool) || run.failure) archive_.runs.push_back(std::move(run));
+  }
+
+  void advance(std::size_t bytes) {
+    line_ += static_cast<std::size_t>(std::ranges::count(rest_.substr(0, bytes), '\n'));
+    rest_.remove_prefix(bytes);
+  }
+
+  void take_line() {
+    const std::string_view line = rest_.substr(0, rest_.find('\n'));
+    log_.take(line, line_);
+    advance(std::min(line.size() + 1, rest_.size()));
+  }
+
+  void take_object() {
+    const auto outline = outline_of(rest_);
+    if (!outline) {
+      // A cluster's journal may end in the middle of a round.
+      if (archive_.clusters.empty() || archive_.clusters.back().is_complete)
+        throw Error("the JSON that starts there has no end", "the file is cut short");
+      rest_ = {};
+      return;
+    }
+    if (contains(outline->shell.substr(0, 32), "test_info")) {
+      try {
+        from_perftest_json_.push_back(read_perftest_json(outline->shell));
+      } catch (const Error& problem) {
+        passed_over_ = problem;
+      }
+    } else {
+      read_document(*outline, detail_, archive_);
+    }
+    advance(outline->bytes);
+  }
+
+  std::string_view rest_;
+  Detail detail_;
+  std::size_t line_ = 1;
+  Archive archive_;
+  PerftestLog log_;
+  std::vector<SavedRun> from_perftest_json_;
+  std::optional<Error> passed_over_;
+};
+
+}  // namespace
+
+Archive parse_archive(std::string_view text, Detail detail) {
+  if (text.find_first_not_of(" \t\r\n") == std::string_view::npos) throw Error("it is empty");
+  return ArchiveReader(text, detail).read();
+}
+
+Archive read_archive(const std::string& path, Detail detail) {
+  try {
+    Archive archive = parse_archive(read_text_file(path, largest_archive_bytes), detail);
+    archive.name = path;
+    return archive;
+  } catch (const Error& problem) {
+    throw Error("cannot read " + printable(path), problem.what(), problem.fix());
+  }
+}
+
+}  // namespace perftest

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "analysis/saved_run.h"
+#include "archive/cluster_document.h"
+#include "base/units.h"
+
+namespace perftest {
+
+// What one file holds.
+struct Archive {
+  std::string name;
+  std::vector<SavedRun> runs;
+  std::vector<std::string> not_run;  // a suite's cases, with the reason
+  std::vector<ClusterRecord> clusters;
+};
+
+inline constexpr std::uint64_t largest_archive_bytes = gibibyte;
+inline constexpr unsigned deepest_archive = 32;
+
+// `compare` needs no curves.
+enum class Detail : std::uint8_t { figures, curves };
+
+// Our documents, perftest's tables or its JSON, among any other text. It holds something, or throws
+// the bare cause.
+[[nodiscard]] Archive parse_archive(std::string_view text, Detail detail);
+[[nodiscard]] Archive read_archive(const std::string& path, Detail detail);
+
+}  // namespace perftest

@@ -1,0 +1,86 @@
+#include "archive/cases.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "archive/markup.h"
+#include "archive/tree.h"
+#include "parameters/test.h"
+
+namespace perftest {
+namespace {
+
+std::string chief_figure(const Tree& rows) {
+  if (rows.empty()) return {};
+  const Tree& row = rows.back();
+  const std::string at = " at " + show_size(row.at("size_bytes"));
+  if (const auto bits = value_of<double>(row, "bits_per_second")) return show_bits(*bits) + at;
+  const auto median = value_of<double>(member_of(row, "latency_ns"), "p50");
+  return median ? show_nanoseconds(*median) + at : "";
+}
+
+}  // namespace
+
+CaseResult case_from(const std::string& tool, const std::string& output,
+                     const std::string& trouble) {
+  Tree document = Tree::parse(output, nullptr, false);
+  // It may have crashed, or failed after it had written a good document.
+  if (!document.is_object() || (document.at("status") == "complete" && !trouble.empty()))
+    document = {{"format", 1},
+                {"tool", tool},
+                {"status", "failed"},
+                {"reason", trouble.empty() ? "it gave no result" : trouble},
+                {"device_kind", nullptr},
+                {"results", Tree::array()}};
+  CaseResult result{.group = tool,
+                    .reason = text_in(document, "reason"),
+                    .figure = chief_figure(document.at("results")),
+                    .document = line_of(document)};
+  if (document.at("status") == "complete") result.outcome = Outcome::pass;
+  if (value_of<bool>(document, "unsupported") == true) result.outcome = Outcome::not_run;
+  return result;
+}
+
+std::string junit_xml(const std::string& name, std::span<const CaseResult> cases) {
+  std::string body;
+  double seconds = 0;
+  for (const CaseResult& each : cases) {
+    seconds += each.seconds;
+    body += fmt::format("    <testcase classname=\"{}\" name=\"{}\" time=\"{:.3f}\">",
+                        escaped(each.group), escaped(each.name), each.seconds);
+    if (each.outcome == Outcome::fail)
+      body += fmt::format("<failure message=\"{0}\">{0}</failure>", escaped(each.reason));
+    if (each.outcome == Outcome::not_run)
+      body += fmt::format("<skipped message=\"{}\"/>", escaped(each.reason));
+    if (!each.figure.empty())
+      body += fmt::format("<system-out>{}</system-out>", escaped(each.figure));
+    body += "</testcase>\n";
+  }
+  return fmt::format(
+      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n"
+      "  <testsuite name=\"{}\" tests=\"{}\" failures=\"{}\" errors=\"0\" skipped=\"{}\" "
+      "time=\"{:.3f}\">\n{}  </testsuite>\n</testsuites>\n",
+      escaped(name), cases.size(), std::ranges::count(cases, Outcome::fail, &CaseResult::outcome),
+      std::ranges::count(cases, Outcome::not_run, &CaseResult::outcome), seconds, body);
+}
+
+std::string suite_document(const std::string& name, std::string_view status,
+                           std::span<const CaseResult> cases) {
+  Tree list = Tree::array();
+  std::vector<std::string> runs;
+  for (const CaseResult& each : cases) {
+    const bool has_run = each.outcome != Outcome::not_run && !each.document.empty();
+    list.push_back({{"line", each.name},
+                    {"outcome", name_in(outcome_names, each.outcome)},
+                    {"reason", each.reason.empty() ? Tree() : Tree(each.reason)},
+                    {"seconds", each.seconds},
+                    {"run", has_run ? Tree(runs.size()) : Tree()}});
+    if (has_run) runs.push_back(each.document);
+  }
+  return fmt::format(
+      "{{\"format\":1,\"suite\":{},\"status\":\"{}\",\"cases\":{},\"runs\":[\n{}\n]}}\n",
+      line_of(name), status, line_of(list), join(runs, ",\n"));
+}
+
+}  // namespace perftest

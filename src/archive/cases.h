@@ -1,0 +1,31 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <string>
+
+namespace perftest {
+
+enum class Outcome : std::uint8_t { pass, fail, not_run };
+inline constexpr auto outcome_names = std::to_array<std::string_view>({"Pass", "Fail", "Notrun"});
+
+struct CaseResult {
+  std::string name;
+  std::string group;
+  Outcome outcome = Outcome::fail;
+  std::string reason;
+  std::string figure;
+  double seconds = 0;
+  std::string document;  // of its run, on one line
+};
+
+// From what a tool printed under --format json. `trouble` is empty if it exited 0.
+[[nodiscard]] CaseResult case_from(const std::string& tool, const std::string& output,
+                                   const std::string& trouble);
+
+[[nodiscard]] std::string junit_xml(const std::string& name, std::span<const CaseResult> cases);
+[[nodiscard]] std::string suite_document(const std::string& name, std::string_view status,
+                                         std::span<const CaseResult> cases);
+
+}  // namespace perftest

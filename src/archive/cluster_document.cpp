@@ -1,0 +1,87 @@
+#include "archive/cluster_document.h"
+
+#include <fmt/core.h>
+
+#include "archive/tree.h"
+
+namespace perftest {
+namespace {
+
+const char* figure_name(const ClusterRecord& record) {
+  return record.is_latency ? "p50_ns" : "bits_per_second";
+}
+
+// With no tree, since there may be millions.
+std::string with_pairs(const Tree& shell, const ClusterRecord& record,
+                       std::span<const PairResult> pairs) {
+  std::string text = line_of(shell);
+  text.back() = ',';
+  text += "\"pairs\":[";
+  for (const PairResult& each : pairs)
+    text += fmt::format(
+        R"({}{{"client":{},"server":{},"round":{},"local":{},"retest":{},"{}":{},"seconds":{:.6g},"reason":{}}})",
+        &each == pairs.data() ? "" : ",", each.pair.client, each.pair.server, each.round,
+        is_local(record.members, each.pair), each.is_retest, figure_name(record),
+        each.figure ? fmt::format("{:.7g}", *each.figure) : "null", each.seconds,
+        each.failure.empty() ? "null" : line_of(each.failure));
+  return text + "]}\n";
+}
+
+ClusterRecord record_in(const Tree& shell) {
+  ClusterRecord record{.tool = text_in(shell, "tool"),
+                       .command = text_in(shell, "command"),
+                       .pattern = text_in(shell, "pattern"),
+                       .is_latency = text_in(shell, "figure") == "p50_ns",
+                       .is_complete = text_in(shell, "status") != "interrupted",
+                       .is_good = text_in(shell, "status") == "complete",
+                       .verdict = shell.at("verdict").get<std::vector<std::string>>(),
+                       .bad_hosts = shell.at("bad_hosts").get<std::vector<std::string>>()};
+  for (const Tree& rank : shell.at("ranks"))
+    record.members.push_back({text_in(rank, "host"), text_in(rank, "device"),
+                              rank.at("rail").get<std::uint32_t>(),
+                              value_of<std::string>(rank, "reason")});
+  return record;
+}
+
+}  // namespace
+
+std::string cluster_document(const ClusterRecord& record) {
+  const char* ending = record.is_good ? "complete" : "failed";
+  Tree shell{{"format", 1},
+             {"tool", record.tool},
+             {"command", record.command},
+             {"pattern", record.pattern},
+             {"figure", figure_name(record)},
+             {"status", record.is_complete ? ending : "interrupted"},
+             {"verdict", record.verdict},
+             {"bad_hosts", record.bad_hosts},
+             {"ranks", Tree::array()}};
+  for (const Member& member : record.members)
+    shell["ranks"].push_back({{"host", member.host},
+                              {"device", member.device},
+                              {"rail", member.rail},
+                              {"reason", member.problem ? Tree(*member.problem) : Tree()}});
+  return with_pairs(shell, record, record.pairs);
+}
+
+std::string journal_entry(const ClusterRecord& record, std::span<const PairResult> pairs) {
+  return with_pairs({{"format", 1}}, record, pairs);
+}
+
+void read_cluster_document(const Outline& outline, std::vector<ClusterRecord>& records) {
+  if (const Tree shell = Tree::parse(outline.shell); shell.contains("ranks") || records.empty())
+    records.push_back(record_in(shell));
+  ClusterRecord& record = records.back();
+  for (const std::string_view item : outline.items) {
+    const Tree each = Tree::parse(item);
+    const Pair pair{each.at("client").get<Rank>(), each.at("server").get<Rank>()};
+    if (std::max(pair.client, pair.server) >= record.members.size())
+      throw std::out_of_range("rank");
+    record.pairs.push_back({pair, each.at("round").get<std::uint32_t>(),
+                            each.at("retest").get<bool>(),
+                            value_of<double>(each, figure_name(record)),
+                            each.at("seconds").get<double>(), text_in(each, "reason")});
+  }
+}
+
+}  // namespace perftest

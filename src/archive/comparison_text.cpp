@@ -1,0 +1,118 @@
+#include "archive/comparison_text.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "archive/markup.h"
+#include "archive/tree.h"
+#include "parameters/test.h"
+
+namespace perftest {
+namespace {
+
+constexpr auto compared_words =
+    std::to_array<std::string_view>({"bandwidth", "median", "mean", "99%"});
+constexpr auto compared_keys =
+    std::to_array<std::string_view>({"bits_per_second", "p50_ns", "mean_ns", "p99_ns"});
+
+std::string as_percent(double ratio) {
+  return ratio > 100 ? "+9900% or more" : fmt::format("{:+.1f}%", 100 * (ratio - 1));
+}
+
+std::string changes_text(const Comparison& comparison) {
+  std::vector<Cells> table{{"Row", "Figure", "Old", "New", "Change", "Interval", "Verdict"}};
+  for (const Change& change : comparison.changes) {
+    const auto show = change.figure == Compared::bandwidth ? show_bits : show_nanoseconds;
+    table.push_back(
+        {printable(change.row, 120), std::string(name_in(compared_words, change.figure)),
+         show(change.before), show(change.after), as_percent(change.after / change.before),
+         change.ratio ? as_percent(change.ratio->low) + " to " + as_percent(change.ratio->high)
+                      : "",
+         change.is_regression ? "REGRESSION" : "ok"});
+  }
+  return comparison.changes.empty() ? "" : in_columns(table) + '\n';
+}
+
+std::string titled_list(const char* title, const std::vector<std::string>& lines) {
+  std::string text;
+  for (const std::string& line : lines) text += "  " + printable(line) + '\n';
+  return text.empty() ? "" : fmt::format("{}:\n{}\n", title, text);
+}
+
+// A spreadsheet takes a cell that starts with one of these for a formula.
+std::string csv_text(const std::string& text) {
+  std::string cell = !text.empty() && contains("=+-@", text.substr(0, 1)) ? "\"'" : "\"";
+  for (const char letter : printable(text)) cell.append(letter == '"' ? 2 : 1, letter);
+  return cell + '"';
+}
+
+}  // namespace
+
+std::string comparison_text(const Comparison& comparison, double threshold) {
+  std::vector<std::string> differences;
+  differences.reserve(comparison.differences.size());
+  for (const auto& [setting, before, after] : comparison.differences)
+    differences.push_back(fmt::format("{}: {} -> {}", setting, before, after));
+  std::string text = changes_text(comparison) + titled_list("What else differs", differences) +
+                     titled_list("Missing from NEW", comparison.missing) +
+                     titled_list("Not good runs, and so not compared", comparison.failures);
+  if (comparison.has_perftest) text.append(perftest_caveat).append("\n");
+  if (comparison.added > 0) text += fmt::format("Rows that only NEW has: {}.\n", comparison.added);
+  const auto count = comparison.changes.size();
+  if (const auto single = std::ranges::count_if(comparison.changes,
+                                                [](const Change& change) { return !change.ratio; });
+      single > 0)
+    text += fmt::format(
+        "Without repeats the noise cannot be judged, so {} of {} rest on the threshold alone. "
+        "Measure with --repeat 5.\n",
+        single, count);
+  return text + fmt::format("{}: {} of {} figures are worse by more than {:g}%{}{}.\n",
+                            comparison.is_good() ? "Pass" : "Fail",
+                            std::ranges::count_if(comparison.changes, &Change::is_regression),
+                            count, 100 * threshold,
+                            comparison.missing.empty()
+                                ? ""
+                                : fmt::format("; rows missing: {}", comparison.missing.size()),
+                            comparison.failures.empty()
+                                ? ""
+                                : fmt::format("; runs not good: {}", comparison.failures.size()));
+}
+
+std::string comparison_json(const Comparison& comparison, double threshold) {
+  Tree tree{{"format", 1},
+            {"good", comparison.is_good()},
+            {"threshold", threshold},
+            {"changes", Tree::array()},
+            {"missing", comparison.missing},
+            {"added", comparison.added},
+            {"failures", comparison.failures},
+            {"differences", Tree::array()}};
+  for (const Change& change : comparison.changes)
+    tree["changes"].push_back(
+        {{"row", change.row},
+         {"figure", name_in(compared_keys, change.figure)},
+         {"old", change.before},
+         {"new", change.after},
+         {"ratio_interval", change.ratio ? Tree{change.ratio->low, change.ratio->high} : Tree()},
+         {"regression", change.is_regression}});
+  for (const auto& [setting, before, after] : comparison.differences)
+    tree["differences"].push_back({{"setting", setting}, {"old", before}, {"new", after}});
+  return line_of(tree) + '\n';
+}
+
+std::string comparison_csv(const Comparison& comparison) {
+  std::string text = "row,figure,old,new,ratio,ratio_low,ratio_high,verdict\n";
+  for (const Change& change : comparison.changes)
+    text += fmt::format(
+        "{},{},{:.9g},{:.9g},{:.6g},{},{}\n", csv_text(change.row),
+        name_in(compared_keys, change.figure), change.before, change.after,
+        change.after / change.before,
+        change.ratio ? fmt::format("{:.6g},{:.6g}", change.ratio->low, change.ratio->high) : ",",
+        change.is_regression ? "regression" : "ok");
+  for (const std::string& row : comparison.missing) text += csv_text(row) + ",,,,,,,missing\n";
+  for (const std::string& run : comparison.failures) text += csv_text(run) + ",,,,,,,failed\n";
+  return text;
+}
+
+}  // namespace perftest

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "archive/archive.h"
+#include "archive/outline.h"
+
+namespace perftest {
+
+// Adds a run's, a suite's or a cluster's document. JSON that is none of them is passed over.
+void read_document(const Outline& outline, Detail detail, Archive& archive);
+
+}  // namespace perftest

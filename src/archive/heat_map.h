@@ -1,0 +1,10 @@
+#pragma once
+
+#include "archive/cluster_document.h"
+
+namespace perftest {
+
+// A section of the report: clients down, servers across, and the worst pairs in a table.
+[[nodiscard]] std::string heat_map_html(const ClusterRecord& record);
+
+}  // namespace perftest

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "analysis/saved_run.h"
+
+namespace perftest {
+
+// Finds the tables of perftest 5.6 to 6.29, and our own, among the lines of a log.
+class PerftestLog {
+ public:
+  // Throws for a table that is cut short or cannot be understood.
+  void take(std::string_view line, std::size_t number);
+  [[nodiscard]] std::vector<SavedRun> finish();
+
+ private:
+  using Words = std::vector<std::string_view>;
+
+  struct Table {
+    SavedRun run;
+    std::size_t line = 0;
+    bool is_servers = false;
+    bool both_directions = false;
+    bool has_heading = false;
+    bool is_open = false;  // it has no closing rule yet
+    bool has_ended = false;
+  };
+
+  void take_heading(std::string_view line, std::size_t at);
+  void take_row(const Words& words);
+  void take_settings(std::string_view line);
+
+  std::vector<Table> tables_;
+  std::vector<std::string> columns_;
+  std::size_t prefix_words_ = 0;  // such as a time or a host, before each line
+  bool is_waiting_ = false;
+};
+
+// The run of an --out_json file. Throws if it is not valid.
+[[nodiscard]] SavedRun read_perftest_json(const std::string& text);
+
+}  // namespace perftest

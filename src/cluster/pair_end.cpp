@@ -1,0 +1,95 @@
+#include "cluster/pair_end.h"
+
+#include "parameters/defaults.h"
+#include "report/figures.h"
+#include "run/run.h"
+
+namespace perftest {
+namespace {
+
+class Timekeeper final : public Observer {
+ public:
+  explicit Timekeeper(StartLine& line) : line_(&line) {}
+  Timekeeper(const Timekeeper&) = delete;
+  Timekeeper& operator=(const Timekeeper&) = delete;
+  ~Timekeeper() override { arrive(); }
+
+  void connected(const Setup& /*setup*/) override {
+    arrive();
+    std::shared_future(line_->signal).wait();
+  }
+
+  void measured(Row&& row) override {
+    if (row.partial) return;
+    result.seconds = row.seconds.value_or(0);
+    if (row.latency)
+      result.figure = row.latency->nanoseconds(row.latency->gaps.at(median));
+    else if (row.messages_per_second)
+      result.figure = row.bits(*row.messages_per_second);
+  }
+
+  PairResult result;
+
+ private:
+  void arrive() {
+    if (!std::exchange(has_arrived_, true)) line_->arrivals.count_down();
+  }
+
+  StartLine* line_;
+  bool has_arrived_ = false;
+};
+
+}  // namespace
+
+PairEnd::PairEnd(Request request, Side side)
+    : request_(std::move(request)),
+      side_(side),
+      control_{.timeout = request_.timeout.value_or(defaults::timeout),
+               .source = request_.source_address,
+               .ipv6 = request_.ipv6_control} {
+  if (side == Side::client) return;
+  request_.requirements.clear();
+  request_.least_bandwidth = request_.least_mpps = std::nullopt;
+  try {
+    door_.emplace(control_);
+  } catch (const Error& problem) {
+    closed_ = problem;
+  }
+}
+
+PairResult PairEnd::run(const std::string& server, std::uint16_t port, StartLine& line) noexcept {
+  Timekeeper keeper(line);
+  try {
+    if (closed_) throw Error(*closed_);
+    if (port == 0) return {};  // the server says why
+    Watchdog watchdog;
+    const Conversation conversation{.side = side_,
+                                    .timeout = control_.timeout,
+                                    .stop = &watchdog.stop(),
+                                    .pulses = &watchdog.pulses()};
+    std::unique_ptr<Dialect> met;
+    if (side_ == Side::client) {
+      request_.host = control_.host = server;
+      control_.tcp_port = port;
+      met = greet_server(dial(control_, watchdog.stop()), conversation);
+    } else {
+      auto caller = await_client(*door_, watchdog.stop(), steady_now() + control_.timeout);
+      if (!caller) throw Error("the client did not come");
+      met = answer_client(std::move(caller->channel), caller->greeting, conversation);
+    }
+    Dialect& peer = watchdog.watch(std::move(met));
+    std::optional<Station> station;
+    try {
+      station.emplace(request_, Seat::alone, watchdog);
+    } catch (const Error& problem) {
+      peer.abort(problem);
+      throw;
+    }
+    perftest::run(request_, side_, *station, peer, watchdog, keeper);
+  } catch (const std::exception& problem) {
+    keeper.result.failure = as_error(problem).what();
+  }
+  return keeper.result;
+}
+
+}  // namespace perftest

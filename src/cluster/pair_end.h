@@ -1,0 +1,40 @@
+#pragma once
+
+#include <future>
+#include <latch>
+#include <optional>
+#include <string>
+
+#include "analysis/culprits.h"
+#include "control/tcp.h"
+
+namespace perftest {
+
+// Where this rank's ends wait, connected, until every pair of the round is.
+struct StartLine {
+  std::latch arrivals;
+  std::shared_future<void> signal;
+};
+
+// One end of one pair. A server listens from when it is made.
+class PairEnd {
+ public:
+  PairEnd(Request request, Side side);
+
+  [[nodiscard]] Side side() const { return side_; }
+  // 0 for a client, or a server that cannot listen.
+  [[nodiscard]] std::uint16_t port() const { return door_ ? door_->port() : std::uint16_t{0}; }
+  // It arrives at the line once, whatever happens. The thread is placed near the device, and so
+  // should be a new one.
+  [[nodiscard]] PairResult run(const std::string& server, std::uint16_t port,
+                               StartLine& line) noexcept;
+
+ private:
+  Request request_;
+  Side side_;
+  Control control_;
+  std::optional<Listener> door_;
+  std::optional<Error> closed_;
+};
+
+}  // namespace perftest

@@ -1,0 +1,163 @@
+#include "cluster/participant.h"
+
+#include <algorithm>
+#include <list>
+
+#include "archive/tree.h"
+#include "cluster/pair_end.h"
+#include "devices/system/system_device.h"
+#include "run/run.h"
+
+namespace perftest {
+namespace {
+
+Tree share_of_rank_0(Launch& launch, const Tree& tree) {
+  return Tree::parse(launch.broadcast(line_of(tree)));
+}
+
+// The lists of all the ranks, as one.
+Tree collect(Launch& launch, const Tree& list) {
+  Tree all = Tree::array();
+  for (const std::string& text : launch.gather(line_of(list)))
+    for (Tree& item : Tree::parse(text)) all.push_back(std::move(item));
+  return all;
+}
+
+struct Duty {
+  Duty(std::size_t place, const Request& request, Side side) : index(place), end(request, side) {}
+
+  std::size_t index;  // in the round
+  PairEnd end;
+  std::future<PairResult> result;
+};
+
+// The client's figure stands, and its reason unless only the server has one.
+std::vector<PairResult> merge_ends(const std::vector<Pair>& pairs, const Tree& ends) {
+  std::vector<PairResult> results(pairs.size());
+  for (const Tree& end : ends) {
+    PairResult& result = results.at(end.at("index"));
+    const std::string failure = text_in(end, "failure");
+    const bool is_client = end.at("client");
+    if (!failure.empty() && (is_client || result.failure.empty())) result.failure = failure;
+    if (!is_client) continue;
+    result.figure = value_of<double>(end, "figure");
+    result.seconds = end.at("seconds");
+  }
+  for (std::size_t index = 0; index < pairs.size(); ++index) {
+    results[index].pair = pairs[index];
+    if (!results[index].figure && results[index].failure.empty())
+      results[index].failure = "nothing was measured";
+  }
+  return results;
+}
+
+}  // namespace
+
+// A port that is down is taken too, since that is what is being looked for.
+Member Participant::take_adapter(const std::string& host, std::vector<unsigned>& cores) {
+  Member member{.host = host};
+  try {
+    std::vector<std::string> names =
+        request_.device ? split(*request_.device, ',') : system_device_names();
+    if (!request_.device)
+      std::ranges::sort(names, {},
+                        [](const std::string& name) { return std::pair(name.size(), name); });
+    if (!names.empty()) {
+      member.rail = launch_->local_rank() % static_cast<std::uint32_t>(names.size());
+      request_.device = member.device = names[member.rail];
+    }
+    // On a thread of its own, which it places.
+    std::async(std::launch::async, [&] {
+      Watchdog watchdog;
+      const Station station(request_, Seat::alone, watchdog);
+      Request as_client = request_;
+      as_client.host = host;
+      static_cast<void>(
+          make_plan(as_client, Side::client, station.port().capabilities, std::nullopt));
+      cores = Topology().in_spreading_order(station.placement().traffic);
+    }).get();
+  } catch (const std::exception& problem) {
+    member.problem = as_error(problem).what();
+  }
+  return member;
+}
+
+Participant::Participant(Launch& launch, Request request)
+    : launch_(&launch), request_(std::move(request)) {
+  const std::string host = machine_facts().at("host");
+  std::vector<unsigned> cores;
+  const Member own = take_adapter(host, cores);
+  const Tree card{{"host", host},
+                  {"address", request_.source_address.value_or("")},
+                  {"device", own.device},
+                  {"rail", own.rail},
+                  {"problem", own.problem ? Tree(*own.problem) : Tree()},
+                  {"cores", show_cpus({cores.begin(), cores.end()})}};
+  const Tree cards = share_of_rank_0(launch, collect(launch, Tree::array({card})));
+  std::size_t place = 0;
+  std::size_t neighbours = 0;
+  for (const Tree& each : cards) {
+    if (members_.size() == launch.rank()) place = neighbours;
+    if (each.at("host") == cards.at(launch.rank()).at("host") &&
+        each.at("cores") == card.at("cores"))
+      ++neighbours;
+    members_.push_back({text_in(each, "host"), text_in(each, "device"),
+                        each.at("rail").get<std::uint32_t>(),
+                        value_of<std::string>(each, "problem")});
+    const char* loopback = request_.ipv6_control ? "::1" : "127.0.0.1";
+    const std::string by_name = members_.back().host == host ? loopback : members_.back().host;
+    addresses_.push_back(text_in(each, "address").empty() ? by_name : text_in(each, "address"));
+  }
+  // With fewer than two each, a watchdog would share its loop's core; the scheduler does better.
+  if (neighbours < 2 || cores.size() < 2 * neighbours) return;
+  request_.numa_node.reset();
+  request_.cores.emplace();
+  for (; place < cores.size(); place += neighbours) request_.cores->insert(cores[place]);
+}
+
+std::optional<std::vector<PairResult>> Participant::run_round(
+    const std::optional<std::vector<Pair>>& wanted) {
+  Tree list = wanted ? Tree::array() : Tree();
+  for (const Pair pair : wanted.value_or(std::vector<Pair>()))
+    list.push_back({pair.client, pair.server});
+  list = share_of_rank_0(*launch_, list);
+  if (list.is_null()) return std::nullopt;
+
+  std::vector<Pair> pairs;
+  std::list<Duty> duties;
+  Tree doors = Tree::array();
+  for (const Tree& each : list) {
+    const Pair pair{each.at(0).get<Rank>(), each.at(1).get<Rank>()};
+    if (pair.client == launch_->rank() || pair.server == launch_->rank()) {
+      const Side side = pair.client == launch_->rank() ? Side::client : Side::server;
+      duties.emplace_back(pairs.size(), request_, side);
+      if (side == Side::server) doors.push_back({pairs.size(), duties.back().end.port()});
+    }
+    pairs.push_back(pair);
+  }
+  const auto ports = share_of_rank_0(*launch_, collect(*launch_, doors))
+                         .get<std::map<std::size_t, std::uint16_t>>();
+
+  std::promise<void> start;
+  StartLine line{std::latch(std::ssize(duties)), start.get_future().share()};
+  for (Duty& duty : duties)
+    duty.result = std::async(std::launch::async, [&] {
+      return duty.end.run(addresses_[pairs[duty.index].server], ports.at(duty.index), line);
+    });
+  line.arrivals.wait();
+  launch_->barrier();
+  start.set_value();
+
+  Tree ends = Tree::array();
+  for (Duty& duty : duties) {
+    const PairResult result = duty.result.get();
+    ends.push_back({{"index", duty.index},
+                    {"client", duty.end.side() == Side::client},
+                    {"figure", result.figure ? Tree(*result.figure) : Tree()},
+                    {"seconds", result.seconds},
+                    {"failure", result.failure}});
+  }
+  return merge_ends(pairs, collect(*launch_, ends));
+}
+
+}  // namespace perftest

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "analysis/culprits.h"
+#include "cluster/launch.h"
+
+namespace perftest {
+
+// This rank's part. Every rank makes each call; only rank 0's arguments count, and only it gets the
+// answers.
+class Participant {
+ public:
+  // Each takes an adapter, tries it, and takes its share of the cores near it.
+  Participant(Launch& launch, Request request);
+
+  [[nodiscard]] const std::vector<Member>& members() const { return members_; }
+  // Nothing, on every rank, when rank 0 gives no list.
+  std::optional<std::vector<PairResult>> run_round(const std::optional<std::vector<Pair>>& wanted);
+
+ private:
+  [[nodiscard]] Member take_adapter(const std::string& host, std::vector<unsigned>& cores);
+
+  Launch* launch_;
+  Request request_;
+  std::vector<Member> members_;
+
+  std::vector<std::string> addresses_;
+};
+
+}  // namespace perftest

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "cluster/launch.h"
+
+namespace perftest {
+
+// The whole of `perftest cluster` on one rank. Only rank 0 prints, and all give its exit status.
+[[nodiscard]] int cluster_command(Launch& launch, int argc, const char* const* argv) noexcept;
+
+}  // namespace perftest

@@ -1,0 +1,105 @@
+// The only program that links MPI.
+
+// NOLINTBEGIN(*-casting): MPI's handles are macros
+#include <mpi.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstdlib>
+#include <numeric>
+#include <thread>
+
+#include "commands/cluster_command.h"
+#include "host/hwloc_topology.h"
+
+namespace perftest {
+namespace {
+
+class MpiLaunch final : public Launch {
+ public:
+  MpiLaunch() {
+    // MPI keeps off the fabric that is under test, unless the user says otherwise.
+    for (const auto& [name, value] : {std::pair{"OMPI_MCA_pml", "ob1"},
+                                      {"OMPI_MCA_btl", "^openib,ofi,uct,usnic"},
+                                      {"OMPI_MCA_coll", "^hcoll,ucc"},
+                                      {"OMPI_MCA_osc", "^ucx"},
+                                      {"UCX_TLS", "tcp,self"},
+                                      {"FI_PROVIDER", "tcp"}})
+      setenv(name, value, 0);
+    keep_gpu_plugins_out();
+    int granted = 0;
+    MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &granted);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
+    MPI_Comm_size(MPI_COMM_WORLD, &size_);
+    MPI_Comm host = MPI_COMM_NULL;
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, &host);
+    MPI_Comm_rank(host, &local_rank_);
+    MPI_Comm_free(&host);
+  }
+  MpiLaunch(const MpiLaunch&) = delete;
+  MpiLaunch& operator=(const MpiLaunch&) = delete;
+  ~MpiLaunch() override { MPI_Finalize(); }
+
+  [[nodiscard]] std::uint32_t rank() const override { return static_cast<std::uint32_t>(rank_); }
+  [[nodiscard]] std::uint32_t size() const override { return static_cast<std::uint32_t>(size_); }
+  [[nodiscard]] std::uint32_t local_rank() const override {
+    return static_cast<std::uint32_t>(local_rank_);
+  }
+
+  void barrier() override {
+    MPI_Ibarrier(MPI_COMM_WORLD, &request_);
+    sleep_until_done();
+  }
+
+  std::string broadcast(std::string text) override {
+    auto length = static_cast<int>(text.size());
+    MPI_Ibcast(&length, 1, MPI_INT, 0, MPI_COMM_WORLD, &request_);
+    sleep_until_done();
+    text.resize(static_cast<std::size_t>(length));
+    MPI_Ibcast(text.data(), length, MPI_CHAR, 0, MPI_COMM_WORLD, &request_);
+    sleep_until_done();
+    return text;
+  }
+
+  std::vector<std::string> gather(const std::string& text) override {
+    const auto length = static_cast<int>(text.size());
+    std::vector<int> lengths(rank_ == 0 ? size() : 0);
+    MPI_Igather(&length, 1, MPI_INT, lengths.data(), 1, MPI_INT, 0, MPI_COMM_WORLD, &request_);
+    sleep_until_done();
+    std::vector<int> starts(lengths.size() + 1);
+    std::partial_sum(lengths.begin(), lengths.end(), starts.begin() + 1);
+    std::string all(static_cast<std::size_t>(starts.back()), ' ');
+    MPI_Igatherv(text.data(), length, MPI_CHAR, all.data(), lengths.data(), starts.data(), MPI_CHAR,
+                 0, MPI_COMM_WORLD, &request_);
+    sleep_until_done();
+    std::vector<std::string> each;
+    each.reserve(lengths.size());
+    for (std::size_t index = 0; index < lengths.size(); ++index)
+      each.emplace_back(all.begin() + starts[index], all.begin() + starts[index + 1]);
+    return each;
+  }
+
+ private:
+  // MPI's own waits spin, on a core that traffic may need.
+  void sleep_until_done() {
+    using std::chrono::microseconds;
+    int is_done = 0;
+    for (microseconds nap(20); MPI_Test(&request_, &is_done, MPI_STATUS_IGNORE), is_done == 0;
+         nap = std::min(nap * 5 / 4, microseconds(1000)))
+      std::this_thread::sleep_for(nap);
+  }
+
+  int rank_ = 0;
+  int size_ = 1;
+  int local_rank_ = 0;
+  MPI_Request request_ = MPI_REQUEST_NULL;
+};
+
+}  // namespace
+}  // namespace perftest
+// NOLINTEND(*-casting)
+
+int main(int argc, char** argv) {
+  perftest::MpiLaunch launch;
+  return perftest::cluster_command(launch, argc, argv);
+}

@@ -1,0 +1,98 @@
+#!/usr/bin/env bats
+# perftest cluster, under a real mpirun. The ranks take turns on few cores, so only a gross fault is
+# ever judged by its figure.
+# shellcheck disable=SC2154,SC2016
+load support
+load saved
+
+tool=(-- ib_write_bw -d soft0 -s 64 -n 20)
+
+setup() {
+  enter_folders
+  { command -v mpirun && command -v perftest-cluster; } >/dev/null || skip "this needs MPI"
+  export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_plm_rsh_agent=false
+  # MPI frees little at exit.
+  export LSAN_OPTIONS=detect_leaks=0
+}
+
+launch() { timeout 120 mpirun --bind-to none "$@" </dev/null 3>&-; }
+
+# ranks COUNT OPTION...
+ranks() { launch -n "$1" perftest cluster --save result "${@:2}"; }
+
+@test "every pattern runs with 2, 5 and 8 ranks" {
+  for count in 2 5 8; do
+    for pattern in "all-pairs $((count * (count - 1) / 2))" "ring $count" "bisection $(((count + 1) / 2))" {in,out}"cast $((count - 1))"; do
+      ranks "$count" --pattern "${pattern% *}" "${tool[@]}" >client/out
+      holds result ".status == \"complete\" and (.pairs | length == ${pattern#* } and all(.local and .bits_per_second > 0))"
+      holds result "[.pairs[] | .client, .server] | unique | length == $count"
+    done
+  done
+  [[ $(grep -c '(rank 0) .*bit/s$' client/out) == 7 && ! -e result.partial ]]
+  grep -q 'Fairness: [01]\.' client/out
+  ranks 3 --pattern incast "${tool[@]}" -D 0.3 -f 0 | grep '^Total: .*bit/s'
+  fits_schema result
+}
+
+@test "any verbs tool runs, on a sample of the rounds and on rails" {
+  for name in "${all_tools[@]}"; do
+    ranks 2 -- "$name" -d soft0 -n 20 --verify
+    holds result '.pairs[0] | (.p50_ns // .bits_per_second) > 0'
+  done
+  ranks 6 --rails --rounds 2 -- ib_send_bw -d soft0,soft0 -n 20
+  holds result '.pairs | length == 4 and all((.client - .server) % 2 == 0)'
+}
+
+@test "one slowed rank is named alone, with its direction" {
+  judged=(perftest cluster --judge-local --tolerance 90 --bad-hosts bad --junit junit.xml --save result -- ib_write_bw -d soft0 -s 64 -n 40)
+  run -1 launch -n 2 "${judged[@]}" : -n 1 "${judged[@]}" --rate_limit 100 --rate_units p --burst_size 1 : -n 2 "${judged[@]}"
+  [[ $(<bad) == "$(uname -n)" ]]
+  holds result '[.verdict[] | select(test("^(Bad|Suspect)"))] | length == 1 and (.[0] | test("^Bad endpoint: .*rank 2., sending: "))'
+  junit_has junit.xml '5 1 0'
+}
+
+@test "a device that one rank lacks is that rank's result, and the rest go on" {
+  line=(perftest cluster --save result --bad-hosts bad "${tool[@]}")
+  run -1 launch -n 2 "${line[@]}" : -n 1 "${line[@]}" -d absent : -n 1 "${line[@]}"
+  holds result '(.pairs | length == 3 and all(.reason == null)) and (.ranks[2].reason | test("absent"))'
+  [[ $(grep -c '^Unusable: .* absent (rank 2)' <<<"$output") == 1 && -s bad ]]
+}
+
+@test "a pair that fails is a result, and a missed limit fails within one host too" {
+  line=(perftest cluster --save result "${tool[@]}")
+  run -1 launch -n 3 "${line[@]}" : -n 1 "${line[@]}" -s 128
+  holds result '[.pairs[] | select(.retest | not)] | length == 6 and all((.reason == null) == (.client != 3 and .server != 3))'
+  [[ $(grep -c '^Bad' <<<"$output") == 1 && $output == *'(rank 3), both ways: '*disagree* ]]
+  run -1 ranks 2 "${tool[@]}" --require 'rate>1e6Mpps'
+  [[ $output == *'Bad path: '*'is not met'* ]]
+}
+
+@test "a mistake is told once" {
+  for words in '--patern ring -- ib_write_bw' '-- ib_write_bw -d absent' '--save /absent/file -- ib_write_bw -d soft0' '-- ib_write_bw -a'; do
+    read -ra line <<<"$words"
+    run -1 launch -n 3 perftest cluster "${line[@]}"
+    [[ $(grep -c '^perftest cluster: ' <<<"$output") == 1 ]]
+  done
+  run -1 launch -n 1 perftest cluster "${tool[@]}"
+  [[ $output == *'mpirun -n 64 --bind-to none perftest cluster -- ib_write_bw'* ]]
+}
+
+@test "a lost rank loses no finished round" {
+  line=(perftest cluster --save ../result -- ib_write_bw -d soft0 -D 1 -f 0)
+  launch_client timeout 60 mpirun --bind-to none -n 5 "${line[@]}" : -n 1 sh -c 'echo $$ >victim; exec "$@"' - "${line[@]}"
+  await_text result.partial '"round":0'
+  kill -KILL "$(<client/victim)"
+  finish "$client" || true
+  [[ ! -e result ]]
+  perftest report result.partial
+  grep -q 'did not finish' report.html
+  (($(grep -c 'bit/s</title></rect>' report.html) >= 3))
+}
+
+@test "only perftest-cluster links MPI, and without it perftest names the package" {
+  ldd "$(real_program perftest)" >linked
+  run -1 grep -i 'libmpi' linked
+  cp "$(real_program perftest)" alone
+  run -1 env PATH=/absent "LD_LIBRARY_PATH=$(dirname "$(core_library)")" ./alone cluster "${tool[@]}"
+  [[ $output == *perftest-ng-cluster* ]]
+}
