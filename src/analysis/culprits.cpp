@@ -13,19 +13,13 @@ class Inquiry {
           const FleetRules& rules, std::function<PairResult(Pair)> retest)
       : members_(members), rules_(rules), retest_(std::move(retest)), files_(members.size()) {
     find_medians(results);
-    for (const PairResult& result : results) {
-      const bool failed = is_bad(result);
-      if (failed) bad_.push_back(&result);
-      for (Role* role :
-           {&files_[result.pair.client].as_client, &files_[result.pair.server].as_server}) {
-        ++role->pairs;
-        if (failed) role->bad.push_back(&result);
-      }
-    }
+    for (const PairResult& result : results) enter(result);
   }
 
   FleetVerdict conclude() {
-    for (const Rank suspect : suspects()) try_endpoint(suspect);
+    const std::vector<Rank> worst_first = suspects();
+    find_good_partners(worst_first);
+    for (const Rank suspect : worst_first) try_endpoint(suspect);
     for (const PairResult* result : bad_)
       if (!is_explained(*result)) try_path(*result);
     std::ranges::stable_sort(verdict_.culprits, {}, &Culprit::kind);
@@ -47,10 +41,43 @@ class Inquiry {
   struct File {
     Role as_client;
     Role as_server;
+    bool has_crossed = false;  // it was good with another host
 
     [[nodiscard]] std::size_t bad() const { return as_client.bad.size() + as_server.bad.size(); }
     [[nodiscard]] std::size_t good() const { return as_client.pairs + as_server.pairs - bad(); }
   };
+
+  void enter(const PairResult& result) {
+    const bool failed = is_bad(result);
+    if (failed) bad_.push_back(&result);
+    File& client = files_[result.pair.client];
+    File& server = files_[result.pair.server];
+    for (Role* role : {&client.as_client, &server.as_server}) {
+      ++role->pairs;
+      if (failed) role->bad.push_back(&result);
+    }
+    if (!failed && !is_local(members_, result.pair)) client.has_crossed = server.has_crossed = true;
+  }
+
+  // A bad hub leaves no rank with a good pair. Some of the others may earn one with each other.
+  void find_good_partners(std::span<const Rank> worst_first) {
+    if (std::ranges::any_of(files_, [&](const File& file) {
+          return verdict_.counts[0] > 0 ? file.has_crossed : file.good() > 0;
+        }))
+      return;
+    for (std::size_t tries = 0; tries < 3 && tries + 2 < worst_first.size(); ++tries) {
+      const Rank client = worst_first[worst_first.size() - 1 - tries];
+      const auto server = std::ranges::find_if(worst_first.subspan(1), [&](Rank rank) {
+        return rank != client && (verdict_.counts[0] == 0 || !is_local(members_, {client, rank})) &&
+               (!rules_.by_rail || members_[rank].rail == members_[client].rail);
+      });
+      const PairResult* const result =
+          server == worst_first.end() ? nullptr : retested({client, *server});
+      if (result == nullptr || is_bad(*result)) continue;
+      enter(*result);
+      return;
+    }
+  }
 
   // The better of two middles. One bad rank of three spoils two pairs, so of so few the best
   // stands.
@@ -104,8 +131,9 @@ class Inquiry {
     std::vector<Rank> ranks;
     for (Rank rank = 0; rank < files_.size(); ++rank) {
       const File& file = files_[rank];
-      if (rank != suspect && file.good() > 0 && !file.as_client.is_to_blame &&
-          !file.as_server.is_to_blame &&
+      if (rank != suspect &&
+          (is_local(members_, {rank, suspect}) ? file.good() > 0 : file.has_crossed) &&
+          !file.as_client.is_to_blame && !file.as_server.is_to_blame &&
           (!rules_.by_rail || members_[rank].rail == members_[suspect].rail) &&
           (rules_.judges_local || verdict_.counts[0] == 0 || !is_local(members_, {rank, suspect})))
         ranks.push_back(rank);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
 #include <set>
 #include <tuple>
 
@@ -21,7 +22,7 @@ using RowKey = std::tuple<std::string, std::optional<double>, std::uint64_t>;
 
 struct Variants {
   std::vector<Repeats> each;  // in the order of the file
-  std::map<std::string_view, std::size_t> places;
+  std::map<std::pair<std::string_view, std::string_view>, std::size_t> places;
 };
 
 std::map<RowKey, Variants> good_rows(std::span<const SavedRun> runs) {
@@ -31,7 +32,9 @@ std::map<RowKey, Variants> good_rows(std::span<const SavedRun> runs) {
     for (const SavedRow& row : run.rows) {
       if (!row.bits_per_second && !row.p50_ns && !row.mean_ns) continue;
       Variants& variants = rows[{test_name(run, row.both_directions), row.load, row.size_bytes}];
-      const auto [place, is_new] = variants.places.emplace(run.variant, variants.each.size());
+      const auto [place, is_new] = variants.places.emplace(
+          std::pair<std::string_view, std::string_view>(run.variant, run.place),
+          variants.each.size());
       if (is_new) variants.each.push_back({&run});
       variants.each[place->second].rows.push_back(&row);
     }
@@ -43,23 +46,31 @@ std::string row_name(const RowKey& key, const Repeats& repeats, bool is_one_of_s
   const auto& [test, load, size] = key;
   std::string name = fmt::format("{}, {} B", test, size);
   if (load) name += fmt::format(" at {:.0f}/s", *load);
-  return is_one_of_several && !repeats.run->command.empty()
-             ? fmt::format("{} [{}]", name, repeats.run->command)
-             : name;
+  if (!is_one_of_several) return name;
+  return fmt::format("{} [{}]", name,
+                     repeats.run->command.empty() ? repeats.run->place : repeats.run->command);
 }
 
-// Like with like first, and then the rest in order, as when another machine ran the same list.
+// Like with like first; then the same options elsewhere, as when another machine ran the same list;
+// and then the rest in order.
 std::vector<Repeats*> partners_for(const Variants& before, Variants& after) {
-  std::vector<Repeats*> partners;
-  for (const Repeats& old : before.each) {
-    const auto same = after.places.find(old.run->variant);
-    partners.push_back(same == after.places.end() ? nullptr : &after.each[same->second]);
-    if (partners.back() != nullptr) partners.back()->is_matched = true;
-  }
-  auto next = after.each.begin();
-  for (Repeats*& partner : partners) {
-    next = std::ranges::find(next, after.each.end(), false, &Repeats::is_matched);
-    if (partner == nullptr && next != after.each.end()) (partner = &*next)->is_matched = true;
+  std::vector<Repeats*> partners(before.each.size());
+  for (const int likeness : {2, 1, 0}) {
+    using Key = std::pair<std::string_view, std::string_view>;
+    const auto key_of = [&](const Repeats& repeats) {
+      return Key(likeness > 0 ? repeats.run->variant : std::string_view(),
+                 likeness > 1 ? repeats.run->place : std::string_view());
+    };
+    std::map<Key, std::deque<Repeats*>> free;
+    for (Repeats& repeats : after.each)
+      if (!repeats.is_matched) free[key_of(repeats)].push_back(&repeats);
+    for (std::size_t index = 0; index < partners.size(); ++index) {
+      std::deque<Repeats*>& alike = free[key_of(before.each[index])];
+      if (partners[index] != nullptr || alike.empty()) continue;
+      partners[index] = alike.front();
+      partners[index]->is_matched = true;
+      alike.pop_front();
+    }
   }
   return partners;
 }
@@ -113,9 +124,15 @@ Change judge(const Samples& samples, std::size_t count, double threshold) {
     change.ratio = {std::exp(shift.interval->low), std::exp(shift.interval->high)};
   const double ratio = change.after / change.before;
   const Interval range = change.ratio.value_or(Interval{ratio, ratio});
-  change.is_regression = samples.figure == Compared::bandwidth
-                             ? ratio < 1 - threshold && range.high < 1
-                             : ratio > 1 + threshold && range.low > 1;
+  const bool more_is_better = samples.figure == Compared::bandwidth;
+  change.is_past_threshold = more_is_better ? ratio < 1 - threshold : ratio > 1 + threshold;
+  // A broken machine is often erratic too, and must not hide in its own noise.
+  const double gap = more_is_better
+                         ? std::ranges::min(samples.before) - std::ranges::max(samples.after)
+                         : std::ranges::min(samples.after) - std::ranges::max(samples.before);
+  const bool is_gross = samples.figure != Compared::tail && gap > std::log(1.5);
+  change.is_regression =
+      change.is_past_threshold && (is_gross || (more_is_better ? range.high < 1 : range.low > 1));
   return change;
 }
 

@@ -15,7 +15,8 @@ struct Change {
   double before = 0;  // geometric means
   double after = 0;
   std::optional<Interval> ratio;  // of after to before; it holds for all the changes at once
-  bool is_regression = false;
+  bool is_past_threshold = false;
+  bool is_regression = false;  // and beyond the noise
 };
 
 struct Difference {

@@ -53,8 +53,9 @@ struct SavedRun {
   std::optional<std::string> failure;
   bool is_from_perftest = false;
   std::string command;
-  // Runs that are alike in this and in all of the above are repeats of each other.
+  // Runs of one test that are alike in these two are repeats of each other.
   std::string variant;
+  std::string place;  // its hosts and devices
   Settings settings;
   std::optional<double> line_bits_per_second;
   std::vector<std::string> findings;

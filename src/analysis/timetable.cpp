@@ -37,6 +37,14 @@ void add_ring(std::vector<Pair>& pairs, std::span<const Rank> group, std::size_t
       pairs.push_back({group[link], group[(link + 1) % group.size()]});
 }
 
+// So that a ring crosses the fabric at each link.
+void interleave_hosts(std::vector<Rank>& group, std::span<const Member> members) {
+  std::map<std::string_view, std::size_t> seen;
+  std::map<Rank, std::size_t> turns;
+  for (const Rank rank : group) turns[rank] = seen[members[rank].host]++;
+  std::ranges::stable_sort(group, {}, [&](Rank rank) { return turns[rank]; });
+}
+
 // An odd one out has a round of its own.
 void add_halves(std::vector<Pair>& pairs, std::span<const Rank> group, std::size_t round) {
   const std::size_t half = group.size() / 2;
@@ -48,15 +56,16 @@ void add_halves(std::vector<Pair>& pairs, std::span<const Rank> group, std::size
 }  // namespace
 
 Timetable::Timetable(std::span<const Member> members, const FleetRules& rules) : rules_(rules) {
-  if (rules.has_hub() && (rules.hub >= members.size() || members[rules.hub].problem))
+  if (rules.has_hub() && rules.hub >= members.size())
     throw Error(fmt::format("rank {} cannot be the hub", rules.hub),
-                rules.hub < members.size() ? *members[rules.hub].problem
-                                           : fmt::format("the last is {}", members.size() - 1));
+                fmt::format("the last is {}", members.size() - 1));
+  if (rules.has_hub() && members[rules.hub].problem) return;
   std::map<std::uint32_t, std::vector<Rank>> by_rail;
   for (Rank rank = 0; rank < members.size(); ++rank)
     if (!members[rank].problem) by_rail[rules.by_rail ? members[rank].rail : 0].push_back(rank);
   for (auto& [rail, group] : by_rail) {
     rounds_.resize(std::max(rounds_.size(), rounds_for(rules.pairing, group.size())));
+    if (rules.pairing == Pairing::ring) interleave_hosts(group, members);
     groups_.push_back(std::move(group));
   }
   std::iota(rounds_.begin(), rounds_.end(), 0);

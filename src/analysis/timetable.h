@@ -30,7 +30,7 @@ struct Pair {
 // for.
 class Timetable {
  public:
-  // Throws if the hub cannot take part.
+  // Throws if there is no such hub.
   Timetable(std::span<const Member> members, const FleetRules& rules);
 
   [[nodiscard]] std::size_t size() const { return rounds_.size(); }

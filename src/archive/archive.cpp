@@ -35,8 +35,8 @@ class ArchiveReader {
         throw Error(fmt::format("at line {}", line_), problem.what(), problem.fix());
       }
     }
-    add_other_tools(log_.finish());
-    add_other_tools(std::move(from_perftest_json_));
+    add_other_runs(log_.finish());
+    add_other_runs(std::move(from_perftest_json_));
     if (!archive_.runs.empty() || !archive_.clusters.empty()) return std::move(archive_);
     if (passed_over_) throw Error(*passed_over_);
     throw Error("it has no result of perftest-ng's, and no table or JSON of perftest's");
@@ -44,11 +44,11 @@ class ArchiveReader {
 
  private:
   // A log may hold both a run's table and its JSON, which are not two runs.
-  void add_other_tools(std::vector<SavedRun> runs) {
-    std::set<std::string> known;
-    for (const SavedRun& run : archive_.runs) known.insert(run.tool);
+  void add_other_runs(std::vector<SavedRun> runs) {
+    std::set<RowName> known;
+    for (const SavedRun& run : archive_.runs) add_row_names(known, run);
     for (SavedRun& run : runs)
-      if (!known.contains(run.tool) || run.failure) archive_.runs.push_back(std::move(run));
+      if (!is_among(known, run) || run.failure) archive_.runs.push_back(std::move(run));
   }
 
   void advance(std::size_t bytes) {

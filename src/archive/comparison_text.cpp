@@ -20,6 +20,11 @@ std::string as_percent(double ratio) {
   return ratio > 100 ? "+9900% or more" : fmt::format("{:+.1f}%", 100 * (ratio - 1));
 }
 
+const char* verdict_of(const Change& change) {
+  if (change.is_regression) return "regression";
+  return change.is_past_threshold ? "unsure" : "ok";
+}
+
 std::string changes_text(const Comparison& comparison) {
   std::vector<Cells> table{{"Row", "Figure", "Old", "New", "Change", "Interval", "Verdict"}};
   for (const Change& change : comparison.changes) {
@@ -29,7 +34,7 @@ std::string changes_text(const Comparison& comparison) {
          show(change.before), show(change.after), as_percent(change.after / change.before),
          change.ratio ? as_percent(change.ratio->low) + " to " + as_percent(change.ratio->high)
                       : "",
-         change.is_regression ? "REGRESSION" : "ok"});
+         change.is_regression ? "REGRESSION" : verdict_of(change)});
   }
   return comparison.changes.empty() ? "" : in_columns(table) + '\n';
 }
@@ -67,7 +72,14 @@ std::string comparison_text(const Comparison& comparison, double threshold) {
         "Without repeats the noise cannot be judged, so {} of {} rest on the threshold alone. "
         "Measure with --repeat 5.\n",
         single, count);
-  return text + fmt::format("{}: {} of {} figures are worse by more than {:g}%{}{}.\n",
+  if (const auto unsure = std::ranges::count_if(
+          comparison.changes,
+          [](const Change& change) { return change.is_past_threshold && !change.is_regression; });
+      unsure > 0)
+    text += fmt::format(
+        "Unsure: {} are past the threshold, but within the noise. More repeats would tell.\n",
+        unsure);
+  return text + fmt::format("{}: {} of {} figures regressed by more than {:g}%{}{}.\n",
                             comparison.is_good() ? "Pass" : "Fail",
                             std::ranges::count_if(comparison.changes, &Change::is_regression),
                             count, 100 * threshold,
@@ -95,7 +107,7 @@ std::string comparison_json(const Comparison& comparison, double threshold) {
          {"old", change.before},
          {"new", change.after},
          {"ratio_interval", change.ratio ? Tree{change.ratio->low, change.ratio->high} : Tree()},
-         {"regression", change.is_regression}});
+         {"verdict", verdict_of(change)}});
   for (const auto& [setting, before, after] : comparison.differences)
     tree["differences"].push_back({{"setting", setting}, {"old", before}, {"new", after}});
   return line_of(tree) + '\n';
@@ -109,7 +121,7 @@ std::string comparison_csv(const Comparison& comparison) {
         name_in(compared_keys, change.figure), change.before, change.after,
         change.after / change.before,
         change.ratio ? fmt::format("{:.6g},{:.6g}", change.ratio->low, change.ratio->high) : ",",
-        change.is_regression ? "regression" : "ok");
+        verdict_of(change));
   for (const std::string& row : comparison.missing) text += csv_text(row) + ",,,,,,,missing\n";
   for (const std::string& run : comparison.failures) text += csv_text(run) + ",,,,,,,failed\n";
   return text;

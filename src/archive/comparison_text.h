@@ -7,11 +7,11 @@
 namespace perftest {
 
 inline constexpr std::string_view perftest_caveat =
-    "Some figures are from perftest's tables or JSON. Its t_max, t_stdev, percentiles and peak are "
-    "made "
-    "otherwise than ours, so they cannot be compared. With -b, or on UC and UD, its bandwidth may "
-    "read "
-    "high, and under -C its times are cycles.";
+    "Some figures are from tables or --out_json. Where perftest printed them, t_max, t_stdev, the "
+    "percentiles "
+    "and the peak are made otherwise than ours, and cannot be compared. With -b, or on UC and UD, "
+    "its "
+    "bandwidth may read high, and under -C its times are cycles.";
 
 [[nodiscard]] std::string comparison_text(const Comparison& comparison, double threshold);
 [[nodiscard]] std::string comparison_json(const Comparison& comparison, double threshold);

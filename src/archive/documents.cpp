@@ -94,44 +94,19 @@ void flatten(const Tree& tree, const std::string& name, Settings& settings) {
   if (!tree.is_object())
     settings[name] = tree.is_string() ? tree.get<std::string>() : line_of(tree);
   else
-    for (const auto& [key, value] : tree.items()) flatten(value, name + '.' + key, settings);
+    for (const auto& [key, value] : tree.items())
+      flatten(value, fmt::format("{}.{}", name, key), settings);
 }
 
 // How long it ran, and what follows from its sizes, make it no other test.
 bool shapes_test(std::string_view name) {
-  constexpr auto shaping = std::to_array<std::string_view>({"workload.transport",
-                                                            "workload.atomic",
-                                                            "workload.immediate",
-                                                            "workload.multicast",
-                                                            "workload.verify",
-                                                            "workload.arrival",
-                                                            "workload.dual_port",
-                                                            "workload.timestamps",
-                                                            "workload.latency_gap",
-                                                            "queues.post_list",
-                                                            "queues.inline",
-                                                            "queues.posting",
-                                                            "queues.shared",
-                                                            "queues.events",
-                                                            "queues.sge",
-                                                            "queues.outstanding",
-                                                            "queues.lockless",
-                                                            "path.",
-                                                            "memory.huge",
-                                                            "memory.on_demand",
-                                                            "memory.offset",
-                                                            "memory.walk",
-                                                            "memory.region",
-                                                            "gpu.",
-                                                            "pace.",
-                                                            "background.workload.sizes",
-                                                            "background.path",
-                                                            "raw.",
-                                                            "side",
-                                                            "local.host",
-                                                            "remote.host",
-                                                            "local.device",
-                                                            "remote.device"});
+  // clang-format off
+  constexpr auto shaping = std::to_array<std::string_view>({
+      "workload.atomic", "workload.immediate", "workload.multicast", "workload.verify", "workload.arrival", "workload.dual_port",
+      "workload.timestamps", "workload.latency_gap", "queues.", "path.mtu", "path.service_level", "path.traffic_class", "path.tos",
+      "path.rdma_cm", "path.flow_labels", "memory.huge", "memory.on_demand", "memory.offset", "memory.walk", "memory.region",
+      "memory.relaxed", "memory.null", "gpu.", "pace.", "background.workload.sizes", "background.path", "raw.", "side"});
+  // clang-format on
   return std::ranges::any_of(shaping,
                              [&](std::string_view start) { return name.starts_with(start); });
 }
@@ -178,7 +153,10 @@ SavedRun run_of(const Tree& document, Detail detail) {
   for (const Tree& word : member_of(document, "arguments"))
     run.command += ' ' + word.get<std::string>();
   for (const auto& [name, value] : run.settings)
-    if (shapes_test(name)) run.variant += name + '=' + value + '\n';
+    if (shapes_test(name)) run.variant += fmt::format("{}={}\n", name, value);
+  for (const char* name :
+       {"local.host", "local.device", "path.port", "remote.host", "remote.device"})
+    if (run.settings.contains(name)) run.place += run.settings.at(name) + ' ';
   for (const Tree& finding : member_of(document, "findings")) {
     const std::string side = text_in(finding, "side");
     run.findings.push_back((side.empty() ? "" : "at the " + side + ", ") +
@@ -211,16 +189,21 @@ void read_suite(const Tree& shell, const Outline& outline, Detail detail, Archiv
 }  // namespace
 
 void read_document(const Outline& outline, Detail detail, Archive& archive) {
-  if (!contains(outline.shell, "\"format\"")) return;
+  if (!contains(outline.shell, "\"format\"") && !outline.shell.starts_with("{\n\"error\"")) return;
   try {
     const Tree shell = Tree::parse(outline.shell);
-    if (!member_of(shell, "format").is_number()) return;
+    // Our --out_json, after a run that was not good.
+    if (shell.size() == 1 && member_of(shell, "error").is_string())
+      archive.runs.push_back({.tool = "a run", .failure = text_in(shell, "error")});
+    if (!member_of(shell, "format").is_number() ||
+        (!shell.contains("tool") && !shell.contains("runs") && !shell.contains("pairs")))
+      return;
     check_format(shell);
     if (shell.contains("runs"))
       read_suite(shell, outline, detail, archive);
     else if (shell.contains("pairs"))
       read_cluster_document(outline, archive.clusters);
-    else if (shell.contains("tool"))
+    else
       archive.runs.push_back(run_of(shell, detail));
   } catch (const Tree::exception& problem) {
     throw Error("the document is damaged", printable(problem.what(), 200));

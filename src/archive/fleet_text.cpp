@@ -68,17 +68,21 @@ std::vector<std::string> median_lines(const ClusterRecord& record, const FleetVe
 
 // One for each rank: a failure if it could not start, and not run if it met nobody.
 std::vector<CaseResult> rank_cases(const ClusterRecord& record) {
+  const bool has_hosts = std::ranges::any_of(record.members, [&](const Member& member) {
+    return member.host != record.members.front().host;
+  });
   std::vector<CaseResult> cases;
   for (Rank rank = 0; rank < record.members.size(); ++rank) {
     const auto& problem = record.members[rank].problem;
     const std::string name = name_of_rank(record, rank);
-    cases.push_back({name, record.members[rank].host, problem ? Outcome::fail : Outcome::not_run,
-                     problem ? fmt::format("Unusable: {}: {}", name, *problem)
-                             : "Untested: " + name + " was in no pair"});
+    cases.push_back(
+        {name, record.members[rank].host, problem ? Outcome::fail : Outcome::not_run,
+         problem ? fmt::format("Unusable: {}: {}", name, *problem)
+                 : "Untested: " + name + (has_hosts ? " met no other host" : " was in no pair")});
   }
   for (const PairResult& result : record.pairs) {
     for (const Rank rank : {result.pair.client, result.pair.server}) {
-      cases[rank].outcome = Outcome::pass;
+      if (!has_hosts || !is_local(record.members, result.pair)) cases[rank].outcome = Outcome::pass;
       cases[rank].seconds += result.seconds;
     }
   }

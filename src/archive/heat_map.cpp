@@ -52,7 +52,8 @@ class HeatMap {
           "<li><svg class=key viewBox=\"0 0 30 12\"><rect width=30 height=12 fill={} /></svg>{}",
           shade.colour, shade.name);
     return fmt::format(
-        "<section><h2>Cluster</h2><p>{}, {} of {} ranks. {}Pairs within a host have their own "
+        "<section><h2>Cluster</h2><p>{}, {} of {} ranks. {}A blank was not tested in that "
+        "direction. Pairs within a host have their own "
         "median.</p>\n"
         "<figure><svg viewBox=\"0 0 900 {}\" role=img aria-label=\"Heat map\">{}</svg><ul "
         "class=legend>{}</ul>{}</figure></section>\n",

@@ -62,8 +62,18 @@ std::string list_html(const std::vector<std::string>& lines) {
 
 std::string name_of_run(std::span<const Archive> archives, const Archive& archive,
                         const SavedRun& run) {
+  if (archive.runs.size() == 1) return archive.name;
   return (run.command.empty() ? run.tool : run.command) +
          (archives.size() > 1 ? " in " + archive.name : "");
+}
+
+std::string headline_for(std::size_t runs, std::size_t failed) {
+  if (runs == 1)
+    return failed == 0 ? "The run completed, within any limits that it was given."
+                       : "The run failed, or did not finish.";
+  return failed == 0
+             ? fmt::format("All {} runs completed, within any limits that they were given.", runs)
+             : fmt::format("{} of {} runs failed, or did not finish.", failed, runs);
 }
 
 std::string verdict_html(std::span<const Archive> archives) {
@@ -87,15 +97,9 @@ std::string verdict_html(std::span<const Archive> archives) {
     }
     for (const std::string& each : archive.not_run) remarks.push_back("Not run: " + each);
   }
-  std::string headline = fmt::format("{} of {} runs failed, or did not finish.", failed, runs);
-  if (failed == 0)
-    headline = fmt::format("All {} runs completed, within any limits that they were given.", runs);
-  if (runs == 1)
-    headline = failed == 0 ? "The run completed, within any limits that it was given."
-                           : "The run failed, or did not finish.";
   failures.insert(failures.end(), remarks.begin(), remarks.end());
   return fmt::format("<div id=verdict class={}><p><b>{}</b></p>{}</div>\n{}",
-                     failed == 0 ? "good" : "bad", headline, list_html(failures),
+                     failed == 0 ? "good" : "bad", headline_for(runs, failed), list_html(failures),
                      has_perftest ? "<p>" + escaped(perftest_caveat) + "</p>" : "");
 }
 

@@ -53,7 +53,7 @@ struct KnownSetting {
 constexpr auto known_settings = std::to_array<KnownSetting>({
     {"Device", "Device", "local.device"},
     {"Number of qps", "Number_of_qps", "workload.qps"},
-    {"Threads", "", "workload.threads"},
+    {"Threads", "Threads", "workload.threads"},
     {"Verified", "", "verified"},
     {"Connection type", "Connection_type", "workload.transport"},
     {"Using SRQ", "Using_SRQ", "shared_receives"},
@@ -84,7 +84,9 @@ void settle(SavedRun& run, bool both_directions) {
   if (run.transport == "RawEth")
     run.tool.replace(0, std::string_view("ib_send").size(), "raw_ethernet");
   run.settings["workload.qps"] = std::to_string(run.qps);
-  for (const auto& [name, value] : run.settings) run.variant += name + '=' + value + '\n';
+  for (const auto& [name, value] : run.settings)
+    if (name != "local.device") run.variant += fmt::format("{}={}\n", name, value);
+  run.place.insert(0, run.settings["local.device"]);
 }
 
 // The rate has six decimals and the bandwidth two, so either may be the more exact.
@@ -96,42 +98,83 @@ void set_bandwidth(SavedRow& row, double figure, double unit_bits, double mpps) 
       *row.bits_per_second / 8 / static_cast<double>(std::max<std::uint64_t>(row.size_bytes, 1));
 }
 
+// Without colours, or a time in brackets before it.
+std::string undecorated(std::string_view line) {
+  if (const std::size_t end = line.find(']');
+      line.starts_with('[') && end != std::string_view::npos)
+    line.remove_prefix(end + 1);
+  std::string plain;
+  for (std::size_t at = 0; (at = line.find("\x1b[")) != std::string_view::npos;) {
+    plain += line.substr(0, at);
+    line.remove_prefix(std::min(line.find_first_not_of("0123456789;?", at + 2), line.size() - 1) +
+                       1);
+  }
+  return plain.append(line);
+}
+
 SavedRow::Figure in_nanoseconds(SavedRow::Figure microseconds) {
   return microseconds ? std::optional(*microseconds * 1e3) : std::nullopt;
 }
 
 }  // namespace
 
-void PerftestLog::take(std::string_view line, std::size_t number) {
+void PerftestLog::take(std::string_view typed, std::size_t number) {
+  const std::string line = undecorated(typed);
+  const bool follows_closing = std::exchange(has_just_closed_, false);
   if (contains(line, "Waiting for client to connect")) is_waiting_ = true;
+  take_failure(line, number);
   if (auto title = title_in(line)) {
+    // That rule opened this table, and the last has none.
+    if (follows_closing) tables_.back().is_open = true;
     tables_.push_back(
         {std::move(title->run), number, std::exchange(is_waiting_, false), title->both_directions});
     return;
   }
   const std::size_t heading = line.find("#bytes");
+  const bool is_one_direction =
+      std::exchange(follows_direction_, contains(line, " results:") ||
+                                            (follows_direction_ && heading == std::string::npos));
   if (tables_.empty() || tables_.back().has_ended) {
-    if (heading != std::string_view::npos && contains(line, "#iterations") &&
-        (tables_.empty() || !tables_.back().both_directions))
+    if (heading != std::string::npos && contains(line, "#iterations") && !is_one_direction)
       throw Error("a table has no title above it, so its test is unknown", {},
                   "keep the lines from the title on");
-  } else if (heading != std::string_view::npos) {
+  } else if (heading != std::string::npos) {
     take_heading(line, heading);
   } else if (contains(line, "--------")) {
     tables_.back().is_open = false;
-    tables_.back().has_ended = !tables_.back().run.rows.empty();
+    has_just_closed_ = tables_.back().has_ended = !tables_.back().run.rows.empty();
   } else if (tables_.back().is_open) {
     take_row(words_of(line));
   } else if (!tables_.back().has_heading) {
     take_settings(line);
   }
-  for (const char* sign : {"the last result is partial", "Completion with error",
-                           "VALIDATION: FAILED", " was lost", " were lost", "' is not met"})
-    if (!tables_.empty() && contains(line, sign))
-      tables_.back().run.failure = printable(line.substr(line.find_first_not_of(" \t"), 200));
+}
+
+void PerftestLog::take_failure(std::string_view line, std::size_t number) {
+  const auto has = [&](const char* sign) { return contains(line, sign); };
+  if (std::ranges::any_of(std::array{"Couldn't connect to", "Unable to init the socket connection",
+                                     ": cannot reach "},
+                          has))
+    unconnected_.push_back(
+        {.tool = fmt::format("line {}", number), .failure = printable(line, 200)});
+  if (!tables_.empty() &&
+      std::ranges::any_of(
+          std::array{"the last result is partial", "Completion with error", "VALIDATION: FAILED",
+                     " message was lost", " messages were lost", "' is not met", "--verify failed"},
+          has))
+    tables_.back().run.failure = printable(line.substr(line.find_first_not_of(" \t")), 200);
 }
 
 void PerftestLog::take_settings(std::string_view line) {
+  // The peer is its LID, and the GID on the next line.
+  Table& table = tables_.back();
+  if (const std::size_t at = line.find("remote address: ");
+      at != std::string_view::npos && table.run.place.empty()) {
+    table.run.place = " to " + std::string(line.substr(at + 16, line.find(" QPN") - at - 16));
+    table.awaits_gid = true;
+  } else if (std::exchange(table.awaits_gid, false) && contains(line, "GID: ")) {
+    table.run.place.append(" ").append(words_of(line).back());
+  }
   for (const KnownSetting& known : known_settings) {
     const std::size_t at = line.find(known.label);
     if (at == std::string_view::npos) continue;
@@ -190,6 +233,7 @@ void PerftestLog::take_row(const Words& words) {
                                            .p50_ns = in_nanoseconds(cell("t_typical")),
                                            .p99_ns = in_nanoseconds(cell("99%")),
                                            .max_ns = in_nanoseconds(cell("t_max"))});
+  table.has_peak = table.has_peak || cell("BW peak") != 0.0;
   if (const auto figure = cell("BW average"))
     set_bandwidth(row, *figure, cell("BW average[Gb") ? 1e9 : mebibyte_bits,
                   cell("MsgRate[").value_or(0));
@@ -197,16 +241,19 @@ void PerftestLog::take_row(const Words& words) {
 
 // A server's table repeats its client's, and that of reads has no heading.
 std::vector<SavedRun> PerftestLog::finish() {
-  std::set<std::string> with_client;
+  std::set<RowName> with_client;
   for (const Table& table : tables_)
-    if (!table.is_servers) with_client.insert(table.run.tool);
-  std::vector<SavedRun> runs;
+    if (!table.is_servers) add_row_names(with_client, table.run);
+  std::vector<SavedRun> runs = std::move(unconnected_);
   for (Table& table : tables_) {
     SavedRun& run = table.run;
-    if (table.is_servers && (with_client.contains(run.tool) || !table.has_heading)) continue;
-    const auto& rows = run.rows;
-    const bool is_endless = rows.size() > 1 && rows.front().size_bytes == rows.back().size_bytes &&
-                            !rows.front().load && run.tool.ends_with("_bw");
+    if (table.is_servers && !run.failure && (is_among(with_client, run) || !table.has_heading))
+      continue;
+    auto& rows = run.rows;
+    // Only --run_infinitely has no peak, and no end. Its last row may be cut anywhere.
+    const bool is_endless = table.is_open && !table.has_peak && rows.size() > 1 &&
+                            rows.front().size_bytes == rows.back().size_bytes;
+    if (is_endless) rows.pop_back();
     if (!run.failure && rows.empty())
       run.failure = fmt::format("the table at line {} has no row", table.line);
     if (!run.failure && table.is_open && !is_endless)

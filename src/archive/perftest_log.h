@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -8,11 +10,22 @@
 
 namespace perftest {
 
+// A tool and a size, by which one run is known in two forms.
+using RowName = std::pair<std::string, std::uint64_t>;
+inline void add_row_names(std::set<RowName>& names, const SavedRun& run) {
+  for (const SavedRow& row : run.rows) names.emplace(run.tool, row.size_bytes);
+}
+[[nodiscard]] inline bool is_among(const std::set<RowName>& names, const SavedRun& run) {
+  return !run.rows.empty() && std::ranges::all_of(run.rows, [&](const SavedRow& row) {
+    return names.contains({run.tool, row.size_bytes});
+  });
+}
+
 // Finds the tables of perftest 5.6 to 6.29, and our own, among the lines of a log.
 class PerftestLog {
  public:
   // Throws for a table that is cut short or cannot be understood.
-  void take(std::string_view line, std::size_t number);
+  void take(std::string_view typed, std::size_t number);
   [[nodiscard]] std::vector<SavedRun> finish();
 
  private:
@@ -26,16 +39,22 @@ class PerftestLog {
     bool has_heading = false;
     bool is_open = false;  // it has no closing rule yet
     bool has_ended = false;
+    bool has_peak = false;
+    bool awaits_gid = false;
   };
 
   void take_heading(std::string_view line, std::size_t at);
+  void take_failure(std::string_view line, std::size_t number);
   void take_row(const Words& words);
   void take_settings(std::string_view line);
 
   std::vector<Table> tables_;
   std::vector<std::string> columns_;
   std::size_t prefix_words_ = 0;  // such as a time or a host, before each line
+  std::vector<SavedRun> unconnected_;
   bool is_waiting_ = false;
+  bool has_just_closed_ = false;
+  bool follows_direction_ = false;  // of --report-both
 };
 
 // The run of an --out_json file. Throws if it is not valid.

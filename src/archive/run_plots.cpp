@@ -21,14 +21,14 @@ struct Trial {
 };
 
 std::vector<Trial> trials_of(std::span<const Archive> archives) {
-  using Key = std::tuple<std::string, std::size_t, std::string_view, bool>;
+  using Key = std::tuple<std::string, std::size_t, std::string, bool>;
   std::map<Key, std::pair<const SavedRun*, Trial>> found;
   std::map<std::pair<std::string, std::size_t>, std::size_t> variants;
   for (std::size_t file = 0; file < archives.size(); ++file) {
     for (const SavedRun& run : archives[file].runs) {
       if (run.rows.empty()) continue;
       const std::string test = test_name(run, run.rows.front().both_directions);
-      auto& [first, trial] = found[{test, file, run.variant, run.failure.has_value()}];
+      auto& [first, trial] = found[{test, file, run.variant + run.place, run.failure.has_value()}];
       if (first == nullptr) ++variants[{test, file}];
       if (first == nullptr) first = &run;
       for (const SavedRow& row : run.rows) trial.rows.push_back(&row);
@@ -156,8 +156,8 @@ std::vector<Plot> plots_of(std::span<const Archive> archives) {
                  size,        {"Bandwidth", show_bits},
                  {},          line_rates(archives)};
   Plot latency{"Latency",
-               "The median, or the mean where a log has none. Sends and writes are half a round "
-               "trip, and reads and atomics a whole one.",
+               "The median, or a timed log's mean: half a round trip for sends and writes, and "
+               "otherwise a whole one.",
                size, time};
   Plot tail{"Latency distribution",
             "Of each test's first size. Every step to the right is ten times rarer.",

@@ -26,11 +26,11 @@ class alignas(128) Pulse {
   void show_sent(std::uint64_t messages) { sent_.store(messages, relaxed); }
   void show_received(std::uint64_t messages) { received_.store(messages, relaxed); }
   // A latency loop shows the count that it keeps anyway: what is left of its phase.
-  void begin_phase(std::uint64_t round_trips) {
-    phase_ends_at_.store(phase_ends_at_.load(relaxed) - left_.load(relaxed) + round_trips, relaxed);
-    show_left(round_trips);
+  void begin_phase(std::uint64_t count) {
+    phase_ends_at_.store(phase_ends_at_.load(relaxed) - left_.load(relaxed) + count, relaxed);
+    show_left(count);
   }
-  void show_left(std::uint64_t round_trips) { left_.store(round_trips, relaxed); }
+  void show_left(std::uint64_t count) { left_.store(count, relaxed); }
   // All of those, in this round. As a phase begins it may be nonsense for an instant.
   [[nodiscard]] std::uint64_t messages() const {
     return sent_.load(relaxed) + received_.load(relaxed) + phase_ends_at_.load(relaxed) -

@@ -1,5 +1,7 @@
 #include "cluster/participant.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <list>
 
@@ -62,6 +64,7 @@ Member Participant::take_adapter(const std::string& host, std::vector<unsigned>&
     if (!request_.device)
       std::ranges::sort(names, {},
                         [](const std::string& name) { return std::pair(name.size(), name); });
+    if (!request_.device) adapters_ = names.size();
     if (!names.empty()) {
       member.rail = launch_->local_rank() % static_cast<std::uint32_t>(names.size());
       request_.device = member.device = names[member.rail];
@@ -91,9 +94,14 @@ Participant::Participant(Launch& launch, Request request)
                   {"address", request_.source_address.value_or("")},
                   {"device", own.device},
                   {"rail", own.rail},
+                  {"adapters", adapters_},
+                  {"shares", launch.local_rank() >= adapters_},
                   {"problem", own.problem ? Tree(*own.problem) : Tree()},
                   {"cores", show_cpus({cores.begin(), cores.end()})}};
   const Tree cards = share_of_rank_0(launch, collect(launch, Tree::array({card})));
+  std::size_t most_adapters = 0;
+  for (const Tree& each : cards)
+    most_adapters = std::max(most_adapters, each.at("adapters").get<std::size_t>());
   std::size_t place = 0;
   std::size_t neighbours = 0;
   for (const Tree& each : cards) {
@@ -104,6 +112,12 @@ Participant::Participant(Launch& launch, Request request)
     members_.push_back({text_in(each, "host"), text_in(each, "device"),
                         each.at("rail").get<std::uint32_t>(),
                         value_of<std::string>(each, "problem")});
+    if (const auto adapters = each.at("adapters").get<std::size_t>();
+        adapters > 0 && adapters < most_adapters && each.at("shares") == true)
+      members_.back() = {
+          .host = members_.back().host,
+          .problem = fmt::format("no adapter is left for it: its host has {}, and another has {}",
+                                 adapters, most_adapters)};
     const char* loopback = request_.ipv6_control ? "::1" : "127.0.0.1";
     const std::string by_name = members_.back().host == host ? loopback : members_.back().host;
     addresses_.push_back(text_in(each, "address").empty() ? by_name : text_in(each, "address"));

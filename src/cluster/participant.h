@@ -21,6 +21,7 @@ class Participant {
 
   Launch* launch_;
   Request request_;
+  std::size_t adapters_ = 0;  // on this host, unless they were named
   std::vector<Member> members_;
 
   std::vector<std::string> addresses_;

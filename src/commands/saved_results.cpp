@@ -36,6 +36,8 @@ int compare_files(const Invocation& invocation) {
 int report_files(const Invocation& invocation) {
   refuse_if(invocation.operands.empty(), "name a file to report on", "--save writes one");
   const std::string path = invocation.text("output").value_or("report.html");
+  refuse_if(path.ends_with(".json"),
+            "--output (-o) names the page, and a .json file may be a result");
   const OutputFile page(path);
   std::vector<Archive> archives;
   for (const std::string& name : invocation.operands) {

@@ -45,6 +45,7 @@ class CaseRunner {
   [[nodiscard]] std::optional<int> signal() const { return signal_; }
 
   [[nodiscard]] CaseResult run(const SuiteCase& wanted) {
+    if (wanted.refusal) return {wanted.line, wanted.test.tool(), Outcome::not_run, *wanted.refusal};
     const Descriptor output = memory_file("output", 0);
     const Descriptor complaints = memory_file("complaints", 0);
     Pipe alive = Pipe::open();

@@ -36,9 +36,9 @@ CmLink::CmLink(std::unique_ptr<CmEvents> events, CmId id)
       events_(std::move(events)),
       id_(std::move(id)),
       domain_(made(ibv_alloc_pd(id_->verbs)), ibv_dealloc_pd),
-      region_(registered(
-                  ibv_reg_mr(domain_.get(), memory_.data(), memory_.size(), IBV_ACCESS_LOCAL_WRITE),
-                  memory_.size()),
+      region_(registered(ibv_reg_mr(domain_.get(), memory_.data(), memory_.size(),
+                                    unsigned{IBV_ACCESS_LOCAL_WRITE}),
+                         memory_.size()),
               ibv_dereg_mr),
       channel_(made(ibv_create_comp_channel(id_->verbs)), ibv_destroy_comp_channel),
       completions_(made(ibv_create_cq(id_->verbs, receives + 1, nullptr, channel_.get(), 0)),

@@ -60,7 +60,7 @@ constexpr auto compared_fields = std::to_array<BlockField>({
   {12, 4, "latency or bandwidth",
    [](const Plan& p) -> std::uint64_t { return p.workload.test.is_latency() ? 0 : 1; }},
   {0, 4, "--all (-a) or --run_infinitely",
-   [](const Plan& p) -> std::uint64_t { return p.workload.for_ever ? 2 : static_cast<int>(p.workload.all_sizes); }},
+   [](const Plan& p) -> std::uint64_t { return p.workload.for_ever ? 2U : static_cast<unsigned>(p.workload.all_sizes); }},
   {4, 4, "--connection (-c)",
    [](const Plan& p) { return static_cast<std::uint64_t>(p.workload.transport); }},
   {16, 4, "--atomic_type (-A)", [](const Plan& p) -> std::uint64_t {

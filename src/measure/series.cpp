@@ -38,11 +38,11 @@ std::optional<Dip> worst_slot(std::span<const std::uint64_t> slots) {
     rates.push_back(static_cast<double>(messages) / Series::length_of(rates.size()));
   const auto worst = std::ranges::min_element(rates);
   Dip dip{.slot = static_cast<std::size_t>(worst - rates.begin()), .per_second = *worst};
-  const auto middle = rates.begin() + std::ssize(rates) / 2;
-  std::ranges::nth_element(rates, middle);
-  dip.median_per_second = *middle;
-  return *middle * Series::length_of(dip.slot) < fewest_messages ? std::nullopt
-                                                                 : std::optional(dip);
+  const auto typical = rates.begin() + std::ssize(rates) / 2;
+  std::ranges::nth_element(rates, typical);
+  dip.median_per_second = *typical;
+  return *typical * Series::length_of(dip.slot) < fewest_messages ? std::nullopt
+                                                                  : std::optional(dip);
 }
 
 }  // namespace perftest

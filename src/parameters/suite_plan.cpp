@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "base/text_file.h"
 #include "parameters/command_line.h"
@@ -106,11 +107,23 @@ SuiteCase case_of(std::vector<std::string> words, const Invocation& invocation) 
   made.arguments.insert(made.arguments.end(), invocation.operands.begin(),
                         invocation.operands.end());
   made.arguments.insert(made.arguments.end(), words.begin(), words.end());
-  refuse_if(test->raw && !invocation.request.loopback, "a raw Ethernet case needs --loopback",
-            "'perftest serve' does not answer frames");
-  const Request request = parse_command_line(*test, made.arguments);
-  static_cast<void>(make_plan(request, request.side(), Capabilities{}, std::nullopt));
   return made;
+}
+
+void check_case(SuiteCase& wanted, bool is_built_in) try {
+  const Request request = parse_command_line(wanted.test, wanted.arguments);
+  refuse_if(wanted.test.raw && !request.loopback, "a raw Ethernet case needs --loopback",
+            "'perftest serve' does not answer frames");
+  static_cast<void>(make_plan(request, request.side(), Capabilities{}, std::nullopt));
+} catch (const Error& problem) {
+  if (!is_built_in)
+    throw Error(fmt::format("at line {}", wanted.number), problem.what(), problem.fix());
+  wanted.refusal = problem.what();
+}
+
+bool is_same_file(const std::optional<std::string>& one, const std::optional<std::string>& other) {
+  std::error_code absent;
+  return one && other && (one == other || std::filesystem::equivalent(*one, *other, absent));
 }
 
 std::vector<SuiteCase> cases_in(const std::string& text, const Invocation& invocation) {
@@ -128,7 +141,7 @@ std::vector<SuiteCase> cases_in(const std::string& text, const Invocation& invoc
     try {
       std::vector<std::string> words = split_command(std::exchange(joined, ""));
       if (!words.empty() && words.front() == "$") words.erase(words.begin());
-      if (!words.empty()) cases.push_back(case_of(std::move(words), invocation));
+      if (!words.empty()) cases.emplace_back(case_of(std::move(words), invocation)).number = number;
     } catch (const Error& problem) {
       throw Error(fmt::format("at line {}", number), problem.what(), problem.fix());
     }
@@ -179,6 +192,11 @@ SuitePlan plan_suite(const Invocation& invocation) {
                  .junit_path = invocation.text("junit"),
                  .save_path = invocation.text("save"),
                  .only_lists = invocation.own.contains("list")};
+  const bool is_built_in = plan.name == "quick" || plan.name == "full";
+  refuse_if(is_same_file(plan.save_path, plan.junit_path) ||
+                (!is_built_in && (is_same_file(plan.name, plan.save_path) ||
+                                  is_same_file(plan.name, plan.junit_path))),
+            "--suite, --save and --junit must be different files");
   const Request& request = invocation.request;
   refuse_if(!plan.only_lists && invocation.operands.size() + (request.loopback ? 1 : 0) != 1,
             "name one host that runs 'perftest serve', or give --loopback");
@@ -186,10 +204,11 @@ SuitePlan plan_suite(const Invocation& invocation) {
             "'perftest serve' listens on TCP only");
   try {
     plan.cases = cases_in(text_of_suite(plan.name), invocation);
+    select_cases(plan.cases, invocation);
+    for (SuiteCase& each : plan.cases) check_case(each, is_built_in);
   } catch (const Error& problem) {
     throw Error("cannot use the suite " + printable(plan.name), problem.what(), problem.fix());
   }
-  select_cases(plan.cases, invocation);
   return plan;
 }
 

@@ -12,6 +12,8 @@ struct SuiteCase {
   std::string line;  // as it was written
   Test test;
   std::vector<std::string> arguments;  // the suite's own options, and then the line's
+  std::size_t number = 0;              // of its line
+  std::optional<std::string> refusal;  // of a built-in case that those options rule out
 };
 
 struct SuitePlan {

@@ -50,7 +50,7 @@ Plan plan_for_thread(const Plan& whole, std::uint32_t thread) {
 
 Request background_request(const Request& probe) {
   Request stream;
-  static_cast<GpuRequest&>(stream) = probe;
+  static_cast<GpuRequest&>(stream) = static_cast<const GpuRequest&>(probe);
   stream.on_demand_paging = probe.on_demand_paging;
   stream.test = {.verb = Verb::write, .metric = Metric::bandwidth};
   stream.size_bytes = probe.background_bytes;

@@ -24,15 +24,15 @@ std::int64_t read_integer(std::string_view text, Range range, Quantity quantity)
   return static_cast<std::int64_t>(*number);
 }
 
-std::size_t read_choice(std::string_view text, std::span<const std::string_view> names) {
-  const auto found = std::ranges::find(names, text);
-  if (found == names.end()) throw Error("this build offers " + list_choices(names));
-  return static_cast<std::size_t>(found - names.begin());
+std::size_t read_choice(std::string_view text, std::span<const std::string_view> choices) {
+  const auto found = std::ranges::find(choices, text);
+  if (found == choices.end()) throw Error("this build offers " + list_choices(choices));
+  return static_cast<std::size_t>(found - choices.begin());
 }
 
-std::string list_choices(std::span<const std::string_view> names) {
+std::string list_choices(std::span<const std::string_view> choices) {
   std::string list;
-  for (const std::string_view name : names) list.append(list.empty() ? "" : "/").append(name);
+  for (const std::string_view name : choices) list.append(list.empty() ? "" : "/").append(name);
   return list;
 }
 

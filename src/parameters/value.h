@@ -37,8 +37,8 @@ enum class Quantity : std::uint8_t { count, bytes };
 [[nodiscard]] std::int64_t read_integer(std::string_view text, Range range, Quantity quantity);
 [[nodiscard]] Duration read_seconds(std::string_view text, Duration least);
 [[nodiscard]] std::size_t read_choice(std::string_view text,
-                                      std::span<const std::string_view> names);
-[[nodiscard]] std::string list_choices(std::span<const std::string_view> names);
+                                      std::span<const std::string_view> choices);
+[[nodiscard]] std::string list_choices(std::span<const std::string_view> choices);
 
 [[nodiscard]] Value flag(bool Request::* member);
 [[nodiscard]] Value text(std::optional<std::string> Request::* member, std::string placeholder);

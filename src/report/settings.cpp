@@ -112,7 +112,7 @@ std::vector<Setting> settings_of(const Plan& plan, const Setup& setup) {
   add(left_column(" ibv_wr* API     : ", "ibv_wr_API",
                   on_or_off(setup.posting == Posting::builder)));
   add({"Using Enhanced Reorder      : ", "", on_or_off(queues.reorders)});
-  if (workload.threads > 1) add(number(" Threads         : ", "", workload.threads));
+  if (workload.threads > 1) add(number(" Threads         : ", "Threads", workload.threads));
   if (workload.verifies) add({" Verified        : ", "", "ON"});
   add_queues(plan, add);
   add(number(" Mtu             : ", "Mtu", plan.path.mtu_bytes, "[B]\n"));

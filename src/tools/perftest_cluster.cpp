@@ -18,7 +18,7 @@ namespace {
 class MpiLaunch final : public Launch {
  public:
   MpiLaunch() {
-    // MPI keeps off the fabric that is under test, unless the user says otherwise.
+    // MPI uses no RDMA, unless the user says otherwise.
     for (const auto& [name, value] : {std::pair{"OMPI_MCA_pml", "ob1"},
                                       {"OMPI_MCA_btl", "^openib,ofi,uct,usnic"},
                                       {"OMPI_MCA_coll", "^hcoll,ucc"},

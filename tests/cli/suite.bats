@@ -18,7 +18,7 @@ here=(-d soft0 --loopback)
 @test "the full suite has Notrun for what soft0 lacks, and no Fail" {
   perftest suite "${here[@]}" --suite full --exclude ' -a ' --exclude '_lat -D' --exclude '_bw -D' --save result >client/out
   holds result '[.cases[] | select(.outcome != "Pass").line] | length >= 4 and all(test("XRC|DC|SRD|odp|timestamps"))'
-  [[ $(perftest suite --suite full --list --only 'read*-a' | wc -l) == 2 ]]
+  [[ $(perftest suite --suite full --list --only 'read*-a' | wc -l) == 3 ]]
 }
 
 @test "a file as people keep it runs to its end, past a failure" {

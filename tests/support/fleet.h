@@ -19,7 +19,7 @@ struct SimulatedFleet {
     const bool is_slow = slow_senders.contains(pair.client) ||
                          slow_receivers.contains(pair.server) || slow_paths.contains(pair) ||
                          (!is_alone && congested.contains(pair));
-    if (dead.contains(pair.client) || dead.contains(pair.server))
+    if (dead.contains(pair.client) || dead.contains(pair.server) || cut.contains(pair))
       return {.pair = pair, .is_retest = is_alone, .failure = "no answer"};
     return {.pair = pair,
             .is_retest = is_alone,
@@ -42,6 +42,7 @@ struct SimulatedFleet {
   std::set<Rank> dead;
   std::set<Pair> slow_paths;
   std::set<Pair> congested;
+  std::set<Pair> cut;
   std::vector<PairResult> results;
   std::mt19937_64 random{5};  // NOLINT(bugprone-random-generator-seed)
   std::normal_distribution<double> noise{1, 0.03};

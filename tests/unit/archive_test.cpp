@@ -69,6 +69,26 @@ TEST(Compare, KeepsUnlikeRunsOfOneRowApart) {
   EXPECT_EQ(compare_runs(before, std::vector{run("events", 9000)}, 0.05).missing.size(), 1U);
 }
 
+TEST(Compare, AGrossLossDoesNotHideInItsOwnNoise) {
+  const auto runs = [](std::initializer_list<double> figures) {
+    SavedRun run;
+    for (const double figure : figures) run.rows.push_back({.bits_per_second = figure});
+    return std::vector{run};
+  };
+  EXPECT_FALSE(compare_runs(runs({100, 102}), runs({50, 2}), 0.05).is_good());
+  EXPECT_THAT(comparison_text(compare_runs(runs({100, 102}), runs({99, 70}), 0.05), 0.05),
+              HasSubstr("Unsure: 1"));
+}
+
+TEST(Compare, MatchesLikeOptionsOnAnotherMachine) {
+  const auto run = [](const char* variant, const char* place, double nanoseconds) {
+    return SavedRun{.variant = variant, .place = place, .rows = {{.p50_ns = nanoseconds}}};
+  };
+  EXPECT_TRUE(compare_runs(std::vector{run("plain", "a", 1), run("events", "a", 9)},
+                           std::vector{run("events", "b", 9), run("plain", "b", 1)}, 0.05)
+                  .is_good());
+}
+
 TEST(Compare, ANameIsNoFormula) {
   const std::vector runs{SavedRun{.tool = "=cmd|\"x\"", .rows = {{.p50_ns = 1}}}};
   EXPECT_THAT(comparison_csv(compare_runs(runs, runs, 0.05)),
@@ -101,6 +121,20 @@ TEST(Archive, ALogThatIsCutShortIsNeverAGoodRun) {
     }));
     EXPECT_FALSE(is_good) << length;
   }
+}
+
+TEST(Archive, AFailureAmongGoodRunsIsKept) {
+  const std::string whole = log_of_5_6;
+  const std::string rule = "12:00:02 --------------\n";
+  const auto failures = [](const std::string& text) {
+    const auto runs = parse_archive(text, Detail::figures).runs;
+    return std::ranges::count_if(runs, [](const SavedRun& run) { return run.failure.has_value(); });
+  };
+  const std::string from_title = whole.substr(whole.find("12:00:01"));
+  EXPECT_EQ(failures(whole + rule + from_title + "0 packets were lost\n"), 0);
+  EXPECT_EQ(failures(whole.substr(0, whole.rfind("12:00:02 -")) + "^C\n" + rule + from_title), 1);
+  EXPECT_EQ(failures(whole + "Couldn't connect to far:18515\n"), 1);
+  EXPECT_EQ(failures(whole + "{\n\"error\": \"it died\"\n}\n"), 1);
 }
 
 TEST(Archive, TellsTheUnitOfPerftestsJsonFromTheRate) {

@@ -108,6 +108,27 @@ TEST(Culprits, ASuspectThatCannotBeClearedStaysBad) {
   EXPECT_EQ(record.bad_hosts.size(), 4U);
 }
 
+TEST(Culprits, ADeadHubIsNamedAlone) {
+  SimulatedFleet fleet(6);
+  fleet.rules.pairing = Pairing::incast;
+  fleet.dead = {0};
+  EXPECT_THAT(named_in(fleet.run()), ElementsAre("0:0cs"));
+}
+
+TEST(Culprits, OfTwoHostsThatCannotMeetNeitherIsProvenBad) {
+  SimulatedFleet fleet(4, 2);
+  for (const Rank near : {0U, 1U})
+    for (const Rank far : {2U, 3U}) fleet.cut.insert({{near, far}, {far, near}});
+  const FleetVerdict verdict = fleet.run();
+  EXPECT_EQ(std::ranges::count(verdict.culprits, Culprit::Kind::unproven, &Culprit::kind), 4);
+}
+
+TEST(Timetable, ARingCrossesTheFabricAtEachLink) {
+  SimulatedFleet fleet(24, 8);
+  fleet.rules.pairing = Pairing::ring;
+  for (const Pair pair : all_pairs_of(fleet, 2)) EXPECT_FALSE(is_local(fleet.members, pair));
+}
+
 TEST(Culprits, PairsWithinAHostAreJudgedOnlyWhenAsked) {
   for (const bool is_asked : {false, true}) {
     SimulatedFleet fleet(6, 6);
