@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <optional>
 
@@ -31,8 +32,8 @@ class Pacer {
 
   // When so many have had their time, which is later than the last of them is sent.
   [[nodiscard]] Ticks end_of(std::uint64_t messages) const {
-    return start_ + Ticks{static_cast<std::uint64_t>(
-                        std::min(static_cast<double>(messages) * ticks_per_message_, most))};
+    return start_ + Ticks{static_cast<std::uint64_t>(std::min(
+                        std::ceil(static_cast<double>(messages) * ticks_per_message_), most))};
   }
 
  private:

@@ -49,10 +49,10 @@ OptionGroup gpu_options() {
   using tools::verbs;
   const Library data_direct{"a libmlx5 that has Data Direct", has_data_direct()};
   return {"GPU memory", {
-    {.name = "use_cuda", .value = gpu_choice(&Request::cuda), .tools = verbs,
+    {.name = "use_cuda", .value = gpu_choice(&Request::cuda), .tools = verbs, .level = Level::stand_in,
      .help = "Put the buffer on this CUDA GPU, or with auto on the nearest to the adapter"},
-    {.name = "use_cuda_bus_id", .value = gpu_address(), .tools = verbs, .help = "Put it on the CUDA GPU with this PCI address"},
-    {.name = "cuda_mem_type", .value = cuda_memory(), .tools = verbs,
+    {.name = "use_cuda_bus_id", .value = gpu_address(), .tools = verbs, .level = Level::stand_in, .help = "Put it on the CUDA GPU with this PCI address"},
+    {.name = "cuda_mem_type", .value = cuda_memory(), .tools = verbs, .level = Level::stand_in,
      .help = "0 for the GPU's own memory, 1 for managed memory, 4 for the host's (default 0)"},
     {.name = "use_cuda_dmabuf", .value = flag(&Request::cuda_dma_buf), .tools = verbs, .level = Level::stand_in,
      .help = "Register it through dma-buf, even if the peer-memory module is loaded"},

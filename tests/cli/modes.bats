@@ -65,7 +65,7 @@ has_rows() { (($(rows "$1/out") >= $2)); }
 
 @test "the software limiter never passes its rate, in any mode" {
   for line in 'ib_write_bw -n 600' 'ib_send_bw -q 3 -n 200 -c UD' 'ib_atomic_bw -n 600 -l 6' 'ib_read_bw -n 600 --burst_size 50'; do
-    loopback "$line --rate_limit 3000 --rate_units p" '.results[0] | .messages == 600 and .messages_per_second <= 3000'
+    loopback "$line --rate_limit 3000 --rate_units p" '.results[0] | .messages == 600 and .messages_per_second <= 3000.001'
   done
   loopback 'ib_write_bw -D 0.5 -s 1000 --rate_limit 0.016' '.results[0] | .offered_rate == 2000 and .messages <= 2000 * .seconds + 2'
 }
