@@ -1,12 +1,12 @@
 # shellcheck shell=bash disable=SC2154
-# The part of release-check that fuzzes our parsers, for $FUZZ_SECONDS each. What it finds is left
+# The part of release-check that fuzzes our parsers, side by side for $FUZZ_SECONDS. What it finds is left
 # in build/release.
 source tests/support/captures.bash
 source tests/support/ports.bash
 
 builds_fuzzers() {
   local target flags=(-O1 -g1 '-fsanitize=address,undefined' -fno-sanitize-recover=all)
-  configured fuzz CXX=clang++ CXXFLAGS="${flags[*]} -fsanitize=fuzzer-no-link" --without-mlx5 --without-efa
+  configured fuzz CXX=clang++ CXXFLAGS="${flags[*]} -fsanitize=fuzzer-no-link" --without-mlx5 --without-efa --without-mpi
   make -j"$(nproc)" core-objects
   for target in dialects command_line frames; do
     clang++ -std=c++20 "${flags[@]}" -fsanitize=fuzzer -I"$top/src" -I"$top/tests" -DHAVE_MLX5=0 -DHAVE_EFA=0 \
@@ -48,8 +48,9 @@ fuzzes() {
 
 check_fuzz() {
   step "the fuzzers build" builds_fuzzers
-  step "fuzz our dialect" fuzzes dialects ours seed_ours
-  step "fuzz perftest's dialect" fuzzes dialects perftest seed_perftests
-  step "fuzz the command line" fuzzes command_line lines seed_lines
-  step "fuzz received frames" fuzzes frames frames true
+  step "fuzz our dialect" fuzzes dialects ours seed_ours &
+  step "fuzz perftest's dialect" fuzzes dialects perftest seed_perftests &
+  step "fuzz the command line" fuzzes command_line lines seed_lines &
+  step "fuzz received frames" fuzzes frames frames true &
+  wait
 }

@@ -24,7 +24,7 @@ builds_in_minimal_root() {
   in_root builder "cd /srv && tar -xf $release.tar.gz && apt-get update
     apt-get -y --no-install-recommends build-dep ./$release
     chown -R nobody /srv && cd $release
-    setpriv --reuid nobody --regid nogroup --clear-groups env HOME=/srv sh -c './configure && make deb'"
+    setpriv --reuid nobody --regid nogroup --clear-groups env HOME=/srv sh -c './configure CXXFLAGS=-O0 && make deb'"
   cp -r "$work/builder/srv/$release/packages" "$work/debs"
   dpkg-deb -x "$work"/debs/perftest-ng_*.deb "$work/deb-payload"
 }
@@ -73,7 +73,7 @@ check_deb() {
 }
 
 builds_rpm() {
-  configured rpm-build
+  configured rpm-build CXXFLAGS=-O0 # this build only writes the manual pages
   make rpm
   mkdir "$work/rpm-payload"
   rpm2cpio packages/"$release"-*."$(uname -m)".rpm | cpio -idD "$work/rpm-payload"
