@@ -23,7 +23,7 @@ class MpiLaunch final : public Launch {
                                       {"OMPI_MCA_btl", "^openib,ofi,uct,usnic"},
                                       {"OMPI_MCA_coll", "^hcoll,ucc"},
                                       {"OMPI_MCA_osc", "^ucx"},
-                                      {"UCX_TLS", "tcp,self"},
+                                      {"UCX_TLS", "tcp,sm,self"},
                                       {"FI_PROVIDER", "tcp"}})
       setenv(name, value, 0);
     keep_gpu_plugins_out();
