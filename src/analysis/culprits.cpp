@@ -12,7 +12,9 @@ class Inquiry {
   Inquiry(std::span<const Member> members, std::span<const PairResult> results,
           const FleetRules& rules, std::function<PairResult(Pair)> retest)
       : members_(members), rules_(rules), retest_(std::move(retest)), files_(members.size()) {
-    find_medians(results);
+    verdict_.medians = fleet_medians(members, results, rules.is_latency);
+    for (const PairResult& result : results)
+      ++verdict_.counts.at(is_local(members, result.pair) ? 1 : 0);
     for (const PairResult& result : results) enter(result);
   }
 
@@ -76,26 +78,6 @@ class Inquiry {
       if (result == nullptr || is_bad(*result)) continue;
       enter(*result);
       return;
-    }
-  }
-
-  // The better of two middles. One bad rank of three spoils two pairs, so of so few the best
-  // stands.
-  void find_medians(std::span<const PairResult> results) {
-    std::array<std::vector<double>, 2> figures;
-    for (const PairResult& result : results) {
-      const bool local = is_local(members_, result.pair);
-      ++verdict_.counts.at(local ? 1 : 0);
-      if (result.figure && result.failure.empty())
-        figures.at(local ? 1 : 0).push_back(*result.figure);
-    }
-    for (std::size_t kind = 0; kind < figures.size(); ++kind) {
-      std::vector<double>& each = figures.at(kind);
-      if (each.empty()) continue;
-      const auto middle = each.begin() + (each.size() <= 3 ? 0 : (std::ssize(each) - 1) / 2);
-      std::ranges::nth_element(
-          each, middle, [&](double a, double b) { return rules_.is_latency ? a < b : a > b; });
-      verdict_.medians.at(kind) = *middle;
     }
   }
 
@@ -202,6 +184,25 @@ class Inquiry {
 };
 
 }  // namespace
+
+// The better of two middles. One bad rank of three spoils two pairs, so of so few the best stands.
+FleetMedians fleet_medians(std::span<const Member> members, std::span<const PairResult> results,
+                           bool is_latency) {
+  std::array<std::vector<double>, 2> figures;
+  for (const PairResult& result : results)
+    if (!result.is_retest && result.figure && result.failure.empty())
+      figures.at(is_local(members, result.pair) ? 1 : 0).push_back(*result.figure);
+  FleetMedians medians;
+  for (std::size_t kind = 0; kind < figures.size(); ++kind) {
+    std::vector<double>& each = figures.at(kind);
+    if (each.empty()) continue;
+    const auto middle = each.begin() + (each.size() <= 3 ? 0 : (std::ssize(each) - 1) / 2);
+    std::ranges::nth_element(each, middle,
+                             [&](double a, double b) { return is_latency ? a < b : a > b; });
+    medians.at(kind) = *middle;
+  }
+  return medians;
+}
 
 FleetVerdict find_culprits(std::span<const Member> members, std::span<const PairResult> results,
                            const FleetRules& rules, const std::function<PairResult(Pair)>& retest) {

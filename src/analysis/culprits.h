@@ -36,8 +36,11 @@ struct Culprit {
   [[nodiscard]] bool is_endpoint() const { return kind <= Kind::unproven; }
 };
 
+// Between hosts, and within one.
+using FleetMedians = std::array<std::optional<double>, 2>;
+
 struct FleetVerdict {
-  std::array<std::optional<double>, 2> medians;  // between hosts, and within one
+  FleetMedians medians;
   std::array<std::size_t, 2> counts{};
   std::vector<Culprit> culprits;  // the worst kinds first
 };
@@ -45,6 +48,10 @@ struct FleetVerdict {
 [[nodiscard]] inline bool is_local(std::span<const Member> members, Pair pair) {
   return members[pair.client].host == members[pair.server].host;
 }
+
+// Of the good pairs, without the retests.
+[[nodiscard]] FleetMedians fleet_medians(std::span<const Member> members,
+                                         std::span<const PairResult> results, bool is_latency);
 
 // `retest` runs one pair, while nothing else does.
 [[nodiscard]] FleetVerdict find_culprits(std::span<const Member> members,

@@ -12,10 +12,6 @@ namespace {
 
 using Kind = Culprit::Kind;
 
-std::string figure_text(const ClusterRecord& record, double figure) {
-  return record.is_latency ? show_nanoseconds(figure) : show_bits(figure);
-}
-
 std::string evidence_text(const ClusterRecord& record, const FleetVerdict& verdict,
                           const PairResult& result) {
   if (!result.failure.empty() || !result.figure) return result.failure;
@@ -90,6 +86,10 @@ std::vector<CaseResult> rank_cases(const ClusterRecord& record) {
 }
 
 }  // namespace
+
+std::string figure_text(const ClusterRecord& record, double figure) {
+  return record.is_latency ? show_nanoseconds(figure) : show_bits(figure);
+}
 
 std::string name_of_rank(const ClusterRecord& record, Rank rank) {
   const Member& member = record.members.at(rank);

@@ -5,6 +5,8 @@
 
 namespace perftest {
 
+[[nodiscard]] std::string figure_text(const ClusterRecord& record, double figure);
+
 // Such as "node7 mlx5_0 (rank 7)".
 [[nodiscard]] std::string name_of_rank(const ClusterRecord& record, Rank rank);
 

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
 
 #include "archive/fleet_text.h"
 #include "archive/markup.h"
@@ -29,18 +28,10 @@ class HeatMap {
   explicit HeatMap(const ClusterRecord& record)
       : record_(&record),
         block_((record.members.size() + most_cells - 1) / most_cells),
-        cells_((record.members.size() + block_ - 1) / block_) {
-    std::array<std::vector<double>, 2> figures;
-    for (const PairResult& result : record.pairs) {
+        cells_((record.members.size() + block_ - 1) / block_),
+        medians_(fleet_medians(record.members, record.pairs, record.is_latency)) {
+    for (const PairResult& result : record.pairs)
       if (!result.is_retest) pairs_.push_back(&result);
-      if (!result.is_retest && result.figure && result.failure.empty())
-        figures.at(kind_of(result)).push_back(*result.figure);
-    }
-    for (std::size_t kind = 0; kind < figures.size(); ++kind) {
-      std::vector<double>& each = figures.at(kind);
-      std::ranges::sort(each);
-      if (!each.empty()) medians_.at(kind) = each[(each.size() - (record.is_latency ? 1 : 0)) / 2];
-    }
     std::ranges::stable_sort(pairs_, {},
                              [&](const PairResult* result) { return share_of(*result); });
   }
@@ -73,19 +64,16 @@ class HeatMap {
   [[nodiscard]] double place_of(std::size_t cell) const {
     return margin + (pitch() * static_cast<double>(cell));
   }
-  [[nodiscard]] std::size_t kind_of(const PairResult& result) const {
-    return is_local(record_->members, result.pair) ? 1 : 0;
-  }
 
   [[nodiscard]] double share_of(const PairResult& result) const {
     if (!result.failure.empty() || !result.figure || *result.figure <= 0) return 0;
-    const double median = medians_.at(kind_of(result));
+    const double median = medians_.at(is_local(record_->members, result.pair) ? 1 : 0).value_or(0);
     return record_->is_latency ? median / *result.figure : *result.figure / median;
   }
 
   [[nodiscard]] std::string outcome_of(const PairResult& result) const {
     if (!result.failure.empty() || !result.figure) return result.failure;
-    return record_->is_latency ? show_nanoseconds(*result.figure) : show_bits(*result.figure);
+    return figure_text(*record_, *result.figure);
   }
 
   [[nodiscard]] std::string squares() const {
@@ -135,7 +123,7 @@ class HeatMap {
   const ClusterRecord* record_;
   std::size_t block_;  // ranks to a square's side
   std::size_t cells_;
-  std::array<double, 2> medians_{};
+  FleetMedians medians_;
   std::vector<const PairResult*> pairs_;  // the worst first
 };
 

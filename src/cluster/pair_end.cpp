@@ -77,15 +77,7 @@ PairResult PairEnd::run(const std::string& server, std::uint16_t port, StartLine
       if (!caller) throw Error("the client did not come");
       met = answer_client(std::move(caller->channel), caller->greeting, conversation);
     }
-    Dialect& peer = watchdog.watch(std::move(met));
-    std::optional<Station> station;
-    try {
-      station.emplace(request_, Seat::alone, watchdog);
-    } catch (const Error& problem) {
-      peer.abort(problem);
-      throw;
-    }
-    perftest::run(request_, side_, *station, peer, watchdog, keeper);
+    open_and_run(request_, side_, std::nullopt, watchdog.watch(std::move(met)), watchdog, keeper);
   } catch (const std::exception& problem) {
     keeper.result.failure = as_error(problem).what();
   }

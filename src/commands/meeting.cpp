@@ -111,14 +111,7 @@ class Meeting {
   void run_through_cm() {
     if (request_->device) check_before_cm(*request_, *plan_);
     const Peer peer = reach_peer();
-    std::optional<Station> station;
-    try {
-      station.emplace(*request_, Seat::alone, *watchdog_, peer.route);
-    } catch (const Error& problem) {
-      peer.dialect->abort(problem);
-      throw;
-    }
-    run_on(*station, *peer.dialect);
+    open_and_run(*request_, request_->side(), peer.route, *peer.dialect, *watchdog_, *printer_);
   }
 
   static void check_before_cm(const Request& request, const Plan& plan) {

@@ -42,18 +42,15 @@ void refuse_beyond_cluster(Request line) {
             "the cluster decides who meets whom, and on which TCP port",
             "leave out any host, --loopback, -p, -g and --reversed");
   refuse_if(line.control_over_cm(), "-R and -z cannot run in a cluster");
-  refuse_if(line.format || line.one_figure || line.save_path || line.perftest_json ||
-                line.list_sorted || line.list_unsorted || line.details || line.interval ||
-                line.counters || line.cpu_use,
+  refuse_if(line.chooses_output() || line.counters || line.cpu_use,
             "a pair prints nothing, and keeps one figure",
             "leave out the tool's options for output, and give --save before the '--'");
-  refuse_if(line.for_ever || line.dry_run || line.help || line.version,
-            "a pair must measure, and end");
+  refuse_if(!line.measures_and_ends(), "a pair must measure, and end");
   line.device.reset();
   line.host = "peer";
   refuse_if(make_plan(line, Side::client, {}, std::nullopt).workload.rounds() != 1,
             "a pair keeps one figure", "give one size, one rate and no --repeat");
-  refuse_if(!line.planned.empty(), "--gpu_touch cannot run");
+  refuse_if(line.gpu_touches_for_ever.has_value(), "--gpu_touch cannot run");
 }
 
 }  // namespace

@@ -33,7 +33,7 @@ void refuse_lone_modifiers(const Request& request) {
             "--use_data_direct needs --use_cuda_dmabuf");
   refuse_if(request.pcie_mapping && !request.cuda_dma_buf,
             "--use_cuda_pcie_mapping needs --use_cuda_dmabuf");
-  refuse_if(request.planned.contains("gpu_touch") && !request.uses_cuda() && !request.opencl,
+  refuse_if(request.gpu_touches_for_ever.has_value() && !request.uses_cuda() && !request.opencl,
             "--gpu_touch needs --use_cuda");
   refuse_if(request.rocm_dma_buf && !request.rocm, "--use_rocm_dmabuf needs --use_rocm");
   refuse_if(request.opencl_platform && !request.opencl, "--opencl_platform_id needs --use_opencl");

@@ -47,27 +47,13 @@ Value hinted_memory() {
                 [](bool persistent) { return persistent ? "pm" : "vm"; });
 }
 
-// `check` throws for a value that perftest would refuse.
-Option planned(std::string_view name, std::string placeholder, void (*check)(std::string_view)) {
-  return {.name = name,
-          .value = {.placeholder = std::move(placeholder),
-                    .store =
-                        [=](Request& request, std::string_view typed) {
-                          check(typed);
-                          request.planned[std::string(name)] = typed;
-                        },
-                    .show = [=](const Request& request) -> std::optional<std::string> {
-                      const auto found = request.planned.find(std::string(name));
-                      return found == request.planned.end() ? std::nullopt
-                                                            : std::optional(found->second);
-                    }},
-          .tools = traffic,
-          .level = Level::dry_run};
-}
-
-void touches(std::string_view typed) {
-  static_cast<void>(
-      read_choice(lower_case(typed), std::to_array<std::string_view>({"once", "infinite"})));
+Value gpu_touches() {
+  const auto read = [](std::string_view typed) {
+    constexpr auto names = std::to_array<std::string_view>({"once", "infinite"});
+    return std::optional(read_choice(lower_case(typed), names) == 1);
+  };
+  return parsed(&Request::gpu_touches_for_ever, "once/infinite", "", read,
+                [](bool for_ever) { return for_ever ? "infinite" : "once"; });
 }
 
 }  // namespace
@@ -112,7 +98,7 @@ OptionGroup placement_options() {
 
 OptionGroup planned_options() {
   return {"Planned", {
-    planned("gpu_touch", "once/infinite", touches),
+    {.name = "gpu_touch", .value = gpu_touches(), .tools = traffic, .level = Level::dry_run},
   }};
 }
 

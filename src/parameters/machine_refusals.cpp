@@ -22,7 +22,7 @@ void refuse_impossible_validation(const Request& request) {
   refuse_with(request.region_per_qp, "--mr_per_qp");
   refuse_with(request.null_region, "--use-null-mr");
   refuse_with(request.payload_path.has_value(), "--payload_file_path");
-  refuse_with(request.planned.contains("gpu_touch"), "--gpu_touch");
+  refuse_with(request.gpu_touches_for_ever.has_value(), "--gpu_touch");
 }
 
 }  // namespace

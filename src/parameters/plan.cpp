@@ -217,7 +217,7 @@ Plan plan_for(const Request& request, Side side, const Capabilities& capabilitie
     plan.path.gid_kind = gid->kind;
   }
   plan.memory = plan_memory(request, plan, agreed);
-  for (const auto& [name, value] : request.planned) plan.unavailable.push_back("--" + name);
+  if (request.gpu_touches_for_ever.has_value()) plan.unavailable.emplace_back("--gpu_touch");
   plan.control = plan_control(request, plan);
   plan.output = plan_output(request);
   plan.realtime = request.realtime;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -153,7 +152,7 @@ struct Request : RawRequest, GpuRequest {
   std::optional<std::set<unsigned>> cores;
   std::optional<unsigned> numa_node;
   bool no_numa = false;
-  std::map<std::string, std::string> planned;  // options that only --dry-run takes
+  std::optional<bool> gpu_touches_for_ever;  // only --dry-run takes it
 
   std::optional<Format> format;
   std::optional<Figure> one_figure;
@@ -188,6 +187,11 @@ struct Request : RawRequest, GpuRequest {
   }
   [[nodiscard]] std::uint32_t thread_count() const { return threads.value_or(device_count()); }
   [[nodiscard]] bool control_over_cm() const { return cm_control || cm_queues; }
+  [[nodiscard]] bool chooses_output() const {
+    return format || one_figure || save_path || perftest_json || list_sorted || list_unsorted ||
+           details || interval;
+  }
+  [[nodiscard]] bool measures_and_ends() const { return !(for_ever || dry_run || help || version); }
   // The CPU cannot watch GPU memory for a write.
   [[nodiscard]] bool needs_write_immediate() const {
     return uses_gpu() && test.verb == Verb::write && test.is_latency();

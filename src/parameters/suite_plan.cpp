@@ -82,11 +82,9 @@ std::string text_of_suite(const std::string& name) {
 void refuse_beyond_suite(const Request& line) {
   refuse_if(line.host || line.loopback, "a case cannot name a host or --loopback",
             "give that to 'perftest suite'");
-  refuse_if(line.format || line.one_figure || line.save_path || line.perftest_json ||
-                line.list_sorted || line.list_unsorted || line.details || line.interval,
-            "a case cannot choose its own output", "give --save to 'perftest suite'");
-  refuse_if(line.for_ever || line.dry_run || line.help || line.version,
-            "a case must measure, and end");
+  refuse_if(line.chooses_output(), "a case cannot choose its own output",
+            "give --save to 'perftest suite'");
+  refuse_if(!line.measures_and_ends(), "a case must measure, and end");
 }
 
 SuiteCase case_of(std::vector<std::string> words, const Invocation& invocation) {

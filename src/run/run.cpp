@@ -44,6 +44,18 @@ Setup connect(Crew& crew, const Station& station, Dialect& peer) {
 
 }  // namespace
 
+void open_and_run(const Request& request, Side side, const std::optional<CmRoute>& route,
+                  Dialect& peer, Watchdog& watchdog, Observer& observer) {
+  std::optional<Station> station;
+  try {
+    station.emplace(request, Seat::alone, watchdog, route);
+  } catch (const std::exception& problem) {
+    peer.abort(as_error(problem));
+    throw;
+  }
+  run(request, side, *station, peer, watchdog, observer);
+}
+
 Error as_error(const std::exception& problem) {
   if (const auto* error = dynamic_cast<const Error*>(&problem)) return *error;
   if (dynamic_cast<const std::bad_alloc*>(&problem) != nullptr) return Error("out of memory");

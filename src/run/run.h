@@ -40,6 +40,11 @@ class Observer {
 void run(const Request& request, Side side, const Station& station, Dialect& peer,
          Watchdog& watchdog, Observer& observer);
 
+// The same for an end that has met its peer first. The peer is told if this end cannot be made
+// ready.
+void open_and_run(const Request& request, Side side, const std::optional<CmRoute>& route,
+                  Dialect& peer, Watchdog& watchdog, Observer& observer);
+
 // Any exception as an Error.
 [[nodiscard]] Error as_error(const std::exception& problem);
 

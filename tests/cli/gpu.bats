@@ -24,14 +24,6 @@ on_adapter() {
 
 registers() { on_adapter "$1" 0 && holds client/result ".gpus[0].registration == \"$2\""; }
 
-refused() {
-  local line
-  read -ra line <<<"$1"
-  run -1 "${line[@]}" -d soft0 --loopback
-  echo "$1: $output"
-  [[ $output == *"$2"* ]]
-}
-
 needs_opencl() {
   compgen -G '/etc/OpenCL/vendors/pocl*' >/dev/null || skip "this needs PoCL"
   mkdir vendors && cp /etc/OpenCL/vendors/pocl* vendors
@@ -128,22 +120,22 @@ needs_opencl() {
 }
 
 @test "what is missing is named" {
-  GPUS='' refused 'ib_write_bw --use_cuda' 'CUDA finds no GPU'
-  GPUS='' refused 'ib_write_bw --use_rocm 0' 'ROCm finds no GPU'
-  GPUS_LACK=driver refused 'ib_write_bw --use_cuda' "CUDA's driver does not start: DRIVER_MISMATCH"
-  refused 'ib_write_bw --use_cuda 1' 'no CUDA device 1: this process sees 0 (Stand-in 0 at 0000:3b:00.0)'
-  refused 'ib_write_bw --use_cuda_bus_id 4:0.0' 'no CUDA device at 0000:04:00.0'
-  refused 'ib_write_bw --use_rocm 0 -s 600M' 'it can give 1 GiB'
-  refused 'ib_write_bw --use_opencl 0 --use_rocm 0' '--use_rocm and --use_opencl each say'
-  refused 'ib_write_bw --use_cuda --use_cuda_dmabuf' 'takes no dma-buf'
-  refused 'ib_write_bw --use_cuda --use-null-mr' 'cannot run with GPU memory'
-  refused 'ib_write_bw --use_cuda --gpu_touch once' '--gpu_touch cannot run'
+  GPUS='' refuses_line 'ib_write_bw --use_cuda' 'CUDA finds no GPU'
+  GPUS='' refuses_line 'ib_write_bw --use_rocm 0' 'ROCm finds no GPU'
+  GPUS_LACK=driver refuses_line 'ib_write_bw --use_cuda' "CUDA's driver does not start: DRIVER_MISMATCH"
+  refuses_line 'ib_write_bw --use_cuda 1' 'no CUDA device 1: this process sees 0 (Stand-in 0 at 0000:3b:00.0)'
+  refuses_line 'ib_write_bw --use_cuda_bus_id 4:0.0' 'no CUDA device at 0000:04:00.0'
+  refuses_line 'ib_write_bw --use_rocm 0 -s 600M' 'it can give 1 GiB'
+  refuses_line 'ib_write_bw --use_opencl 0 --use_rocm 0' '--use_rocm and --use_opencl each say'
+  refuses_line 'ib_write_bw --use_cuda --use_cuda_dmabuf' 'takes no dma-buf'
+  refuses_line 'ib_write_bw --use_cuda --use-null-mr' 'cannot run with GPU memory'
+  refuses_line 'ib_write_bw --use_cuda --gpu_touch once' '--gpu_touch cannot run'
   run -1 perftest serve -d soft0 --use_cuda 1 -p "$port"
   [[ $output == *'no CUDA device 1'* ]]
   run -1 perftest serve -d soft0 --use_cuda --use_cuda_dmabuf -p "$port"
   [[ $output == *'takes no dma-buf'* ]]
   rm lib/libcuda.so.1 && touch lib/libcuda.so.1
-  refused 'ib_write_bw --use_cuda' 'cannot load libcuda.so.1'
+  refuses_line 'ib_write_bw --use_cuda' 'cannot load libcuda.so.1'
   [[ $(perftest info) == *'cannot load libcuda.so.1'* ]]
 }
 
@@ -185,8 +177,8 @@ needs_opencl() {
   for tool in "${all_tools[@]}"; do
     loopback "$tool --use_opencl 0 -n 20 --verify" '.gpus[0].runtime == "OpenCL" and .results[0].messages == 20'
   done
-  refused 'ib_write_bw --use_opencl 9' 'no OpenCL device 9: this process sees 0 ('
-  refused 'ib_write_bw --opencl_platform_id 9 --use_opencl 0' 'the last is 0'
+  refuses_line 'ib_write_bw --use_opencl 9' 'no OpenCL device 9: this process sees 0 ('
+  refuses_line 'ib_write_bw --opencl_platform_id 9 --use_opencl 0' 'the last is 0'
 }
 
 @test "a run that asks for no GPU loads no GPU library, though hwloc has plug-ins for them" {

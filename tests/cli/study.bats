@@ -12,15 +12,6 @@ runs() {
   holds client/out ".status == \"complete\" and ($2)"
 }
 
-# refused 'LINE' TEXT
-refused() {
-  local line
-  read -ra line <<<"$1"
-  run -1 "${line[@]}" -d soft0 --loopback
-  echo "$1: $output"
-  [[ $output == *"$2"* ]]
-}
-
 needs_namespaces() { unshare --user --map-root-user --net true || skip "this needs user namespaces"; }
 
 @test "threads share out the queue pairs, and the total is of all their messages" {
@@ -73,23 +64,23 @@ needs_namespaces() { unshare --user --map-root-user --net true || skip "this nee
 
 @test "--require passes and fails, with the limit and the figure" {
   runs 'ib_read_lat --require p99<10s --require lost=0' true
-  refused 'ib_read_lat --require p50<0.001ns' "'p50<0.001ns' is not met at 2 bytes: p50 is "
-  refused 'ib_write_bw -n 50 --require bandwidth>90%' 'the line rate is unknown'
-  refused 'ib_read_lat -n 100 --require p99.9<10s' 'p99.9 needs more samples'
-  refused 'ib_write_bw --require p99<1us' 'measures no latency'
+  refuses_line 'ib_read_lat --require p50<0.001ns' "'p50<0.001ns' is not met at 2 bytes: p50 is "
+  refuses_line 'ib_write_bw -n 50 --require bandwidth>90%' 'the line rate is unknown'
+  refuses_line 'ib_read_lat -n 100 --require p99.9<10s' 'p99.9 needs more samples'
+  refuses_line 'ib_write_bw --require p99<1us' 'measures no latency'
 }
 
 @test "workloads as applications have them" {
   runs 'ib_write_bw --sizes 64,1K..4K,100 -n 20' '[.results[].size_bytes] == [64, 100, 1024, 2048, 4096]'
   runs 'ib_read_bw --buffer-size 8M --buffer-order random -s 4K -n 3000' '.plan.memory.buffer_bytes >= 8388608'
   runs 'ib_read_lat --buffer-size 1M --offset 3' '.plan.memory.offset_bytes == 3'
-  refused 'ib_write_bw --sge 3 -s 2' 'a message has only 2 bytes'
-  refused 'ib_atomic_bw --offset 4' 'a multiple of 8'
-  refused 'ib_write_bw --realtime --threads 256' 'would starve'
+  refuses_line 'ib_write_bw --sge 3 -s 2' 'a message has only 2 bytes'
+  refuses_line 'ib_atomic_bw --offset 4' 'a multiple of 8'
+  refuses_line 'ib_write_bw --realtime --threads 256' 'would starve'
 }
 
 @test "a device with no timestamps is refused" {
-  refused 'ib_send_lat --timestamps adapter' 'soft0 has no completion timestamps'
+  refuses_line 'ib_send_lat --timestamps adapter' 'soft0 has no completion timestamps'
 }
 
 @test "raw Ethernet takes threads, a load, repeats and the kernel's timestamps" {

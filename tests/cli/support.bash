@@ -99,3 +99,13 @@ rows() { grep -cE '^ [0-9]+ +[0-9]+ +[0-9]+\.[0-9]' "$1" || true; }
 # An uninstalled tool is libtool's script, which runs the real one from .libs.
 real_program() { if [[ -d $TOOLS/.libs ]]; then echo "$TOOLS/.libs/$1"; else echo "$TOOLS/$1"; fi; }
 core_library() { find "$TOOLS/.libs" "$TOOLS/../lib" -name libperftest-core.so -print -quit 2>/dev/null; }
+
+# refuses_line 'LINE' TEXT
+# shellcheck disable=SC2154
+refuses_line() {
+  local line
+  read -ra line <<<"$1"
+  run -1 "${line[@]}" -d soft0 --loopback
+  echo "$1: $output"
+  [[ $output == *"$2"* ]]
+}

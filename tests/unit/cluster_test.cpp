@@ -2,6 +2,7 @@
 
 #include "archive/archive.h"
 #include "archive/fleet_text.h"
+#include "archive/heat_map.h"
 #include "support/fleet.h"
 #include "unit/support.h"
 
@@ -136,6 +137,16 @@ TEST(Culprits, PairsWithinAHostAreJudgedOnlyWhenAsked) {
     fleet.slow_senders = {2};
     EXPECT_EQ(fleet.run().culprits.size(), is_asked ? 1U : 0U);
   }
+}
+
+TEST(HeatMap, ShadesAgainstTheFigureThatTheVerdictUses) {
+  const ClusterRecord record{.members = SimulatedFleet(3).members,
+                             .pairs = {{.pair = {0, 1}, .figure = 100e9},
+                                       {.pair = {0, 2}, .figure = 10e9},
+                                       {.pair = {1, 2}, .figure = 10e9}}};
+  const std::string html = heat_map_html(record);
+  EXPECT_THAT(html, testing::HasSubstr("#d6e6f2><title>node0 mlx5_0 (rank 0) to node1"));
+  EXPECT_THAT(html, testing::HasSubstr("#a83200><title>node0 mlx5_0 (rank 0) to node2"));
 }
 
 TEST(ClusterJournal, KeepsEveryWholeRoundOfOneThatIsCutShort) {

@@ -4,8 +4,6 @@
 #include <array>
 #include <cstring>
 
-#include "base/text.h"
-#include "host/pci_tree.h"
 #include "host/sysfs.h"
 #include "memory/gpu/cuda_api.h"
 #include "memory/gpu/runtime.h"
@@ -66,8 +64,8 @@ class CudaBuffer final : public GpuBuffer {
     std::size_t free_bytes = 0;
     std::size_t total_bytes = 0;
     check(api, api.room(&free_bytes, &total_bytes), "cannot ask the GPU for its free memory");
-    // Managed memory would be granted, and then thrash. A small buffer need not start on a page.
-    const std::size_t asked = round_up(bytes, gpu_page_bytes) + gpu_page_bytes;
+    // Managed memory would be granted, and then thrash.
+    const std::size_t asked = padded_for_gpu(bytes);
     const Result result = asked > free_bytes ? out_of_memory : take(api, asked);
     if (result == out_of_memory) refuse_gpu_size(gpu, asked, free_bytes);
     check(api, result, "cannot allocate GPU memory");
@@ -168,8 +166,7 @@ class Runtime final : public GpuRuntime {
       check(api_, api_.device(&device, index), "cannot list the GPUs");
       api_.name(name.data(), name.size() - 1, device);
       api_.pci_address(address.data(), address.size() - 1, device);
-      all.push_back({static_cast<std::uint32_t>(index), printable(name.data()),
-                     read_pci_address(address.data()).value_or("")});
+      all.push_back(describe_gpu(index, name.data(), address.data()));
     }
     return all;
   }

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "base/text.h"
-#include "host/pci_tree.h"
 #include "host/sysfs.h"
 #include "memory/gpu/rocm_api.h"
 #include "memory/gpu/runtime.h"
@@ -25,8 +23,7 @@ class RocmBuffer final : public GpuBuffer {
     std::size_t free_bytes = 0;
     std::size_t total_bytes = 0;
     check(api, api.room(&free_bytes, &total_bytes), "cannot ask the GPU for its free memory");
-    // A small buffer need not start on a page.
-    const std::size_t asked = round_up(bytes, gpu_page_bytes) + gpu_page_bytes;
+    const std::size_t asked = padded_for_gpu(bytes);
     const Result result = asked > free_bytes ? out_of_memory : api.allocate(&allocation_, asked);
     if (result == out_of_memory) refuse_gpu_size(gpu, asked, free_bytes);
     check(api, result, "cannot allocate GPU memory");
@@ -90,8 +87,7 @@ class Runtime final : public GpuRuntime {
       std::array<char, 32> address{};
       api_.name(name.data(), name.size() - 1, index);
       api_.pci_address(address.data(), address.size() - 1, index);
-      all.push_back({static_cast<std::uint32_t>(index), printable(name.data()),
-                     read_pci_address(address.data()).value_or("")});
+      all.push_back(describe_gpu(index, name.data(), address.data()));
     }
     return all;
   }

@@ -6,7 +6,9 @@
 #include <random>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "base/units.h"
+#include "host/pci_tree.h"
 
 namespace perftest {
 
@@ -34,6 +36,15 @@ DmaBuf GpuBuffer::export_dma_buf() const { throw Error("this runtime exports non
 std::unique_ptr<GpuRuntime> open_gpu_runtime(const GpuPlan& plan) {
   if (plan.kind == GpuKind::cuda) return open_cuda(plan);
   return plan.kind == GpuKind::rocm ? open_rocm() : open_opencl(plan.platform);
+}
+
+std::size_t padded_for_gpu(std::size_t bytes) {
+  return round_up(bytes, gpu_page_bytes) + gpu_page_bytes;
+}
+
+GpuFacts describe_gpu(int index, const char* name, const char* pci_address) {
+  return {static_cast<std::uint32_t>(index), printable(name),
+          read_pci_address(pci_address).value_or("")};
 }
 
 void refuse_gpu_size(const GpuFacts& gpu, std::size_t bytes, std::size_t free_bytes) {

@@ -81,6 +81,12 @@ class GpuRuntime {
 // GPUs pin their memory for others in pages of this size.
 inline constexpr std::size_t gpu_page_bytes = std::size_t{64} * 1024;
 
+// Room for whole pages, wherever the runtime starts a small allocation.
+[[nodiscard]] std::size_t padded_for_gpu(std::size_t bytes);
+
+// From the text that a runtime gives.
+[[nodiscard]] GpuFacts describe_gpu(int index, const char* name, const char* pci_address);
+
 [[noreturn]] void refuse_gpu_size(const GpuFacts& gpu, std::size_t bytes, std::size_t free_bytes);
 
 }  // namespace perftest
