@@ -78,7 +78,8 @@ std::string help_text(Test test) {
   for (const HelpSection& section : sections_of(test)) text += help_text(section);
   if (!test.raw)
     return text +
-           "\n* Typed on one side, it applies to both. A stock perftest needs it on both sides.\n";
+           "\n* Typed on one side, it applies to both. A stock perftest needs it on both sides,\n"
+           "  and cannot run one that it lacks.\n";
   if (!test.moves_frames()) return text;
   return text +
          "\nThere is no control connection: give both sides the same size, headers and flows.\n";

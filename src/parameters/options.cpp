@@ -259,7 +259,8 @@ OptionGroup queue_options() {
     {.name = "disable_dynamic_polling", .value = flag(&Request::fixed_poll_batch),
      .tools = bandwidth, .elsewhere = Elsewhere::accepted,
      .help = "Never needed: the poll batch is fixed"},
-    {.name = "no_enhanced_reorder", .value = flag(&Request::no_enhanced_reorder), .level = Level::stand_in,
+    {.name = "no_enhanced_reorder", .value = flag(&Request::no_enhanced_reorder),
+     .tools = verbs, .elsewhere = Elsewhere::accepted, .level = Level::stand_in,
      .help = "Consume receives in order, even where both sides' mlx5 adapters need not"},
   }};
 }

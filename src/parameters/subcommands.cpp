@@ -16,7 +16,8 @@ namespace perftest {
 HelpSection Subcommand::options() const {
   HelpSection section{.title = "Options", .options = own_options};
   for (const std::string_view borrowed : tool_options)
-    section.options.push_back(find_option(borrowed)->help_in({}));
+    if (const Option& option = *find_option(borrowed); option.needs.is_present)
+      section.options.push_back(option.help_in({}));
   return section;
 }
 

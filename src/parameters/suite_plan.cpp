@@ -112,6 +112,8 @@ void check_case(SuiteCase& wanted, bool is_built_in) try {
   const Request request = parse_command_line(wanted.test, wanted.arguments);
   refuse_if(wanted.test.raw && !request.loopback, "a raw Ethernet case needs --loopback",
             "'perftest serve' does not answer frames");
+  refuse_if(request.control_over_cm() && !request.loopback, "a case with -R or -z needs --loopback",
+            "'perftest serve' listens only on TCP");
   static_cast<void>(make_plan(request, request.side(), Capabilities{}, std::nullopt));
 } catch (const Error& problem) {
   if (!is_built_in)

@@ -22,6 +22,10 @@ completed() {
   done
 }
 
+@test "the server's help offers nothing that the tools' help lacks" {
+  diff <(options_in_help perftest serve | grep use_) <(options_in_help ib_write_bw | grep -E 'use_(cuda|rocm|data)')
+}
+
 @test "mandoc finds nothing in any page" {
   command -v mandoc || skip "mandoc is not installed"
   run mandoc -Tlint "$(dirname "$(written perftest.1)")"/*.1

@@ -50,6 +50,14 @@ here=(-d soft0 --loopback)
   done
 }
 
+@test "a case that a server cannot answer is named before anything runs" {
+  for line in 'ib_send_lat -R' 'ib_send_lat -z'; do
+    printf 'ib_write_bw\n%s\n' "$line" >mine
+    run -1 perftest suite --suite mine -p "$(free_port)" 127.0.0.1
+    [[ ${lines[0]} == *'at line 2: '*'needs --loopback'* ]]
+  done
+}
+
 @test "an interrupted suite keeps what it finished, and is no baseline" {
   printf 'ib_write_bw -n 5\nib_read_lat -D 100\nib_send_bw\n' >mine
   launch_client env --default-signal=INT perftest suite "${here[@]}" --suite ../mine --save result
