@@ -1,10 +1,10 @@
 #include <fmt/core.h>
 
 #include <array>
-#include <bit>
 #include <limits>
 #include <mutex>
 
+#include "base/mtu.h"
 #include "control/byte_order.h"
 #include "control/dialect.h"
 #include "control/perftest_wire.h"
@@ -35,9 +35,9 @@ class PerftestDialect final : public Dialect {
     offer.reorders = parse_number(version_) >= first_with_reorder;
     offer.page_bytes = exchange_number(own.offer.page_bytes);
     offer.cache_line_bytes = exchange_number(own.offer.cache_line_bytes);
-    const auto code = static_cast<char>('0' + std::countr_zero(own.offer.mtu_bytes / 128));
+    const auto code = static_cast<char>('0' + mtu_code_of(own.offer.mtu_bytes));
     if (const char theirs = exchange({code, '\0'}).front(); theirs >= '1' && theirs <= '5')
-      offer.mtu_bytes = 128U << static_cast<unsigned>(theirs - '0');
+      offer.mtu_bytes = mtu_bytes_of(static_cast<unsigned>(theirs - '0'));
     check_offer(offer);
     return {.offer = offer, .machine = {{"version", "perftest " + version_}}};
   }

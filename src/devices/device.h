@@ -72,14 +72,10 @@ class Device {
     errno = EOPNOTSUPP;
     return nullptr;
   }
-  // A built-in device has one vector, and no locks.
-  virtual ibv_cq* create_placed_cq(std::uint32_t entries, ibv_comp_channel* channel,
-                                   CqPlace /*place*/) {
-    return create_cq(entries, channel);
-  }
   virtual ibv_mr* register_memory(ibv_pd* domain, Memory memory, unsigned access) = 0;
   virtual ibv_comp_channel* create_channel() = 0;
-  virtual ibv_cq* create_cq(std::uint32_t entries, ibv_comp_channel* channel) = 0;
+  // A built-in device has one vector, and no locks.
+  virtual ibv_cq* create_cq(std::uint32_t entries, ibv_comp_channel* channel, CqPlace place) = 0;
   virtual ibv_srq* create_srq(ibv_pd* domain, ibv_srq_init_attr& attributes) = 0;
   virtual ibv_qp* create_qp(ibv_qp_init_attr_ex& attributes) = 0;
   virtual ibv_ah* create_address(ibv_pd* domain, ibv_ah_attr& attributes) = 0;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/mtu.h"
 #include "base/text.h"
 #include "report/conditions_text.h"
 #include "report/json.h"
@@ -21,7 +22,7 @@ std::string link_of(const DeviceSurvey& device, const PortSurvey& port) {
   return device.identity.transport == IBV_TRANSPORT_IB ? "InfiniBand" : "other";
 }
 
-std::uint32_t mtu_of(const PortSurvey& port) { return 128U << port.attributes.active_mtu; }
+std::uint32_t mtu_of(const PortSurvey& port) { return mtu_bytes_of(port.attributes.active_mtu); }
 
 std::string state_of(const Interface& interface) {
   if (!interface.is_up) return "down";

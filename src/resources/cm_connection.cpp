@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "base/mapping.h"
+#include "base/mtu.h"
 #include "resources/connection.h"
 #include "resources/staging.h"
 
@@ -76,8 +77,8 @@ void CmConnection::advance(rdma_cm_id* id, ibv_qp* qp, ibv_qp_state state,
   attributes.timeout = plan_->path.ack_timeout;
   // perftest takes the route's, whatever was agreed.
   if (plan_->role.peer == PeerKind::perftest_ng)
-    attributes.path_mtu = std::min(
-        attributes.path_mtu, static_cast<ibv_mtu>(std::countr_zero(plan_->path.mtu_bytes / 128)));
+    attributes.path_mtu =
+        std::min(attributes.path_mtu, static_cast<ibv_mtu>(mtu_code_of(plan_->path.mtu_bytes)));
   modify_qp(*device_, qp, attributes, mask);
 }
 

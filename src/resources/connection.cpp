@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "base/error.h"
+#include "base/mtu.h"
 #include "resources/lanes.h"
 
 namespace perftest {
@@ -49,7 +50,7 @@ ibv_ah_attr address_vector(const Path& path, const Endpoint& remote) {
 
 ibv_qp_attr receiving_attributes(const Path& path, const Endpoint& local, const Endpoint& remote) {
   return {.qp_state = IBV_QPS_RTR,
-          .path_mtu = static_cast<ibv_mtu>(std::countr_zero(path.mtu_bytes / 128)),
+          .path_mtu = static_cast<ibv_mtu>(mtu_code_of(path.mtu_bytes)),
           .rq_psn = remote.psn,
           .dest_qp_num = remote.qp_number,
           .ah_attr = address_vector(path, remote),

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/mapping.h"
+#include "base/mtu.h"
 #include "base/text.h"
 #include "devices/open.h"
 #include "devices/quirks.h"
@@ -34,7 +35,7 @@ std::string list_active_ports() {
 Capabilities capabilities_of(const ibv_device_attr& device, const ibv_port_attr& port) {
   const Quirks quirks = quirks_of(device);
   const auto count = [](int value) { return static_cast<std::uint32_t>(std::max(value, 0)); };
-  const std::uint32_t mtu = 128U << port.active_mtu;
+  const std::uint32_t mtu = mtu_bytes_of(port.active_mtu);
   return {.ports = device.phys_port_cnt,
           .partitions = port.pkey_tbl_len,
           .active_mtu_bytes = mtu,

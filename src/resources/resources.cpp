@@ -53,12 +53,11 @@ void Resources::create_queues() {
   const Queues& queues = plan_->queues;
   if (queues.events) events_ = own(device_->create_channel(), "a completion channel");
   const auto create_cq = [&](std::uint32_t entries) {
-    return own(
-        device_->create_placed_cq(entries, events_.get(),
+    return own(device_->create_cq(entries, events_.get(),
                                   {.vector = queues.vector,
                                    .lockless_domain = lockless_domain_.get(),
                                    .is_stamped = plan_->workload.stamps && plan_->role.leads}),
-        "a completion queue");
+               "a completion queue");
   };
   sent_ = create_cq(queues.send_completions + (queues.room_for_credits() * plan_->workload.qps));
   // An XRC or DC target needs an SRQ even where nothing is received.

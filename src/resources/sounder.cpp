@@ -28,7 +28,7 @@ Sounder::Sounder(Device& device, const Path& path)
                           device.identity().kind)),
       region_(for_sounding(device, device.register_memory(domain_.get(), buffer_->memory(),
                                                           IBV_ACCESS_LOCAL_WRITE))),
-      completions_(for_sounding(device, device.create_cq(2 * soundings, nullptr))) {
+      completions_(for_sounding(device, device.create_cq(2 * soundings, nullptr, {}))) {
   ibv_qp_init_attr_ex attributes{.send_cq = completions_.get(),
                                  .recv_cq = completions_.get(),
                                  .cap = {.max_send_wr = soundings,

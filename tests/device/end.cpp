@@ -52,7 +52,7 @@ End::End(const std::string& device, Shape shape)
       region_(own(*device_,
                   device_->register_memory(domain_.get(), buffer_->memory(), shape.region_access))),
       channel_(shape.events ? own(*device_, device_->create_channel()) : nullptr),
-      cq_(own(*device_, device_->create_cq(16 * depth, channel_.get()))) {
+      cq_(own(*device_, device_->create_cq(16 * depth, channel_.get(), {}))) {
   ibv_srq_init_attr shared{.attr = {.max_wr = depth, .max_sge = 1}};
   if (shape.shared_receives) srq_ = own(*device_, device_->create_srq(domain_.get(), shared));
   ibv_qp_init_attr_ex attributes{

@@ -65,7 +65,7 @@ class Saboteur {
 };
 
 void sabotage(Device& device, const std::string& fault) {
-  const Handle<ibv_cq> queue(device.create_cq(1, nullptr), Release{&device});
+  const Handle<ibv_cq> queue(device.create_cq(1, nullptr, {}), Release{&device});
   ibv_context_ops& ops = queue->context->ops;
   static Saboteur saboteur(fault, ops);
   ops.post_send = [](ibv_qp* qp, ibv_send_wr* request, ibv_send_wr** refused) {

@@ -120,7 +120,7 @@ class PacketDevice final : public Device, public RawPort {
     return make(EventChannel{{.context = &path_, .fd = path_.inlet.descriptor()}});
   }
 
-  ibv_cq* create_cq(std::uint32_t entries, ibv_comp_channel* channel) override {
+  ibv_cq* create_cq(std::uint32_t entries, ibv_comp_channel* channel, CqPlace /*place*/) override {
     if (entries == 0 || entries > max_completions) return refuse(EINVAL);
     auto* cq = make(
         CompletionQueue{{.context = &path_, .channel = channel, .cqe = static_cast<int>(entries)}});

@@ -124,7 +124,7 @@ class SoftDevice final : public Device {
     return channel;
   }
 
-  ibv_cq* create_cq(std::uint32_t entries, ibv_comp_channel* channel) override {
+  ibv_cq* create_cq(std::uint32_t entries, ibv_comp_channel* channel, CqPlace /*place*/) override {
     ibv_cq* cq = make<CompletionQueue>(context_, entries, static_cast<EventChannel*>(channel),
                                        ++last_handle_);
     if (cq != nullptr) cqs_[cq->handle] = cq;

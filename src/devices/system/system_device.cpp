@@ -97,8 +97,7 @@ class SystemDevice final : public Device, public RawPort {
     return parent;
   }
 
-  ibv_cq* create_placed_cq(std::uint32_t entries, ibv_comp_channel* channel,
-                           CqPlace place) override {
+  ibv_cq* create_cq(std::uint32_t entries, ibv_comp_channel* channel, CqPlace place) override {
     if (place.lockless_domain == nullptr && !place.is_stamped)
       return ibv_create_cq(context_.get(), static_cast<int>(entries), nullptr, channel,
                            static_cast<int>(place.vector));
@@ -119,10 +118,6 @@ class SystemDevice final : public Device, public RawPort {
   }
 
   ibv_comp_channel* create_channel() override { return ibv_create_comp_channel(context_.get()); }
-
-  ibv_cq* create_cq(std::uint32_t entries, ibv_comp_channel* channel) override {
-    return create_placed_cq(entries, channel, {});
-  }
 
   ibv_srq* create_srq(ibv_pd* domain, ibv_srq_init_attr& attributes) override {
     return ibv_create_srq(domain, &attributes);
