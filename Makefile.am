@@ -64,12 +64,12 @@ dist_bin_SCRIPTS = src/scripts/run_perftest_loopback src/scripts/run_perftest_mu
 install_programs = install-binPROGRAMS
 $(install_programs): install-pkglibLTLIBRARIES
 
-dist_doc_DATA = README.md LICENSE SECURITY.md \
+nobase_dist_doc_DATA = README.md CONTRIBUTING.md LICENSE SECURITY.md \
   docs/architecture.md docs/cluster.md docs/compatibility.md docs/gpu.md docs/install.md \
   docs/method.md docs/modes.md docs/performance.md docs/protocol.md docs/raw-ethernet.md \
   docs/recipes.md docs/report.png docs/result.schema.json docs/results.md docs/serve.md docs/studies.md \
   docs/suite.md docs/troubleshooting.md
-EXTRA_DIST = $(core_files) CONTRIBUTING.md autogen.sh bench/answers.sh bench/faults.sh bench/modes.sh bench/raw.sh \
+EXTRA_DIST = $(core_files) autogen.sh bench/answers.sh bench/faults.sh bench/modes.sh bench/raw.sh \
   bench/run bench/study.sh debian perftest.rpmlintrc perftest.spec scripts
 CLEANFILES = $(units) units/unit.cpp
 CONFIGURE_DEPENDENCIES = $(srcdir)/perftest.spec
