@@ -50,8 +50,9 @@ names_alone() {
 }
 
 @test "a slow flow is named, and put first" {
-  throttle_flow 5005 80kbit
-  both "raw_ethernet_lat $udp --flows 16 -n 320"
+  # In a burst each ping waits 34 ms for the last, however long a busy machine takes over the others.
+  throttle_flow 5005 15kbit
+  both "raw_ethernet_lat $udp --flows 8 --flows_burst 20 -n 160"
   result client '.flows[0] | .source_port == 5005 and .health == "slow"'
 }
 
@@ -186,9 +187,10 @@ END
 }
 
 @test "a flow that answers too late is told from one that does not answer" {
-  throttle_flow 5001 2kbit
+  # A second for each frame, which is over ten round trips on a busy machine too.
+  throttle_flow 5001 500bit
   serve "raw_ethernet_lat $udp --flows 2"
-  call "raw_ethernet_lat $udp --flows 2 -n 20"
+  call "raw_ethernet_lat $udp --flows 2 -n 50"
   ends client 1
   grep -q 'from port 5001 .* answered too late' client/err
 }
