@@ -247,7 +247,7 @@ TEST_P(AnyDevice, TheErrorStateFlushesBothQueuesInOrder) {
     ASSERT_EQ(flushed.status, IBV_WC_WR_FLUSH_ERR);
     ids.push_back(flushed.wr_id);
   }
-  std::ranges::stable_partition(ids, [](std::uint64_t id) { return id < 10; });
+  std::ranges::stable_sort(ids, {}, [](std::uint64_t id) { return id / 10; });
   EXPECT_THAT(ids, testing::ElementsAre(1, 2, 11, 12));
 }
 

@@ -45,11 +45,21 @@ finish_pair() {
   server_status=$?
 }
 
-# On a busy host, perftest may fail to calibrate its clock, and then has no figures.
+# stalled_in_siw SECONDS. siw_accept sends its reply before it watches the socket, so it can miss a
+# first message that comes at once.
+stalled_in_siw() {
+  [[ ${client_place[1]:-} == siw0 ]] && ((client_status != 0 && $1 >= 10)) &&
+    ! grep -q '#bytes' "$out/client" && echo "# Soft-iWARP stalled in the set-up: $(head -n 1 "$out/client.err")" >&2
+}
+
+# On a busy host, perftest may also fail to calibrate its clock, and then has no figures.
 pair() {
+  local began
   for _ in 1 2 3 4; do
+    began=$SECONDS
     start_pair "$@" && finish_pair
-    grep -q 'Correlation coefficient' "$out/server.err" "$out/client.err" || break
+    grep -q 'Correlation coefficient' "$out/server.err" "$out/client.err" ||
+      stalled_in_siw $((SECONDS - began)) || break
   done
 }
 
