@@ -9,7 +9,7 @@ at() { SIM_HOST=$1 LD_PRELOAD=$simulator "${@:2}"; }
 setup() {
   enter_folders
   PATH+=:/usr/sbin
-  simulator=$(find /usr/lib* -maxdepth 3 -name libumad2sim.so -print -quit)
+  simulator=$(find /usr/lib* -maxdepth 3 -name libumad2sim.so -print -quit 2>/dev/null || true)
   if [[ -z $simulator ]] || ! type opensm saquery >/dev/null; then skip "ibsim, opensm or saquery is not installed"; fi
   export IBSIM_SOCKNAME=perftest-$$-$port OSM_TMP_DIR=$PWD OSM_CACHE_DIR=$PWD
   {
