@@ -90,7 +90,11 @@ Invocation parse_subcommand(const Subcommand& subcommand,
                             const std::vector<std::string>& arguments) {
   namespace po = boost::program_options;
   po::options_description described;
-  for (const OptionHelp& option : subcommand.options().options) {
+  // Those that the help leaves out too, so that they are refused with the cause.
+  std::vector<OptionHelp> known = subcommand.own_options;
+  for (const std::string_view borrowed : subcommand.tool_options)
+    known.push_back(find_option(borrowed)->help_in({}));
+  for (const OptionHelp& option : known) {
     const std::string spellings =
         option.letter == 0 ? option.name : option.name + ',' + option.letter;
     if (option.placeholder.empty())

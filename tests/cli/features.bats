@@ -59,6 +59,7 @@ numbers() { awk -v kind="$2" '$1 == "create_qp" && $3 == kind { print $2 }' "$1/
   # perftest leaves these behind, and only their owner can open them.
   for file in /tmp/xrc_domain_{client,server}; do
     [[ ! -e $file || -O $file ]] || skip "another user has $file"
+    litter+=("$file")
   done
   for line in {'ib_read_bw -q 2','ib_read_bw -b',ib_read_lat,ib_send_bw}' -n 20 -c '{XRC,DC}; do
     good "$line" "$TOOLS" /usr/bin
@@ -66,7 +67,6 @@ numbers() { awk -v kind="$2" '$1 == "create_qp" && $3 == kind { print $2 }' "$1/
     if [[ $line == *XRC ]]; then target=0x5000; else target=$(numbers server dct | head -n 1); fi
     grep -q "addressed=20 .* number=$target " client/calls
   done
-  rm -f /tmp/xrc_domain_{client,server}
 }
 
 @test "two ports each take half of the queue pairs, and have their columns" {

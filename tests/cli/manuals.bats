@@ -24,6 +24,10 @@ completed() {
 
 @test "the server's help offers nothing that the tools' help lacks" {
   diff <(options_in_help perftest serve | grep use_) <(options_in_help ib_write_bw | grep -E 'use_(cuda|rocm|data)')
+  if ! ib_write_bw --help | grep -q use_data_direct; then
+    run -1 perftest serve --use_data_direct
+    [[ $output == *'needs a libmlx5'* ]]
+  fi
 }
 
 @test "mandoc finds nothing in any page" {

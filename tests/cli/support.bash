@@ -20,6 +20,8 @@ teardown() {
   for process in ${server:-} ${client:-} "${helpers[@]}"; do
     kill -KILL "$process" 2>/dev/null || true
   done
+  # shellcheck disable=SC2154
+  rm -f "${litter[@]}"
   tail -n 5 ./*/out ./*/err 2>/dev/null | cut -c -3000
 }
 

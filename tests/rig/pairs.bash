@@ -46,10 +46,12 @@ finish_pair() {
 }
 
 # stalled_in_siw SECONDS. siw_accept sends its reply before it watches the socket, so it can miss a
-# first message that comes at once.
+# first message that comes at once. Our server then goes on listening, and perftest's reads nothing.
 stalled_in_siw() {
-  [[ ${client_place[1]:-} == siw0 ]] && ((client_status != 0 && $1 >= 10)) &&
-    ! grep -q '#bytes' "$out/client" && echo "# Soft-iWARP stalled in the set-up: $(head -n 1 "$out/client.err")" >&2
+  [[ ${client_place[1]:-} == siw0 ]] && ((client_status == 1 && $1 >= 10)) &&
+    ! grep -qE '#bytes|"results":\[\{' "$out/client" &&
+    { [[ $server_status == 137 && ! -s $out/server.err ]] || grep -q 'Failed to exchange data' "$out/server.err"; } &&
+    echo "# Soft-iWARP stalled in the set-up: $(head -n 1 "$out/client.err")" >&2
 }
 
 # On a busy host, perftest may also fail to calibrate its clock, and then has no figures.
