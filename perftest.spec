@@ -62,6 +62,10 @@ suspects, and names the bad endpoints and paths.
 %install
 %{?_openmpi_load}
 %make_install
+# Second names of one program, which would otherwise share a build ID.
+for metric in bw lat; do
+  ln -sf raw_ethernet_$metric %{buildroot}%{_bindir}/raw_ethernet_send_$metric
+done
 ln -s perftest.1 %{buildroot}%{_mandir}/man1/perftest-cluster.1
 rm %{buildroot}%{_libdir}/%{name}/*.la %{buildroot}%{_docdir}/%{name}/LICENSE
 

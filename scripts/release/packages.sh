@@ -84,6 +84,13 @@ passes_rpmlint() {
   grep -q ' 0 errors, 0 warnings' "$work/rpmlint"
 }
 
+has_every_page() {
+  local program
+  for program in "$work"/rpm-payload/usr/bin/*; do
+    gzip -t "$work/rpm-payload/usr/share/man/man1/${program##*/}.1.gz"
+  done
+}
+
 payload_runs() {
   measures_soft0 env LD_LIBRARY_PATH="$work/rpm-payload/usr/lib64/perftest-ng" \
     "$work/rpm-payload/usr/bin/ib_send_lat"
@@ -93,6 +100,7 @@ check_rpm() {
   step "the RPM builds" builds_rpm
   [[ -d $work/rpm-payload ]] || return 0
   step rpmlint passes_rpmlint
+  step "the RPM has a page for each program" has_every_page
   step "the RPM's payload runs" payload_runs
   step "the RPM is light" is_light "$work/rpm-payload"
   step "the RPM is quick" is_quick "$work/rpm-payload"
