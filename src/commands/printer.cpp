@@ -14,6 +14,14 @@
 #include "report/table.h"
 
 namespace perftest {
+namespace {
+
+bool lacks_inward_rate(const Plan& plan, const Row& row) {
+  return plan.raw && !plan.raw->forwards && plan.workload.bidirectional &&
+         !plan.workload.test.is_latency() && !row.both_directions && !row.partial;
+}
+
+}  // namespace
 
 void print(std::string_view text) { write_all(STDOUT_FILENO, text, "to standard output"); }
 
@@ -75,6 +83,11 @@ void Printer::assessed(const Conditions& local, const std::optional<Conditions>&
 }
 
 void Printer::measured(Row&& row) {
+  if (lacks_inward_rate(record_.plan, row))
+    complain(record_.plan.workload.test,
+             "the peer's frames came all at once and have no rate, so the row is of this side's "
+             "direction alone",
+             "run for longer, with a larger -n or with -D");
   if (record_.plan.workload.for_ever) {
     report_period(std::move(row));
     return;

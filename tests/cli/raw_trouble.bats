@@ -125,6 +125,25 @@ END
   result server '.lost > 0 and .lost == .strays.dropped_from_ring and .lost + .messages == 3000'
 }
 
+has_received() { (($("${inside[@]}" ip -j -s link show "$1" | jq '.[0].stats64.rx.bytes') >= $2)); }
+
+@test "with -b, frames that come all at once are in the client's sum, and a server says that it has none" {
+  serve 'raw_ethernet_bw -b -s 9000 -n 20 --format json'
+  kill -STOP "$server"
+  call 'raw_ethernet_bw -b -s 9000 -n 20 --format json'
+  await has_received far $((20 * 8996))
+  kill -STOP "$client"
+  kill -CONT "$server"
+  ends server 0
+  sleep 0.2
+  kill -CONT "$client"
+  ends client 0
+  result client '.direction == "both" and .seconds > 0.2 and (.messages_per_second * .seconds | round) == 40'
+  [[ ! -s client/err ]]
+  result server '.direction == "one-way"'
+  grep -q "this side's direction alone" server/err
+}
+
 @test "a sender fails if its frames cannot leave" {
   "${inside[@]}" ip link set near-port mtu 1500
   call 'raw_ethernet_bw -s 4000'

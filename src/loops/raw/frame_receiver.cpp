@@ -27,6 +27,26 @@ FrameReceiver::FrameReceiver(const Bench& bench, const Round& round)
   if (wire_->raw.forwards) answer_ = Answer::reflection;
 }
 
+// A counted stream is timed from here, so that frames which all come at once still have a rate.
+void FrameReceiver::expect_from(Ticks start) {
+  last_heard_ = start;
+  if (round_.timing) return;
+  const Ticks before_poll = bench_.clock->now();
+  if (step()) return;
+  quiet_at_ = before_poll;
+  restart_meters();
+}
+
+void FrameReceiver::restart_meters() {
+  meter_ = ArrivalMeter(bench_.clock->rate(), round_.timing);
+  whole_run_ = ArrivalMeter(bench_.clock->rate(), std::nullopt);
+  first_heard_ = Ticks::never();
+  bytes_ = 0;
+  if (!quiet_at_) return;
+  meter_.begin(*quiet_at_);
+  meter_.found_nothing(0);
+}
+
 // It takes more at once than a sender adds, so that with both on one core nothing piles up.
 bool FrameReceiver::step() {
   const std::size_t most_polls = 1 + (512 / completions_.size());
@@ -52,12 +72,8 @@ bool FrameReceiver::take(std::span<const ibv_wc> arrivals) {
     const Reception::Entry entry = finished_ && !round_.repeats
                                        ? Reception::Entry::refused
                                        : reception_.admit(arrival.seen, arrival.size);
-    if (reception_.is_tagged() != was_tagged) [[unlikely]] {
-      meter_ = ArrivalMeter(bench_.clock->rate(), round_.timing);
-      whole_run_ = ArrivalMeter(bench_.clock->rate(), std::nullopt);
-      first_heard_ = Ticks::never();
-      bytes_ = 0;
-    }
+    if (reception_.is_tagged() != was_tagged) [[unlikely]]
+      restart_meters();
     if (entry == Reception::Entry::counted) bytes_ += arrival.size;
     heard = heard || entry != Reception::Entry::refused;
     if (wire_->outbox && arrival.seen.fit == Fit::ours) answer(arrival, entry);

@@ -18,7 +18,7 @@ class FrameReceiver {
   FrameReceiver(const Bench& bench, const Round& round);
 
   // Otherwise it waits for its first frame without a deadline.
-  void expect_from(Ticks start) { last_heard_ = start; }
+  void expect_from(Ticks start);
   bool step();
   void idle(Ticks now);
   void next_period();
@@ -36,6 +36,7 @@ class FrameReceiver {
 
   // False if it has emptied the queue.
   bool take(std::span<const ibv_wc> arrivals);
+  void restart_meters();
   void count_arrivals(Ticks now, bool emptied);
   void answer(const Arrival& arrival, Reception::Entry entry);
   void end_by_own_clock();
@@ -47,7 +48,8 @@ class FrameReceiver {
   Answer answer_ = Answer::none;
   Reception reception_;
   ArrivalMeter meter_;
-  ArrivalMeter whole_run_;  // for a timed run that is cut short
+  ArrivalMeter whole_run_;         // for a timed run that is cut short
+  std::optional<Ticks> quiet_at_;  // before the first frame of a counted run
   Ticks first_heard_ = Ticks::never();
   Ticks last_counted_;
   bool ends_by_own_clock_;
