@@ -16,6 +16,15 @@ on_rxe
 
 listens_over_cm() { rdma resource show cm_id | grep -q "LISTEN.*:$1 "; }
 
+# await_server 'SERVER-LINE' PROCESS: until it listens on $port, or has ended.
+await_server() {
+  if [[ "$1 " == *' -'[Rz]' '* ]]; then
+    until listens_over_cm "$port" || ! kill -0 "$2" 2>/dev/null; do sleep 0.05; done
+  else
+    await_listener "$port" "$2"
+  fi
+}
+
 # start_pair SERVER-FOLDER CLIENT-FOLDER 'LINE' ['SERVER-LINE']: sets $server and $client. Both have
 # a time limit, since perftest can hang.
 start_pair() {
@@ -26,11 +35,9 @@ start_pair() {
   "${limit[@]}" "$1/${server_line[0]}" "${server_line[@]:1}" "${server_place[@]}" -F -p "$port" \
     >"$out/server" 2>"$out/server.err" &
   server=$!
-  # Our own client waits for its server.
-  if [[ $2 != "$ours" && "$3 " == *' -'[Rz]' '* ]]; then
-    until listens_over_cm "$port" || ! kill -0 "$server" 2>/dev/null; do sleep 0.05; done
-  elif [[ $2 != "$ours" ]]; then
-    await_listener "$port" "$server"
+  # Our own client waits for its server, but not past a short timeout, nor to tell of a failure.
+  if [[ $2 != "$ours" || $3 == *--timeout* || -v is_to_fail ]]; then
+    await_server "${4:-$3}" "$server"
   fi
   "${limit[@]}" "$2/${client_line[0]}" "${client_line[@]:1}" "${client_place[@]}" -F -p "$port" \
     >"$out/client" 2>"$out/client.err" &
@@ -98,7 +105,7 @@ among_ourselves() { check "$1: our own ends" measures "${2:-1}" "$ours" "$ours" 
 
 # fails_with 'CLIENT-LINE' 'SERVER-LINE' PATTERN
 fails_with() {
-  pair "$ours" "$ours" "$1" "$2"
+  is_to_fail=yes pair "$ours" "$ours" "$1" "$2"
   ((server_status == 1 && client_status == 1)) &&
     grep -qE "$3" "$out/client.err" && grep -qE "$3" "$out/server.err"
 }
