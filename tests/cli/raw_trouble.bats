@@ -144,6 +144,11 @@ has_received() { (($("${inside[@]}" ip -j -s link show "$1" | jq '.[0].stats64.r
   grep -q "this side's direction alone" server/err
 }
 
+@test "with -b, a client's sum leaves out the warm-up" {
+  both 'raw_ethernet_bw -b -s 64 -n 20 --warm-up 2000 --rate_limit 1000 --rate_units p --burst_size 20'
+  result client '.direction == "both" and .seconds < 1'
+}
+
 @test "a sender fails if its frames cannot leave" {
   "${inside[@]}" ip link set near-port mtu 1500
   call 'raw_ethernet_bw -s 4000'

@@ -27,24 +27,13 @@ FrameReceiver::FrameReceiver(const Bench& bench, const Round& round)
   if (wire_->raw.forwards) answer_ = Answer::reflection;
 }
 
-// A counted stream is timed from here, so that frames which all come at once still have a rate.
 void FrameReceiver::expect_from(Ticks start) {
   last_heard_ = start;
-  if (round_.timing) return;
-  const Ticks before_poll = bench_.clock->now();
-  if (step()) return;
-  quiet_at_ = before_poll;
-  restart_meters();
+  if (!round_.timing && !step()) quiet_at_ = start;
 }
 
-void FrameReceiver::restart_meters() {
-  meter_ = ArrivalMeter(bench_.clock->rate(), round_.timing);
-  whole_run_ = ArrivalMeter(bench_.clock->rate(), std::nullopt);
-  first_heard_ = Ticks::never();
-  bytes_ = 0;
-  if (!quiet_at_) return;
-  meter_.begin(*quiet_at_);
-  meter_.found_nothing(0);
+void FrameReceiver::note_quiet(Ticks time) {
+  if (quiet_at_ && reception_.delivered() == 0) quiet_at_ = std::max(*quiet_at_, time);
 }
 
 // It takes more at once than a sender adds, so that with both on one core nothing piles up.
@@ -72,8 +61,12 @@ bool FrameReceiver::take(std::span<const ibv_wc> arrivals) {
     const Reception::Entry entry = finished_ && !round_.repeats
                                        ? Reception::Entry::refused
                                        : reception_.admit(arrival.seen, arrival.size);
-    if (reception_.is_tagged() != was_tagged) [[unlikely]]
-      restart_meters();
+    if (reception_.is_tagged() != was_tagged) [[unlikely]] {
+      meter_ = ArrivalMeter(bench_.clock->rate(), round_.timing);
+      whole_run_ = ArrivalMeter(bench_.clock->rate(), std::nullopt);
+      first_heard_ = Ticks::never();
+      bytes_ = 0;
+    }
     if (entry == Reception::Entry::counted) bytes_ += arrival.size;
     heard = heard || entry != Reception::Entry::refused;
     if (wire_->outbox && arrival.seen.fit == Fit::ours) answer(arrival, entry);
@@ -83,6 +76,7 @@ bool FrameReceiver::take(std::span<const ibv_wc> arrivals) {
   if (finished_ && !round_.repeats) return false;
 
   const bool emptied = arrivals.size() < wire_->inbox->batch();
+  if (emptied) note_quiet(last_reading_);
   if (reception_.delivered() > 0) count_arrivals(now, emptied);
   if (heard) {
     last_heard_ = last_counted_ = now;
@@ -124,6 +118,7 @@ void FrameReceiver::answer(const Arrival& arrival, Reception::Entry entry) {
 
 void FrameReceiver::idle(Ticks now) {
   if (finished_) return;
+  note_quiet(now);
   const auto peer_sent = bench_.pulse->peer_sent();
   if (round_.timing && !reception_.knows_end())
     meter_.silent({.time = now, .messages = reception_.delivered()}, peer_sent.has_value());
@@ -175,8 +170,16 @@ bool FrameReceiver::was_cut_short() const {
 }
 
 Count FrameReceiver::count(Ticks origin) const {
-  return {.total = reception_.delivered(),
-          .window = (was_cut_short() ? whole_run_ : meter_).window(origin)};
+  Count count{.total = reception_.delivered(),
+              .window = (was_cut_short() ? whole_run_ : meter_).window(origin)};
+  // Most frames came at once. No peer will tell their time, but they came after the last quiet.
+  if (quiet_at_ && count.total > 0 && (!count.window || count.window->messages < count.total / 2)) {
+    const TickRate rate = bench_.clock->rate();
+    count.window = {.messages = count.total,
+                    .opened_at = rate.seconds(*quiet_at_ - std::min(origin, *quiet_at_)),
+                    .seconds = rate.seconds(last_counted_ - *quiet_at_)};
+  }
+  return count;
 }
 
 std::uint32_t FrameReceiver::size_bytes() const {

@@ -36,7 +36,8 @@ class FrameReceiver {
 
   // False if it has emptied the queue.
   bool take(std::span<const ibv_wc> arrivals);
-  void restart_meters();
+  // A poll has emptied the queue since `time`.
+  void note_quiet(Ticks time);
   void count_arrivals(Ticks now, bool emptied);
   void answer(const Arrival& arrival, Reception::Entry entry);
   void end_by_own_clock();
@@ -48,8 +49,9 @@ class FrameReceiver {
   Answer answer_ = Answer::none;
   Reception reception_;
   ArrivalMeter meter_;
-  ArrivalMeter whole_run_;         // for a timed run that is cut short
-  std::optional<Ticks> quiet_at_;  // before the first frame of a counted run
+  ArrivalMeter whole_run_;  // for a timed run that is cut short
+  // For a counted run's leader: the latest time known to be before every counted frame.
+  std::optional<Ticks> quiet_at_;
   Ticks first_heard_ = Ticks::never();
   Ticks last_counted_;
   bool ends_by_own_clock_;
