@@ -50,8 +50,9 @@ adapter() {
 @test "a sender is bound by its CPU only if it never waits" {
   loopback 'ib_write_bw -s 8' 'any(.findings[]; .kind == "cpu_bound" and .side == "client")'
   loopback 'ib_write_bw -s 8 -n 2000 --rate_limit 10000 --rate_units p' 'all(.findings[]; .kind != "cpu_bound" and .kind != "short_run")'
-  # It has two receives to fill, and then must wait.
-  loopback 'ib_send_bw -s 8 -n 1000 -r 2 -t 1' '.conditions.local.empty_polls > 0'
+  # It has two receives to fill, and then must wait: on one CPU, the receiver cannot keep up.
+  loopback "taskset -c $(taskset -cp $$ | grep -oE '[0-9]+$') ib_send_bw -s 8 -n 1000 -r 2 -t 1" \
+    '.conditions.local.empty_polls > 0'
 }
 
 @test "info ends with a line that works, and its JSON says the same" {
