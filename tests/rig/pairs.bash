@@ -92,7 +92,13 @@ measures() {
   if [[ $2 == "$ours" && $4 != ib_[ra]*_lat* ]] && ! grep -qE '^ [0-9]+ +[1-9]' "$out/server"; then
     return 1
   fi
-  ((server_status == 0 && client_status == 0 && $(rows client) == $1)) &&
+  local shown
+  shown=$(rows client)
+  # Facing perftest, a receiver whose messages all came at once has their count and no rate.
+  if [[ $2 != "$ours" && $4 == ib_send_bw*--reversed* ]]; then
+    shown=$(grep -cE '^ [0-9]+ +[1-9]' "$out/client")
+  fi
+  ((server_status == 0 && client_status == 0 && shown == $1)) &&
     [[ ($2 != "$ours" || ! -s $out/server.err) && ($3 != "$ours" || ! -s $out/client.err) ]]
 }
 
