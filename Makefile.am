@@ -82,7 +82,7 @@ nobase_dist_doc_DATA = README.md CHANGELOG.md CONTRIBUTING.md LICENSE SECURITY.m
   docs/adapters.md docs/architecture.md docs/cluster.md docs/compatibility.md docs/gpu.md docs/install.md \
   docs/method.md docs/modes.md docs/performance.md docs/protocol.md docs/raw-ethernet.md \
   docs/recipes.md docs/report.png docs/result.schema.json docs/results.md docs/serve.md docs/studies.md \
-  docs/suite.md docs/troubleshooting.md
+  docs/suite.md docs/troubleshooting.md docs/verdict.md
 EXTRA_DIST = $(core_files) autogen.sh bench/answers.sh bench/ceilings.sh bench/faults.sh bench/modes.sh \
   bench/provider.sh bench/raw.sh bench/run bench/study.sh debian perftest.rpmlintrc perftest.spec scripts
 CLEANFILES = $(units) units/unit.cpp perftest-cluster_*

@@ -183,6 +183,31 @@ class Inquiry {
   FleetVerdict verdict_;
 };
 
+// Pairs within a host stand in where none crosses the fabric.
+std::optional<Shortfall> shortfall_of(std::span<const Member> members,
+                                      std::span<const PairResult> results, std::uint32_t directions,
+                                      bool of_local) {
+  // Ranks that share an adapter all run in the same rounds.
+  std::map<std::pair<std::string_view, std::string_view>, double> sharers;
+  for (const Member& member : members) ++sharers[{member.host, member.device}];
+  const auto capacity_of = [&](Rank rank) {
+    const Member& member = members[rank];
+    return member.capacity.value_or(0) * directions / sharers[{member.host, member.device}];
+  };
+  std::vector<Shortfall> pairs;
+  for (const PairResult& result : results) {
+    const double capacity =
+        std::min(capacity_of(result.pair.client), capacity_of(result.pair.server));
+    if (capacity > 0 && result.figure && is_local(members, result.pair) == of_local)
+      pairs.push_back({*result.figure, capacity});
+  }
+  if (pairs.empty()) return std::nullopt;
+  const auto middle = pairs.begin() + (std::ssize(pairs) / 2);
+  std::ranges::nth_element(pairs, middle, {},
+                           [](Shortfall pair) { return pair.figure / pair.capacity; });
+  return middle->figure < middle->capacity / 2 ? std::optional(*middle) : std::nullopt;
+}
+
 }  // namespace
 
 // The better of two middles. One bad rank of three spoils two pairs, so of so few the best stands.
@@ -206,7 +231,11 @@ FleetMedians fleet_medians(std::span<const Member> members, std::span<const Pair
 
 FleetVerdict find_culprits(std::span<const Member> members, std::span<const PairResult> results,
                            const FleetRules& rules, const std::function<PairResult(Pair)>& retest) {
-  return Inquiry(members, results, rules, retest).conclude();
+  FleetVerdict verdict = Inquiry(members, results, rules, retest).conclude();
+  if (rules.full_directions > 0)
+    verdict.shortfall =
+        shortfall_of(members, results, rules.full_directions, verdict.counts[0] == 0);
+  return verdict;
 }
 
 }  // namespace perftest

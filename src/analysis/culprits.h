@@ -39,10 +39,18 @@ struct Culprit {
 // Between hosts, and within one.
 using FleetMedians = std::array<std::optional<double>, 2>;
 
+// A pair's figure, beside what its two ends allow.
+struct Shortfall {
+  double figure = 0;
+  double capacity = 0;
+};
+
 struct FleetVerdict {
   FleetMedians medians;
   std::array<std::size_t, 2> counts{};
   std::vector<Culprit> culprits;  // the worst kinds first
+  // The median pair, if it reaches under half. No culprit shows a fault that most pairs share.
+  std::optional<Shortfall> shortfall;
 };
 
 [[nodiscard]] inline bool is_local(std::span<const Member> members, Pair pair) {

@@ -12,18 +12,16 @@
 namespace perftest {
 namespace {
 
-using Evidence = std::optional<std::string>;
+using Observation = std::optional<std::string>;
 
-Evidence degraded_pcie(const Conditions& end) {
+Observation degraded_pcie(const Conditions& end) {
   if (!end.pcie_gigatransfers || !end.pcie_lanes || !end.best_pcie_gigatransfers ||
       !end.best_pcie_lanes)
     return std::nullopt;
   if (end.pcie_gigatransfers >= end.best_pcie_gigatransfers &&
       end.pcie_lanes >= end.best_pcie_lanes)
     return std::nullopt;
-  // Before any packet's header. The coding is 8b/10b to 5 GT/s, and 128b/130b or better from there.
-  const double coding = end.pcie_gigatransfers <= 5 ? 0.8 : 128.0 / 130;
-  const double gigabits = *end.pcie_gigatransfers * *end.pcie_lanes * coding;
+  const double gigabits = *end.pcie_bits_per_second() / 1e9;
   std::string text = fmt::format(
       "the PCIe link runs at {:g} GT/s x{:g}, and the adapter can do {:g} GT/s x{:g}",
       *end.pcie_gigatransfers, *end.pcie_lanes, *end.best_pcie_gigatransfers, *end.best_pcie_lanes);
@@ -33,18 +31,18 @@ Evidence degraded_pcie(const Conditions& end) {
   return text;
 }
 
-Evidence slow_relaxed_ordering(const Conditions& end) {
+Observation slow_relaxed_ordering(const Conditions& end) {
   if (!end.slow_relaxed_ordering) return std::nullopt;
   return "relaxed ordering is on, and this CPU's PCIe root port (Haswell or Broadwell) is slow "
          "with it";
 }
 
-Evidence no_blueflame(const Conditions& end) {
+Observation no_blueflame(const Conditions& end) {
   if (!end.no_blueflame) return std::nullopt;
   return "the adapter has no BlueFlame, so it fetches each request over PCIe, which adds latency";
 }
 
-Evidence remote_numa_node(const Conditions& end) {
+Observation remote_numa_node(const Conditions& end) {
   if (!end.device_numa_node || !end.traffic_numa_node ||
       end.device_numa_node == end.traffic_numa_node)
     return std::nullopt;
@@ -55,7 +53,7 @@ Evidence remote_numa_node(const Conditions& end) {
                          : "");
 }
 
-Evidence distant_gpu(const Conditions& end) {
+Observation distant_gpu(const Conditions& end) {
   const auto words = [](double path) {
     if (path >= static_cast<double>(PciPath::sockets)) return "across sockets";
     return path >= static_cast<double>(PciPath::cpu) ? "through the CPU"
@@ -71,7 +69,7 @@ Evidence distant_gpu(const Conditions& end) {
 }
 
 // Drivers count some events twice, so of those with one meaning the largest stands.
-Evidence counted(const Conditions& end, Trouble trouble) {
+Observation counted(const Conditions& end, Trouble trouble) {
   std::map<std::string_view, std::uint64_t> changes;
   for (const auto& [name, change] : end.counters)
     if (const auto meaning = meaning_of(name); meaning && meaning->trouble == trouble && change > 0)
@@ -84,7 +82,7 @@ Evidence counted(const Conditions& end, Trouble trouble) {
   return "the port counted " + join(parts, "; ");
 }
 
-Evidence descheduled(const Conditions& end) {
+Observation descheduled(const Conditions& end) {
   constexpr double least_share = 0.01;
   constexpr double least_seconds = 0.001;
   if (!end.loop_seconds ||
@@ -95,14 +93,14 @@ Evidence descheduled(const Conditions& end) {
       *end.descheduled_seconds * 1e3, *end.loop_seconds * 1e3);
 }
 
-Evidence crowded(const Conditions& end) {
+Observation crowded(const Conditions& end) {
   if (!end.cores || end.threads <= end.cores) return std::nullopt;
   return fmt::format("{:g} threads took turns on {:g} CPU{}", *end.threads, *end.cores,
                      end.cores == 1 ? "" : "s");
 }
 
 // An empty poll costs less than a post, so this few are a few percent of the time at most.
-Evidence bound_by_cpu(const Conditions& end) {
+Observation bound_by_cpu(const Conditions& end) {
   constexpr double fewest_messages = 1000;
   constexpr double most_share = 0.02;
   if (end.sent_messages < fewest_messages || !end.empty_polls || !end.sent_size_bytes ||
@@ -118,7 +116,7 @@ Evidence bound_by_cpu(const Conditions& end) {
 
 std::vector<Finding> findings_in(const Conditions& conditions, std::optional<Side> side) {
   std::vector<Finding> findings;
-  const auto add = [&](const char* kind, const Evidence& evidence) {
+  const auto add = [&](const char* kind, const Observation& evidence) {
     if (evidence) findings.push_back({kind, side, *evidence});
   };
   add("degraded_pcie", degraded_pcie(conditions));

@@ -17,6 +17,7 @@ struct Finding {
   std::string kind;  // such as "degraded_pcie"
   std::optional<Side> side;
   std::string evidence;
+  bool is_on_stderr = false;  // It changes what the figures mean, so no user may miss it.
 };
 
 // Those that one end's conditions show.

@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 #include <deque>
+#include <numeric>
 #include <set>
 #include <tuple>
 
@@ -15,6 +16,7 @@ namespace {
 // The repeats of one row.
 struct Repeats {
   const SavedRun* run = nullptr;
+  std::string variant;
   std::vector<const SavedRow*> rows;
   bool is_matched = false;
 };
@@ -23,21 +25,21 @@ using RowKey = std::tuple<std::string, std::optional<double>, std::uint64_t>;
 
 struct Variants {
   std::vector<Repeats> each;  // in the order of the file
-  std::map<std::pair<std::string_view, std::string_view>, std::size_t> places;
+  std::map<std::tuple<std::string, std::string_view>, std::size_t> places;
 };
 
-std::map<RowKey, Variants> good_rows(std::span<const SavedRun> runs) {
+// A failed run's rows are there too, since it may only have missed a limit.
+std::map<RowKey, Variants> rows_of(std::span<const SavedRun> runs) {
   std::map<RowKey, Variants> rows;
   for (const SavedRun& run : runs) {
-    if (run.failure) continue;
     for (const SavedRow& row : run.rows) {
-      if (!row.bits_per_second && !row.p50_ns && !row.mean_ns) continue;
+      if (!row.bits_per_second && !row.p50_ns && !row.mean_ns && !run.failure) continue;
       Variants& variants = rows[{test_name(run, row.both_directions), row.load, row.size_bytes}];
-      const auto [place, is_new] = variants.places.emplace(
-          std::pair<std::string_view, std::string_view>(run.variant, run.place),
-          variants.each.size());
-      if (is_new) variants.each.push_back({&run});
-      variants.each[place->second].rows.push_back(&row);
+      const std::string variant = variant_of(run, row);
+      const auto [place, is_new] =
+          variants.places.try_emplace({variant, run.place}, variants.each.size());
+      if (is_new) variants.each.push_back({&run, variant});
+      if (!row.partial) variants.each[place->second].rows.push_back(&row);
     }
   }
   return rows;
@@ -59,7 +61,7 @@ std::vector<Repeats*> partners_for(const Variants& before, Variants& after) {
   for (const int likeness : {2, 1, 0}) {
     using Key = std::pair<std::string_view, std::string_view>;
     const auto key_of = [&](const Repeats& repeats) {
-      return Key(likeness > 0 ? repeats.run->variant : std::string_view(),
+      return Key(likeness > 0 ? repeats.variant : std::string_view(),
                  likeness > 1 ? repeats.run->place : std::string_view());
     };
     std::map<Key, std::deque<Repeats*>> free;
@@ -76,38 +78,43 @@ std::vector<Repeats*> partners_for(const Variants& before, Variants& after) {
   return partners;
 }
 
-// Noise is a share of the figure, so logarithms are compared. None if a repeat lacks it.
+SavedRow::Figure SavedRow::* member_for(Compared figure) {
+  constexpr std::array members{
+      &SavedRow::bits_per_second,     &SavedRow::p50_ns,    &SavedRow::mean_ns, &SavedRow::p99_ns,
+      &SavedRow::messages_per_second, &SavedRow::lost_share};
+  return members.at(static_cast<std::size_t>(figure));
+}
+
+// Noise is a share of the figure, so it is judged on logarithms.
 std::vector<double> logarithms(const Repeats& repeats, Compared figure) {
-  constexpr std::array members{&SavedRow::bits_per_second, &SavedRow::p50_ns, &SavedRow::mean_ns,
-                               &SavedRow::p99_ns};
   std::vector<double> values;
-  for (const SavedRow* row : repeats.rows) {
-    const SavedRow::Figure& value = row->*members.at(static_cast<std::size_t>(figure));
-    if (!value) return {};
-    values.push_back(std::log(std::max(*value, 1e-9)));
-  }
+  for (const SavedRow* row : repeats.rows)
+    if (const SavedRow::Figure& value = row->*member_for(figure))
+      values.push_back(std::log(std::max(*value, 1e-9)));
   return values;
 }
 
 struct Samples {
-  std::string row;
-  Compared figure;
+  Change change;
   std::vector<double> before;
   std::vector<double> after;
 };
 
-// The tail is too unsteady to be judged without repeats. False if they have no figure in common.
+// False if they have no figure in common.
 bool add_samples(std::vector<Samples>& all, const std::string& row, const Repeats& before,
                  const Repeats& after) {
-  const auto add = [&](Compared figure, std::size_t fewest) {
-    Samples samples{row, figure, logarithms(before, figure), logarithms(after, figure)};
-    if (std::min(samples.before.size(), samples.after.size()) < fewest) return false;
-    all.push_back(std::move(samples));
+  const auto add = [&](Compared figure) {
+    const auto old = mean_of(before.rows, member_for(figure));
+    const auto recent = mean_of(after.rows, member_for(figure));
+    if (!old || !recent || (figure == Compared::loss && *old + *recent == 0)) return false;
+    all.push_back(
+        {{row, figure, *old, *recent}, logarithms(before, figure), logarithms(after, figure)});
     return true;
   };
-  if (!add(Compared::bandwidth, 1) && !add(Compared::median, 1) && !add(Compared::mean, 1))
-    return false;
-  add(Compared::tail, 2);
+  if (!add(Compared::bandwidth) && !add(Compared::median) && !add(Compared::mean)) return false;
+  add(Compared::tail);
+  if (before.rows.front()->load) add(Compared::rate);
+  add(Compared::loss);
   return true;
 }
 
@@ -118,22 +125,28 @@ void add_differences(std::set<Difference>& all, const SavedRun& before, const Sa
       all.insert({name, value, found->second});
 }
 
-Change judge(const Samples& samples, std::size_t count, double threshold) {
-  const Shift shift = shift_between(samples.before, samples.after, count);
-  Change change{samples.row, samples.figure, std::exp(shift.before), std::exp(shift.after)};
-  if (shift.interval)
-    change.ratio = {std::exp(shift.interval->low), std::exp(shift.interval->high)};
-  const double ratio = change.after / change.before;
-  const Interval range = change.ratio.value_or(Interval{ratio, ratio});
-  const bool more_is_better = samples.figure == Compared::bandwidth;
-  change.is_past_threshold = more_is_better ? ratio < 1 - threshold : ratio > 1 + threshold;
-  // A broken machine is often erratic too, and must not hide in its own noise.
+// Noise never excuses a figure that is past its threshold, since a broken machine is often erratic.
+Change weigh(const Samples& samples, std::size_t count, Thresholds thresholds) {
+  Change change = samples.change;
+  if (change.figure == Compared::loss) {
+    change.is_past_threshold = change.after > change.before + thresholds.chief;
+    return change;
+  }
+  const bool more_is_better =
+      change.figure == Compared::bandwidth || change.figure == Compared::rate;
+  const double threshold = change.figure == Compared::tail ? thresholds.tail : thresholds.chief;
+  change.is_past_threshold = more_is_better ? change.after < change.before * (1 - threshold)
+                                            : change.after > change.before * (1 + threshold);
+
+  const auto interval = shift_between(samples.before, samples.after, count).interval;
+  if (!interval) return change;
+  change.ratio = {std::exp(interval->low), std::exp(interval->high)};
   const double gap = more_is_better
                          ? std::ranges::min(samples.before) - std::ranges::max(samples.after)
                          : std::ranges::min(samples.after) - std::ranges::max(samples.before);
-  const bool is_gross = samples.figure != Compared::tail && gap > std::log(1.5);
-  change.is_regression =
-      change.is_past_threshold && (is_gross || (more_is_better ? range.high < 1 : range.low > 1));
+  const bool is_gross = gap > std::log(1.5);
+  change.is_unsure = change.is_past_threshold && !is_gross &&
+                     (more_is_better ? change.ratio->high >= 1 : change.ratio->low <= 1);
   return change;
 }
 
@@ -148,35 +161,27 @@ void survey_runs(Comparison& comparison, std::span<const SavedRun> runs, const c
 
 }  // namespace
 
-std::string test_name(const SavedRun& run, bool both_directions) {
-  std::string name = run.transport.empty() ? run.tool : run.tool + ' ' + run.transport;
-  if (both_directions) name += ", both ways";
-  if (run.qps != 1) name += fmt::format(", {} QPs", run.qps);
-  if (run.threads != 1) name += fmt::format(", {} threads", run.threads);
-  return name;
-}
-
 bool Comparison::is_good() const {
   return !changes.empty() && missing.empty() && failures.empty() &&
-         std::ranges::none_of(changes, &Change::is_regression);
+         std::ranges::none_of(changes, &Change::is_past_threshold);
 }
 
 Comparison compare_runs(std::span<const SavedRun> before, std::span<const SavedRun> after,
-                        double threshold) {
+                        Thresholds thresholds) {
   Comparison comparison;
   survey_runs(comparison, before, "OLD");
   survey_runs(comparison, after, "NEW");
-  auto later = good_rows(after);
+  auto later = rows_of(after);
   std::vector<Samples> all;
   std::set<std::pair<const SavedRun*, const SavedRun*>> matched;
-  for (const auto& [key, variants] : good_rows(before)) {
+  for (const auto& [key, variants] : rows_of(before)) {
     const std::vector<Repeats*> partners = partners_for(variants, later[key]);
     for (std::size_t index = 0; index < partners.size(); ++index) {
       const Repeats& old = variants.each[index];
       const std::string name = row_name(key, old, partners.size() > 1);
       if (partners[index] != nullptr && add_samples(all, name, old, *partners[index]))
         matched.emplace(old.run, partners[index]->run);
-      else
+      else if (!old.run->failure && (partners[index] == nullptr || !partners[index]->run->failure))
         comparison.missing.push_back(name);
     }
   }
@@ -184,7 +189,7 @@ Comparison compare_runs(std::span<const SavedRun> before, std::span<const SavedR
     comparison.added +=
         static_cast<std::size_t>(std::ranges::count(variants.each, false, &Repeats::is_matched));
   for (const Samples& samples : all)
-    comparison.changes.push_back(judge(samples, all.size(), threshold));
+    comparison.changes.push_back(weigh(samples, all.size(), thresholds));
   std::set<Difference> differences;
   for (const auto& [old, recent] : matched) add_differences(differences, *old, *recent);
   comparison.differences.assign(differences.begin(), differences.end());

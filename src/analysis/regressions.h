@@ -7,16 +7,23 @@
 
 namespace perftest {
 
-enum class Compared : std::uint8_t { bandwidth, median, mean, tail };
+enum class Compared : std::uint8_t { bandwidth, median, mean, tail, rate, loss };
+
+// The shares by which a figure may be worse. Loss may grow by the first, as a share of all
+// messages.
+struct Thresholds {
+  double chief = 0.05;
+  double tail = 0.5;
+};
 
 struct Change {
   std::string row;
   Compared figure = Compared::bandwidth;
-  double before = 0;  // geometric means
+  double before = 0;  // The means of the repeats.
   double after = 0;
-  std::optional<Interval> ratio;  // of after to before; it holds for all the changes at once
-  bool is_past_threshold = false;
-  bool is_regression = false;  // and beyond the noise
+  std::optional<Interval> ratio;   // of after to before; it holds for all the changes at once
+  bool is_past_threshold = false;  // That fails the comparison.
+  bool is_unsure = false;          // The repeats differ so much that noise could explain it.
 };
 
 struct Difference {
@@ -38,8 +45,7 @@ struct Comparison {
   [[nodiscard]] bool is_good() const;
 };
 
-// `threshold` is the share by which a figure may be worse.
 [[nodiscard]] Comparison compare_runs(std::span<const SavedRun> before,
-                                      std::span<const SavedRun> after, double threshold);
+                                      std::span<const SavedRun> after, Thresholds thresholds);
 
 }  // namespace perftest

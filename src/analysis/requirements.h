@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "measure/result.h"
 #include "parameters/plan.h"
@@ -11,5 +12,14 @@ namespace perftest {
 // For a row that does not meet it: the figure, and the limit.
 [[nodiscard]] std::optional<std::string> miss_of(const Requirement& requirement, const Row& row,
                                                  const Plan& plan);
+
+// The highest of any row.
+struct BestRates {
+  double bits_per_second = 0;
+  double messages_per_second = 0;
+};
+
+// The same for -w and -y.
+[[nodiscard]] std::vector<std::string> misses_of_floors(const Output& output, BestRates best);
 
 }  // namespace perftest

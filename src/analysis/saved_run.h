@@ -3,8 +3,11 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
+
+#include "analysis/verdict.h"
 
 // What `compare` and `report` keep of a run, whether it was ours or perftest's.
 namespace perftest {
@@ -31,7 +34,10 @@ struct SavedRow {
   Figure load;
   Figure bits_per_second;
   Figure messages_per_second;
+  Figure messages;
   Figure lost;
+  Figure lost_share;
+  Figure rate_limit;
   Figure mean_ns;
   Figure p50_ns;
   Figure p99_ns;
@@ -60,7 +66,24 @@ struct SavedRun {
   std::optional<double> line_bits_per_second;
   std::vector<std::string> findings;
   std::vector<SavedRow> rows;
+  std::string started_at;
+  // What the verdict says beside any failure, such as loss in a run that passes.
+  std::vector<std::string> notes;
+
+  void take(const Verdict& verdict) {
+    if (verdict.failure) failure = verdict.failure->what();
+    notes = verdict.flows;
+    for (const Finding& finding : verdict.findings)
+      if (finding.is_on_stderr) notes.push_back(finding.evidence);
+  }
 };
+
+// The one way in which repeats combine: the mean of the whole rows that have the figure.
+[[nodiscard]] SavedRow::Figure mean_of(std::span<const SavedRow* const> repeats,
+                                       SavedRow::Figure SavedRow::* figure);
+
+// The run's, with the row's rate limit.
+[[nodiscard]] std::string variant_of(const SavedRun& run, const SavedRow& row);
 
 // Such as "ib_write_bw RC, 4 QPs".
 [[nodiscard]] std::string test_name(const SavedRun& run, bool both_directions);

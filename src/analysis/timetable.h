@@ -16,6 +16,9 @@ struct Member {
   std::string device;
   std::uint32_t rail = 0;              // its adapter's place in its host
   std::optional<std::string> problem;  // that keeps it from any test
+  std::optional<double> capacity;      // The bits a second that its port and its PCIe link allow.
+  bool has_unknown_name = false;
+  bool is_frozen = false;
 };
 
 // The client posts the requests.

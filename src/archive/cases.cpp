@@ -4,19 +4,25 @@
 
 #include <algorithm>
 
+#include "archive/documents.h"
 #include "archive/markup.h"
 #include "archive/tree.h"
+#include "base/units.h"
 #include "parameters/test.h"
 
 namespace perftest {
 namespace {
 
-std::string chief_figure(const Tree& rows) {
+// Of the last size and rate.
+std::string chief_figure(const std::vector<SavedRow>& rows) {
   if (rows.empty()) return {};
-  const Tree& row = rows.back();
-  const std::string at = " at " + show_size(row.at("size_bytes"));
-  if (const auto bits = value_of<double>(row, "bits_per_second")) return show_bits(*bits) + at;
-  const auto median = value_of<double>(member_of(row, "latency_ns"), "p50");
+  std::vector<const SavedRow*> repeats;
+  for (const SavedRow& row : rows)
+    if (row.size_bytes == rows.back().size_bytes && row.load == rows.back().load)
+      repeats.push_back(&row);
+  const std::string at = " at " + show_size(rows.back().size_bytes);
+  if (const auto bits = mean_of(repeats, &SavedRow::bits_per_second)) return show_bits(*bits) + at;
+  const auto median = mean_of(repeats, &SavedRow::p50_ns);
   return median ? show_nanoseconds(*median) + at : "";
 }
 
@@ -33,11 +39,13 @@ CaseResult case_from(const std::string& tool, const std::string& output,
                 {"reason", trouble.empty() ? "it gave no result" : trouble},
                 {"device_kind", nullptr},
                 {"results", Tree::array()}};
+  const SavedRun run = read_run(document, Detail::figures);
   CaseResult result{.group = tool,
-                    .reason = text_in(document, "reason"),
-                    .figure = chief_figure(document.at("results")),
-                    .document = line_of(document)};
-  if (document.at("status") == "complete") result.outcome = Outcome::pass;
+                    .outcome = run.failure ? Outcome::fail : Outcome::pass,
+                    .reason = run.failure.value_or(""),
+                    .figure = chief_figure(run.rows),
+                    .document = line_of(document),
+                    .notes = run.notes};
   if (value_of<bool>(document, "unsupported") == true) result.outcome = Outcome::not_run;
   return result;
 }
@@ -55,6 +63,8 @@ std::string junit_xml(const std::string& name, std::span<const CaseResult> cases
       body += fmt::format("<skipped message=\"{}\"/>", escaped(each.reason));
     if (!each.figure.empty())
       body += fmt::format("<system-out>{}</system-out>", escaped(each.figure));
+    if (!each.notes.empty())
+      body += fmt::format("<system-err>{}</system-err>", escaped(join(each.notes, "; ")));
     body += "</testcase>\n";
   }
   return fmt::format(
@@ -66,6 +76,7 @@ std::string junit_xml(const std::string& name, std::span<const CaseResult> cases
 }
 
 std::string suite_document(const std::string& name, std::string_view status,
+                           std::chrono::system_clock::time_point started_at,
                            std::span<const CaseResult> cases) {
   Tree list = Tree::array();
   std::vector<std::string> runs;
@@ -79,8 +90,9 @@ std::string suite_document(const std::string& name, std::string_view status,
     if (has_run) runs.push_back(each.document);
   }
   return fmt::format(
-      "{{\"format\":1,\"suite\":{},\"status\":\"{}\",\"cases\":{},\"runs\":[\n{}\n]}}\n",
-      line_of(name), status, line_of(list), join(runs, ",\n"));
+      "{{\"format\":1,\"suite\":{},\"status\":\"{}\",\"started_at\":\"{}\",\"cases\":{},\"runs\":["
+      "\n{}\n]}}\n",
+      line_of(name), status, show_time(started_at), line_of(list), join(runs, ",\n"));
 }
 
 }  // namespace perftest

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <cstdint>
 #include <span>
 #include <string>
+#include <vector>
 
 namespace perftest {
 
@@ -18,6 +20,7 @@ struct CaseResult {
   std::string figure;
   double seconds = 0;
   std::string document;  // of its run, on one line
+  std::vector<std::string> notes;
 };
 
 // From what a tool printed under --format json. `trouble` is empty if it exited 0.
@@ -26,6 +29,7 @@ struct CaseResult {
 
 [[nodiscard]] std::string junit_xml(const std::string& name, std::span<const CaseResult> cases);
 [[nodiscard]] std::string suite_document(const std::string& name, std::string_view status,
+                                         std::chrono::system_clock::time_point started_at,
                                          std::span<const CaseResult> cases);
 
 }  // namespace perftest

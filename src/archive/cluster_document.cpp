@@ -31,6 +31,7 @@ ClusterRecord record_in(const Tree& shell) {
   ClusterRecord record{.tool = text_in(shell, "tool"),
                        .command = text_in(shell, "command"),
                        .pattern = text_in(shell, "pattern"),
+                       .started_at = text_in(shell, "started_at"),
                        .is_latency = text_in(shell, "figure") == "p50_ns",
                        .is_complete = text_in(shell, "status") != "interrupted",
                        .is_good = text_in(shell, "status") == "complete",
@@ -53,6 +54,7 @@ std::string cluster_document(const ClusterRecord& record) {
              {"pattern", record.pattern},
              {"figure", figure_name(record)},
              {"status", record.is_complete ? ending : "interrupted"},
+             {"started_at", record.started_at},
              {"verdict", record.verdict},
              {"bad_hosts", record.bad_hosts},
              {"ranks", Tree::array()}};

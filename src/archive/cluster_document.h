@@ -1,5 +1,7 @@
 #pragma once
 
+#include <chrono>
+
 #include "analysis/culprits.h"
 #include "archive/outline.h"
 
@@ -10,6 +12,7 @@ struct ClusterRecord {
   std::string tool;
   std::string command;
   std::string pattern;
+  std::string started_at;
   bool is_latency = false;
   std::vector<Member> members;
   std::vector<PairResult> pairs;

@@ -13,8 +13,8 @@ inline constexpr std::string_view perftest_caveat =
     "its "
     "bandwidth may read high, and under -C its times are cycles.";
 
-[[nodiscard]] std::string comparison_text(const Comparison& comparison, double threshold);
-[[nodiscard]] std::string comparison_json(const Comparison& comparison, double threshold);
+[[nodiscard]] std::string comparison_text(const Comparison& comparison, Thresholds thresholds);
+[[nodiscard]] std::string comparison_json(const Comparison& comparison, Thresholds thresholds);
 [[nodiscard]] std::string comparison_csv(const Comparison& comparison);
 
 }  // namespace perftest

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "archive/saved_evidence.h"
 #include "archive/tree.h"
 #include "base/error.h"
 #include "base/text.h"
@@ -61,7 +62,7 @@ std::vector<SavedPart> parts_of(const Tree& list) {
                      .figure = median.value_or(value_of<double>(part, "messages").value_or(0)),
                      .lost = value_of<double>(part, "lost").value_or(0),
                      .is_time = median.has_value(),
-                     .is_good = health.empty() || health == "good"});
+                     .is_good = health.empty() || health == "good" || health == "unconfirmed"});
   }
   std::ranges::sort(parts, {}, &SavedPart::number);
   return parts;
@@ -76,12 +77,14 @@ SavedRow row_of(const Tree& tree, Detail detail) {
                            : std::nullopt,
                .bits_per_second = value_of<double>(tree, "bits_per_second"),
                .messages_per_second = value_of<double>(tree, "messages_per_second"),
+               .messages = value_of<double>(tree, "messages"),
                .lost = value_of<double>(tree, "lost"),
                .mean_ns = value_of<double>(latency, "mean"),
                .p50_ns = value_of<double>(latency, "p50"),
                .p99_ns = value_of<double>(latency, "p99"),
                .max_ns = value_of<double>(latency, "max"),
                .partial = value_of<bool>(tree, "partial").value_or(false)};
+  if (!row.load) row.rate_limit = value_of<double>(tree, "offered_rate");
   if (detail == Detail::figures) return row;
   row.tail = tail_of(member_of(tree, "histogram"));
   row.series = series_of(member_of(tree, "series"));
@@ -98,17 +101,18 @@ void flatten(const Tree& tree, const std::string& name, Settings& settings) {
       flatten(value, fmt::format("{}.{}", name, key), settings);
 }
 
-// How long it ran, and what follows from its sizes, make it no other test.
-bool shapes_test(std::string_view name) {
+// Every setting makes it another test, but for those that say how long it ran, follow from its
+// sizes, or are in its rows' names already. What is unset is left out, as earlier releases lack it.
+bool shapes_test(std::string_view name, std::string_view value) {
   // clang-format off
-  constexpr auto shaping = std::to_array<std::string_view>({
-      "workload.atomic", "workload.immediate", "workload.multicast", "workload.verify", "workload.arrival", "workload.dual_port",
-      "workload.timestamps", "workload.latency_gap", "queues.", "path.mtu", "path.service_level", "path.traffic_class", "path.tos",
-      "path.rdma_cm", "path.flow_labels", "memory.huge", "memory.on_demand", "memory.offset", "memory.walk", "memory.region",
-      "memory.relaxed", "memory.null", "gpu.", "pace.", "background.workload.sizes", "background.path", "raw.", "side"});
+constexpr auto others = std::to_array<std::string_view>({
+"workload.sizes_bytes", "workload.iterations", "workload.duration_seconds", "workload.margin_seconds", "workload.samples_left_out",
+"workload.repeats", "workload.loads", "workload.for_ever", "workload.allows_loss", "memory.buffer_bytes", "path.device", "path.port",
+"local.", "remote.", "background.control", "background.output"});
   // clang-format on
-  return std::ranges::any_of(shaping,
-                             [&](std::string_view start) { return name.starts_with(start); });
+  return value != "null" && std::ranges::none_of(others, [&](std::string_view start) {
+           return name.starts_with(start);
+         });
 }
 
 Settings settings_in(const Tree& document) {
@@ -120,6 +124,10 @@ Settings settings_in(const Tree& document) {
     if (value.is_object()) settings[part] = "on";
     flatten(value, part, settings);
   }
+  for (const auto& [name, value] : member_of(plan, "placement").items())
+    flatten(value, "placement." + name, settings);
+  if (const Tree& device = member_of(document, "device"); device.is_object())
+    flatten(member_of(device, "numa_node"), "numa_node", settings);
   for (const char* end : {"local", "remote"}) {
     if (const Tree& machine = member_of(member_of(document, "machines"), end); machine.is_object())
       flatten(machine, end, settings);
@@ -140,7 +148,9 @@ void check_format(const Tree& document) {
                 "read it with a later perftest-ng");
 }
 
-SavedRun run_of(const Tree& document, Detail detail) {
+}  // namespace
+
+SavedRun read_run(const Tree& document, Detail detail) {
   check_format(document);
   const Tree& workload = member_of(member_of(document, "plan"), "workload");
   SavedRun run{.tool = document.at("tool").get<std::string>(),
@@ -148,12 +158,13 @@ SavedRun run_of(const Tree& document, Detail detail) {
                .qps = value_of<std::uint64_t>(workload, "qps").value_or(1),
                .threads = value_of<std::uint64_t>(workload, "threads").value_or(1),
                .settings = settings_in(document),
-               .line_bits_per_second = value_of<double>(document, "line_bits_per_second")};
+               .line_bits_per_second = value_of<double>(document, "line_bits_per_second"),
+               .started_at = text_in(document, "started_at")};
   run.command = run.tool;
   for (const Tree& word : member_of(document, "arguments"))
     run.command += ' ' + word.get<std::string>();
   for (const auto& [name, value] : run.settings)
-    if (shapes_test(name)) run.variant += fmt::format("{}={}\n", name, value);
+    if (shapes_test(name, value)) run.variant += fmt::format("{}={}\n", name, value);
   for (const char* name :
        {"local.host", "local.device", "path.port", "remote.host", "remote.device"})
     if (run.settings.contains(name)) run.place += run.settings.at(name) + ' ';
@@ -162,18 +173,25 @@ SavedRun run_of(const Tree& document, Detail detail) {
     run.findings.push_back((side.empty() ? "" : "at the " + side + ", ") +
                            text_in(finding, "evidence"));
   }
-  for (const Tree& row : document.at("results")) run.rows.push_back(row_of(row, detail));
-  if (const std::string status = document.at("status"); status != "complete")
-    run.failure = value_of<std::string>(document, "reason").value_or(status);
-  else if (std::ranges::any_of(run.rows, &SavedRow::partial))
-    run.failure = "a row is partial";
+  const Evidence evidence = evidence_in(document);
+  for (const Tree& saved : document.at("results")) {
+    const RowEvidence& counts = evidence.rows.at(run.rows.size());
+    SavedRow& row = run.rows.emplace_back(row_of(saved, detail));
+    if (row.lost)
+      row.lost_share =
+          *row.lost /
+          static_cast<double>(std::max({counts.offered_messages, counts.lost, std::uint64_t{1}}));
+  }
+  run.take(judge(evidence));
   return run;
 }
+
+namespace {
 
 void read_suite(const Tree& shell, const Outline& outline, Detail detail, Archive& archive) {
   const std::size_t first = archive.runs.size();
   for (const std::string_view item : outline.items)
-    archive.runs.push_back(run_of(Tree::parse(item), detail));
+    archive.runs.push_back(read_run(Tree::parse(item), detail));
   for (const Tree& each : member_of(shell, "cases")) {
     if (const auto run = value_of<std::size_t>(each, "run"))
       archive.runs.at(first + *run).command = text_in(each, "line");
@@ -204,7 +222,7 @@ void read_document(const Outline& outline, Detail detail, Archive& archive) {
     else if (shell.contains("pairs"))
       read_cluster_document(outline, archive.clusters);
     else
-      archive.runs.push_back(run_of(shell, detail));
+      archive.runs.push_back(read_run(shell, detail));
   } catch (const Tree::exception& problem) {
     throw Error("the document is damaged", printable(problem.what(), 200));
   } catch (const std::out_of_range&) {

@@ -73,12 +73,14 @@ std::vector<CaseResult> rank_cases(const ClusterRecord& record) {
     const std::string name = name_of_rank(record, rank);
     cases.push_back(
         {name, record.members[rank].host, problem ? Outcome::fail : Outcome::not_run,
-         problem ? fmt::format("Unusable: {}: {}", name, *problem)
+         problem ? fmt::format("{}: {}: {}", record.members[rank].is_frozen ? "Frozen" : "Unusable",
+                               name, *problem)
                  : "Untested: " + name + (has_hosts ? " met no other host" : " was in no pair")});
   }
   for (const PairResult& result : record.pairs) {
     for (const Rank rank : {result.pair.client, result.pair.server}) {
-      if (!has_hosts || !is_local(record.members, result.pair)) cases[rank].outcome = Outcome::pass;
+      if (!record.members[rank].problem && (!has_hosts || !is_local(record.members, result.pair)))
+        cases[rank].outcome = Outcome::pass;
       cases[rank].seconds += result.seconds;
     }
   }
@@ -121,6 +123,14 @@ std::vector<CaseResult> pronounce(ClusterRecord& record, const FleetVerdict& ver
     if (cases[rank].outcome == Outcome::fail) hosts.insert(record.members[rank].host);
     if (cases[rank].outcome == Outcome::not_run) lines.push_back(cases[rank].reason);
   }
+  if (const auto& slow = verdict.shortfall)
+    cases.push_back(
+        {.name = "the whole cluster",
+         .group = "paths",
+         .reason = *lines.insert(lines.begin(),
+                                 fmt::format("Slow fleet: the median pair reaches {}, under half "
+                                             "of the {} that its ports and PCIe links allow",
+                                             show_bits(slow->figure), show_bits(slow->capacity)))});
   if (record.pairs.empty())
     cases.push_back({.name = "the whole cluster",
                      .group = "paths",

@@ -67,7 +67,11 @@ std::string name_of_run(std::span<const Archive> archives, const Archive& archiv
          (archives.size() > 1 ? " in " + archive.name : "");
 }
 
-std::string headline_for(std::size_t runs, std::size_t failed) {
+std::string headline_for(std::size_t runs, std::size_t failed, std::size_t noted) {
+  if (failed == 0 && noted > 0)
+    return runs == 1 ? "The run passed, but its figures come with a caution."
+                     : fmt::format("All {} runs passed, but the figures of {} come with a caution.",
+                                   runs, noted);
   if (runs == 1)
     return failed == 0 ? "The run completed, within any limits that it was given."
                        : "The run failed, or did not finish.";
@@ -76,11 +80,17 @@ std::string headline_for(std::size_t runs, std::size_t failed) {
              : fmt::format("{} of {} runs failed, or did not finish.", failed, runs);
 }
 
+void add_lines(std::vector<std::string>& lines, const std::string& before,
+               std::span<const std::string> texts) {
+  for (const std::string& text : texts) lines.push_back(before + text);
+}
+
 std::string verdict_html(std::span<const Archive> archives) {
   std::vector<std::string> failures;
   std::vector<std::string> remarks;
   std::size_t runs = 0;
   std::size_t failed = 0;
+  std::size_t noted = 0;
   bool has_perftest = false;
   for (const Archive& archive : archives) {
     runs += archive.runs.size() + archive.clusters.size();
@@ -88,18 +98,21 @@ std::string verdict_html(std::span<const Archive> archives) {
       has_perftest = has_perftest || run.is_from_perftest;
       if (run.failure)
         failures.push_back(name_of_run(archives, archive, run) + ": " + *run.failure);
-      if (run.failure) ++failed;
+      failed += run.failure ? 1 : 0;
+      noted += run.notes.empty() ? 0 : 1;
+      add_lines(remarks, name_of_run(archives, archive, run) + ": ", run.notes);
     }
     for (const ClusterRecord& cluster : archive.clusters) {
       if (!cluster.is_good) ++failed;
       auto& lines = cluster.is_good ? remarks : failures;
       lines.insert(lines.end(), cluster.verdict.begin(), cluster.verdict.end());
     }
-    for (const std::string& each : archive.not_run) remarks.push_back("Not run: " + each);
+    add_lines(remarks, "Not run: ", archive.not_run);
   }
   failures.insert(failures.end(), remarks.begin(), remarks.end());
   return fmt::format("<div id=verdict class={}><p><b>{}</b></p>{}</div>\n{}",
-                     failed == 0 ? "good" : "bad", headline_for(runs, failed), list_html(failures),
+                     failed == 0 ? "good" : "bad", headline_for(runs, failed, noted),
+                     list_html(failures),
                      has_perftest ? "<p>" + escaped(perftest_caveat) + "</p>" : "");
 }
 
@@ -132,16 +145,16 @@ std::string machines_html(std::span<const Archive> archives) {
 }
 
 std::string commands_html(std::span<const Archive> archives) {
-  std::vector<Cells> table{{"File", "Command", "Rows", "Lost", "Outcome"}};
+  std::vector<Cells> table{{"File", "Command", "Started", "Rows", "Lost", "Outcome"}};
   for (const Archive& archive : archives) {
     for (const SavedRun& run : archive.runs) {
       std::optional<double> lost;
       for (const SavedRow& row : run.rows)
         if (row.lost) lost = lost.value_or(0) + *row.lost;
       table.push_back({archive.name, run.command.empty() ? test_name(run, false) : run.command,
-                       std::to_string(run.rows.size()),
+                       run.started_at, std::to_string(run.rows.size()),
                        lost ? fmt::format("{:.0f}", *lost) : "unknown",
-                       run.failure.value_or("complete")});
+                       run.failure.value_or(lost > 0.0 ? "passed, with loss" : "complete")});
     }
   }
   return table.size() == 1 ? ""

@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <map>
 #include <set>
 
+#include "analysis/verdict.h"
 #include "archive/tree.h"
 #include "base/error.h"
 #include "base/text.h"
@@ -20,6 +22,7 @@ constexpr double mebibyte_bits = 8.0 * mebibyte;
 struct Title {
   SavedRun run;
   bool both_directions = false;
+  std::size_t start = 0;
 };
 
 // Its words are set apart by spaces in a table, and by underscores in the JSON.
@@ -39,7 +42,8 @@ std::optional<Title> title_in(std::string_view line) {
     return Title{{.tool = fmt::format("ib_{}_{}", verb, is_bandwidth ? "bw" : kind),
                   .is_from_perftest = true,
                   .settings = {{"title", title}}},
-                 contains(title, "Bidirectional")};
+                 contains(title, "Bidirectional"),
+                 at};
   }
   return std::nullopt;
 }
@@ -85,8 +89,12 @@ void settle(SavedRun& run, bool both_directions) {
     run.tool.replace(0, std::string_view("ib_send").size(), "raw_ethernet");
   run.settings["workload.qps"] = std::to_string(run.qps);
   for (const auto& [name, value] : run.settings)
-    if (name != "local.device") run.variant += fmt::format("{}={}\n", name, value);
+    if (!name.starts_with("local.")) run.variant += fmt::format("{}={}\n", name, value);
   run.place.insert(0, run.settings["local.device"]);
+  if (const auto host = run.settings.find("local.host"); host != run.settings.end()) {
+    // A system log puts each process's number after its name.
+    run.place.insert(0, host->second.substr(0, host->second.find('[', 1)) + ' ');
+  }
 }
 
 // The rate has six decimals and the bandwidth two, so either may be the more exact.
@@ -98,18 +106,47 @@ void set_bandwidth(SavedRow& row, double figure, double unit_bits, double mpps) 
       *row.bits_per_second / 8 / static_cast<double>(std::max<std::uint64_t>(row.size_bytes, 1));
 }
 
-// Without colours, or a time in brackets before it.
-std::string undecorated(std::string_view line) {
-  if (const std::size_t end = line.find(']');
-      line.starts_with('[') && end != std::string_view::npos)
-    line.remove_prefix(end + 1);
-  std::string plain;
-  for (std::size_t at = 0; (at = line.find("\x1b[")) != std::string_view::npos;) {
-    plain += line.substr(0, at);
-    line.remove_prefix(std::min(line.find_first_not_of("0123456789;?", at + 2), line.size() - 1) +
-                       1);
+// The LID, the QP's number and its first PSN, which both ends print alike.
+std::string_view address_after(std::string_view line, std::string_view label) {
+  const std::size_t at = line.find(label);
+  if (at == std::string_view::npos) return {};
+  line.remove_prefix(at + label.size());
+  const std::size_t psn = line.find(" PSN ");
+  return line.substr(0, psn == std::string_view::npos ? psn : line.find(' ', psn + 5));
+}
+
+// As many numbers as the line has after its prefix, up to one for each column.
+std::vector<double> cells_in(std::span<const std::string_view> words, std::size_t columns) {
+  std::vector<double> cells;
+  for (const std::string_view word : words.first(std::min(words.size(), columns))) {
+    const auto cell = parse_number(word);
+    const bool is_no_number = contains(word, "nan") || contains(word, "inf");
+    if (cells.size() > 1 && (is_no_number || cell < 0.0 || cell > 1e18) && (cell || is_no_number))
+      throw Error(fmt::format("the row has the {} figure {}",
+                              cell < 0.0 && cell ? "negative" : "impossible",
+                              printable(word, longest_shown)),
+                  "no good run prints one");
+    if (!cell || *cell < 0 || *cell > 1e18) break;
+    cells.push_back(*cell);
   }
-  return plain.append(line);
+  return cells;
+}
+
+// The verdict on a table or on perftest's JSON, which have little to go by.
+void judge_rows(SavedRun& run, Evidence evidence, bool is_overloaded) {
+  if (run.failure) evidence.stop = Error(*run.failure);
+  evidence.has_one_load = std::ranges::all_of(
+      run.rows, [&](const SavedRow& row) { return row.load && row.load == run.rows.front().load; });
+  if (is_overloaded && evidence.has_one_load && !evidence.stop)
+    evidence.stop = Error("requests never left");
+  for (const SavedRow& row : run.rows)
+    evidence.rows.push_back(
+        {.size_bytes = row.size_bytes,
+         .is_measured = row.messages != 0.0 && row.bits_per_second != 0.0,
+         .lost = static_cast<std::uint64_t>(row.lost.value_or(0)),
+         .offered_messages = static_cast<std::uint64_t>(row.messages.value_or(0)),
+         .is_overload_test = row.load != run.rows.front().load || is_overloaded});
+  run.take(judge(evidence));
 }
 
 SavedRow::Figure in_nanoseconds(SavedRow::Figure microseconds) {
@@ -119,59 +156,119 @@ SavedRow::Figure in_nanoseconds(SavedRow::Figure microseconds) {
 }  // namespace
 
 void PerftestLog::take(std::string_view typed, std::size_t number) {
-  const std::string line = undecorated(typed);
-  const bool follows_closing = std::exchange(has_just_closed_, false);
-  if (contains(line, "Waiting for client to connect")) is_waiting_ = true;
-  take_failure(line, number);
-  if (auto title = title_in(line)) {
-    // That rule opened this table, and the last has none.
-    if (follows_closing) tables_.back().is_open = true;
-    tables_.push_back(
-        {std::move(title->run), number, std::exchange(is_waiting_, false), title->both_directions});
+  const std::string line = as_shown(typed);
+  auto title = title_in(line);
+  const std::size_t waiting = line.find("* Waiting for client to connect");
+  const std::string name = names_.source_of(line, title ? title->start : waiting);
+  Source& source = sources_.try_emplace(name, Source{.name = name}).first->second;
+
+  const bool follows_closing = std::exchange(source.has_just_closed, false);
+  if (contains(line, "Waiting for client to connect")) source.is_waiting = true;
+  take_failure(source, line, number);
+  if (!title) {
+    take_in_table(source, line);
     return;
   }
+  // That rule opened this table, and the last has none.
+  if (follows_closing) tables_[source.tables.back()].is_open = true;
+  source.tables.push_back(tables_.size());
+  tables_.push_back({std::move(title->run), number, std::exchange(source.is_waiting, false),
+                     title->both_directions});
+  if (!name.empty())
+    tables_.back().run.settings["local.host"] = name.substr(0, name.find_last_not_of(":| ") + 1);
+}
+
+void PerftestLog::take_in_table(Source& source, std::string_view line) {
   const std::size_t heading = line.find("#bytes");
-  const bool is_one_direction =
-      std::exchange(follows_direction_, contains(line, " results:") ||
-                                            (follows_direction_ && heading == std::string::npos));
-  if (tables_.empty() || tables_.back().has_ended) {
+  const bool is_one_direction = std::exchange(
+      source.follows_direction,
+      contains(line, " results:") || (source.follows_direction && heading == std::string::npos));
+  Table* const table = source.tables.empty() ? nullptr : &tables_[source.tables.back()];
+  if (table != nullptr && contains(line, ": lost ") && contains(line, " messages ("))
+    table->allows_loss = true;
+  if (table != nullptr && table->is_shared && contains(line, " results:")) table->is_shared = false;
+
+  if (table == nullptr || (table->has_ended && !table->is_shared)) {
     if (heading != std::string::npos && contains(line, "#iterations") && !is_one_direction)
       throw Error("a table has no title above it, so its test is unknown", {},
                   "keep the lines from the title on");
+    refuse_stray_row(source, line);
   } else if (heading != std::string::npos) {
-    take_heading(line, heading);
+    take_heading(source, line, heading);
   } else if (contains(line, "--------")) {
-    tables_.back().is_open = false;
-    has_just_closed_ = tables_.back().has_ended = !tables_.back().run.rows.empty();
-  } else if (tables_.back().is_open) {
-    take_row(words_of(line));
-  } else if (!tables_.back().has_heading) {
-    take_settings(line);
+    table->is_open = false;
+    const bool had_ended = std::exchange(table->has_ended, !table->run.rows.empty());
+    source.has_just_closed = table->has_ended && !had_ended;
+  } else {
+    if (table->is_open || table->peer_has_rows) take_row(source, line);
+    if (!table->has_heading) take_settings(source, line);
   }
 }
 
-void PerftestLog::take_failure(std::string_view line, std::size_t number) {
-  const auto has = [&](const char* sign) { return contains(line, sign); };
-  if (std::ranges::any_of(std::array{"Couldn't connect to", "Unable to init the socket connection",
-                                     ": cannot reach "},
-                          has))
-    unconnected_.push_back(
-        {.tool = fmt::format("line {}", number), .failure = printable(line, 200)});
-  if (!tables_.empty() &&
-      std::ranges::any_of(
-          std::array{"the last result is partial", "Completion with error", "VALIDATION: FAILED",
-                     " message was lost", " messages were lost", "' is not met", "--verify failed"},
-          has))
-    tables_.back().run.failure = printable(line.substr(line.find_first_not_of(" \t")), 200);
+// It follows a closed table while an earlier one still waits for its row.
+void PerftestLog::refuse_stray_row(const Source& source, std::string_view line) const {
+  if (source.tables.size() < 2) return;
+  const Table& earlier = tables_[source.tables[source.tables.size() - 2]];
+  const Words words = words_of(line);
+  if (!earlier.has_heading || !earlier.run.rows.empty() || earlier.run.failure ||
+      words.size() < source.prefix_words ||
+      cells_in(std::span(words).subspan(source.prefix_words), source.columns.size()).size() <
+          source.columns.size())
+    return;
+  throw Error(fmt::format("the tables at lines {} and {} were written at once", earlier.line,
+                          tables_[source.tables.back()].line),
+              "nothing shows which row is whose",
+              "give each run its own file, or a name before each of its lines");
 }
 
-void PerftestLog::take_settings(std::string_view line) {
+void PerftestLog::take_failure(const Source& source, std::string_view line, std::size_t number) {
+  if (!tells_of_failure(line)) return;
+  const std::string text = printable(line.substr(line.find_first_not_of(" \t")), 200);
+  const bool never_met = contains(line, "Couldn't connect to") ||
+                         contains(line, "Unable to init the socket connection") ||
+                         contains(line, ": cannot reach ");
+  if (never_met || tables_.empty()) {
+    unconnected_.push_back({.tool = fmt::format("line {}", number), .failure = text});
+    return;
+  }
+  // A launcher may name the lines of stdout alone.
+  auto& failure =
+      (source.tables.empty() ? tables_.back() : tables_[source.tables.back()]).run.failure;
+  if (!failure) failure = text;
+}
+
+// The two ends of one run may write to one file, and then both print their headings before any row.
+void PerftestLog::join_with_peers_table(Source& source, std::string_view remote_address) {
+  if (source.tables.size() < 2) return;
+  Table& table = tables_[source.tables.back()];
+  Table& peers = tables_[source.tables[source.tables.size() - 2]];
+  // On InfiniBand, a server's LID is enough. Elsewhere every LID is 0.
+  const std::string_view lid = remote_address.substr(0, remote_address.find("QPN"));
+  const bool is_peer = peers.local_address == remote_address ||
+                       (peers.is_servers && !table.is_servers && contains(lid, "0x") &&
+                        peers.local_address.starts_with(lid));
+  if (!is_peer || peers.run.tool != table.run.tool || !peers.run.rows.empty() || peers.run.failure)
+    return;
+  // Only a client's settings have the depth of its send queue.
+  if (!table.run.settings.contains("queues.send_depth")) {
+    table.run = peers.run;
+    table.awaits_gid = false;
+  }
+  table.is_shared = true;
+  table.is_servers = false;
+  table.peer_has_rows = peers.has_heading;
+  peers.is_joined = true;
+}
+
+void PerftestLog::take_settings(Source& source, std::string_view line) {
   // The peer is its LID, and the GID on the next line.
-  Table& table = tables_.back();
+  Table& table = tables_[source.tables.back()];
+  if (table.local_address.empty()) table.local_address = address_after(line, "local address: ");
   if (const std::size_t at = line.find("remote address: ");
       at != std::string_view::npos && table.run.place.empty()) {
     table.run.place = " to " + std::string(line.substr(at + 16, line.find(" QPN") - at - 16));
     table.awaits_gid = true;
+    join_with_peers_table(source, address_after(line, "remote address: "));
   } else if (std::exchange(table.awaits_gid, false) && contains(line, "GID: ")) {
     table.run.place.append(" ").append(words_of(line).back());
   }
@@ -181,62 +278,85 @@ void PerftestLog::take_settings(std::string_view line) {
     const std::size_t colon = line.find_first_not_of(" \t", at + known.label.size());
     if (colon == std::string_view::npos || line[colon] != ':') continue;
     if (const Words words = words_of(line.substr(colon + 1)); !words.empty())
-      tables_.back().run.settings[known.name] = words.front().substr(0, words.front().find('['));
+      table.run.settings[known.name] = words.front().substr(0, words.front().find('['));
   }
 }
 
-void PerftestLog::take_heading(std::string_view line, std::size_t at) {
+void PerftestLog::take_heading(Source& source, std::string_view line, std::size_t at) {
   if (contains(line, "[cycles]")) throw Error("the table is in cycles, of an unknown length");
-  prefix_words_ = words_of(line.substr(0, at)).size();
-  columns_.clear();
+  source.prefix_words = words_of(line.substr(0, at)).size();
+  source.columns.clear();
   for (const std::string_view word : words_of(line.substr(at))) {
     if (word.front() == '#' || word.front() == '9' || (word.front() == 't' && word != "tps") ||
-        columns_.empty() ||
+        source.columns.empty() ||
         std::set<std::string_view>{"BW", "tps", "lost", "MsgRate"}.contains(word) ||
         word.starts_with("MsgRate[") || word.starts_with("CPU_") || word.starts_with("offered") ||
         word.starts_with("achieved"))
-      columns_.emplace_back(word);
+      source.columns.emplace_back(word);
     else
-      columns_.back().append(" ").append(word);
+      source.columns.back().append(" ").append(word);
   }
-  tables_.back().has_heading = tables_.back().is_open = true;
+  Table& table = tables_[source.tables.back()];
+  table.has_heading = table.is_open = true;
 }
 
-void PerftestLog::take_row(const Words& words) {
-  std::vector<double> cells;
-  for (std::size_t index = prefix_words_; index < words.size() && cells.size() < columns_.size();
-       ++index) {
-    const auto cell = parse_number(words[index]);
-    if (!cell || *cell < 0 || *cell > 1e18) break;
-    cells.push_back(*cell);
-  }
-  Table& table = tables_.back();
-  if (cells.empty() || (cells.size() == 1 && words.size() > prefix_words_ + 1)) return;
-  if (cells.size() < columns_.size())
+void PerftestLog::take_row(const Source& source, std::string_view line) {
+  const Words words = words_of(line);
+  if (words.size() <= source.prefix_words) return;
+  const std::vector<double> cells =
+      cells_in(std::span(words).subspan(source.prefix_words), source.columns.size());
+  Table& table = tables_[source.tables.back()];
+  if (cells.empty() || (cells.size() == 1 && words.size() > source.prefix_words + 1)) return;
+  if (cells.size() < source.columns.size() && !table.is_open) return;
+  if (cells.size() < source.columns.size())
     throw Error(
-        fmt::format("the row has {} numbers, for {} columns", cells.size(), columns_.size()),
+        fmt::format("the row has {} numbers, for {} columns", cells.size(), source.columns.size()),
         "it is cut short or damaged");
   const auto cell = [&](std::string_view start) -> SavedRow::Figure {
     const auto found = std::ranges::find_if(
-        columns_, [&](const std::string& name) { return name.starts_with(start); });
-    return found == columns_.end()
+        source.columns, [&](const std::string& name) { return name.starts_with(start); });
+    return found == source.columns.end()
                ? std::nullopt
-               : std::optional(cells[static_cast<std::size_t>(found - columns_.begin())]);
+               : std::optional(cells[static_cast<std::size_t>(found - source.columns.begin())]);
   };
   SavedRow& row =
       table.run.rows.emplace_back(SavedRow{.size_bytes = static_cast<std::uint64_t>(cells.front()),
                                            .both_directions = table.both_directions,
                                            .load = cell("offered"),
                                            .messages_per_second = cell("achieved"),
+                                           .messages = cell("#iterations"),
                                            .lost = cell("lost"),
                                            .mean_ns = in_nanoseconds(cell("t_avg")),
                                            .p50_ns = in_nanoseconds(cell("t_typical")),
                                            .p99_ns = in_nanoseconds(cell("99%")),
                                            .max_ns = in_nanoseconds(cell("t_max"))});
+  if (row.lost && row.messages > 0.0) row.lost_share = std::min(1.0, *row.lost / *row.messages);
+  table.is_overloaded = table.is_overloaded || contains(line, "overloaded");
   table.has_peak = table.has_peak || cell("BW peak") != 0.0;
   if (const auto figure = cell("BW average"))
     set_bandwidth(row, *figure, cell("BW average[Gb") ? 1e9 : mebibyte_bits,
                   cell("MsgRate[").value_or(0));
+}
+
+void PerftestLog::conclude(Table& table) {
+  SavedRun& run = table.run;
+  auto& rows = run.rows;
+  if (table.peer_has_rows && table.has_heading) {
+    std::map<std::pair<std::uint64_t, SavedRow::Figure>, std::size_t> seen;
+    std::erase_if(rows,
+                  [&](const SavedRow& row) { return seen[{row.size_bytes, row.load}]++ % 2 == 1; });
+  }
+  // Only --run_infinitely has no peak, and no end. Its last row may be cut anywhere.
+  const bool is_endless = table.is_open && !table.has_peak && rows.size() > 1 &&
+                          rows.front().size_bytes == rows.back().size_bytes;
+  if (is_endless) rows.pop_back();
+  if (!run.failure && rows.empty())
+    run.failure = fmt::format("the table at line {} has no row", table.line);
+  if (!run.failure && table.is_open && !is_endless)
+    run.failure =
+        fmt::format("the table at line {} has no closing rule, so it may be cut short", table.line);
+  settle(run, table.both_directions);
+  judge_rows(run, {.allows_loss = table.allows_loss}, table.is_overloaded);
 }
 
 // A server's table repeats its client's, and that of reads has no heading.
@@ -247,19 +367,10 @@ std::vector<SavedRun> PerftestLog::finish() {
   std::vector<SavedRun> runs = std::move(unconnected_);
   for (Table& table : tables_) {
     SavedRun& run = table.run;
+    if (table.is_joined) continue;
     if (table.is_servers && !run.failure && (is_among(with_client, run) || !table.has_heading))
       continue;
-    auto& rows = run.rows;
-    // Only --run_infinitely has no peak, and no end. Its last row may be cut anywhere.
-    const bool is_endless = table.is_open && !table.has_peak && rows.size() > 1 &&
-                            rows.front().size_bytes == rows.back().size_bytes;
-    if (is_endless) rows.pop_back();
-    if (!run.failure && rows.empty())
-      run.failure = fmt::format("the table at line {} has no row", table.line);
-    if (!run.failure && table.is_open && !is_endless)
-      run.failure = fmt::format("the table at line {} has no closing rule, so it may be cut short",
-                                table.line);
-    settle(run, table.both_directions);
+    conclude(table);
     runs.push_back(std::move(run));
   }
   return runs;
@@ -294,7 +405,14 @@ SavedRun read_perftest_json(const std::string& text) try {
     set_bandwidth(row, *figure, implied_unit > std::sqrt(1e9 * mebibyte_bits) ? 1e9 : mebibyte_bits,
                   mpps);
   }
+  row.messages = value_of<double>(results, "n_iterations");
+  for (const auto& [name, figure] : results.items())
+    if (figure.is_number() && figure.get<double>() < 0)
+      throw Error(
+          fmt::format("its JSON has a negative figure for {}", printable(name, longest_shown)),
+          "no good run prints one");
   settle(run, title->both_directions);
+  judge_rows(run, {}, false);
   return std::move(run);
 } catch (const Tree::exception&) {
   throw Error("perftest wrote JSON that is not valid, as it does before 6.18", {},

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "analysis/saved_run.h"
+#include "archive/log_lines.h"
 
 namespace perftest {
 
@@ -41,20 +43,39 @@ class PerftestLog {
     bool has_ended = false;
     bool has_peak = false;
     bool awaits_gid = false;
+    bool allows_loss = false;
+    bool is_overloaded = false;
+    // A server and its client wrote it together, so each row comes twice.
+    bool is_shared = false;
+    bool peer_has_rows = false;
+    bool is_joined = false;  // The peer's table stands for it.
+    std::string local_address;
   };
 
-  void take_heading(std::string_view line, std::size_t at);
-  void take_failure(std::string_view line, std::size_t number);
-  void take_row(const Words& words);
-  void take_settings(std::string_view line);
+  // The state of one writer.
+  struct Source {
+    std::string name;
+    std::vector<std::size_t> tables;
+    std::vector<std::string> columns;
+    std::size_t prefix_words = 0;  // such as a time or a host, before each line
+    bool is_waiting = false;
+    bool has_just_closed = false;
+    bool follows_direction = false;  // of --report-both
+  };
+
+  void take_in_table(Source& source, std::string_view line);
+  void take_heading(Source& source, std::string_view line, std::size_t at);
+  void take_failure(const Source& source, std::string_view line, std::size_t number);
+  void take_row(const Source& source, std::string_view line);
+  void take_settings(Source& source, std::string_view line);
+  void join_with_peers_table(Source& source, std::string_view remote_address);
+  void refuse_stray_row(const Source& source, std::string_view line) const;
+  static void conclude(Table& table);
 
   std::vector<Table> tables_;
-  std::vector<std::string> columns_;
-  std::size_t prefix_words_ = 0;  // such as a time or a host, before each line
+  LogSources names_;
+  std::map<std::string, Source> sources_;
   std::vector<SavedRun> unconnected_;
-  bool is_waiting_ = false;
-  bool has_just_closed_ = false;
-  bool follows_direction_ = false;  // of --report-both
 };
 
 // The run of an --out_json file. Throws if it is not valid.

@@ -28,7 +28,8 @@ std::vector<Trial> trials_of(std::span<const Archive> archives) {
     for (const SavedRun& run : archives[file].runs) {
       if (run.rows.empty()) continue;
       const std::string test = test_name(run, run.rows.front().both_directions);
-      auto& [first, trial] = found[{test, file, run.variant + run.place, run.failure.has_value()}];
+      auto& [first, trial] = found[{test, file, variant_of(run, run.rows.front()) + run.place,
+                                    run.failure.has_value()}];
       if (first == nullptr) ++variants[{test, file}];
       if (first == nullptr) first = &run;
       for (const SavedRow& row : run.rows) trial.rows.push_back(&row);
@@ -46,22 +47,17 @@ std::vector<Trial> trials_of(std::span<const Archive> archives) {
   return trials;
 }
 
-// `point_of` gives nothing for a row that has none. Repeats are averaged.
-Curve averaged(std::string name, std::span<const SavedRow* const> rows, const auto& point_of) {
-  std::map<double, std::pair<double, double>> sums;
-  for (const SavedRow* row : rows) {
-    if (const auto [x, y] = point_of(*row); x && y) {
-      sums[*x].first += *y;
-      ++sums[*x].second;
-    }
-  }
+// A figure against the rate of --load, or for other rows against the size. Repeats are averaged.
+Curve averaged(std::string name, std::span<const SavedRow* const> rows, bool by_load,
+               SavedRow::Figure SavedRow::* figure) {
+  std::map<double, std::vector<const SavedRow*>> repeats;
+  for (const SavedRow* row : rows)
+    if (row->load.has_value() == by_load)
+      repeats[row->load.value_or(static_cast<double>(row->size_bytes))].push_back(row);
   Curve curve{std::move(name)};
-  for (const auto& [x, sum] : sums) curve.points.push_back({x, sum.first / sum.second});
+  for (const auto& [x, each] : repeats)
+    if (const auto mean = mean_of(each, figure)) curve.points.push_back({x, *mean});
   return curve;
-}
-
-SavedRow::Figure size_of(const SavedRow& row) {
-  return row.load ? std::nullopt : std::optional(static_cast<double>(row.size_bytes));
 }
 
 std::string row_label(const Trial& trial, const SavedRow& row) {
@@ -75,14 +71,9 @@ void add_loads(Plot& latency, Plot& achieved, const Trial& trial) {
     if (row->load) by_size[row->size_bytes].push_back(row);
   for (const auto& [size, rows] : by_size) {
     const std::string name = trial.name + ", " + show_size(size);
-    latency.curves.push_back(averaged(name + ", median", rows, [](const SavedRow& row) {
-      return std::pair(row.load, row.p50_ns);
-    }));
-    latency.curves.push_back(averaged(
-        name + ", 99%", rows, [](const SavedRow& row) { return std::pair(row.load, row.p99_ns); }));
-    achieved.curves.push_back(averaged(name, rows, [](const SavedRow& row) {
-      return std::pair(row.load, row.messages_per_second);
-    }));
+    latency.curves.push_back(averaged(name + ", median", rows, true, &SavedRow::p50_ns));
+    latency.curves.push_back(averaged(name + ", 99%", rows, true, &SavedRow::p99_ns));
+    achieved.curves.push_back(averaged(name, rows, true, &SavedRow::messages_per_second));
   }
 }
 
@@ -91,7 +82,7 @@ void add_flows(Plot& times, Plot& counts, Plot& losses, const Trial& trial, cons
   const bool are_times = std::ranges::any_of(row.flows, &SavedPart::is_time);
   const std::size_t stretch = (row.flows.size() / 1025) + 1;
   Curve good{row_label(trial, row), {}, false};
-  Curve bad{good.name + ": slow, lossy or dead", {}, false};
+  Curve bad{good.name + ": slow, untested, lossy or dead", {}, false};
   Curve lost{good.name, {}, false};
   for (std::size_t first = 0; first < row.flows.size(); first += stretch) {
     const SavedPart& flow = std::ranges::max(
@@ -182,12 +173,10 @@ std::vector<Plot> plots_of(std::span<const Archive> archives) {
   Plot thread_times{"Latency of each thread", "Of each test's last row.", thread, median};
   Plot thread_counts{"Messages of each thread", thread_times.note, thread, messages};
   for (const Trial& trial : trials_of(archives)) {
-    bandwidth.curves.push_back(averaged(trial.name, trial.rows, [](const SavedRow& row) {
-      return std::pair(size_of(row), row.bits_per_second);
-    }));
-    latency.curves.push_back(averaged(trial.name, trial.rows, [](const SavedRow& row) {
-      return std::pair(size_of(row), row.p50_ns ? row.p50_ns : row.mean_ns);
-    }));
+    bandwidth.curves.push_back(averaged(trial.name, trial.rows, false, &SavedRow::bits_per_second));
+    latency.curves.push_back(
+        averaged(trial.name, trial.rows, false,
+                 trial.rows.front()->p50_ns ? &SavedRow::p50_ns : &SavedRow::mean_ns));
     std::set<SavedRow::Figure> loads;
     for (const SavedRow* row : trial.rows)
       if (row->tail.size() > 1 && loads.insert(row->load).second)

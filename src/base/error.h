@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <stdexcept>
 #include <string>
 
@@ -34,6 +35,9 @@ class Error : public std::runtime_error {
   bool is_on_path_ = false;
   bool is_lack_ = false;
 };
+
+// For a run in which nothing has arrived for so long.
+[[nodiscard]] Error no_progress(std::chrono::nanoseconds waited);
 
 // An error whose cause is the system's text for an errno value.
 [[nodiscard]] Error system_failure(const std::string& what, int code, const std::string& fix = {});

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <chrono>
@@ -10,10 +11,15 @@
 
 namespace perftest {
 
-// Under --verify: for every lane, how many messages have been written, and how many checked.
+// What a loop tells the peer's while it runs. Under --verify, the first two are how many messages
+// have been written and checked on every lane. In another unreliable stream they are how many have
+// left and arrived in all.
 struct Credits {
   std::uint64_t produced = 0;
   std::uint64_t checked = 0;
+  std::uint64_t allowed =
+      0;                   // The sender may send up to this count. 0 if the receiver does not say.
+  std::uint64_t lost = 0;  // At least so many will never arrive.
 
   friend bool operator==(Credits, Credits) = default;
 };
@@ -49,17 +55,27 @@ class alignas(128) Pulse {
   std::chrono::nanoseconds absent{};
 
   void begin_round() {
-    sent_ = received_ = phase_ends_at_ = left_ = produced_ = checked_ = empty_polls_ = 0;
+    sent_ = received_ = phase_ends_at_ = left_ = empty_polls_ = 0;
+    produced_ = checked_ = allowed_ = lost_ = 0;
+    needs_quick_credits = false;
   }
 
   void show_produced(std::uint64_t each) { produced_.store(each, std::memory_order_release); }
   void show_checked(std::uint64_t each) { checked_.store(each, std::memory_order_release); }
-  [[nodiscard]] Credits credits() const { return {produced_, checked_}; }
+  void show_allowed(std::uint64_t messages) { allowed_.store(messages, std::memory_order_release); }
+  void show_lost(std::uint64_t messages) { lost_.store(messages, relaxed); }
+  [[nodiscard]] Credits credits() const { return {produced_, checked_, allowed_, lost_}; }
+  // A sender is waiting on these credits, so the watchdog carries them thousands of times a second.
+  std::atomic<bool> needs_quick_credits = false;
   void set_peer_credits(Credits credits) {
     peer_produced_ = credits.produced;
     peer_checked_ = credits.checked;
+    peer_allowed_ = credits.allowed;
+    peer_lost_ = credits.lost;
   }
-  [[nodiscard]] Credits peer_credits() const { return {peer_produced_, peer_checked_}; }
+  [[nodiscard]] Credits peer_credits() const {
+    return {peer_produced_, peer_checked_, peer_allowed_, peer_lost_};
+  }
 
   // The peer has stopped sending in this round, after so many messages.
   void set_peer_sent(std::optional<std::uint64_t> messages) {
@@ -82,6 +98,10 @@ class alignas(128) Pulse {
   std::uint64_t empty_polls_ = 0;
   std::atomic<std::uint64_t> produced_ = 0;
   std::atomic<std::uint64_t> checked_ = 0;
+  std::atomic<std::uint64_t> allowed_ = 0;
+  std::atomic<std::uint64_t> lost_ = 0;
+  std::atomic<std::uint64_t> peer_allowed_ = 0;
+  std::atomic<std::uint64_t> peer_lost_ = 0;
   std::atomic<std::uint64_t> peer_produced_ = 0;
   std::atomic<std::uint64_t> peer_checked_ = 0;
 
@@ -103,7 +123,12 @@ class Pulses {
     return sum;
   }
 
-  // The watchdog then carries them to the peer, thousands of times a second.
+  [[nodiscard]] bool need_quick_credits() const {
+    return std::ranges::any_of(each(),
+                               [](const Pulse& pulse) { return pulse.needs_quick_credits.load(); });
+  }
+
+  // The watchdog then carries them to the peer.
   std::atomic<bool> trade_credits = false;
 
  private:

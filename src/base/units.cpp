@@ -1,5 +1,6 @@
 #include "base/units.h"
 
+#include <fmt/chrono.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -7,6 +8,7 @@
 #include <cctype>
 #include <charconv>
 #include <cmath>
+#include <ctime>
 #include <span>
 
 #include "base/text.h"
@@ -63,6 +65,13 @@ std::string show_bytes(std::uint64_t bytes) {
   for (const Unit& unit : shown)
     if (amount >= unit.factor) return fmt::format("{:.5g} {}", amount / unit.factor, unit.suffix);
   return fmt::format("{} bytes", bytes);
+}
+
+std::string show_time(std::chrono::system_clock::time_point time) {
+  std::tm parts{};
+  const std::time_t seconds = std::chrono::system_clock::to_time_t(time);
+  gmtime_r(&seconds, &parts);
+  return fmt::format("{:%FT%TZ}", parts);
 }
 
 std::string show_seconds(Duration duration) { return fmt::format("{:g} s", in_seconds(duration)); }

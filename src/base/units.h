@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -30,5 +31,7 @@ struct Unit {
 
 [[nodiscard]] std::string show_bytes(std::uint64_t bytes);
 [[nodiscard]] std::string show_seconds(Duration duration);
+// As in RFC 3339, in UTC and to the second.
+[[nodiscard]] std::string show_time(std::chrono::system_clock::time_point time);
 
 }  // namespace perftest

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -19,6 +21,14 @@ class Launch {
   [[nodiscard]] virtual std::uint32_t size() const = 0;
   // Among those on this host.
   [[nodiscard]] virtual std::uint32_t local_rank() const = 0;
+
+  // From now on, a rank that has waited for `timeout` asks who is still there: rank 0 asks all the
+  // others, and they ask rank 0. If some do not answer within that time again, it calls `report`
+  // with them, and then ends the job.
+  using FrozenRanks = std::function<void(const std::vector<std::uint32_t>&)>;
+  virtual void watch(std::chrono::nanoseconds timeout, FrozenRanks report) = 0;
+  // A rank that waits for anything else calls this several times a second, to give its answers.
+  virtual void attend() = 0;
 
   virtual void barrier() = 0;
   // Gives rank 0's.

@@ -1,5 +1,9 @@
 #include "cluster/pair_end.h"
 
+#include <fmt/format.h>
+
+#include <random>
+
 #include "parameters/defaults.h"
 #include "report/figures.h"
 #include "run/run.h"
@@ -57,11 +61,19 @@ PairEnd::PairEnd(Request request, Side side)
   }
 }
 
-PairResult PairEnd::run(const std::string& server, std::uint16_t port, StartLine& line) noexcept {
+Invitation PairEnd::invite() const {
+  if (!door_) return {};
+  std::random_device entropy;
+  return {door_->port(),
+          fmt::format("{:08x}{:08x}{:08x}{:08x}", entropy(), entropy(), entropy(), entropy())};
+}
+
+PairResult PairEnd::run(const std::string& server, const Invitation& invitation,
+                        StartLine& line) noexcept {
   Timekeeper keeper(line);
   try {
     if (closed_) throw Error(*closed_);
-    if (port == 0) return {};  // the server says why
+    if (invitation.port == 0) return {};  // the server says why
     Watchdog watchdog;
     const Conversation conversation{.side = side_,
                                     .timeout = control_.timeout,
@@ -70,10 +82,13 @@ PairResult PairEnd::run(const std::string& server, std::uint16_t port, StartLine
     std::unique_ptr<Dialect> met;
     if (side_ == Side::client) {
       request_.host = control_.host = server;
-      control_.tcp_port = port;
-      met = greet_server(dial(control_, watchdog.stop()), conversation);
+      control_.tcp_port = invitation.port;
+      Channel channel = dial(control_, watchdog.stop());
+      channel.write(invitation.password, watchdog.stop(), control_.timeout);
+      met = greet_server(std::move(channel), conversation);
     } else {
-      auto caller = await_client(*door_, watchdog.stop(), steady_now() + control_.timeout);
+      auto caller = await_client(*door_, watchdog.stop(), steady_now() + control_.timeout,
+                                 invitation.password);
       if (!caller) throw Error("the client did not come");
       met = answer_client(std::move(caller->channel), caller->greeting, conversation);
     }

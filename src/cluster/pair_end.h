@@ -16,17 +16,23 @@ struct StartLine {
   std::shared_future<void> signal;
 };
 
+// How a client reaches the server of its pair, and shows that it is that server's partner.
+struct Invitation {
+  std::uint16_t port = 0;  // 0 if the server cannot listen.
+  std::string password;
+};
+
 // One end of one pair. A server listens from when it is made.
 class PairEnd {
  public:
   PairEnd(Request request, Side side);
 
   [[nodiscard]] Side side() const { return side_; }
-  // 0 for a client, or a server that cannot listen.
-  [[nodiscard]] std::uint16_t port() const { return door_ ? door_->port() : std::uint16_t{0}; }
+  // Of a server.
+  [[nodiscard]] Invitation invite() const;
   // It arrives at the line once, whatever happens. The thread is placed near the device, and so
   // should be a new one.
-  [[nodiscard]] PairResult run(const std::string& server, std::uint16_t port,
+  [[nodiscard]] PairResult run(const std::string& server, const Invitation& invitation,
                                StartLine& line) noexcept;
 
  private:

@@ -4,10 +4,14 @@
 
 #include <algorithm>
 #include <list>
+#include <set>
+#include <thread>
 
 #include "archive/tree.h"
 #include "cluster/pair_end.h"
 #include "devices/system/system_device.h"
+#include "host/socket_address.h"
+#include "host/sysfs.h"
 #include "run/run.h"
 
 namespace perftest {
@@ -33,6 +37,21 @@ struct Duty {
   std::future<PairResult> result;
 };
 
+// What the port and its PCIe link allow. A software device is bound by the CPU instead.
+std::optional<double> capacity_of(const Port& port) {
+  if (port.device.kind != DeviceKind::adapter) return std::nullopt;
+  const auto pcie = read_port_conditions(port.folders()).pcie_bits_per_second();
+  return pcie && port.link_bits_per_second ? std::min(pcie, port.link_bits_per_second)
+                                           : std::max(pcie, port.link_bits_per_second);
+}
+
+template <class Result>
+Result get_attending(std::future<Result>& future, Launch& launch) {
+  while (future.wait_for(std::chrono::milliseconds(50)) == std::future_status::timeout)
+    launch.attend();
+  return future.get();
+}
+
 // The client's figure stands, and its reason unless only the server has one.
 std::vector<PairResult> merge_ends(const std::vector<Pair>& pairs, const Tree& ends) {
   std::vector<PairResult> results(pairs.size());
@@ -55,6 +74,43 @@ std::vector<PairResult> merge_ends(const std::vector<Pair>& pairs, const Tree& e
 
 }  // namespace
 
+void Participant::await(const std::function<void()>& job) {
+  auto done = std::async(std::launch::async, job);
+  get_attending(done, *launch_);
+}
+
+// Otherwise every pair with that host would fail, and its partners would be blamed too. Rank 0
+// looks up the other hosts, and the first rank elsewhere looks up rank 0's.
+void Participant::check_names() {
+  const auto elsewhere = std::ranges::find_if(
+      members_, [&](const Member& member) { return member.host != members_.front().host; });
+  if (elsewhere == members_.end()) return;
+  const Rank own = launch_->rank();
+  std::set<std::string> names;
+  for (Rank rank = 0; rank < members_.size(); ++rank)
+    if (own == (members_[rank].host == members_.front().host ? elsewhere - members_.begin() : 0))
+      names.insert(addresses_[rank]);
+
+  Tree unknown = Tree::array();
+  await([&] {
+    for (const std::string& name : names) {
+      try {
+        static_cast<void>(look_up(name, request_.ipv6_control));
+      } catch (const Error& problem) {
+        unknown.push_back(Tree::array({name, problem.what()}));
+      }
+    }
+  });
+  const auto failures = share_of_rank_0(*launch_, collect(*launch_, unknown))
+                            .get<std::vector<std::pair<std::string, std::string>>>();
+  const std::map<std::string, std::string> causes(failures.begin(), failures.end());
+  for (Member& member : members_)
+    if (const auto cause = causes.find(member.host); cause != causes.end() && !member.problem) {
+      member.problem = cause->second + "; mend the name, or give it --bind_source_ip";
+      member.has_unknown_name = true;
+    }
+}
+
 // A port that is down is taken too, since that is what is being looked for.
 Member Participant::take_adapter(const std::string& host, std::vector<unsigned>& cores) {
   Member member{.host = host};
@@ -70,7 +126,7 @@ Member Participant::take_adapter(const std::string& host, std::vector<unsigned>&
       request_.device = member.device = names[member.rail];
     }
     // On a thread of its own, which it places.
-    std::async(std::launch::async, [&] {
+    await([&] {
       Watchdog watchdog;
       const Station station(request_, Seat::alone, watchdog);
       Request as_client = request_;
@@ -78,7 +134,8 @@ Member Participant::take_adapter(const std::string& host, std::vector<unsigned>&
       static_cast<void>(
           make_plan(as_client, Side::client, station.port().capabilities, std::nullopt));
       cores = Topology().in_spreading_order(station.placement().traffic);
-    }).get();
+      member.capacity = capacity_of(station.port());
+    });
   } catch (const std::exception& problem) {
     member.problem = as_error(problem).what();
   }
@@ -94,6 +151,7 @@ Participant::Participant(Launch& launch, Request request)
                   {"address", request_.source_address.value_or("")},
                   {"device", own.device},
                   {"rail", own.rail},
+                  {"capacity", own.capacity ? Tree(*own.capacity) : Tree()},
                   {"adapters", adapters_},
                   {"shares", launch.local_rank() >= adapters_},
                   {"problem", own.problem ? Tree(*own.problem) : Tree()},
@@ -110,9 +168,9 @@ Participant::Participant(Launch& launch, Request request)
     if (each.at("host") == cards.at(launch.rank()).at("host") &&
         each.at("cores") == card.at("cores"))
       ++neighbours;
-    members_.push_back({text_in(each, "host"), text_in(each, "device"),
-                        each.at("rail").get<std::uint32_t>(),
-                        value_of<std::string>(each, "problem")});
+    members_.push_back(
+        {text_in(each, "host"), text_in(each, "device"), each.at("rail").get<std::uint32_t>(),
+         value_of<std::string>(each, "problem"), value_of<double>(each, "capacity")});
     if (const auto adapters = each.at("adapters").get<std::size_t>();
         adapters > 0 && adapters < most_adapters && each.at("shares") == true)
       members_.back() = {
@@ -124,6 +182,8 @@ Participant::Participant(Launch& launch, Request request)
     const std::string by_name = members_.back().host == host ? loopback : members_.back().host;
     addresses_.push_back(text_in(each, "address").empty() ? by_name : text_in(each, "address"));
   }
+  check_names();
+
   // With fewer than two each, a watchdog would share its loop's core; the scheduler does better.
   if (neighbours < 2 || cores.size() < 2 * neighbours) return;
   request_.numa_node.reset();
@@ -164,26 +224,30 @@ std::optional<std::vector<PairResult>> Participant::run_round(
     if (pair.client == launch_->rank() || pair.server == launch_->rank()) {
       const Side side = pair.client == launch_->rank() ? Side::client : Side::server;
       duties.emplace_back(pairs.size(), request_, side);
-      if (side == Side::server) doors.push_back({pairs.size(), duties.back().end.port()});
+      if (side == Side::server) {
+        const auto [port, password] = duties.back().end.invite();
+        doors.push_back({pairs.size(), Tree::array({port, password})});
+      }
     }
     pairs.push_back(pair);
   }
-  const auto ports = share_of_rank_0(*launch_, collect(*launch_, doors))
-                         .get<std::map<std::size_t, std::uint16_t>>();
+  const auto invitations = share_of_rank_0(*launch_, collect(*launch_, doors))
+                               .get<std::map<std::size_t, std::pair<std::uint16_t, std::string>>>();
 
   std::promise<void> start;
   StartLine line{std::latch(std::ssize(duties)), start.get_future().share()};
   for (Duty& duty : duties)
     duty.result = std::async(std::launch::async, [&] {
-      return duty.end.run(addresses_[pairs[duty.index].server], ports.at(duty.index), line);
+      const auto& [port, password] = invitations.at(duty.index);
+      return duty.end.run(addresses_[pairs[duty.index].server], {port, password}, line);
     });
-  line.arrivals.wait();
+  await([&] { line.arrivals.wait(); });
   launch_->barrier();
   start.set_value();
 
   Tree ends = Tree::array();
   for (Duty& duty : duties) {
-    const PairResult result = duty.result.get();
+    const PairResult result = get_attending(duty.result, *launch_);
     ends.push_back({{"index", duty.index},
                     {"client", duty.end.side() == Side::client},
                     {"figure", result.figure ? Tree(*result.figure) : Tree()},

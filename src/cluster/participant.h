@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "analysis/culprits.h"
 #include "cluster/launch.h"
 
@@ -20,6 +22,10 @@ class Participant {
 
  private:
   [[nodiscard]] Member take_adapter(const std::string& host, std::vector<unsigned>& cores);
+
+  void check_names();
+  // Runs the job on a thread of its own, so that this rank goes on answering the others.
+  void await(const std::function<void()>& job);
 
   Launch* launch_;
   Request request_;

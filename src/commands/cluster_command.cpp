@@ -8,9 +8,11 @@
 #include <cstdlib>
 
 #include "archive/fleet_text.h"
+#include "base/units.h"
 #include "cluster/participant.h"
 #include "commands/printer.h"
 #include "commands/program.h"
+#include "parameters/defaults.h"
 
 namespace perftest {
 namespace {
@@ -24,6 +26,7 @@ class Conductor {
         record_{.tool = plan.request.test.tool(),
                 .command = plan.command,
                 .pattern = std::string(name_in(pairing_names, plan.rules.pairing)),
+                .started_at = show_time(std::chrono::system_clock::now()),
                 .is_latency = plan.rules.is_latency,
                 .members = participant.members()} {
     if (plan.save_path) saved_.emplace(*plan.save_path);
@@ -55,6 +58,18 @@ class Conductor {
     record_.pairs.insert(record_.pairs.end(), retests.begin(), retests.end());
     publish(pronounce(record_, verdict, plan_->rules), retests.size());
     return record_.is_good;
+  }
+
+  // No further pair can run, so the verdict is on the rounds that are done.
+  void give_up(const std::vector<Rank>& frozen) {
+    for (const Rank rank : frozen) {
+      record_.members[rank].is_frozen = true;
+      record_.members[rank].problem =
+          fmt::format("it stopped answering in round {}, so the run ends there", rounds_ + 1);
+    }
+    FleetRules rules = plan_->rules;
+    rules.most_retests = 0;
+    publish(pronounce(record_, find_culprits(record_.members, record_.pairs, rules, {}), rules), 0);
   }
 
  private:
@@ -127,15 +142,38 @@ std::optional<ClusterPlan> agree_on_plan(Launch& launch,
   return std::nullopt;
 }
 
-bool lead(const ClusterPlan& plan, Participant& participant) {
+Duration timeout_of(const ClusterPlan& plan) {
+  return plan.request.timeout.value_or(defaults::timeout);
+}
+
+// Where there is no verdict to name them in. The hosts are known once the ranks have met.
+Launch::FrozenRanks complaint_of(std::span<const Member> members) {
+  return [members](const std::vector<Rank>& frozen) {
+    const Rank first = frozen.front();
+    complain("perftest cluster",
+             fmt::format(
+                 "rank {}{} has stopped answering{}", first,
+                 first < members.size() ? " on " + printable(members[first].host) : "",
+                 frozen.size() > 1 ? fmt::format(", and so have {} more", frozen.size() - 1) : ""),
+             first == 0 ? "with --save FILE, the finished rounds are in FILE.partial" : "");
+  };
+}
+
+bool lead(Launch& launch, const ClusterPlan& plan, Participant& participant) {
   try {
     const std::vector<Member>& members = participant.members();
+    if (std::ranges::all_of(members, &Member::has_unknown_name))
+      throw Error("no host's name resolves on the others",
+                  "for rank 0, " + *members.front().problem);
     if (std::ranges::all_of(members,
                             [](const Member& member) { return member.problem.has_value(); }))
       throw Error("no rank can run it", "at rank 0, " + *members.front().problem,
                   "run 'perftest info' on " + printable(members.front().host));
     participant.require_descriptors(plan.rules);
-    return Conductor(plan, participant).conduct();
+    Conductor conductor(plan, participant);
+    launch.watch(timeout_of(plan),
+                 [&](const std::vector<Rank>& frozen) { conductor.give_up(frozen); });
+    return conductor.conduct();
   } catch (const std::exception& problem) {
     complain("perftest cluster", as_error(problem).what(), as_error(problem).fix());
     return false;
@@ -143,6 +181,7 @@ bool lead(const ClusterPlan& plan, Participant& participant) {
 }
 
 int take_part(Launch& launch, const std::vector<std::string>& arguments) {
+  launch.watch(defaults::timeout, complaint_of({}));
   const auto plan = agree_on_plan(launch, arguments);
   if (!plan) return EXIT_FAILURE;
   if (launch.size() == 1)
@@ -150,8 +189,10 @@ int take_part(Launch& launch, const std::vector<std::string>& arguments) {
                 "such as: mpirun -n 64 --bind-to none perftest cluster -- " +
                     printable(plan->command) +
                     "\n  The launcher must be of the MPI that it was built with.");
+  launch.watch(timeout_of(*plan), complaint_of({}));
   Participant participant(launch, plan->request);
-  const bool is_good = launch.rank() == 0 && lead(*plan, participant);
+  const bool is_good = launch.rank() == 0 && lead(launch, *plan, participant);
+  launch.watch(timeout_of(*plan), complaint_of(participant.members()));
   while (participant.run_round(std::nullopt)) continue;
   return launch.broadcast(is_good ? "good" : "").empty() ? EXIT_FAILURE : EXIT_SUCCESS;
 }

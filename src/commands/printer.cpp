@@ -56,6 +56,8 @@ void Printer::agreed(const Plan& plan) {
 
 void Printer::connected(const Setup& setup) {
   record_.setup = setup;
+  // A server may have waited for days.
+  period_began_at_ = record_.started_at = std::chrono::system_clock::now();
   const Plan& plan = record_.plan;
   if (plan.workload.transport == Transport::dc && plan.queues.reads_are_typed &&
       setup.outstanding_reads < plan.queues.outstanding_reads)
@@ -95,7 +97,7 @@ void Printer::measured(Row&& row) {
              "direction alone",
              "run for longer, with a larger -n or with -D");
   if (record_.plan.workload.for_ever) {
-    report_period(std::move(row));
+    record_.rows = {std::move(row)};
     return;
   }
   Row& kept = record_.rows.emplace_back(std::move(row));
@@ -105,10 +107,13 @@ void Printer::measured(Row&& row) {
 }
 
 // Each is a whole result, so memory does not grow and the files are always fresh.
-void Printer::report_period(Row&& row) {
-  const bool is_first = record_.rows.empty();
-  record_.rows = {std::move(row)};
-  record_.status = Status::complete;
+void Printer::period_judged(const Verdict& verdict) {
+  const bool is_first = periods_++ == 0;
+  record_.verdict = verdict;
+  record_.started_at = std::exchange(period_began_at_, std::chrono::system_clock::now());
+  record_.status = verdict.failure ? Status::failed : Status::complete;
+  record_.reason.reset();
+  if (verdict.failure) record_.reason = verdict.failure->what();
   const Format format = record_.plan.output.format;
   if (prints_rows()) write_row(record_.plan, record_.rows.back(), print);
   if (format == Format::json) print(document_json(record_));
@@ -116,18 +121,35 @@ void Printer::report_period(Row&& row) {
     print(is_first ? lines : lines.substr(lines.find('\n') + 1));
   write_perftest_json();
   if (saved_) saved_->replace(document_json(record_));
+  if (verdict.failure) complain(record_.plan.workload.test, *record_.reason);
+  tell_findings();
 }
 
-bool Printer::last_row_is_partial() const {
-  return !record_.rows.empty() && record_.rows.back().partial;
+// One that has not changed since the last period is not repeated.
+void Printer::tell_findings() {
+  const std::set<std::string> told = std::exchange(told_, {});
+  for (const Finding& finding : record_.verdict.findings)
+    if (finding.is_on_stderr && told_.insert(finding.evidence).second &&
+        !told.contains(finding.evidence))
+      complain(record_.plan.workload.test, finding.evidence);
 }
 
-void Printer::name_bad_flows() const {
-  const bool is_watched = isatty(STDERR_FILENO) != 0;
-  if (record_.rows.empty() || (record_.status == Status::complete && !is_watched)) return;
-  for (const std::string& sentence : perftest::name_bad_flows(
-           record_.rows.back(), record_.plan, is_watched ? Health::slow : Health::lossy))
-    complain(record_.plan.workload.test, sentence);
+void Printer::explain(const std::optional<Error>& reason) {
+  const Test test = record_.plan.workload.test;
+  if (reason) {
+    std::string text = reason->what();
+    if (const Row* last = record_.rows.empty() ? nullptr : &record_.rows.back();
+        last != nullptr && last->partial) {
+      text += "; the last result is partial";
+      if (last->stopped_at && !contains(text, " s of the run"))
+        text += fmt::format(", and its traffic ends at {:.2f} s", *last->stopped_at);
+    }
+    complain(test, text, reason->fix());
+    for (const std::string& sentence : record_.verdict.flows) complain(test, sentence);
+  }
+  tell_findings();
+  // A table does not show that its run failed, so a log needs one line that always says it.
+  if (reason && record_.setup && prints_layout()) complain(test, "the run failed");
 }
 
 void Printer::finish_stdout() const {

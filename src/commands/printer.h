@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -24,12 +25,13 @@ class Printer final : public Observer {
   void loop_ended() override;
   void assessed(const Conditions& local, const std::optional<Conditions>& remote) override;
   void measured(Row&& row) override;
+  void period_judged(const Verdict& verdict) override;
+  void judged(const Verdict& verdict) override { record_.verdict = verdict; }
   // Tries every output, and then throws if one failed.
   void finish(Status status, const std::optional<Error>& reason);
 
-  [[nodiscard]] bool last_row_is_partial() const;
-  // On stderr. After a good run, only if that is a terminal.
-  void name_bad_flows() const;
+  // On stderr: why the run failed, if it did, and what else its figures' reader must know.
+  void explain(const std::optional<Error>& reason);
 
  private:
   [[nodiscard]] bool prints_rows() const { return record_.plan.output.format == Format::table; }
@@ -40,11 +42,14 @@ class Printer final : public Observer {
     const Workload& workload = record_.plan.workload;
     return record_.plan.role.passive() && workload.repeats == 1 && !workload.sizes_are_listed;
   }
-  void report_period(Row&& row);
+  void tell_findings();
   void finish_stdout() const;
   void write_perftest_json() const;
 
   Record record_;
+  std::set<std::string> told_;  // An endless run's findings, as of its last period.
+  std::uint64_t periods_ = 0;
+  std::chrono::system_clock::time_point period_began_at_;
   std::optional<ProgressBar> bar_;
   std::optional<IntervalPrinter> intervals_;
   std::optional<OutputFile> saved_;

@@ -1,6 +1,7 @@
 #include "commands/progress_bar.h"
 
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -22,7 +23,19 @@ void overwrite_line(const std::string& text) {
 
 }  // namespace
 
-bool ProgressBar::is_wanted() { return isatty(STDERR_FILENO) != 0 && variable("TERM") != "dumb"; }
+// A program that runs us under a terminal reads both streams as one, and expects the rows alone.
+bool ProgressBar::is_wanted() {
+  struct stat output{};
+  struct stat errors{};
+  if (isatty(STDERR_FILENO) == 0 || variable("TERM") == "dumb" ||
+      fstat(STDERR_FILENO, &errors) != 0 || fstat(STDOUT_FILENO, &output) != 0)
+    return false;
+  // /dev/tty is another name for the controlling terminal.
+  const bool is_one_terminal = isatty(STDOUT_FILENO) != 0 &&
+                               (output.st_rdev == errors.st_rdev ||
+                                (tcgetpgrp(STDOUT_FILENO) > 0 && tcgetpgrp(STDERR_FILENO) > 0));
+  return !is_one_terminal;
+}
 
 ProgressBar::ProgressBar(Plan plan)
     : plan_(std::move(plan)),
@@ -39,7 +52,9 @@ void ProgressBar::follow(const Lookout& lookout) {
 
 void ProgressBar::erase() {
   onlooker_.leave();
-  if (std::exchange(is_drawn_, false)) overwrite_line("");
+  // Stdout may yet reach this terminal through a pipe. So the bar's line is ended, and the cursor
+  // goes up first to stay where it was.
+  if (std::exchange(is_drawn_, false)) static_cast<void>(std::fputs("\r\x1b[K\x1b[A\n", stderr));
 }
 
 void ProgressBar::draw(const Lookout& lookout, double seconds) {

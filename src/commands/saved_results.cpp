@@ -13,7 +13,8 @@ namespace perftest {
 
 int compare_files(const Invocation& invocation) {
   refuse_if(invocation.operands.size() != 2, "name two files, the old and the new");
-  const double threshold = invocation.value("threshold", 0.05, read_share);
+  Thresholds threshold{.chief = invocation.value("threshold", Thresholds().chief, read_share)};
+  threshold.tail = invocation.value("tail-threshold", 10 * threshold.chief, read_growth);
   const Format format = invocation.value("format", Format::table, [](std::string_view typed) {
     return read_choice(typed, format_names);
   });

@@ -1,6 +1,5 @@
 #include "commands/serve.h"
 
-#include <fmt/chrono.h>
 #include <fmt/format.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -13,6 +12,7 @@
 #include <ctime>
 #include <list>
 
+#include "base/units.h"
 #include "commands/printer.h"
 #include "commands/served_test.h"
 #include "control/tcp.h"
@@ -29,10 +29,8 @@ constexpr std::size_t most_waiting_for_a_place = 64;
 constexpr std::chrono::seconds time_to_end(5);
 
 void log_line(const std::string& text) {
-  std::tm now{};
-  const std::time_t seconds = std::time(nullptr);
-  gmtime_r(&seconds, &now);
-  print(fmt::format("{:%FT%TZ} {}\n", now, printable(text, PIPE_BUF)));
+  print(fmt::format("{} {}\n", show_time(std::chrono::system_clock::now()),
+                    printable(text, PIPE_BUF)));
 }
 
 // One thread, which opens no device for long and reads only a client's greeting.

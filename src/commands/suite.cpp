@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <chrono>
 #include <csignal>
 
 #include "archive/archive.h"
@@ -108,6 +109,8 @@ void show_case(const CaseResult& result, std::size_t number, const SuitePlan& pl
   text.erase(text.find_last_not_of(' ') + 1);
   if (!result.reason.empty())
     text += fmt::format("\n{:{}}{}", "", (2 * count.size()) + 12, printable(result.reason));
+  for (const std::string& note : result.notes)
+    text += fmt::format("\n{:{}}{}", "", (2 * count.size()) + 12, printable(note));
   print(text + '\n');
 }
 
@@ -127,6 +130,7 @@ int run_suite(const Invocation& invocation) {
   CaseRunner runner;
   std::vector<CaseResult> results;
   std::optional<Error> broken;
+  const auto started_at = std::chrono::system_clock::now();
   const Instant began_at = steady_now();
   try {
     while (results.size() < plan.cases.size() && !runner.signal()) {
@@ -147,8 +151,9 @@ int run_suite(const Invocation& invocation) {
       in_seconds(steady_now() - began_at), is_whole ? "" : "; it was interrupted");
   const Status ending = is_good ? Status::complete : Status::failed;
   if (saved)
-    saved->replace(suite_document(
-        plan.name, name_in(status_names, is_whole ? ending : Status::interrupted), results));
+    saved->replace(suite_document(plan.name,
+                                  name_in(status_names, is_whole ? ending : Status::interrupted),
+                                  started_at, results));
   // A reader of JUnit looks only at the cases.
   if (!is_good && count(Outcome::fail) == 0)
     results.push_back({.name = "the whole suite",

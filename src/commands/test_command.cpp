@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <utility>
 
 #include "base/text.h"
 #include "commands/meeting.h"
@@ -31,11 +32,7 @@ int measure(const Request& request, const Plan& plan, const std::vector<std::str
   } catch (const Error& problem) {
     unwritten = problem;
   }
-  if (ending.reason) {
-    const char* partial = printer.last_row_is_partial() ? "; the last result is partial" : "";
-    complain(request.test, std::string(ending.reason->what()) + partial, ending.reason->fix());
-  }
-  printer.name_bad_flows();
+  printer.explain(ending.reason);
   if (unwritten && (!ending.reason || std::string_view(unwritten->what()) != ending.reason->what()))
     complain(request.test, unwritten->what());
 
@@ -44,12 +41,20 @@ int measure(const Request& request, const Plan& plan, const std::vector<std::str
 }
 
 int obey(Test test, const std::vector<std::string>& arguments) {
-  const Request request = parse_command_line(test, arguments);
+  Request request = parse_command_line(test, arguments);
   if (request.help || request.version) {
     print(request.help ? help_text(test) : version_text());
     return EXIT_SUCCESS;
   }
-  const Plan plan = make_plan(request, request.side(), Capabilities{}, std::nullopt);
+  Plan plan = make_plan(request, request.side(), Capabilities{}, std::nullopt);
+  // Only this process prints, so it takes the end that has the figures, and that end's device.
+  if (request.loopback && request.reversed && !plan.has_figures()) {
+    request.reversed = false;
+    if (request.peer_device)
+      request.peer_device = std::exchange(request.device, request.peer_device)
+                                .value_or(open_device({})->identity().name);
+    plan = make_plan(request, request.side(), Capabilities{}, std::nullopt);
+  }
   if (!request.dry_run && !plan.unavailable.empty())
     throw Error(join(plan.unavailable, " and ") + " cannot run", "this build runs no GPU kernels");
   if (!request.dry_run) return measure(request, plan, arguments);

@@ -38,6 +38,12 @@ struct Conversation {
   Pulses* pulses = nullptr;
 };
 
+// What each side says at a run's end.
+struct Closing {
+  std::optional<Conditions> conditions;
+  std::optional<std::string> failure;  // Of the verdict, unless it only missed a limit of its own.
+};
+
 // The steps of a run, in order. A dialect decides what each of them puts on the wire.
 class Dialect {
  public:
@@ -59,6 +65,10 @@ class Dialect {
   // Gives the peer's endpoints again, if they may have changed.
   virtual std::vector<Endpoint> connected() = 0;
 
+  // Only our own peer takes part in a probe. The second gives nothing if none came in that time.
+  virtual void send_probe(const Probe& /*probe*/) {}
+  [[nodiscard]] virtual std::optional<Probe> await_probe(Duration /*wait*/) { return std::nullopt; }
+
   // These three repeat for each round. `ready` returns the moment to start at.
   [[nodiscard]] virtual Instant ready(Step step) = 0;
   virtual void done_sending(const std::vector<std::uint64_t>& by_thread) = 0;
@@ -67,8 +77,8 @@ class Dialect {
 
   // For --run_infinitely, in place of those. A passive side waits here for the stop.
   virtual void end_endless_run(const Tally& own) = 0;
-  // Gives the peer's conditions, if it tells them.
-  virtual std::optional<Conditions> close(const Conditions& own) = 0;
+  // Gives as much of the peer's as it tells.
+  virtual Closing close(const Closing& own) = 0;
   // At any point: tells the peer why, if it can be told.
   virtual void abort(const Error& reason) = 0;
   // After a stop. It waits a little, and only our own peer answers.

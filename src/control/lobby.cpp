@@ -26,24 +26,28 @@ Deadline Lobby::deadline() const {
 }
 
 std::optional<Caller> Lobby::take() {
+  const std::size_t bytes = password_.size() + greeting_bytes;
   std::optional<Caller> client;
   for (std::size_t left = callers_.size(); left != 0; --left, callers_.pop_front()) {
     Caller& caller = callers_.front();
     const auto more =
-        client ? std::string() : caller.channel.read_some(greeting_bytes - caller.greeting.size());
+        client ? std::string() : caller.channel.read_some(bytes - caller.greeting.size());
     if (!more) continue;
     caller.greeting += *more;
-    if (is_greeting(caller.greeting))
+    if (caller.greeting.starts_with(password_) &&
+        is_greeting(std::string_view(caller.greeting).substr(password_.size()))) {
+      caller.greeting.erase(0, password_.size());
       client = std::move(caller);
-    else if (caller.greeting.size() < greeting_bytes &&
-             steady_now() < caller.came_at + time_to_greet)
+    } else if (caller.greeting.size() < bytes && steady_now() < caller.came_at + time_to_greet) {
       callers_.push_back(std::move(caller));
+    }
   }
   return client;
 }
 
-std::optional<Caller> await_client(Door& door, const Stop& stop, Deadline deadline) {
-  Lobby lobby(door.room());
+std::optional<Caller> await_client(Door& door, const Stop& stop, Deadline deadline,
+                                   const std::string& password) {
+  Lobby lobby(door.room(), password);
   const Instant last = deadline.value_or(Instant::max());
   while (steady_now() < last) {
     std::vector<pollfd> watched{{.fd = door.descriptor(), .events = POLLIN},
@@ -57,7 +61,7 @@ std::optional<Caller> await_client(Door& door, const Stop& stop, Deadline deadli
     } catch (const Error&) {
       // Strangers may be holding what this caller needed. A client of ours calls again.
       if (!lobby.deadline()) throw;
-      lobby = Lobby(door.room());
+      lobby = Lobby(door.room(), password);
     }
   }
   return std::nullopt;

@@ -3,6 +3,7 @@
 #include <deque>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "control/channel.h"
@@ -38,7 +39,9 @@ class Door {
 // silent connection holds nobody up. Those are shown out with no answer.
 class Lobby {
  public:
-  explicit Lobby(std::size_t room) : room_(room) {}
+  // If there is a password, a caller must send it before its greeting.
+  explicit Lobby(std::size_t room, std::string password = {})
+      : room_(room), password_(std::move(password)) {}
 
   // If it is full, the one that has waited longest goes.
   void admit(Caller caller);
@@ -50,10 +53,12 @@ class Lobby {
 
  private:
   std::size_t room_;
+  std::string password_;
   std::deque<Caller> callers_;
 };
 
 // Nothing at the deadline. Throws at a stop.
-[[nodiscard]] std::optional<Caller> await_client(Door& door, const Stop& stop, Deadline deadline);
+[[nodiscard]] std::optional<Caller> await_client(Door& door, const Stop& stop, Deadline deadline,
+                                                 const std::string& password = {});
 
 }  // namespace perftest

@@ -47,6 +47,9 @@ void Mailroom::attend() {
     lose_peer(problem);
   }
   const Instant now = steady_now();
+  // If this process was stopped, the peer may have been too.
+  if (const Duration pause = now - std::exchange(last_attended_, now); pause > heartbeat)
+    last_heard_ = std::min(now, last_heard_ + pause);
   if (now - last_heard_ > conversation_.timeout + heartbeat + heartbeat_slack)
     lose_peer(peer_is_silent(conversation_.timeout));
   if (now - last_heartbeat_ >= heartbeat && unsent_.empty()) {
@@ -57,9 +60,20 @@ void Mailroom::attend() {
   flush();
 }
 
-void Mailroom::give_credits() {
+std::vector<Credits> Mailroom::own_credits() const {
   std::vector<Credits> credits;
   for (const Pulse& pulse : conversation_.pulses->each()) credits.push_back(pulse.credits());
+  return credits;
+}
+
+void Mailroom::take_credits(std::span<const Credits> by_thread) const {
+  const std::span<Pulse> pulses = conversation_.pulses->each();
+  for (std::size_t thread = 0; thread < pulses.size(); ++thread)
+    pulses[thread].set_peer_credits(thread < by_thread.size() ? by_thread[thread] : Credits{});
+}
+
+void Mailroom::give_credits() {
+  std::vector<Credits> credits = own_credits();
   if (credits == credits_given_) return;
   credits_given_ = std::move(credits);
   unsent_ = message::frame(message::Credit{credits_given_});
@@ -79,15 +93,12 @@ void Mailroom::sort(message::Any message) {
   if (std::holds_alternative<message::Heartbeat>(message)) return;
   const std::span<Pulse> pulses = conversation_.pulses->each();
   // Credits that come after this are of the new round.
-  if (std::holds_alternative<message::Ready>(message))
-    for (Pulse& pulse : pulses) pulse.set_peer_credits({});
+  if (const auto* ready = std::get_if<message::Ready>(&message)) take_credits(ready->credits);
   if (const auto* done = std::get_if<message::Done>(&message)) {
     for (std::size_t thread = 0; thread < std::min(pulses.size(), done->by_thread.size()); ++thread)
       pulses[thread].set_peer_sent(done->by_thread[thread]);
   } else if (const auto* credit = std::get_if<message::Credit>(&message)) {
-    for (std::size_t thread = 0; thread < std::min(pulses.size(), credit->by_thread.size());
-         ++thread)
-      pulses[thread].set_peer_credits(credit->by_thread[thread]);
+    take_credits(credit->by_thread);
   } else if (const auto* abort = std::get_if<message::Abort>(&message)) {
     peer_has_aborted_ = true;
     if (abort->is_good_end) conversation_.stop->raise_as_good_end();
@@ -119,8 +130,14 @@ void Mailroom::flush() {
 void Mailroom::send(const message::Any& message) {
   const std::string bytes = message::frame(message);
   const std::scoped_lock lock(mutex_);
-  if (std::holds_alternative<message::Ready>(message)) credits_given_.clear();
   unsent_ += bytes;
+  flush();
+}
+
+void Mailroom::send_ready(std::uint32_t size_bytes) {
+  const std::scoped_lock lock(mutex_);
+  if (conversation_.pulses->trade_credits) credits_given_ = own_credits();
+  unsent_ += message::frame(message::Ready{size_bytes, credits_given_});
   flush();
 }
 
@@ -158,8 +175,8 @@ message::Any Mailroom::collect(std::size_t type) {
   }
 }
 
-std::optional<message::Any> Mailroom::salvage(std::size_t type) {
-  const Instant deadline = steady_now() + std::chrono::milliseconds(700);
+std::optional<message::Any> Mailroom::salvage(std::size_t type, Duration wait) {
+  const Instant deadline = steady_now() + wait;
   for (;; await_mail(-1, deadline)) {
     const std::scoped_lock lock(mutex_);
     if (auto message = take(type)) return message;

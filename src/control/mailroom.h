@@ -18,6 +18,8 @@ class Mailroom {
 
   // It never waits: what does not fit the socket goes out while a message is being collected.
   void send(const message::Any& message);
+  // It carries the round's first credits, so that they are there before the peer starts.
+  void send_ready(std::uint32_t size_bytes);
 
   // The heartbeat is what limits this wait. Throws when the run is stopped.
   template <class Message>
@@ -27,8 +29,8 @@ class Mailroom {
 
   // For after a stop: waits a little, unless the peer has gone.
   template <class Message>
-  [[nodiscard]] std::optional<Message> salvage() {
-    const auto message = salvage(message::Any(Message{}).index());
+  [[nodiscard]] std::optional<Message> salvage(Duration wait = std::chrono::milliseconds(700)) {
+    const auto message = salvage(message::Any(Message{}).index(), wait);
     return message ? std::optional(std::get<Message>(*message)) : std::nullopt;
   }
 
@@ -37,12 +39,14 @@ class Mailroom {
 
  private:
   [[nodiscard]] message::Any collect(std::size_t type);
-  [[nodiscard]] std::optional<message::Any> salvage(std::size_t type);
+  [[nodiscard]] std::optional<message::Any> salvage(std::size_t type, Duration wait);
   [[nodiscard]] std::optional<message::Any> take(std::size_t type);
   void await_mail(int stop_descriptor, Deadline deadline);
   void read();
   void sort(message::Any message);
+  [[nodiscard]] std::vector<Credits> own_credits() const;
   void give_credits();
+  void take_credits(std::span<const Credits> by_thread) const;
   void flush();
   void lose_peer(const Error& reason);
 
@@ -57,6 +61,7 @@ class Mailroom {
   std::deque<message::Any> inbox_;
   Instant last_heard_ = steady_now();
   Instant last_heartbeat_ = steady_now();
+  Instant last_attended_ = steady_now();
   bool peer_is_gone_ = false;
   bool peer_has_closed_ = false;
   bool peer_has_aborted_ = false;

@@ -19,12 +19,13 @@ constexpr std::uint32_t version = 1;
 constexpr std::size_t most_endpoints = 65536;
 constexpr std::size_t most_named_texts = 256;
 constexpr std::size_t most_gid_kinds = 8;
+constexpr std::size_t most_cpus = 65536;
 constexpr std::uint64_t largest_count = std::uint64_t{1} << 62U;
 
 // In the order of the variant.
 constexpr auto type_names = std::to_array<std::string_view>(
     {"heartbeat", "hello", "endpoints", "connected", "ready", "time", "start", "done", "results",
-     "close", "abort", "sounding", "credit"});
+     "close", "abort", "sounding", "credit", "probe"});
 static_assert(type_names.size() == std::variant_size_v<Any>);
 
 // The library would convert a fraction, or narrow a large number, without a word.
@@ -64,6 +65,9 @@ Json count_json(const Count& count) {
                       {"peak_per_second", window->peak_per_second}};
   if (count.window && count.window->second_port_share)
     json["window"]["second_port_share"] = *count.window->second_port_share;
+  if (const auto& last = count.last_arrival)
+    json["last_arrival"] = {
+        {"arrived", last->arrived}, {"sent", last->sent}, {"seconds", last->seconds}};
   return json;
 }
 
@@ -76,6 +80,10 @@ Count count_from(const Json& json) {
                     .peak_per_second = real(window->at("peak_per_second"), 0)};
   if (count.window && json["window"].contains("second_port_share"))
     count.window->second_port_share = std::min(1.0, real(json["window"]["second_port_share"], 0));
+  if (const auto last = json.find("last_arrival"); last != json.end())
+    count.last_arrival = {.arrived = whole<std::uint64_t>(last->at("arrived"), largest_count),
+                          .sent = whole<std::uint64_t>(last->at("sent"), count.total),
+                          .seconds = real(last->at("seconds"), 0)};
   return count;
 }
 
@@ -120,6 +128,12 @@ void write(Json& json, const Hello& hello) {
           {"cache_line_bytes", offer.cache_line_bytes},
           {"reorders", offer.reorders},
           {"judges_loss", offer.judges_loss},
+          {"is_paced", offer.is_paced},
+          {"confirms_writes", offer.confirms_writes},
+          {"asks_for_probe", offer.asks_for_probe},
+          {"answers_probe", offer.answers_probe},
+          {"boot_id", offer.boot_id},
+          {"cpus", offer.cpus},
           {"has_gpu", offer.has_gpu.value_or(false)},
           {"gid_kinds", offer.gid_kinds},
           {"has_route_gid", offer.has_route_gid},
@@ -151,7 +165,15 @@ void read(const Json& json, Hello& hello) {
   if (const double rate = real(json.value("link_bits_per_second", Json(0)), 0); rate > 0)
     hello.introduction.offer.link_bits_per_second = rate;
   if (json.contains("has_gpu")) hello.introduction.offer.has_gpu = json.at("has_gpu").get<bool>();
-  check_offer(hello.introduction.offer);
+  Offer& offer = hello.introduction.offer;
+  offer.is_paced = json.value("is_paced", false);
+  offer.confirms_writes = json.value("confirms_writes", false);
+  offer.asks_for_probe = json.value("asks_for_probe", false);
+  offer.answers_probe = json.value("answers_probe", false);
+  offer.boot_id = printable(json.value("boot_id", ""), 64);
+  for (const std::uint64_t cpu : numbers_in(json, "cpus", most_cpus))
+    offer.cpus.insert(static_cast<unsigned>(cpu));
+  check_offer(offer);
 }
 
 void write(Json& json, const Endpoints& endpoints) {
@@ -197,9 +219,35 @@ void read(const Json& json, Endpoints& endpoints) {
   }
 }
 
-void write(Json& json, const Ready& ready) { json["size_bytes"] = ready.size_bytes; }
+constexpr auto credit_lists = std::to_array<std::pair<const char*, std::uint64_t Credits::*>>(
+    {{"produced", &Credits::produced},
+     {"checked", &Credits::checked},
+     {"allowed", &Credits::allowed},
+     {"lost", &Credits::lost}});
+
+void write_credits(Json& json, const std::vector<Credits>& by_thread) {
+  for (const Credits& credits : by_thread)
+    for (const auto& [name, member] : credit_lists) json[name].push_back(credits.*member);
+}
+
+std::vector<Credits> read_credits(const Json& json) {
+  std::vector<Credits> by_thread;
+  for (const auto& [name, member] : credit_lists) {
+    const auto numbers = numbers_in(json, name, most_threads);
+    by_thread.resize(std::max(by_thread.size(), numbers.size()));
+    for (std::size_t thread = 0; thread < numbers.size(); ++thread)
+      by_thread[thread].*member = numbers[thread];
+  }
+  return by_thread;
+}
+
+void write(Json& json, const Ready& ready) {
+  json["size_bytes"] = ready.size_bytes;
+  write_credits(json, ready.credits);
+}
 void read(const Json& json, Ready& ready) {
   ready.size_bytes = whole<std::uint32_t>(json.at("size_bytes"));
+  ready.credits = read_credits(json);
 }
 
 void write(Json& json, const Time& time) { json["ns"] = time.now.count(); }
@@ -217,35 +265,45 @@ void read(const Json& json, Done& done) {
   if (done.by_thread.empty()) done.by_thread = {done.sent};
 }
 
-void write(Json& json, const Credit& credit) {
-  for (const Credits credits : credit.by_thread) {
-    json["produced"].push_back(credits.produced);
-    json["checked"].push_back(credits.checked);
-  }
-}
+void write(Json& json, const Credit& credit) { write_credits(json, credit.by_thread); }
+void read(const Json& json, Credit& credit) { credit.by_thread = read_credits(json); }
 
-void read(const Json& json, Credit& credit) {
-  const auto produced = numbers_in(json, "produced", most_threads);
-  const auto checked = numbers_in(json, "checked", most_threads);
-  for (std::size_t thread = 0; thread < std::min(produced.size(), checked.size()); ++thread)
-    credit.by_thread.push_back({produced[thread], checked[thread]});
+void write(Json& json, const Probe& probe) {
+  json = {{"qpn", probe.qp_number}, {"secret", probe.secret}};
+}
+void read(const Json& json, Probe& probe) {
+  probe = {.qp_number = whole<std::uint32_t>(json.at("qpn"), Endpoint::largest_number),
+           .secret = whole<std::uint64_t>(json.at("secret"))};
 }
 
 void write_tally(Json& json, const Tally& tally) {
-  json = {{"size_bytes", tally.size_bytes}, {"partial", tally.partial}};
+  json = {{"size_bytes", tally.size_bytes},
+          {"partial", tally.partial},
+          {"descheduled_seconds", tally.descheduled_seconds}};
+  if (tally.changes_seen) json["changes_seen"] = *tally.changes_seen;
+  if (tally.dropped_by_receiver) json["dropped_by_receiver"] = *tally.dropped_by_receiver;
+  if (tally.stopped_at) json["stopped_at"] = *tally.stopped_at;
   if (tally.sent) json["sent"] = count_json(*tally.sent);
   if (tally.received) json["received"] = count_json(*tally.received);
   if (tally.pings_lost) json["pings_lost"] = *tally.pings_lost;
   if (const auto& strays = tally.strays)
     json["strays"] = counts_json({strays->foreign, strays->too_short, strays->oversized,
                                   strays->unmatched, strays->dropped_from_ring, strays->unsent});
-  for (const FlowCount& flow : tally.flows)
+  for (const FlowCount& flow : tally.flows) {
     json["flows"].push_back(
         counts_json({flow.messages, flow.lost, flow.reordered, flow.duplicated}));
+    if (flow.stopped_at) json["flows"].back().push_back(*flow.stopped_at);
+  }
 }
 void read_tally(const Json& json, Tally& tally) {
   tally.size_bytes = whole<std::uint32_t>(json.at("size_bytes"));
   tally.partial = json.at("partial").get<bool>();
+  tally.descheduled_seconds = real(json.value("descheduled_seconds", Json(0)), 0);
+  if (json.contains("changes_seen"))
+    tally.changes_seen = whole<std::uint64_t>(json["changes_seen"], largest_count);
+  if (json.contains("dropped_by_receiver"))
+    tally.dropped_by_receiver = whole<std::uint64_t>(json["dropped_by_receiver"], largest_count);
+  if (json.contains("stopped_at")) tally.stopped_at = real(json["stopped_at"], 0);
   if (json.contains("sent")) tally.sent = count_from(json["sent"]);
   if (json.contains("received")) tally.received = count_from(json["received"]);
   if (json.contains("pings_lost"))
@@ -258,8 +316,9 @@ void read_tally(const Json& json, Tally& tally) {
                     count_at(*list, 4),
                     count_at(*list, 5)};
   for (const Json& list : json.value("flows", Json::array()))
-    tally.flows.push_back(
-        {count_at(list, 0).value_or(0), count_at(list, 1), count_at(list, 2), count_at(list, 3)});
+    tally.flows.push_back({count_at(list, 0).value_or(0), count_at(list, 1), count_at(list, 2),
+                           count_at(list, 3),
+                           list.size() > 4 ? std::optional(real(list[4], 0)) : std::nullopt});
 }
 
 void write(Json& json, const Results& results) {
@@ -304,6 +363,7 @@ void read(const Json& json, Sounding& sounding) {
 }
 
 void write(Json& json, const Close& close) {
+  if (close.failure) json["failure"] = *close.failure;
   if (!close.conditions) return;
   const Conditions& conditions = *close.conditions;
   Json& told = json["conditions"] = {{"counters", conditions.counters}};
@@ -313,6 +373,7 @@ void write(Json& json, const Close& close) {
 }
 
 void read(const Json& json, Close& close) {
+  if (json.contains("failure")) close.failure = printable(json["failure"].get<std::string>());
   const auto told = json.find("conditions");
   if (told == json.end()) return;
   Conditions& conditions = close.conditions.emplace();

@@ -27,6 +27,7 @@ struct Endpoints {
 struct Connected {};
 struct Ready {
   std::uint32_t size_bytes = 0;
+  std::vector<Credits> credits;  // The round's first, for each thread.
 };
 // Times are the server's monotonic clock.
 struct Time {
@@ -47,6 +48,7 @@ struct Results {
 };
 struct Close {
   std::optional<Conditions> conditions;
+  std::optional<std::string> failure;
 };
 struct Abort {
   std::string what;
@@ -57,7 +59,7 @@ struct Abort {
 };
 
 using Any = std::variant<Heartbeat, Hello, Endpoints, Connected, Ready, Time, Start, Done, Results,
-                         Close, Abort, Sounding, Credit>;
+                         Close, Abort, Sounding, Credit, Probe>;
 
 [[nodiscard]] std::string frame(const Any& message);
 

@@ -55,7 +55,8 @@ class NativeDialect final : public Dialect {
   Instant ready(Step step) override {
     for (Pulse& pulse : conversation_.pulses->each()) pulse.set_peer_sent(std::nullopt);
     const std::uint32_t size = workload_.sizes.at(step.size_index);
-    if (const std::uint32_t theirs = exchange(message::Ready{size}).size_bytes; theirs != size)
+    mailroom_.send_ready(size);
+    if (const std::uint32_t theirs = mailroom_.collect<message::Ready>().size_bytes; theirs != size)
       throw bad_message(fmt::format("it is ready for {} bytes, not {}", theirs, size));
     if (!workload_.bidirectional) return steady_now();
     return role_.side == Side::client ? propose_start() : await_start();
@@ -65,11 +66,17 @@ class NativeDialect final : public Dialect {
     mailroom_.send(message::Done{std::reduce(by_thread.begin(), by_thread.end()), by_thread});
   }
 
-  // A passive side has no tally, and sending one would only disturb the peer's loop.
+  void send_probe(const Probe& probe) override { mailroom_.send(probe); }
+  std::optional<Probe> await_probe(Duration wait) override {
+    return mailroom_.salvage<Probe>(wait);
+  }
+
+  // Unless it has watched for writes, a passive side has no tally, and sending one would only
+  // disturb the peer's loop.
   Tally exchange_tallies(Step /*step*/, const Tally& own) override {
     tell_if_stopped();
-    if (!role_.passive()) mailroom_.send(message::Results{own});
-    if (role_.drives && !workload_.both_run_loops()) return {};
+    if (!role_.passive() || workload_.watches_writes) mailroom_.send(message::Results{own});
+    if (role_.drives && !workload_.both_run_loops() && !workload_.watches_writes) return {};
     try {
       return mailroom_.collect<message::Results>().tally;
     } catch (const Error& problem) {
@@ -90,8 +97,9 @@ class NativeDialect final : public Dialect {
       static_cast<void>(mailroom_.salvage<message::Close>());
   }
 
-  std::optional<Conditions> close(const Conditions& own) override {
-    return exchange(message::Close{own}).conditions;
+  Closing close(const Closing& own) override {
+    auto [conditions, failure] = exchange(message::Close{own.conditions, own.failure});
+    return {std::move(conditions), std::move(failure)};
   }
 
   std::optional<Sounding> trade(const Sounding& own) override {

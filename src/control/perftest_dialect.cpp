@@ -128,15 +128,15 @@ class PerftestDialect final : public Dialect {
     conversation_.stop = &stop;
   }
 
-  std::optional<Conditions> close(const Conditions& /*own*/) override {
+  Closing close(const Closing& /*own*/) override {
     if (!script_.at_close.empty()) {
       play(script_.at_close);
-      return std::nullopt;
+      return {};
     }
     // With no closing barrier, our QP must stay to acknowledge the peer's last write.
     static_cast<void>(
         conversation_.stop->await(channel_.descriptor(), POLLRDHUP, steady_now() + seconds(2)));
-    return std::nullopt;
+    return {};
   }
 
   void abort(const Error& /*reason*/) override {}
@@ -298,6 +298,15 @@ class PerftestDialect final : public Dialect {
     // A passive peer sends whatever was in its memory.
     if (!reads_report_ || (plan_.role.sends && !plan_.workload.bidirectional)) return;
     their_tally_ = wire::decode_report(report);
+    // A passive side hears only of a sweep's last size, so another size shows that there was no
+    // sweep.
+    if (const Workload& workload = plan_.workload;
+        plan_.role.passive() && workload.all_sizes &&
+        their_tally_.size_bytes != workload.largest_size())
+      throw Error("the two sides disagree on --all (-a)",
+                  fmt::format("the peer ended at {} bytes, not {}", their_tally_.size_bytes,
+                              workload.largest_size()),
+                  "type the same options on both sides");
     if (!plan_.workload.bidirectional) return;
     if (their_tally_.size_bytes != own_tally_.size_bytes)
       throw Error("the two sides disagree on --size (-s)",

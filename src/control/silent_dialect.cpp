@@ -26,7 +26,7 @@ class SilentDialect final : public Dialect {
   Instant ready(Step /*step*/) override { return steady_now(); }
   void done_sending(const std::vector<std::uint64_t>& /*by_thread*/) override {}
   Tally exchange_tallies(Step /*step*/, const Tally& /*own*/) override { return {}; }
-  std::optional<Conditions> close(const Conditions& /*own*/) override { return std::nullopt; }
+  Closing close(const Closing& /*own*/) override { return {}; }
   void abort(const Error& /*reason*/) override {}
   [[nodiscard]] int watched() const override { return -1; }
   void attend() override {}

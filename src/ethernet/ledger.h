@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <utility>
 #include <vector>
 
+#include "ethernet/rotation.h"
 #include "measure/flows.h"
+#include "measure/ticks.h"
 
 namespace perftest {
 
@@ -13,7 +16,14 @@ namespace perftest {
 // constant time and memory.
 class Ledger {
  public:
-  explicit Ledger(std::uint32_t flows) : flows_(flows), seen_(remembered_frames / 64) {}
+  Ledger(std::uint32_t flows, TickRate rate)
+      : flows_(flows), seen_(remembered_frames / 64), rate_(rate) {}
+
+  // The time of the frames that are entered next. The first call gives the start of the run.
+  void set_time(Ticks now) {
+    if (!origin_) origin_ = now;
+    now_ = now;
+  }
 
   // False for a frame that has come before.
   bool enter(std::uint32_t flow, std::uint64_t sequence) {
@@ -32,8 +42,10 @@ class Ledger {
 
   // For a frame with no number.
   void enter(std::uint32_t flow) {
-    ++flows_[flow].arrived;
-    ++total_;
+    Entry& entry = flows_[flow];
+    ++entry.arrived;
+    entry.total_at_last = ++total_;
+    entry.last_at = now_;
   }
 
   void clear() {
@@ -43,6 +55,24 @@ class Ledger {
   }
 
   [[nodiscard]] std::uint64_t total() const { return total_; }
+
+  // When a flow stopped for good: since then, the others have had frames for 20 of its turns. Those
+  // are counted and not timed, so that neither a stall nor loss on all flows can be taken for this.
+  [[nodiscard]] std::optional<double> stopped_at(std::uint32_t flow, Rotation rotation) const {
+    constexpr double turns = 20;
+    const Entry& entry = flows_.at(flow);
+    if (entry.arrived == 0 || rotation.flows < 2) return std::nullopt;
+    const double others_for_each = std::max<double>(
+        rotation.flows - 1, static_cast<double>(entry.total_at_last - entry.arrived) /
+                                static_cast<double>(entry.arrived));
+    if (static_cast<double>(total_ - entry.total_at_last) <
+        turns * rotation.burst * others_for_each)
+      return std::nullopt;
+    return seconds_at(entry.last_at);
+  }
+  [[nodiscard]] double last_entry_seconds() const {
+    return seconds_at(std::ranges::max(flows_, {}, &Entry::last_at).last_at);
+  }
 
   // With no figure for loss.
   [[nodiscard]] FlowCount count(std::uint32_t flow, bool numbered) const {
@@ -61,6 +91,8 @@ class Ledger {
     std::uint64_t reordered = 0;
     std::uint64_t duplicated = 0;
     std::uint64_t next = 0;
+    std::uint64_t total_at_last = 0;
+    Ticks last_at;
   };
 
   // A bit for each of 64 consecutive numbers.
@@ -68,6 +100,10 @@ class Ledger {
     std::uint64_t index = 0;
     std::uint64_t bits = 0;
   };
+
+  [[nodiscard]] double seconds_at(Ticks time) const {
+    return rate_.seconds(time - std::min(time, origin_.value_or(time)));
+  }
 
   bool is_new(std::uint64_t sequence) {
     const std::uint64_t index = sequence / 64;
@@ -81,6 +117,9 @@ class Ledger {
   std::vector<Entry> flows_;
   std::vector<Word> seen_;
   std::uint64_t total_ = 0;
+  TickRate rate_;
+  std::optional<Ticks> origin_;
+  Ticks now_;
 };
 
 }  // namespace perftest

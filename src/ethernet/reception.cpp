@@ -58,7 +58,12 @@ Reception::Entry Reception::admit_tagged(std::uint32_t flow, const Tag& tag) {
     if (tag.sequence >= *limit_) return Entry::refused;
   }
   seen_end_ = std::max(seen_end_, tag.sequence + 1);
-  return ledger_.enter(flow, tag.sequence) ? Entry::counted : Entry::refused;
+  if (!ledger_.enter(flow, tag.sequence)) return Entry::refused;
+  if (tag.frames_left)
+    ++closing_;
+  else
+    kind_ = tag.kind;
+  return Entry::counted;
 }
 
 void Reception::meet(const Tag& tag) {
@@ -72,7 +77,8 @@ void Reception::meet(const Tag& tag) {
   rotation_ = {.flows = forecast_.has_ports ? tag.flows : 1U, .burst = tag.burst};
   const bool has_limit = forecast_.stops_at_count && forecast_.count_is_typed;
   const bool is_late = forecast_.may_join_late || (has_limit && tag.sequence >= forecast_.frames);
-  if (is_late && !tag.warm_up && !tag.opening) first_ = tag.sequence;
+  if (!tag.warm_up && !tag.opening) first_seen_ = tag.sequence;
+  if (is_late) first_ = first_seen_;
   if (has_limit) limit_ = first_ + *forecast_.frames;
 }
 
@@ -108,6 +114,10 @@ void Reception::check_count() const {
                 {}, "give the same --iters (-n) and --qp (-q) on both sides");
 }
 
+bool Reception::lacks_at_most(std::uint64_t frames) const {
+  return forecast_.count_is_typed && forecast_.frames && delivered() + frames >= *forecast_.frames;
+}
+
 bool Reception::is_complete() const {
   if (end_) return first_ + delivered() >= *end_;
   return !is_tagged_ && forecast_.frames && delivered() >= *forecast_.frames;
@@ -132,6 +142,7 @@ std::vector<FlowCount> Reception::flows() const {
   std::vector<FlowCount> counts;
   for (std::uint32_t flow = 0; flow < forecast_.rotation.flows; ++flow) {
     FlowCount& count = counts.emplace_back(ledger_.count(flow, is_tagged_));
+    if (!is_whole) count.stopped_at = ledger_.stopped_at(flow, rotation_);
     if (is_whole) {
       count.lost = 0;
     } else if (end && (knows_rotation_ || rotation_.flows == 1)) {

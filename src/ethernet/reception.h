@@ -21,6 +21,7 @@ struct Forecast {
   bool count_is_typed = false;  // or else tags overrule it
   bool stops_at_count = false;  // what comes after that many is no part of the run
   bool may_join_late = false;   // the run starts at the first frame that is seen
+  TickRate rate;
 };
 
 // Follows the peer's run from its frames alone: how much of it has come, and whether it is over.
@@ -33,7 +34,12 @@ class Reception {
   };
 
   explicit Reception(const Forecast& forecast)
-      : forecast_(forecast), ledger_(forecast.rotation.flows) {}
+      : forecast_(forecast), ledger_(forecast.rotation.flows, forecast.rate) {}
+
+  // The time of the frames that are admitted next.
+  void set_time(Ticks now) { ledger_.set_time(now); }
+  // This side was listening before the peer's first frame, so those before the first seen are lost.
+  void count_from_start() { first_ = 0; }
 
   // Throws if the tags show that the peer's command line does not go with ours.
   [[nodiscard]] Entry admit(const Inspection& seen, std::uint32_t size);
@@ -53,6 +59,18 @@ class Reception {
   // Those after the latest that has come. It needs the end.
   [[nodiscard]] std::uint64_t frames_to_come() const { return *end_ - std::min(*end_, seen_end_); }
   [[nodiscard]] bool is_complete() const;
+  [[nodiscard]] StreamKind kind() const { return kind_; }
+  // The number of the first frame that is part of the run, of the first that came, and after the
+  // latest that came.
+  [[nodiscard]] std::uint64_t first() const { return first_; }
+  [[nodiscard]] std::uint64_t first_seen() const { return first_seen_; }
+  [[nodiscard]] std::uint64_t seen_end() const { return seen_end_; }
+  // A timed sender's closing frames come after its time, and so are no part of its rate.
+  [[nodiscard]] std::uint64_t delivered_in_time() const {
+    return delivered() - (kind_ > StreamKind::counted ? closing_ : 0);
+  }
+  // Whether the frames that are still missing of a typed count are no more than these.
+  [[nodiscard]] bool lacks_at_most(std::uint64_t frames) const;
 
   [[nodiscard]] std::uint64_t delivered() const { return ledger_.total(); }
   [[nodiscard]] std::optional<std::uint64_t> lost() const;
@@ -75,7 +93,10 @@ class Reception {
   bool is_open_ = false;  // past the tries
   bool knows_rotation_ = false;
   bool misses_end_ = false;  // so whatever came last may not have been the last
+  StreamKind kind_ = StreamKind::unknown;
+  std::uint64_t closing_ = 0;
   std::uint64_t first_ = 0;
+  std::uint64_t first_seen_ = 0;
   std::uint64_t seen_end_ = 0;
   std::optional<std::uint64_t> end_;
   std::optional<std::uint64_t> limit_;  // where this side ends, if the peer goes on

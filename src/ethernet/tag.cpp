@@ -12,13 +12,15 @@ constexpr unsigned after_loss = 0x20;
 constexpr unsigned wants_reply = 0x10;
 constexpr unsigned closing = 0x08;
 constexpr unsigned frames_left = 0x07;
+constexpr unsigned stream_kind = 0x03;
 
 }  // namespace
 
 void write_tag(Bytes payload, const Tag& tag) {
-  const unsigned flags = (tag.opening ? opening : 0) | (tag.warm_up ? warm_up : 0) |
-                         (tag.after_loss ? after_loss : 0) | (tag.wants_reply ? wants_reply : 0) |
-                         (tag.frames_left ? closing | *tag.frames_left : 0);
+  const unsigned flags =
+      (tag.opening ? opening : 0) | (tag.warm_up ? warm_up : 0) |
+      (tag.after_loss ? after_loss : 0) | (tag.wants_reply ? wants_reply : 0) |
+      (tag.frames_left ? closing | *tag.frames_left : static_cast<unsigned>(tag.kind));
   write32(payload, 0, magic << 8U | flags);
   write16(payload, 4, tag.flows);
   write16(payload, 6, tag.burst);
@@ -36,7 +38,10 @@ std::optional<Tag> read_tag(ConstBytes payload) {
           .warm_up = (flags & warm_up) != 0,
           .after_loss = (flags & after_loss) != 0,
           .wants_reply = (flags & wants_reply) != 0};
-  if ((flags & closing) != 0) tag.frames_left = flags & frames_left;
+  if ((flags & closing) != 0)
+    tag.frames_left = flags & frames_left;
+  else
+    tag.kind = static_cast<StreamKind>(flags & stream_kind);
   if (tag.flows == 0 || tag.burst == 0) return std::nullopt;
   return tag;
 }

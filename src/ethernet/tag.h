@@ -7,6 +7,9 @@
 
 namespace perftest {
 
+// How the sender of a stream runs, which decides what its loss means.
+enum class StreamKind : std::uint8_t { unknown, counted, paced, overload };
+
 // The start of our payload. With no control connection, it is all that the receiver learns of the
 // run. Its layout is fixed: see docs/protocol.md.
 struct Tag {
@@ -22,6 +25,7 @@ struct Tag {
   bool after_loss = false;  // the sender waited for more than a round trip before this
   bool wants_reply = false;
   std::optional<std::uint8_t> frames_left;
+  StreamKind kind = StreamKind::unknown;  // Closing frames have no room for it.
 
   friend bool operator==(const Tag&, const Tag&) = default;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -23,6 +24,7 @@ class ArrivalMeter {
 
   // One of these two follows each poll. `now` is read after it.
   void found_nothing(std::uint64_t arrived) {
+    emptied_at_ = arrived;
     if (std::exchange(reading_is_fresh_, false)) open_at_last_reading(arrived);
   }
   void found(Mark now, bool emptied) {
@@ -31,7 +33,12 @@ class ArrivalMeter {
     if (emptied && reading_is_fresh_) open_at_last_reading(now.messages);
     last_reading_ = now.time;
     reading_is_fresh_ = true;
+    backlog_ = std::max(backlog_, now.messages - std::min(now.messages, emptied_at_));
+    if (emptied) emptied_at_ = now.messages;
   }
+
+  // The most messages that were taken without emptying the queue.
+  [[nodiscard]] std::uint64_t backlog() const { return backlog_; }
 
   // In a timed run, silence until the sender's end is part of the window, and silence after it is
   // not. False if the time says nothing new.
@@ -46,7 +53,10 @@ class ArrivalMeter {
   void tell_ports_apart(std::function<std::uint64_t()> count) {
     meter_.tell_ports_apart(std::move(count));
   }
-  void roll() { meter_.roll(); }
+  void roll() {
+    meter_.roll();
+    backlog_ = 0;
+  }
 
   [[nodiscard]] bool is_over(Ticks now) const { return meter_.is_over(now); }
   [[nodiscard]] std::optional<Window> window(Ticks origin) const { return meter_.window(origin); }
@@ -59,6 +69,8 @@ class ArrivalMeter {
 
   RateMeter meter_;
   Ticks last_reading_;
+  std::uint64_t emptied_at_ = 0;
+  std::uint64_t backlog_ = 0;
   bool reading_is_fresh_ = false;
   bool begun_ = false;
 };

@@ -4,6 +4,7 @@
 #include "loops/receiver.h"
 #include "loops/sender.h"
 #include "loops/traffic.h"
+#include "loops/write_watcher.h"
 #include "measure/bandwidth_row.h"
 
 namespace perftest {
@@ -18,9 +19,12 @@ class Stream final : public Traffic {
         drains_(round.drains && round.timing),
         rules_{.timed = round.timing.has_value(),
                .reliable = round.reliable,
-               .bidirectional = round.bidirectional},
+               .bidirectional = round.bidirectional,
+               .paced = round.is_paced},
         sender_(round.role.sends ? make_sender(bench, round) : nullptr) {
     if (round.role.receives) receiver_.emplace(bench, round);
+    if (round.watches_writes && (round.bidirectional || !round.role.sends))
+      watcher_.emplace(bench, round);
   }
 
   void lead(Ticks start) override {
@@ -37,6 +41,7 @@ class Stream final : public Traffic {
   }
 
   void follow() override {
+    if (watcher_ && !repeats_) watcher_->finish();
     if (!receiver_) return;
     receiver_->run_beside_sender(repeats_ && sender_);
     const Receiver& receiver = *receiver_;
@@ -52,6 +57,7 @@ class Stream final : public Traffic {
     Tally tally{.size_bytes = size_};
     if (sender_) tally.sent = sender_->count(origin_);
     if (receiver_) tally.received = receiver_->count(origin_);
+    if (watcher_) tally.changes_seen = watcher_->changes_seen();
     return tally;
   }
 
@@ -72,6 +78,7 @@ class Stream final : public Traffic {
   BandwidthRules rules_;
   std::unique_ptr<Sender> sender_;
   std::optional<Receiver> receiver_;
+  std::optional<WriteWatcher> watcher_;
   Ticks origin_;
 };
 

@@ -27,12 +27,14 @@ const char* advice_for(ibv_wc_status status) {
 
 }  // namespace
 
+// A flushed receive may be seen before the failed send that caused it.
 void fail_completion(const ibv_wc& completion) {
   throw Error(fmt::format("a request on QP {:#x} failed", completion.qp_num),
               fmt::format("{} (status {}, vendor code {:#x})", ibv_wc_status_str(completion.status),
                           static_cast<int>(completion.status), completion.vendor_err),
               advice_for(completion.status))
-      .on_path(completion.status == IBV_WC_RETRY_EXC_ERR);
+      .on_path(completion.status == IBV_WC_RETRY_EXC_ERR ||
+               completion.status == IBV_WC_WR_FLUSH_ERR);
 }
 
 void fail_post(int code) {

@@ -18,10 +18,12 @@ void arm(ibv_cq* cq) {
 }  // namespace
 
 // Two spinners on one core would otherwise take a scheduler's tick for each hop.
-Idle::Idle(const Lanes& lanes, const Clock& clock, const Stop& stop, bool yields)
+Idle::Idle(const Lanes& lanes, const Clock& clock, const Stop& stop, const Pulse& pulse,
+           bool yields)
     : lanes_(&lanes),
       clock_(&clock),
       stop_(&stop),
+      pulse_(&pulse),
       yield_after_(yields ? clock.rate().ticks(std::chrono::microseconds(50)) : Ticks::never()) {
   if (lanes.events == nullptr) return;
   arm(lanes.sent);
@@ -39,9 +41,9 @@ Ticks Idle::rest(Ticks since) const {
 }
 
 // Each CQ is armed before it is polled, so nothing that arrives after the poll is slept through.
-// The nap ends so that the loop can look at its deadlines.
+// The nap ends so that the loop can look at its deadlines and its credits, which raise no event.
 void Idle::sleep() const {
-  constexpr std::chrono::milliseconds nap(20);
+  const std::chrono::microseconds nap(pulse_->needs_quick_credits ? 250 : 20'000);
   std::array watched{pollfd{.fd = lanes_->events->fd, .events = POLLIN},
                      pollfd{.fd = stop_->descriptor(), .events = POLLIN}};
   await_any(watched, steady_now() + nap);

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "base/pulse.h"
 #include "base/stop.h"
 #include "measure/clock.h"
 #include "resources/lanes.h"
@@ -12,7 +13,7 @@ namespace perftest {
 class Idle {
  public:
   // With a completion channel in `lanes` it sleeps, whatever `yields` says.
-  Idle(const Lanes& lanes, const Clock& clock, const Stop& stop, bool yields);
+  Idle(const Lanes& lanes, const Clock& clock, const Stop& stop, const Pulse& pulse, bool yields);
 
   [[nodiscard]] std::uint32_t polls() const { return lanes_->events != nullptr ? 1 : 1024; }
 
@@ -25,6 +26,7 @@ class Idle {
   const Lanes* lanes_;
   const Clock* clock_;
   const Stop* stop_;
+  const Pulse* pulse_;
   Ticks yield_after_;
 };
 

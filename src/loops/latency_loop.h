@@ -6,6 +6,8 @@
 #include "base/error.h"
 #include "loops/traffic.h"
 #include "measure/histogram.h"
+#include "measure/outage.h"
+#include "measure/running_time.h"
 
 namespace perftest {
 
@@ -44,6 +46,9 @@ class LatencyLoop final : public Traffic {
   [[nodiscard]] Tally tally() const override {
     Tally tally{.size_bytes = round_.message.bytes, .sent = Count{.total = messages()}};
     if (round_.role.leads) tally.pings_lost = lost_;
+    if (messages() == after_losses_ && is_outage(messages() - lost_, messages() - lost_in_a_row_,
+                                                 lost_in_a_row_, fewest_pings_for_outage))
+      tally.stopped_at = clock_.rate().seconds(losing_since_ - began_at_);
     return tally;
   }
 
@@ -75,7 +80,7 @@ class LatencyLoop final : public Traffic {
 
   void run() {
     series_->observe(clock_.now(), 0);
-    sent_at_ = clock_.now();
+    began_at_ = sent_at_ = clock_.now();
     exchange_.send();
     if (round_.timing)
       run_timed(*round_.timing);
@@ -105,7 +110,8 @@ class LatencyLoop final : public Traffic {
     // Between our own ends, the leader ends the run and the responder waits to be told.
     const bool waits_for_leader = !round_.role.leads && !faces_perftest();
     const bool has_margin = timing.margin != Duration::zero();
-    if (faces_perftest()) ends_at_ = after(timing.duration);
+    time_is_up_at_ = after(timing.duration);
+    if (faces_perftest()) ends_at_ = time_is_up_at_;
 
     if (has_margin && !run_phase({.until = after(timing.margin), .is_first_margin = true})) return;
     const bool last = !has_margin && !waits_for_leader;
@@ -178,8 +184,9 @@ class LatencyLoop final : public Traffic {
       series_->observe(now, messages() - lost_);
       if (ends && phase.last) return false;
 
-      while (leads && sent_at_ < now + gap && !stop_->raised()) sent_at_ = clock_.now();
-      if (stop_->raised()) return false;
+      const Ticks resume_at = std::min(now + gap, time_is_up_at_);
+      while (leads && sent_at_ < resume_at && !stop_->raised()) sent_at_ = clock_.now();
+      if (stop_->raised() || (leads && resume_at < now + gap && !faces_perftest())) return false;
       if (leads) exchange_.send();
       if (ends) return true;
     }
@@ -195,7 +202,10 @@ class LatencyLoop final : public Traffic {
   [[gnu::always_inline]] void book(Wait outcome, Ticks now, std::uint64_t left, Histogram& gaps) {
     const Ticks gap = now - sent_at_;
     sent_at_ = now;
-    if (Exchange::can_lose && outcome == Wait::lost) return;
+    if (Exchange::can_lose && outcome == Wait::lost) [[unlikely]] {
+      if (&gaps == &measured_) waited_in_vain_ = waited_in_vain_ + gap;
+      return;
+    }
     pulse_->show_left(left);
     if (!exchange_.in_sequence()) [[unlikely]] {
       ++unsampled_;
@@ -216,20 +226,21 @@ class LatencyLoop final : public Traffic {
     return exchange_.await(sent_at_, slowest());
   }
 
-  // Each judgement uses a time that was read before the last polls, so being descheduled here
-  // loses no ping.
+  // Each judgement uses a time that was read before the last polls, and leaves out our own pauses.
+  // So being descheduled here loses no ping.
   [[gnu::noinline]] Wait await()
     requires(!waits_by_itself)
   {
+    std::optional<RunningTime> running;
     for (Ticks now = sent_at_;; now = idle_->rest(sent_at_)) {
       const bool leader_has_ended = !round_.role.leads && pulse_->peer_sent();
       for (std::uint32_t polls = idle_->polls(); polls != 0; --polls)
         if (exchange_.answered()) return Wait::answered;
       if (stop_->raised()) return Wait::over;
       if (leader_has_ended || now >= ends_at_) return end_unanswered(now);
-      if (Exchange::can_lose && !round_.reliable && round_.role.leads &&
-          now - sent_at_ > patience() && exchange_.sent())
-        return lose();
+      if (!Exchange::can_lose || round_.reliable || !round_.role.leads) continue;
+      if (!running) running.emplace(clock_.rate());
+      if (running->at(now) - sent_at_ > patience() && exchange_.sent()) return lose();
     }
   }
 
@@ -244,7 +255,13 @@ class LatencyLoop final : public Traffic {
   }
 
   Wait lose() {
+    if (messages() != after_losses_ || lost_ == 0) {
+      lost_in_a_row_ = 0;
+      losing_since_ = sent_at_;
+    }
     ++lost_;
+    ++lost_in_a_row_;
+    after_losses_ = messages();
     if (faces_perftest())
       throw Error("a ping was lost", "a stock perftest cannot go on after that");
     if (round_.has_gpu)
@@ -276,7 +293,14 @@ class LatencyLoop final : public Traffic {
   Round round_;
 
   Ticks sent_at_;
+  Ticks began_at_;
+  Ticks time_is_up_at_ = Ticks::never();
   Ticks ends_at_ = Ticks::never();
+  Ticks waited_in_vain_;
+  // The latest run of lost pings, and the count of messages at its end.
+  Ticks losing_since_;
+  std::uint64_t lost_in_a_row_ = 0;
+  std::uint64_t after_losses_ = 0;
   Histogram measured_;
   Histogram unmeasured_;
   std::vector<std::uint64_t> kept_;
@@ -305,7 +329,7 @@ std::optional<Row> LatencyLoop<Exchange, ClockType, IdleType>::row(const Tally& 
   if (measured_.count() == 0)
     return row.partial && row.lost.value_or(0) == 0 ? std::nullopt : std::optional(row);
 
-  const double seconds = clock_.rate().seconds({measured_.sum()}) +
+  const double seconds = clock_.rate().seconds(Ticks{measured_.sum()} + waited_in_vain_) +
                          (static_cast<double>(measured_.count()) * in_seconds(round_.gap));
   row.seconds = seconds;
   if (seconds > 0) row.messages_per_second = static_cast<double>(measured_.count()) / seconds;

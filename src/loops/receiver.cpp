@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "base/error.h"
 
 namespace perftest {
@@ -11,6 +13,8 @@ Receiver::Receiver(const Bench& bench, const Round& round)
       round_(round),
       meter_(bench.clock->rate(), round.timing),
       expected_(round.timing ? endless : round.iterations * bench.lanes->each.size()),
+      running_(bench.clock->rate()),
+      reporter_(ArrivalReporter::of(bench, round)),
       // perftest sends no word when its time is up.
       ends_by_own_clock_(round.role.peer != PeerKind::perftest_ng || round.repeats),
       completions_(round.poll_batch) {
@@ -42,7 +46,12 @@ bool Receiver::step() {
     if (credits_) [[unlikely]]
       credits_->count(arrival.wr_id);
   }
-  meter_.found({.time = now, .messages = arrived_}, arrivals.size() < completions_.size());
+  const bool emptied = arrivals.size() < completions_.size();
+  meter_.found({.time = now, .messages = arrived_}, emptied);
+  if (reporter_) [[unlikely]] {
+    const Ticks before = std::exchange(last_reading_, now);
+    emptied ? reporter_->emptied(before, now, arrived_) : reporter_->arrived(arrived_);
+  }
   bench_.pulse->show_received(arrived_);
   if (!round_.role.sends) bench_.series->observe(now, arrived_);
   quiet_since_.reset();
@@ -51,6 +60,7 @@ bool Receiver::step() {
 }
 
 void Receiver::idle(Ticks now) {
+  if (reporter_) reporter_->emptied(now, bench_.clock->now(), arrived_);
   if (finished_) return;
   const auto peer_sent = bench_.pulse->peer_sent();
   if (!round_.role.sends && arrived_ > 0 && !peer_sent) bench_.series->observe(now, arrived_);
@@ -65,10 +75,9 @@ void Receiver::judge_silence(Ticks now, std::uint64_t peer_sent) {
     finished_ = true;
     return;
   }
-  // Time for the last of them to cross, even at 10 MiB/s.
-  const Duration patience = std::chrono::milliseconds(250 + (round_.message.bytes / 10'000));
-  if (!quiet_since_) quiet_since_ = now;
-  if (now < *quiet_since_ + bench_.clock->rate().ticks(patience)) return;
+  const Ticks running = running_.at(now);
+  if (!quiet_since_) quiet_since_ = running;
+  if (running < *quiet_since_ + bench_.clock->rate().ticks(round_.straggler_time())) return;
   if (round_.reliable)
     throw Error(fmt::format("the peer ended after {} of {} messages", arrived_, expected_), {},
                 "give the same --iters (-n) and --qp (-q) on both sides");
@@ -77,11 +86,15 @@ void Receiver::judge_silence(Ticks now, std::uint64_t peer_sent) {
 
 void Receiver::next_period() {
   meter_.roll();
+  if (reporter_) lost_before_period_ = reporter_->lost();
   finished_ = false;
 }
 
 Count Receiver::count(Ticks origin) const {
-  return {.total = arrived_, .window = meter_.window(origin)};
+  Count count{.total = arrived_, .window = meter_.window(origin), .backlog = meter_.backlog()};
+  if (round_.repeats && reporter_ && reporter_->lost() > lost_before_period_)
+    count.lost_in_period = reporter_->lost() - lost_before_period_;
+  return count;
 }
 
 }  // namespace perftest

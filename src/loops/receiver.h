@@ -5,8 +5,10 @@
 #include <vector>
 
 #include "loops/arrival_meter.h"
+#include "loops/arrival_reporter.h"
 #include "loops/credits.h"
 #include "loops/traffic.h"
+#include "measure/running_time.h"
 
 namespace perftest {
 
@@ -39,7 +41,11 @@ class Receiver {
   ArrivalMeter meter_;
   std::uint64_t expected_;
   std::uint64_t arrived_ = 0;
+  RunningTime running_;
   std::optional<Ticks> quiet_since_;
+  std::optional<ArrivalReporter> reporter_;
+  Ticks last_reading_;
+  std::uint64_t lost_before_period_ = 0;
   bool finished_ = false;
   bool ends_by_own_clock_;
   std::optional<CreditGiver> credits_;

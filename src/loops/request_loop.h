@@ -8,6 +8,8 @@
 #include <vector>
 
 #include "loops/traffic.h"
+#include "measure/outage.h"
+#include "measure/running_time.h"
 #include "measure/samples.h"
 #include "measure/schedule.h"
 
@@ -21,6 +23,7 @@ namespace perftest {
 //   collect(answered)  polls once, and calls that with each number, before it checks the data;
 //   lost(n, now), sampled(n, ticks), add_to(tally) and add_to(row) keep its own books;
 //   is_quiet()         once nothing of its own is in flight;
+//   may_reprobe(n)     if, after n requests, it wants the path to itself for `reprobe()`;
 //   closing            is how many more it needs to end a timed run.
 template <class Requests, class ClockType = Clock, class IdleType = Idle>
 class RequestLoop final : public Traffic {
@@ -31,6 +34,7 @@ class RequestLoop final : public Traffic {
         round_(round),
         clock_(clock),
         idle_(&idle),
+        running_(clock.rate()),
         window_(round.load ? requests_.window() : 1),
         flights_(flights_for(round, window_)),
         samples_(0, round.keeps_samples ? round.iterations : 0) {
@@ -46,7 +50,7 @@ class RequestLoop final : public Traffic {
     if (!opening) return;
     opening_ = *opening;
     if (!round_.timing) end_ = round_.added_warm_up + round_.iterations - opening_;
-    began_at_ = had_room_at_ = clock_.now();
+    started_at_ = last_answer_at_ = began_at_ = had_room_at_ = clock_.now();
     if (round_.added_warm_up == 0) start_timing(began_at_);
     run();
   }
@@ -58,6 +62,10 @@ class RequestLoop final : public Traffic {
                 .sent = Count{.total = opening_ + next_},
                 .pings_lost = lost_};
     requests_.add_to(tally);
+    *tally.pings_lost += unsent_;
+    if (oldest_ == next_ &&
+        is_outage(answered_, posted_at_last_answer_, next_ - posted_at_last_answer_))
+      tally.stopped_at = clock_.rate().seconds(last_answer_at_ - started_at_);
     return tally;
   }
 
@@ -80,9 +88,9 @@ class RequestLoop final : public Traffic {
       row.seconds = rate.seconds(window_end_ - window_start_);
       row.messages_per_second = static_cast<double>(row.latency->gaps.count()) / *row.seconds;
     }
-    if (row.latency && halves_)
-      row.split = {*halves_->first.take(LatencyKind::round_trip, rate),
-                   *halves_->second.take(LatencyKind::round_trip, rate)};
+    if (auto first = halves_ ? halves_->first.take(LatencyKind::round_trip, rate) : std::nullopt)
+      row.split = {std::move(*first), *halves_->second.take(LatencyKind::round_trip, rate)};
+    row.impossible_timestamps = impossible_stamps_;
     requests_.add_to(row, local, remote);
     return row;
   }
@@ -91,6 +99,7 @@ class RequestLoop final : public Traffic {
   struct Flight {
     Ticks timed_from;
     Ticks posted_at;
+    Ticks posted_running;  // By the clock that leaves out our pauses.
     bool is_measured = false;
     bool is_settled = true;
   };
@@ -119,7 +128,8 @@ class RequestLoop final : public Traffic {
       const Ticks now = clock_.now();
       bench_.series->observe(now, answered_);
       const bool heard = requests_.collect([this](std::uint64_t number) { return settle(number); });
-      retire(heard ? Ticks{} : now);
+      const Ticks running = running_.at(now);
+      retire(heard ? Ticks{} : running);
       if (oldest_ >= end_ && requests_.is_quiet()) return;
       if (post_next(now) || heard)
         busy_at = now;
@@ -135,6 +145,10 @@ class RequestLoop final : public Traffic {
     if (!is_closing_ && (due >= ends_at_ || now >= ends_at_ + ticks(std::chrono::seconds(1))))
       close(due);
     if (next_ >= end_ || due > now) return false;
+    if (end_ - next_ == Requests::closing && !has_reprobed_ && requests_.may_reprobe(next_)) {
+      if (oldest_ == next_) reprobe(due);
+      return false;
+    }
     if (next_ - oldest_ == flights_.size() || next_ - std::max(oldest_, overtaken_) >= window_ ||
         !requests_.prepare(next_)) {
       if (!std::exchange(was_blocked_, true) && due >= had_room_at_) blocked_since_ = now;
@@ -148,12 +162,26 @@ class RequestLoop final : public Traffic {
                              timed_from >= opens_at_ && timed_from < closes_at_;
     flight(next_) = {.timed_from = timed_from,
                      .posted_at = posted_at,
+                     .posted_running = running_.at(posted_at),
                      .is_measured = is_measured,
                      .is_settled = false};
     if (++next_ == round_.added_warm_up) start_timing(timed_from);
     if (is_measured && measured_++ == 0) window_start_ = timed_from;
     if (schedule_) keep_schedule(due, posted_at, is_measured);
     return true;
+  }
+
+  // The last requests tell the peer that the run is over, so this comes before them. Their schedule
+  // and the measured time both leave the pause out.
+  void reprobe(Ticks due) {
+    has_reprobed_ = true;
+    requests_.reprobe();
+    if (is_closing_) return;
+    const Ticks now = clock_.now();
+    began_at_ = began_at_ + (now - due);
+    if (measured_ == 0) return;
+    window_start_ = window_start_ + (now - std::min(now, std::max(due, window_end_)));
+    window_end_ = now;
   }
 
   // A request is the generator's fault if it left a whole gap after it could have.
@@ -174,13 +202,18 @@ class RequestLoop final : public Traffic {
   void close(Ticks due) {
     is_closing_ = true;
     end_ = next_ + Requests::closing;
-    if (round_.load && due < closes_at_)
-      unsent_ = static_cast<std::uint64_t>(clock_.rate().seconds(closes_at_ - due) * *round_.load);
+    if (!round_.load || due >= closes_at_) return;
+    const Ticks first = std::max(due, opens_at_);
+    unsent_ = static_cast<std::uint64_t>(
+        std::max(1.0, std::round(clock_.rate().seconds(closes_at_ - first) * *round_.load)));
+    window_end_ = std::max(window_end_, closes_at_);
   }
 
   // False for an answer that nothing awaits.
   bool settle(std::uint64_t number) {
     const Ticks now = clock_.now();
+    last_answer_at_ = now;
+    posted_at_last_answer_ = next_;
     if (number < oldest_ || number >= next_ || flight(number).is_settled) return false;
     Flight& answered = flight(number);
     answered.is_settled = true;
@@ -192,28 +225,31 @@ class RequestLoop final : public Traffic {
     if (!samples_.record(sample, answered.is_measured)) return true;
     window_end_ = std::max(window_end_, now);
     requests_.sampled(number, sample);
-    if (halves_) split(sample, now);
+    if (halves_) split(sample, now - answered.posted_at, now);
     return true;
   }
 
-  // The device's clock is taken to have been read half-way through the call.
-  void split(Ticks sample, Ticks seen_at) {
+  // The device's clock is taken to have been read half-way through the call. A timestamp that lies
+  // outside its round trip by more than that reading can be off is counted, and gives no sample.
+  void split(Ticks sample, Ticks round_trip, Ticks seen_at) {
     const Ticks before = clock_.now();
     const double age = bench_.stamps->age() * clock_.rate().per_second;
-    const Ticks asked_at = before + Ticks{(clock_.now() - before).count / 2};
-    const double told = age - static_cast<double>((asked_at - seen_at).count);
-    const double possible = std::clamp(told, 0.0, static_cast<double>(sample.count));
+    const Ticks half_call{(clock_.now() - before).count / 2};
+    const double told = age - static_cast<double>((before + half_call - seen_at).count);
+    const double possible = std::clamp(told, 0.0, static_cast<double>(round_trip.count));
+    constexpr std::chrono::nanoseconds coarsest_step(100);
     if (std::abs(told - possible) >
-            static_cast<double>(ticks(std::chrono::milliseconds(1)).count) &&
-        ++impossible_stamps_ > 10 + (answered_ / 2))
-      throw Error("the device's timestamps cannot be trusted", "most lie outside their round trips",
-                  "leave out --timestamps adapter");
+        static_cast<double>((before - seen_at + half_call + ticks(coarsest_step)).count)) {
+      ++impossible_stamps_;
+      return;
+    }
     const Ticks in_host{static_cast<std::uint64_t>(possible)};
     halves_->first.record(sample - in_host);
     halves_->second.record(in_host);
   }
 
-  // Passes over those that have been answered, and gives up those that were overdue at `now`.
+  // Passes over those that have been answered, and gives up those that were overdue at `now`, which
+  // is by the clock that leaves out our pauses.
   void retire(Ticks now) {
     for (; oldest_ < next_; ++oldest_) {
       const Flight& oldest = flight(oldest_);
@@ -221,7 +257,7 @@ class RequestLoop final : public Traffic {
       const Duration least = std::chrono::milliseconds(
           answered_ + lost_ == 0 ? 1000 + (round_.message.bytes / 500) : 100);
       if (round_.reliable ||
-          now <= oldest.posted_at + std::max(ticks(least), Ticks{10 * slowest_.count}))
+          now <= oldest.posted_running + std::max(ticks(least), Ticks{10 * slowest_.count}))
         return;
       ++lost_;
       requests_.lost(oldest_, now);
@@ -233,13 +269,17 @@ class RequestLoop final : public Traffic {
   Round round_;
   ClockType clock_;
   const IdleType* idle_;
+  RunningTime running_;
   std::size_t window_;
   std::vector<Flight> flights_;
   Samples samples_;
   std::optional<std::pair<Samples, Samples>> halves_;
   std::optional<Schedule> schedule_;
 
-  Ticks began_at_;
+  Ticks started_at_;
+  Ticks began_at_;  // The schedule's origin, which a pause for probes moves.
+  Ticks last_answer_at_;
+  std::uint64_t posted_at_last_answer_ = 0;
   Ticks opens_at_;
   Ticks closes_at_ = Ticks::never();
   Ticks ends_at_ = Ticks::never();
@@ -262,6 +302,7 @@ class RequestLoop final : public Traffic {
   std::uint64_t impossible_stamps_ = 0;
   bool was_blocked_ = false;
   bool is_closing_ = false;
+  bool has_reprobed_ = false;
 };
 
 // One completion, through the device's timestamps if they are wanted.

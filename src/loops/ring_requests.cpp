@@ -71,6 +71,8 @@ class RingRequests {
     return true;
   }
 
+  [[nodiscard]] static bool may_reprobe(std::uint64_t /*requests*/) { return false; }
+  static void reprobe() {}
   static void lost(std::uint64_t /*number*/, Ticks /*now*/) {}
   static void sampled(std::uint64_t /*number*/, Ticks /*sample*/) {}
   static void add_to(Tally& /*tally*/) {}

@@ -26,7 +26,7 @@ class LaneSender final : public Sender {
     longest_burst_ = std::max<std::uint64_t>(lists, 1) * list.length;
     for (const Lane& lane : bench.lanes->each)
       streams_.push_back(&storage_.emplace_back(lane, round, streams_.size()));
-    is_gated_ = pacer_ || round.credit_depth > 0;
+
     if (round.credit_depth > 0)
       for (const Lane& lane : bench.lanes->each) counters_of(lane).granted = 0;
     if (round.per_port) meter_.tell_ports_apart([this] { return second_half(); });
@@ -122,7 +122,7 @@ class LaneSender final : public Sender {
     }
   }
 
-  // Under a rate limit or credits, room in a queue is not enough. The lanes take turns.
+  // The lanes take turns.
   [[gnu::noinline]] bool step_gated() {
     const bool completed = !collect().empty();
     const std::uint64_t before = posted_;
@@ -132,8 +132,11 @@ class LaneSender final : public Sender {
       const Ticks now = bench_.clock->now();
       if (round_.timing) observe(now);
       await_pace(now);
-      due = std::min(due, pacer_->due(now));
+      due = std::min(due, pacer_->due(now, posted_, round_.timing ? endless : total_));
     }
+    // Only whole lists are posted.
+    if (delivery_)
+      due = std::min(due, delivery_->allowed() / round_.list.length * round_.list.length);
     for (std::size_t blocked = 0; posting_ && posted_ < due && blocked < streams_.size();) {
       Stream& stream = *streams_[next_to_fill_];
       if (++next_to_fill_ == streams_.size()) next_to_fill_ = 0;
@@ -234,7 +237,7 @@ class LaneSender final : public Sender {
   std::uint64_t longest_burst_ = 0;
   std::size_t next_to_fill_ = 0;
   bool filling_ = false;
-  bool is_gated_ = false;
+
   std::vector<ibv_wc> completions_ = std::vector<ibv_wc>(round_.poll_batch);
   std::vector<Stream*> credited_ = std::vector<Stream*>(round_.poll_batch);
 };
@@ -246,11 +249,20 @@ Sender::Sender(const Bench& bench, const Round& round)
       meter_(bench.clock->rate(), round.timing),
       pacer_(Pacer::of(round.pace, bench.clock->rate())),
       round_(round),
-      awaits_pace_(pacer_ && !round.timing),
-      total_(round.iterations * bench.lanes->each.size()) {}
+      is_gated_(pacer_ || round.credit_depth > 0),
+      total_(round.iterations * bench.lanes->each.size()),
+      awaits_pace_(pacer_ && !round.timing) {}
+
+// Messages that are not signalled have left too, once nothing before them awaits its completion.
+void Sender::watch_delivery(Ticks now) {
+  const bool is_held = posted_ + round_.list.length > delivery_->allowed();
+  delivery_->observe(now, posted_, is_held && !awaits_completion() ? posted_ : completed_);
+}
 
 void Sender::begin() {
   const Ticks now = bench_.clock->now();
+  delivery_ = DeliveryWatch::of(bench_, round_, now);
+  is_gated_ = is_gated_ || (delivery_ && delivery_->has_credits());
   if (pacer_) meter_.keep_to_bursts(pacer_->burst_ticks());
   meter_.begin(now);
   if (pacer_) pacer_->start(now);
@@ -268,6 +280,7 @@ void Sender::await_pace(Ticks now) {
 void Sender::next_period() {
   meter_.roll();
   period_is_over_ = false;
+  if (delivery_) delivery_->next_period();
 }
 
 bool Sender::finished() const {
@@ -281,7 +294,9 @@ bool Sender::finished() const {
 }
 
 Count Sender::count(Ticks origin) const {
-  return {.total = posted_, .window = meter_.window(origin), .lanes = posted_on_each()};
+  Count count{.total = posted_, .window = meter_.window(origin), .lanes = posted_on_each()};
+  if (delivery_) delivery_->add_to(count);
+  return count;
 }
 
 std::unique_ptr<Sender> make_sender(const Bench& bench, const Round& round) {

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 
+#include "loops/delivery_watch.h"
 #include "loops/pacer.h"
 #include "loops/traffic.h"
 #include "measure/rate_meter.h"
@@ -40,6 +41,8 @@ class Sender {
     meter_.observe(mark);
     bench_.series->observe(now, completed_);
     meter_.may_open(mark, posted_);
+    if (delivery_) [[unlikely]]
+      watch_delivery(now);
     if (posting_ && meter_.is_over(now)) [[unlikely]] {
       period_is_over_ = posting_ = round_.repeats;
       completed_at_deadline_ = completed_;
@@ -52,18 +55,22 @@ class Sender {
   Bench bench_;
   RateMeter meter_;
   std::optional<Pacer> pacer_;
+  std::optional<DeliveryWatch> delivery_;
   Round round_;
   std::uint64_t posted_ = 0;
   std::uint64_t completed_ = 0;
   bool posting_ = true;
+  // Under a rate limit or credits, room in a queue is not enough.
+  bool is_gated_;
+  std::uint64_t total_;
 
  private:
+  void watch_delivery(Ticks now);
   [[nodiscard]] virtual bool awaits_completion() const = 0;
   [[nodiscard]] virtual std::vector<std::uint64_t> posted_on_each() const = 0;
 
   bool awaits_pace_;
   bool period_is_over_ = false;
-  std::uint64_t total_;
   std::uint64_t completed_at_deadline_ = 0;
 };
 

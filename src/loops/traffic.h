@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -18,6 +19,9 @@
 namespace perftest {
 
 class Wire;
+
+// For a timed round, which has no count.
+inline constexpr std::uint64_t endless = std::uint64_t{1} << 62U;
 
 // What a loop works with. All of it outlives the loop.
 struct Bench {
@@ -51,6 +55,18 @@ struct Round {
   std::uint32_t credit_depth = 0;  // this side's receive depth, where there are credits
   bool per_port = false;
   bool repeats = false;  // `timing` is one period of many
+  bool is_paced = false;
+  bool tests_overload = false;
+  // These four are for an unreliable stream between our own ends.
+  bool reports_arrivals = false;
+  bool watches_writes = false;
+  std::uint64_t receive_window = endless;  // The receive credits that this side gives.
+  Duration timeout{};
+
+  // How long the last message may take to cross, even at 10 MiB/s.
+  [[nodiscard]] Duration straggler_time() const {
+    return std::chrono::milliseconds(250 + (message.bytes / 10'000));
+  }
 
   // Latency only.
   std::uint64_t added_warm_up = 0;
@@ -115,8 +131,5 @@ class Traffic {
 
 // How the wait for an answer ended.
 enum class Wait : std::uint8_t { answered, lost, over };
-
-// For a timed round, which has no count.
-inline constexpr std::uint64_t endless = std::uint64_t{1} << 62U;
 
 }  // namespace perftest

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "measure/outage.h"
+
 namespace perftest {
 namespace {
 
@@ -12,21 +14,38 @@ class Direction {
       : rules_(rules),
         sent_(sender.sent),
         received_(receiver.received),
+        changes_seen_(receiver.changes_seen),
         partial_(sender.partial || receiver.partial) {}
+
+  [[nodiscard]] bool is_confirmed() const {
+    return rules_.reliable || received_ || !sent_ || sent_->is_confirmed;
+  }
+
+  // When the path died, if the sender went on and nothing more arrived.
+  [[nodiscard]] std::optional<double> stopped_at() const {
+    if (!sent_ || !sent_->last_arrival || partial_) return std::nullopt;
+    const auto [arrived, sent, seconds] = *sent_->last_arrival;
+    const auto in_all = received_ ? received_->total : changes_seen_;
+    const bool has_stopped =
+        arrived > 0 && in_all == arrived && is_outage(arrived, sent, sent_->total - sent);
+    return has_stopped ? std::optional(seconds) : std::nullopt;
+  }
 
   [[nodiscard]] std::optional<std::uint64_t> lost() const {
     if (rules_.reliable) return 0;
     // After a stop, what had not arrived may still have been on its way.
-    if (!sent_ || !received_ || partial_) return std::nullopt;
+    if (!sent_) return received_ ? received_->lost_in_period : std::nullopt;
+    if (!received_ || partial_) return sent_->lost_in_period;
     return sent_->total - std::min(sent_->total, received_->total);
   }
 
   // The rate of what arrived, by the sender's clock wherever that is right.
   [[nodiscard]] std::optional<Window> delivered() const {
     if (!sent_ || !sent_->window) return received_ ? received_->window : std::nullopt;
-    if (!received_ || lost().value_or(0) == 0) return sent_->window;
-
     Window window = *sent_->window;
+    if (changes_seen_ == 0U && !partial_)
+      return Window{.opened_at = window.opened_at, .seconds = window.seconds};
+    if (!received_ || lost().value_or(0) == 0) return window;
     const double share = static_cast<double>(received_->total) / static_cast<double>(sent_->total);
     window.messages = static_cast<std::uint64_t>(static_cast<double>(window.messages) * share);
     // A counted sender's window holds the whole run, even a tail that was all lost.
@@ -36,7 +55,9 @@ class Direction {
   }
 
   [[nodiscard]] std::optional<Window> as_received() const {
-    if (!received_ || !received_->window) return delivered();
+    // Only a paced sender knows how much time its last burst stands for.
+    if (!received_ || !received_->window || (rules_.paced && lost().value_or(0) == 0))
+      return delivered();
     // A receiver that caught up only near the end has timed too little to speak for the run.
     const bool covers_run = rules_.timed || received_->window->messages >= received_->total / 2;
     return covers_run || !sent_ || !sent_->window ? received_->window : delivered();
@@ -46,6 +67,7 @@ class Direction {
   BandwidthRules rules_;
   std::optional<Count> sent_;
   std::optional<Count> received_;
+  std::optional<std::uint64_t> changes_seen_;
   bool partial_;
 };
 
@@ -79,10 +101,33 @@ void set_sum(Row& row, BandwidthRules rules, const Window& out, const Window& in
                            std::min(out.opened_at, in.opened_at);
     row.seconds = seconds;
     row.messages_per_second = static_cast<double>(out.messages + in.messages) / seconds;
+    // Each direction is shown over that same time, so that the two add up to the total.
+    row.outward->seconds = row.inward->seconds = seconds;
   }
   // The two peaks need not coincide, so they are never added.
   row.peak_messages_per_second =
       std::max({*row.messages_per_second, out.peak_per_second, in.peak_per_second});
+}
+
+void set_as_sender(Row& row, BandwidthRules rules, const Count& sent, const Direction& out,
+                   const Direction& in) {
+  row.messages = shown_count(rules, sent);
+  if (row.partial && sent.window) row.messages = sent.window->messages;
+  row.lost = out.lost();
+  const auto outward = out.delivered();
+  const auto inward = in.delivered();
+  if (rules.timed && outward) row.messages = outward->messages;
+  if (outward) row.outward_per_second = outward->per_second();
+  row.credit_wait = sent.credit_wait;
+  if (rules.bidirectional && outward && inward) {
+    set_sum(row, rules, *outward, *inward);
+    row.both_directions = true;
+    const auto lost_inward = in.lost();
+    if (lost_inward && (row.lost || *lost_inward > 0))
+      row.lost = row.lost.value_or(0) + *lost_inward;
+  } else {
+    set_rate(row, outward);
+  }
 }
 
 }  // namespace
@@ -93,21 +138,7 @@ std::optional<Row> bandwidth_row(BandwidthRules rules, const Tally& local, const
   Row row{.size_bytes = local.size_bytes, .partial = local.partial || remote.partial};
 
   if (local.sent) {
-    row.messages = shown_count(rules, *local.sent);
-    if (row.partial && local.sent->window) row.messages = local.sent->window->messages;
-    row.lost = out.lost();
-    const auto outward = out.delivered();
-    const auto inward = in.delivered();
-    if (rules.timed && outward) row.messages = outward->messages;
-    if (rules.bidirectional && outward && inward) {
-      set_sum(row, rules, *outward, *inward);
-      row.both_directions = true;
-      const auto lost_inward = in.lost();
-      if (lost_inward && (row.lost || *lost_inward > 0))
-        row.lost = row.lost.value_or(0) + *lost_inward;
-    } else {
-      set_rate(row, outward);
-    }
+    set_as_sender(row, rules, *local.sent, out, in);
   } else if (local.received) {
     row.messages = shown_count(rules, *local.received);
     row.lost = in.lost();
@@ -121,6 +152,8 @@ std::optional<Row> bandwidth_row(BandwidthRules rules, const Tally& local, const
     return std::nullopt;
   }
   if (row.partial && (row.messages == 0 || !row.seconds)) return std::nullopt;
+  row.is_confirmed = out.is_confirmed() && in.is_confirmed();
+  row.stopped_at = out.stopped_at() ? out.stopped_at() : in.stopped_at();
   return row;
 }
 

@@ -10,6 +10,7 @@ struct BandwidthRules {
   bool timed = false;
   bool reliable = true;
   bool bidirectional = false;
+  bool paced = false;
 };
 
 // The row that a side reports, from its own tally and the peer's. Nothing if neither measured.

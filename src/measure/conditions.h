@@ -47,6 +47,12 @@ struct Conditions {
   Figure sent_size_bytes;
   Figure sent_messages;
   Figure empty_polls;
+
+  // Before any packet's header. The coding is 8b/10b to 5 GT/s, and 128b/130b or better from there.
+  [[nodiscard]] Figure pcie_bits_per_second() const {
+    if (!pcie_gigatransfers || !pcie_lanes) return std::nullopt;
+    return *pcie_gigatransfers * 1e9 * *pcie_lanes * (pcie_gigatransfers <= 5 ? 0.8 : 128.0 / 130);
+  }
 };
 
 // By their names in a document, and on the wire.

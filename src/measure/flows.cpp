@@ -8,52 +8,38 @@
 namespace perftest {
 namespace {
 
-constexpr Quantile lower_quartile{250'000};
 constexpr Quantile middle{500'000};
 
-template <class Number>
-Number part_way_up(std::vector<Number> values, int parts) {
-  if (values.empty()) return 0;
-  const auto chosen = values.begin() + ((std::ssize(values) - 1) / parts);
-  std::ranges::nth_element(values, chosen);
-  return *chosen;
-}
-
-// What the other flows make one expect.
-struct Norm {
-  double gap;
-  std::uint64_t delivered;
-};
-
-Health health_of(const FlowResult& result, Norm norm) {
+Health health_of(const FlowResult& result, bool others_are_busy) {
   const auto& lost = result.count.lost;
+  if (result.count.stopped_at) return Health::dead;
   // Where loss is unknown, silence beside busy neighbours is the only sign.
-  if (result.delivered == 0 && (lost ? *lost > 0 : norm.delivered > 1)) return Health::dead;
+  if (result.delivered == 0)
+    return (lost ? *lost > 0 : others_are_busy) ? Health::dead : Health::untested;
   if (lost.value_or(0) > 0) return Health::lossy;
-  const auto& gaps = result.gaps;
-  return gaps && gaps->count() >= fewest_samples_for_speed &&
-                 gaps->at(lower_quartile) > 2 * norm.gap
-             ? Health::slow
-             : Health::good;
+  if (result.is_slow) return Health::slow;
+  return lost ? Health::good : Health::unconfirmed;
 }
 
 }  // namespace
 
-void rank(std::vector<FlowResult>& flows, Speed speed) {
-  std::vector<double> medians;
-  std::vector<std::uint64_t> deliveries;
-  for (const FlowResult& result : flows) {
-    if (result.gaps) medians.push_back(result.gaps->at(middle));
-    if (result.delivered > 0) deliveries.push_back(result.delivered);
-  }
-  // With two paths, half of the flows may be on the slow one.
-  const Norm norm{.gap = speed == Speed::judged ? part_way_up(medians, 4) : HUGE_VAL,
-                  .delivered = part_way_up(deliveries, 2)};
+FlowMedian reference_flow(std::vector<FlowMedian> medians) {
+  const auto chosen = medians.begin() + ((std::ssize(medians) - 1) / 4);
+  std::ranges::nth_element(medians, chosen, {}, &FlowMedian::ticks);
+  return *chosen;
+}
+
+void rank(std::vector<FlowResult>& flows) {
+  const auto delivering = [&](std::uint64_t least) {
+    return std::ranges::count_if(flows,
+                                 [&](const FlowResult& flow) { return flow.delivered >= least; });
+  };
+  const bool others_are_busy = 2 * delivering(2) > delivering(1);
 
   using Badness = std::tuple<Health, std::uint64_t, double, std::uint64_t>;
   std::vector<std::pair<Badness, FlowResult*>> order;
   for (FlowResult& result : flows) {
-    result.health = health_of(result, norm);
+    result.health = health_of(result, others_are_busy);
     const FlowCount& count = result.count;
     order.emplace_back(
         Badness(result.health, count.lost.value_or(0), result.gaps ? result.gaps->at(middle) : 0,
@@ -78,6 +64,18 @@ Strays operator+(const Strays& a, const Strays& b) {
           .unmatched = sum(&Strays::unmatched),
           .dropped_from_ring = sum(&Strays::dropped_from_ring),
           .unsent = sum(&Strays::unsent)};
+}
+
+Strays operator-(const Strays& now, const Strays& before) {
+  const auto gain = [&](std::optional<std::uint64_t> Strays::* count) {
+    return now.*count ? std::optional(*(now.*count) - (before.*count).value_or(0)) : std::nullopt;
+  };
+  return {.foreign = now.foreign - before.foreign,
+          .too_short = now.too_short - before.too_short,
+          .oversized = now.oversized - before.oversized,
+          .unmatched = gain(&Strays::unmatched),
+          .dropped_from_ring = gain(&Strays::dropped_from_ring),
+          .unsent = gain(&Strays::unsent)};
 }
 
 }  // namespace perftest

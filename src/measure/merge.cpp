@@ -21,6 +21,9 @@ void add_count(std::optional<Count>& sum, const std::optional<Count>& more) {
   if (!more) return;
   if (!sum) sum.emplace();
   sum->total += more->total;
+  sum->is_confirmed = more->is_confirmed;
+  sum->credit_wait = std::max(sum->credit_wait, more->credit_wait);
+  sum->backlog = std::max(sum->backlog, more->backlog);
   if (more->window)
     sum->window = sum->window ? spanning(*sum->window, *more->window) : *more->window;
   if (more->lanes.empty()) sum->lanes.push_back(more->total);
@@ -70,6 +73,7 @@ Tally merge_tallies(std::vector<Tally> threads) {
     add_count(sum.sent, tally.sent);
     add_count(sum.received, tally.received);
     add_known(sum.pings_lost, tally.pings_lost);
+    add_known(sum.changes_seen, tally.changes_seen);
   }
   sum.threads = std::move(threads);
   return sum;
@@ -87,14 +91,19 @@ std::optional<Row> merge_rows(std::vector<Row> threads, const std::optional<Band
   if (!sum) return sum;
 
   sum->lost.reset();
+  sum->is_confirmed = std::ranges::all_of(threads, &Row::is_confirmed);
+  sum->is_overload_test = std::ranges::all_of(threads, &Row::is_overload_test);
   for (Row& row : threads) {
+    if (!sum->stopped_at) sum->stopped_at = row.stopped_at;
+    sum->frames_before_joining += row.frames_before_joining;
+    sum->impossible_timestamps += row.impossible_timestamps;
     add_known(sum->lost, row.lost);
     add_known(sum->strays, row.strays);
     std::ranges::move(std::exchange(row.flows, {}), std::back_inserter(sum->flows));
   }
   // Each thread's rules pass over the others' frames.
   if (sum->strays) sum->strays->unmatched.reset();
-  rank(sum->flows, Speed::ignored);
+  rank(sum->flows);
   sum->threads = std::move(threads);
   return sum;
 }

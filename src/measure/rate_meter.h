@@ -30,10 +30,10 @@ class RateMeter {
 
   void observe(Mark mark) {
     if (closed_) return;
-    if (mark.messages != last_.messages) last_ = mark;
     peak_.end(mark);
-    if (mark.time >= closes_at_) [[unlikely]]
-      close(mark);
+    if (mark.time >= next_edge_) [[unlikely]]
+      pass_edge(mark);
+    if (mark.messages != last_.messages && !closed_) last_ = mark;
   }
 
   // `count` says how many of the messages so far were on the second port. It is asked only as the
@@ -48,12 +48,16 @@ class RateMeter {
   void close(Mark mark);
   [[nodiscard]] bool is_over(Ticks now) const { return now >= ends_at_; }
 
-  // A window that is still open ends at the last completion. One stopped within the first margin
-  // covers what there is. `origin` is the moment that the two sides agreed to start at.
+  // A window that is still open ends at the last completion, or when its burst has had its time.
+  // One stopped within the first margin covers what there is. `origin` is the moment that the two
+  // sides agreed to start at.
   [[nodiscard]] std::optional<Window> window(Ticks origin) const;
 
  private:
   void open(Mark mark);
+  void pass_edge(Mark mark);
+  // The count at an edge of the window, from the first reading after it.
+  [[nodiscard]] Mark at_edge(Ticks edge, Mark reading) const;
   // The last burst that is due by `time`, but none before `earliest`.
   [[nodiscard]] Ticks on_a_burst(Ticks time, Ticks earliest) const;
 
@@ -67,6 +71,10 @@ class RateMeter {
   Ticks margin_ends_at_;
   Ticks closes_at_ = Ticks::never();
   Ticks ends_at_ = Ticks::never();
+  Ticks next_edge_ = Ticks::never();
+  bool has_passed_margin_ = false;
+  // What lay between the end of the margin and the first reading after it.
+  Mark missed_;
   std::optional<Mark> first_;
   Mark last_;
   bool closed_ = false;

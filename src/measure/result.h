@@ -22,11 +22,26 @@ struct Window {
   [[nodiscard]] double per_second() const { return static_cast<double>(messages) / seconds; }
 };
 
+// The last news that a sender had of its messages arriving.
+struct LastArrival {
+  std::uint64_t arrived = 0;  // The receiver's count then.
+  std::uint64_t sent = 0;     // Any message after these left after that news.
+  double seconds = 0;         // Since the first post.
+};
+
 // One end's view of one direction.
 struct Count {
   std::uint64_t total = 0;  // margins included
   std::optional<Window> window;
   std::vector<std::uint64_t> lanes;  // of the total, where a sender has several
+  std::optional<LastArrival> last_arrival;
+  // In an endless run: whether the window is of what arrived, and what is known to be lost in it.
+  bool is_confirmed = false;
+  std::optional<std::uint64_t> lost_in_period;
+  // The share of the time for which a shallow receive queue held the sender back.
+  double credit_wait = 0;
+  // The most messages that a receiver took without emptying its queue.
+  std::uint64_t backlog = 0;
 };
 
 // What one side tells the other after a round. What it did not do, or does not say, is absent.
@@ -40,6 +55,11 @@ struct Tally {
   std::vector<FlowCount> flows;  // as they were received
   std::vector<std::uint64_t> series;
   std::vector<Tally> threads;  // if there are several
+  // How often the target of plain UC writes saw its buffer change.
+  std::optional<std::uint64_t> changes_seen;
+  std::optional<std::uint64_t> dropped_by_receiver;
+  std::optional<double> stopped_at;  // When a latency client's answers stopped for good.
+  double descheduled_seconds = 0;
 };
 
 enum class LatencyKind : std::uint8_t { half_round_trip, round_trip, from_due };
@@ -72,6 +92,17 @@ struct Split {
   Latency in_host;
 };
 
+// One device's part in a row, where there are several.
+struct DeviceShare {
+  std::string name;
+  std::uint32_t threads = 0;
+  double messages_per_second = 0;
+  double seconds = 0;
+  double descheduled_seconds = 0;
+  std::optional<double> link_bits_per_second;
+  std::optional<double> offered_per_second;
+};
+
 // The result for one message size. What is unknown is absent.
 struct Row {
   std::uint32_t size_bytes = 0;
@@ -98,6 +129,18 @@ struct Row {
   std::vector<std::uint64_t> series;
   std::vector<std::uint64_t> qp_messages;
   std::vector<Row> threads;
+  std::vector<DeviceShare> devices;
+  std::string device;                                // Of one thread's row.
+  std::optional<double> stopped_at;                  // Nothing got through after so many seconds.
+  std::optional<std::uint64_t> dropped_by_receiver;  // These are among `lost`.
+  bool is_confirmed = true;                          // Otherwise the rate is of what was sent.
+  bool is_overload_test = false;  // It offers more than the path may carry, so loss is a result.
+  // Under a rate limit: that limit, and what this side's direction achieved.
+  std::optional<double> limit_per_second;
+  std::optional<double> outward_per_second;
+  double credit_wait = 0;
+  std::uint64_t frames_before_joining = 0;  // A raw stream began before its server listened.
+  std::uint64_t impossible_timestamps = 0;
 
   // More than one request in a hundred left late, through no fault of the peer's.
   [[nodiscard]] bool generator_fell_behind() const { return load && load->late * 100 > messages; }

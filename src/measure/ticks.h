@@ -36,6 +36,7 @@ struct TickRate {
 struct Timing {
   Duration duration{};
   Duration margin{};
+  bool is_period = false;  // It is one period of an endless run.
 };
 
 }  // namespace perftest

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "parameters/command_line.h"
+#include "parameters/defaults.h"
 #include "parameters/plan.h"
 #include "parameters/refusals.h"
 #include "parameters/value.h"
@@ -53,6 +54,22 @@ void refuse_beyond_cluster(Request line) {
   refuse_if(line.gpu_touches_for_ever.has_value(), "--gpu_touch cannot run");
 }
 
+// A limit that the user sets on the bandwidth takes the place of ours.
+std::uint32_t full_directions(const Request& line, Pairing pairing) {
+  const bool sets_limit =
+      line.least_bandwidth ||
+      std::ranges::count(line.requirements, Measure::bandwidth, &Requirement::measure) > 0;
+  const bool is_datagram = line.transport == Transport::ud ||
+                           (line.transport == Transport::srd && line.test.verb == Verb::send);
+  const std::uint32_t size =
+      line.sizes ? line.sizes->back()
+                 : line.size_bytes.value_or(is_datagram ? 0 : defaults::size_bytes(line.test));
+  if (pairing > Pairing::ring || line.test.is_latency() || size < 64 * kibibyte ||
+      line.rate_limit || line.verifies() || sets_limit)
+    return 0;
+  return line.bidirectional ? 2 : 1;
+}
+
 }  // namespace
 
 ClusterPlan plan_cluster(const std::vector<std::string>& arguments) {
@@ -75,6 +92,7 @@ ClusterPlan plan_cluster(const std::vector<std::string>& arguments) {
                    .junit_path = invocation.text("junit"),
                    .save_path = invocation.text("save")};
   plan.rules.is_latency = test->is_latency();
+  plan.rules.full_directions = full_directions(plan.request, plan.rules.pairing);
   refuse_beyond_cluster(plan.request);
   return plan;
 }

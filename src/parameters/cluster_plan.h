@@ -23,6 +23,8 @@ struct FleetRules {
   bool judges_local = false;
   std::uint32_t most_retests = 500;
   bool is_latency = false;
+  // Where every pair should nearly fill its links, the number of directions that it fills. Else 0.
+  std::uint32_t full_directions = 0;
 
   [[nodiscard]] bool has_hub() const { return pairing >= Pairing::incast; }
 };

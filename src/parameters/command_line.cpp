@@ -75,6 +75,8 @@ const PerftestName* expand(std::string_view typed) {
 const Option& option_named(Test test, std::string_view typed) {
   // Spellings from perftest's help, and from its releases 6.24 to 6.26.
   if (typed == "com_rdma_cm") typed = "comm_rdma_cm";
+  // perftest 6.06's help gives the verbs tools this name for the address to bind.
+  if (typed == "source_ip" && !test.raw) typed = "bind_source_ip";
   if (typed == "no_ddp") typed = "no_enhanced_reorder";
   if (const Option* option = find_option(typed)) return *option;
   const PerftestName* known = typed.empty() ? nullptr : expand(typed);

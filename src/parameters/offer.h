@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -31,6 +32,13 @@ struct Offer {
   std::optional<double> link_bits_per_second;  // over all its devices
   std::vector<std::string> gid_kinds;  // the best first; none where there is nothing to agree on
   bool has_route_gid = false;          // a GID has the control connection's address
+  bool is_paced = false;               // It has a --rate_limit.
+  bool confirms_writes = false;        // It can tell whether plain UC writes arrive.
+  bool asks_for_probe = false;         // It sends no unreliable stream to an unproven address.
+  bool answers_probe = false;
+  // These two show whether the ends share a CPU.
+  std::string boot_id;
+  std::set<unsigned> cpus;
 };
 
 [[nodiscard]] bool is_path_mtu(std::uint32_t bytes);

@@ -34,6 +34,36 @@ std::string by_tool(Test test) {
 }
 
 // RawEth is understood, but it is no choice: the tool decides that.
+// A vendor's script runs each transport that the help lists, in upstream's order.
+std::string transports_of(Test test) {
+  std::vector<std::string_view> names;
+  for (const Transport each : {Transport::rc, Transport::xrc, Transport::uc, Transport::ud,
+                               Transport::dc, Transport::srd}) {
+    const bool lacks_verb = (each == Transport::uc && test.fetches()) ||
+                            (each == Transport::ud && test.verb != Verb::send) ||
+                            (each == Transport::srd && test.verb == Verb::atomic);
+    if (is_built(each) && !lacks_verb) names.push_back(name_in(transport_names, each));
+  }
+  return list_choices(names);
+}
+
+// Upstream reads the number and drops what follows, and published lines end it with the table's
+// unit.
+Value bandwidth_floor() {
+  Value value = real(&Request::least_bandwidth, "bandwidth", 0,
+                     "not a number from 0 up, in the unit of the table");
+  value.store = [number = value.store](Request& request, std::string_view typed) {
+    const std::size_t unit = std::min(typed.find_first_of("MmGg"), typed.size());
+    const std::string suffix = lower_case(typed.substr(unit));
+    constexpr auto known = std::to_array<std::string_view>(
+        {"m", "mb", "mib", "mb/s", "mib/s", "g", "gb", "gbit", "gb/s", "gbit/s", "gbps"});
+    const bool has_unit = std::ranges::count(known, suffix) > 0;
+    number(request, has_unit ? typed.substr(0, unit) : typed);
+    request.floor_is_in_gigabits = has_unit ? std::optional(suffix.front() == 'g') : std::nullopt;
+  };
+  return value;
+}
+
 Value transport() {
   std::vector<std::string_view> offered;
   for (const Transport each :
@@ -41,6 +71,7 @@ Value transport() {
     if (is_built(each)) offered.push_back(name_in(transport_names, each));
   Value value = choice(&Request::transport, transport_names);
   value.placeholder = list_choices(offered);
+  value.placeholder_in = transports_of;
   value.store = [any = value.store, offered](Request& request, std::string_view typed) {
     if (typed != name_in(transport_names, Transport::raw))
       static_cast<void>(read_choice(typed, offered));
@@ -147,7 +178,7 @@ OptionGroup path_options() {
      .raw_help = "Largest frame, 64 to 9600 (default: the port's). It is also the default size for bandwidth"},
     {.name = "connection", .letter = 'c', .value = transport(),
      .tools = verbs, .elsewhere = Elsewhere::noted, .scope = Scope::shared,
-     .help = "Transport (default RC). UC is for send and write, and UD for send"},
+     .help = "Transport (default RC)"},
     {.name = "sl", .letter = 'S', .value = integer(&Request::service_level, {0, 15}),
      .help = "Service level", .raw_help = "Service level; on an interface, the socket's priority",
      .fallback = always<0>},
@@ -300,7 +331,7 @@ OptionGroup report_options() {
     {.name = "report-counters", .letter = 'W', .value = counters(), .tools = verbs, .level = Level::real_kernel,
      .help = "After each row, the change in these counters of the port, such as hw_counters/out_of_buffer"},
     {.name = "cpu_util", .value = flag(&Request::cpu_use), .help = "With -D, add a column for the whole machine's CPU use"},
-    {.name = "limit_bw", .letter = 'w', .value = real(&Request::least_bandwidth, "bandwidth", 0, "not a number from 0 up"),
+    {.name = "limit_bw", .letter = 'w', .value = bandwidth_floor(),
      .tools = bandwidth, .help = "Fail below this average, in the unit of the table. With -a, the best size counts"},
     {.name = "limit_msgrate", .letter = 'y', .value = real(&Request::least_mpps, "Mpps", 0, "not a number from 0 up"),
      .tools = bandwidth, .help = "Fail below this message rate"},
@@ -327,7 +358,8 @@ OptionHelp Option::help_in(Test test) const {
   std::string text(test.raw && !raw_help.empty() ? raw_help : help);
   if (fallback != nullptr) text += fmt::format(" (default {})", fallback(test));
   if (scope == Scope::shared && !test.raw) text += " *";
-  return {std::string(name), letter, value.placeholder, text};
+  return {std::string(name), letter,
+          value.placeholder_in != nullptr ? value.placeholder_in(test) : value.placeholder, text};
 }
 
 void Option::store(Request& request, std::string_view typed) const {

@@ -83,6 +83,33 @@ Path plan_path(const Request& request, const Capabilities& capabilities, const O
   return path;
 }
 
+// What the two ends do so that an unreliable stream's loss is known, and is not of our own making.
+void plan_delivery(const Offer& own, const std::optional<Offer>& peer, Plan& plan) {
+  Workload& workload = plan.workload;
+  const bool is_ours = peer && peer->kind == PeerKind::perftest_ng;
+  const bool peer_sends = workload.bidirectional || !plan.role.drives;
+  workload.is_paced =
+      is_ours ? (own.is_paced && plan.role.sends) || (peer->is_paced && peer_sends) : own.is_paced;
+  if (!is_ours || workload.reliable() || workload.test.is_latency() || workload.verifies) return;
+  workload.watches_writes =
+      !workload.is_two_sided() && own.confirms_writes && peer->confirms_writes;
+  workload.reports_arrivals = workload.is_two_sided() || workload.watches_writes;
+}
+
+// Nothing stops an unreliable stream that is sent to somebody who did not ask for it.
+bool needs_probe(const Offer& own, const Offer& peer, const Plan& plan) {
+  const Workload& workload = plan.workload;
+  const bool is_server = plan.role.side == Side::server;
+  const bool server_sends =
+      workload.bidirectional || workload.test.is_ping_pong() || plan.role.drives == is_server;
+  if (workload.reliable() || !server_sends || !(is_server ? own : peer).asks_for_probe)
+    return false;
+  if (!peer.answers_probe)
+    throw Error("this server sends UC and UD only to an address that has answered a probe",
+                "the client's release cannot answer one", "upgrade the client");
+  return true;
+}
+
 Control plan_control(const Request& request, const Plan& plan) {
   Control control{.host = request.host,
                   .loopback = request.loopback,
@@ -151,6 +178,9 @@ void note_changes(const Request& request, const Offer& own, Plan& plan) {
   if (plan.workload.for_ever && plan.role.passive() &&
       (request.least_bandwidth || request.least_mpps))
     note("-w and -y judge nothing on this side, which has no rows in an endless run");
+  if (request.floor_is_in_gigabits == !request.gigabits)
+    note(fmt::format("--limit_bw (-w) is {} {}, the table's unit, whatever its suffix says",
+                     *request.least_bandwidth, request.gigabits ? "Gbit/s" : "MiB/s"));
   if (request.duration && (request.list_sorted || request.list_unsorted))
     note("-H and -U list nothing in a timed run, but --details draws its histogram");
 }
@@ -183,6 +213,15 @@ std::uint64_t memory_needed(const Plan& plan) {
          (samples * sizeof(std::uint64_t));
 }
 
+void plan_paces(const Request& request, const Capabilities& capabilities, Plan& plan) {
+  for (const std::uint32_t size : plan.workload.sizes)
+    if (const auto pace = plan_pace(request, capabilities, size, plan.queues.send_depth))
+      plan.paces.push_back(*pace);
+  if (plan.raw && !plan.paces.empty()) plan.raw->pace = plan.paces.front();
+  if (plan.raw && plan.raw->burst == 0)
+    plan.raw->burst = plan.raw->pace ? plan.raw->pace->burst : plan.queues.send_depth;
+}
+
 Plan plan_for(const Request& request, Side side, const Capabilities& capabilities,
               const std::optional<Offer>& peer) {
   refuse_contradictions(request);
@@ -203,6 +242,7 @@ Plan plan_for(const Request& request, Side side, const Capabilities& capabilitie
     plan.workload = plan_workload(request, capabilities, agreed);
     plan.role = plan_role(plan.workload, side, request.reversed, agreed.kind);
   }
+  plan_delivery(own, peer, plan);
   plan.queues = plan_queues(request, capabilities, agreed, plan);
   plan.queues.outstanding_reads = plan.workload.transport == Transport::dc
                                       ? agreed.dc_outstanding_reads
@@ -213,12 +253,7 @@ Plan plan_for(const Request& request, Side side, const Capabilities& capabilitie
       !request.verifies())
     plan.workload.own_warm_up =
         plan.queues.post_list > 1 ? plan.queues.post_list : plan.queues.send_depth;
-  for (const std::uint32_t size : plan.workload.sizes)
-    if (const auto pace = plan_pace(request, capabilities, size, plan.queues.send_depth))
-      plan.paces.push_back(*pace);
-  if (plan.raw && !plan.paces.empty()) plan.raw->pace = plan.paces.front();
-  if (plan.raw && plan.raw->burst == 0)
-    plan.raw->burst = plan.raw->pace ? plan.raw->pace->burst : plan.queues.send_depth;
+  plan_paces(request, capabilities, plan);
   plan.path = plan_path(request, capabilities, agreed, plan);
   plan.path.has_peers_mtu = agreed.mtu_bytes < own.mtu_bytes;
   if (const auto gid = peer && !request.multicast_group
@@ -231,7 +266,10 @@ Plan plan_for(const Request& request, Side side, const Capabilities& capabilitie
   if (request.gpu_touches_for_ever.has_value()) plan.unavailable.emplace_back("--gpu_touch");
   plan.control = plan_control(request, plan);
   plan.output = plan_output(request);
+  plan.control.probes_client = peer && needs_probe(own, *peer, plan);
   plan.realtime = request.realtime;
+  plan.pinned_cpus = request.cores;
+  plan.numa_node = request.numa_node;
   if (const auto rate = agreed.link_bits_per_second)
     plan.line_bits_per_second = *rate * (request.dual_port ? 2 : 1);
   if (request.background_bytes)
@@ -239,6 +277,19 @@ Plan plan_for(const Request& request, Side side, const Capabilities& capabilitie
   note_changes(request, own, plan);
   note_threads(request, capabilities, plan);
   return plan;
+}
+
+void refuse_without_figures(const Request& typed, const Plan& plan) {
+  if (!plan.output.requirements.empty() &&
+      (!plan.has_figures() || (plan.workload.for_ever && plan.role.passive())))
+    throw Error(
+        "--require cannot be judged",
+        fmt::format("the {} has no figures in this test", name_in(side_names, plan.role.side)),
+        "type it on the other side");
+  if (typed.ceilings && plan.role.drives && plan.workload.test.is_latency() &&
+      (!plan.workload.test.is_ping_pong() || plan.workload.echoes()))
+    throw Error("--reversed leaves the client with no figures in this test",
+                "and this server prints none", "run the client on the other host instead");
 }
 
 }  // namespace
@@ -257,11 +308,7 @@ Plan make_plan(const Request& typed, Side side, const Capabilities& capabilities
     refuse_broken_lists(plan.workload, plan.queues.receive_list, "--recv_post_list");
   refuse_beyond_device(plan, capabilities);
   refuse_beyond_study(plan, capabilities);
-  if (peer && !plan.output.requirements.empty() &&
-      (!plan.has_figures() || (plan.workload.for_ever && plan.role.passive())))
-    throw Error("--require cannot be judged",
-                fmt::format("the {} has no figures in this test", name_in(side_names, side)),
-                "type it on the other side");
+  if (peer) refuse_without_figures(typed, plan);
   if (plan.role.peer == PeerKind::perftest) refuse_beyond_perftest(plan);
   refuse_beyond_gpu(plan, peer);
 

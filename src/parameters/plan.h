@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -45,7 +46,17 @@ struct Workload {
   bool stamps = false;
   bool allows_loss = false;  // since one side judges it with --require
   bool sizes_are_listed = false;
-  bool has_gpu = false;  // on either side
+  bool has_gpu = false;   // on either side
+  bool is_paced = false;  // A side that sends has a --rate_limit.
+  // In an unreliable stream between our own ends, the receiver tells the sender what has arrived.
+  bool reports_arrivals = false;
+  // That stream is of plain writes, so its target has only its buffer to go by.
+  bool watches_writes = false;
+
+  // Such a round offers more than the path may carry, so its loss is a result.
+  [[nodiscard]] bool tests_overload(std::size_t load_index) const {
+    return !verifies && (load_index > 0 || (timing && !test.is_latency() && !is_paced));
+  }
 
   // Each message has a slot of its own, until it has been answered or checked.
   [[nodiscard]] bool uses_rings() const { return verifies || stamps || !loads.empty(); }
@@ -220,6 +231,7 @@ struct Control {
   bool also_ipv6 = false;  // a server listens on both families, because its GID may be IPv6
   bool over_cm = false;
   bool connectionless = false;
+  bool probes_client = false;  // The client must first show that its addresses are its own.
   Duration wait_before_release{};
   // How long each round may go without progress: more for more bytes in flight.
   std::vector<Duration> patience;
@@ -261,6 +273,11 @@ struct Plan {
   std::vector<std::string> changes;            // to values that were typed
   std::optional<double> line_bits_per_second;  // in one direction
   bool realtime = false;
+  // As they were typed, since they make another test of it for `compare`.
+  std::optional<std::set<unsigned>> pinned_cpus;
+  std::optional<unsigned> numa_node;
+  std::optional<std::string>
+      shared_cpus;               // The two ends spin on these, which are too few for both.
   std::vector<Plan> background;  // one at most
 
   // On this side.

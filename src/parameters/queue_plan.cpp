@@ -95,18 +95,37 @@ void refuse_beyond_credits(const Workload& workload, const Queues& queues) {
         queues.post_list, depth));
 }
 
+constexpr std::uint32_t unreliable_depth = 16000;
+
 std::uint32_t depth_for_count(const Request& request, const Workload& workload, bool shared,
                               std::uint32_t depth) {
   // These rules also bring copies and strangers' frames, each of which takes a receive.
   if (workload.test.raw && (request.sniffer || request.promiscuous)) return depth;
   // Nothing holds an unreliable sender back, so as much of the run as may be is posted at once.
-  constexpr std::uint32_t unreliable_depth = 16000;
   constexpr std::uint32_t least_shared_depth = 100;
   if (!workload.reliable() && !workload.test.raw && !request.receive_depth)
     depth = unreliable_depth;
   depth = at_most(depth, workload.iterations * (shared ? workload.qps : 1));
   const bool is_short = !workload.reliable() && shared && workload.iterations <= least_shared_depth;
   return is_short ? std::max(depth, least_shared_depth) : depth;
+}
+
+std::uint32_t wanted_receive_depth(const Request& request, const Workload& workload, bool shared) {
+  std::uint32_t depth = request.receive_depth.value_or(defaults::receive_depth);
+  if ((workload.has_two_ends() && !request.shared_receive_queue) || (shared && request.ceilings))
+    depth = std::max(depth, workload.qps);
+  if (shared && depth < workload.qps)
+    throw Error(fmt::format("--use-srq with an --rx-depth (-r) of {} cannot serve {} queue pairs",
+                            depth, workload.qps),
+                {}, "raise -r to at least -q");
+  if (!workload.timing) depth = depth_for_count(request, workload, shared, depth);
+  // Receive credits cross the control connection, so a shallow queue would hold the rate down.
+  if (workload.timing && workload.is_paced && workload.reports_arrivals && !workload.test.raw &&
+      !request.receive_depth)
+    depth = std::max(depth, unreliable_depth);
+  // A ping-pong replaces a receive only after it has answered, so it needs two.
+  if (depth % 2 == 1 && (!workload.all_sizes || depth == 1)) ++depth;
+  return depth;
 }
 
 void plan_receiving(const Request& request, const Capabilities& capabilities, Plan& plan,
@@ -118,16 +137,7 @@ void plan_receiving(const Request& request, const Capabilities& capabilities, Pl
     return;
   }
   const bool shared = queues.shared_receive_queue;
-  std::uint32_t depth = request.receive_depth.value_or(defaults::receive_depth);
-  if ((workload.has_two_ends() && !request.shared_receive_queue) || (shared && request.ceilings))
-    depth = std::max(depth, workload.qps);
-  if (shared && depth < workload.qps)
-    throw Error(fmt::format("--use-srq with an --rx-depth (-r) of {} cannot serve {} queue pairs",
-                            depth, workload.qps),
-                {}, "raise -r to at least -q");
-  if (!workload.timing) depth = depth_for_count(request, workload, shared, depth);
-  // A ping-pong replaces a receive only after it has answered, so it needs two.
-  if (depth % 2 == 1 && (!workload.all_sizes || depth == 1)) ++depth;
+  std::uint32_t depth = wanted_receive_depth(request, workload, shared);
 
   if (plan.role.receives) {
     if (shared && capabilities.max_shared_queue_depth == 0)

@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/units.h"
+#include "ethernet/tag.h"
 #include "parameters/raw_headers.h"
 #include "parameters/refusals.h"
 
@@ -30,7 +31,9 @@ void plan_sizes(const Request& request, Side side, const Capabilities& capabilit
                 std::vector<std::string>& changes) {
   const std::uint32_t on_link = largest_on_link(capabilities, raw.headers.vlan ? 1 : 0);
   const std::uint32_t for_headers = raw.headers.payload_at() + fcs_bytes;
-  const std::uint32_t least = std::max(smallest_frame_bytes, for_headers);
+  // These modes cannot run without a tag.
+  const std::uint32_t least =
+      std::max(smallest_frame_bytes, for_headers + (request.uses_rings() ? Tag::bytes : 0));
   const auto& mtu = request.mtu_bytes;
   if (mtu > on_link)
     changes.push_back(fmt::format("--mtu {} becomes {}, the port's", *mtu, on_link));

@@ -159,6 +159,8 @@ std::vector<std::string> ignored_options(const Request& request) {
   needs(request.report_both && request.bidirectional && (request.all_sizes || request.for_ever),
         "--report-both", "with -a or --run_infinitely, but --format json has each direction");
   needs(request.own_warm_up && request.verifies(), "--perform_warm_up", "with --verify");
+  needs(request.all_sizes && request.for_ever, "--all (-a)",
+        "with --run_infinitely, which keeps to one size");
   needs(request.cpu_use && !request.duration, "--cpu_util", "without --duration (-D)");
   needs(request.cm_queues &&
             (request.traffic_class || request.flow_labels || request.destination_lid ||

@@ -171,6 +171,7 @@ struct Request : RawRequest, GpuRequest {
   std::optional<std::vector<std::string>> counters;
   bool cpu_use = false;
   std::optional<double> least_bandwidth;
+  std::optional<bool> floor_is_in_gigabits;  // It is set if -w ends in a unit.
   std::optional<double> least_mpps;
 
   std::optional<Ceilings> ceilings;  // where the client is not known

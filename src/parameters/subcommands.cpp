@@ -52,7 +52,8 @@ std::span<const Subcommand> subcommands() {
     {.name = "compare", .purpose = "Find regressions between two saved results, or logs of perftest", .operands = "OLD NEW",
      .own_options = {
        {"threshold", 0, "percent", "A figure may be this much worse (default 5)"},
-       {"format", 0, "table/json/csv", "What stdout carries (default table)"}},
+       {"tail-threshold", 0, "percent", "The same for the 99th percentile (default: ten times --threshold)"},
+{"format", 0, "table/json/csv", "What stdout carries (default table)"}},
      .tool_options = {"help"}},
     {.name = "report", .purpose = "Draw saved results, or logs of perftest, on one HTML page", .operands = "FILE...",
      .own_options = {{"output", 'o', "file", "Where the page goes (default report.html)"}},
@@ -128,6 +129,12 @@ Invocation parse_subcommand(const Subcommand& subcommand,
       invocation.own[word.string_key].push_back(value);
   }
   return invocation;
+}
+
+double read_growth(std::string_view typed) {
+  const auto share = parse_scaled(typed, std::to_array<Unit>({{"", 0.01}, {"%", 0.01}}));
+  if (!share || *share < 0) throw Error("it is a percentage from 0 up");
+  return *share;
 }
 
 double read_share(std::string_view typed) {

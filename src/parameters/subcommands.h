@@ -65,6 +65,8 @@ struct Invocation {
 
 // From a percentage, with or without its sign.
 [[nodiscard]] double read_share(std::string_view typed);
+// The same, for one that may be 100 or more.
+[[nodiscard]] double read_growth(std::string_view typed);
 
 [[nodiscard]] std::string family_help_text();
 [[nodiscard]] std::string help_text(const Subcommand& subcommand);

@@ -23,6 +23,7 @@ struct Value {
   std::function<void(Request&, std::string_view)> store;
   // One spelling for each value, which `store` reads back. Nothing if it was not typed.
   std::function<std::optional<std::string>(const Request&)> show;
+  std::string (*placeholder_in)(Test) = nullptr;  // It is set where the tools' choices differ.
 };
 
 inline constexpr std::int64_t int_max = std::numeric_limits<std::int32_t>::max();

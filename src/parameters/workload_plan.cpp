@@ -93,7 +93,8 @@ Workload plan_workload(const Request& request, const Capabilities& capabilities,
       .has_gpu = agreed.has_gpu == true};
   workload.immediate = workload.immediate || needs_numbers(request, workload);
   if (request.for_ever) {
-    workload.timing = {.duration = request.duration.value_or(defaults::duration)};
+    workload.timing = {.duration = request.duration.value_or(defaults::duration),
+                       .is_period = true};
   } else if (request.duration) {
     // An open loop has no ramp to leave out.
     const Duration quarter = request.loads

@@ -16,14 +16,14 @@
 namespace perftest {
 namespace {
 
-std::string rule_lines(const Headers& own, std::uint32_t flow) {
+std::string rule_lines(const Headers& own) {
   std::string text = fmt::format("MAC attached  : {}\n", show(own.source.mac));
   if (own.source.address && own.destination.address)
     text += fmt::format("spec_info - dst_ip   : {}\nspec_info - src_ip   : {}\n",
                         show(*own.source.address), show(*own.destination.address));
   if (own.has_ports())
-    text += fmt::format("spec_info - dst_port : {}\nspec_info - src_port : {}\n",
-                        own.source.port + flow, own.destination.port + flow);
+    text += fmt::format("spec_info - dst_port : {}\nspec_info - src_port : {}\n", own.source.port,
+                        own.destination.port);
   return text;
 }
 
@@ -107,29 +107,25 @@ void write_boxes(const Plan& plan, const Sink& sink) {
   const RawPlan& raw = *plan.raw;
   const Headers& headers = raw.headers;
   std::string text;
-  const auto add = [&](const std::string& more) {
-    text += more;
-    if (text.size() > 64 * kibibyte) sink(std::exchange(text, {}));
-  };
-
-  for (std::uint32_t flow = 0; plan.role.receives && flow < raw.rotation.flows; ++flow)
-    add(rule_lines(headers, flow));
-  if (plan.role.receives && raw.multicast) add(group_line(headers.source.mac));
-
+  if (plan.role.receives) text += rule_lines(headers);
+  if (plan.role.receives && raw.multicast) text += group_line(headers.source.mac);
   if (plan.role.sends && plan.workload.test.moves_frames() && !raw.forwards) {
     Framer framer(headers, raw.size_bytes, raw.rotation.flows);
     std::vector<std::uint8_t> frame(framer.bytes());
     framer.fill(frame);
-    for (std::uint32_t index = 0; index < std::max(raw.rotation.flows, plan.workload.qps);
-         ++index) {
-      framer.stamp(frame, index % raw.rotation.flows, std::nullopt);
-      add(ethernet_box(headers, frame));
+    // With one flow, upstream perftest shows its frame once for each queue pair.
+    for (std::uint32_t left = raw.rotation.flows > 1 ? 1 : plan.workload.qps; left > 0; --left) {
+      framer.stamp(frame, 0, std::nullopt);
+      text += ethernet_box(headers, frame);
       if (headers.network != Network::none)
-        add(network_box(headers, ConstBytes(frame).subspan(headers.network_at())));
+        text += network_box(headers, ConstBytes(frame).subspan(headers.network_at()));
       if (headers.has_ports())
-        add(transport_box(headers.protocol, ConstBytes(frame).subspan(headers.transport_at())));
+        text += transport_box(headers.protocol, ConstBytes(frame).subspan(headers.transport_at()));
     }
   }
+  if (raw.rotation.flows > 1)
+    text += fmt::format("That is the first of {} flows. Each of the others adds 1 to both ports.\n",
+                        raw.rotation.flows);
   sink(text);
 }
 

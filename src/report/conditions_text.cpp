@@ -38,7 +38,7 @@ std::optional<Finding> mtu_finding(const Record& record) {
 }  // namespace
 
 std::vector<Finding> findings_of(const Record& record) {
-  std::vector<Finding> findings;
+  std::vector<Finding> findings = record.verdict.findings;
   const auto add = [&](const std::optional<Conditions>& end, Side side) {
     if (!end) return;
     for (Finding& finding : findings_in(*end, side)) findings.push_back(std::move(finding));

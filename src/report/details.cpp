@@ -92,6 +92,15 @@ std::string latency_details(const Latency& latency, const Plan& plan) {
   return text + draw_histogram(latency, output);
 }
 
+std::string loss_details(const Row& row) {
+  std::string text = line("lost", row.lost ? std::to_string(*row.lost) : "cannot be known");
+  if (row.dropped_by_receiver > 0U)
+    text += line("of those",
+                 fmt::format("{} were dropped by our own receiver", *row.dropped_by_receiver));
+  if (row.stopped_at) text += line("stopped", fmt::format("after {:.2f} s", *row.stopped_at));
+  return text;
+}
+
 }  // namespace
 
 std::string details_text(const Record& record) {
@@ -102,7 +111,7 @@ std::string details_text(const Record& record) {
                         of_rules ? "" : fmt::format(" for {} bytes", row.size_bytes),
                         row.partial ? " (partial)" : "");
     text += line(of_rules ? "rules" : "messages", std::to_string(row.messages));
-    if (!of_rules) text += line("lost", row.lost ? std::to_string(*row.lost) : "cannot be known");
+    if (!of_rules) text += loss_details(row);
     if (row.strays) text += stray_details(*row.strays);
     if (row.seconds) text += line("measured", fmt::format("{:.6f} s", *row.seconds));
     text += study_details(row, record.plan);

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <string_view>
 
+#include "base/units.h"
 #include "report/conditions_text.h"
 #include "report/json.h"
 #include "report/repeats.h"
@@ -69,6 +70,7 @@ std::string document_json(const Record& record) {
                 {"status", name_in(status_names, record.status)},
                 {"reason", or_null(record.reason)},
                 {"unsupported", record.is_unsupported},
+                {"started_at", show_time(record.started_at)},
                 {"device_kind", nullptr},
                 {"device", nullptr},
                 {"gpus", Json::array()},

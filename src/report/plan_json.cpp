@@ -33,6 +33,7 @@ Json describe(const Workload& workload) {
       {"arrival",
        workload.loads.empty() ? Json() : Json(name_in(arrival_names, workload.arrivals))},
       {"verify", workload.verifies},
+      {"allows_loss", workload.allows_loss},
       {"timestamps", workload.stamps ? "adapter" : "host"}};
 }
 
@@ -174,6 +175,8 @@ Json describe(const Plan& plan) {
                           {"burst", plan.paces.front().burst}}},
       {"gpu", plan.memory.gpu ? describe(*plan.memory.gpu) : Json()},
       {"realtime", plan.realtime},
+      {"placement",
+       {{"pin_cores", or_null(plan.pinned_cpus)}, {"numa_node", or_null(plan.numa_node)}}},
       {"background", plan.background.empty() ? Json() : describe(plan.background.front())},
       {"unavailable", plan.unavailable},
       {"changes", plan.changes}};

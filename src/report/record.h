@@ -1,10 +1,12 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "analysis/verdict.h"
 #include "host/machine.h"
 #include "measure/conditions.h"
 #include "measure/result.h"
@@ -49,10 +51,12 @@ inline constexpr auto status_names =
 struct Record {
   std::vector<std::string> arguments;
   Plan plan;  // of this side's line alone, until the sides have agreed
+  std::chrono::system_clock::time_point started_at = std::chrono::system_clock::now();
   std::optional<Setup> setup;
   std::vector<Row> rows;
   std::optional<Conditions> local;
   std::optional<Conditions> remote;  // our own peer tells them at a good end
+  Verdict verdict;
   Status status = Status::failed;
   std::optional<std::string> reason;
   bool is_unsupported = false;  // it failed only for lack of a feature

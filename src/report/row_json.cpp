@@ -3,6 +3,7 @@
 #include <string>
 #include <utility>
 
+#include "analysis/evidence.h"
 #include "measure/confidence.h"
 #include "measure/series.h"
 #include "report/figures.h"
@@ -22,12 +23,20 @@ Json statistics(const Distribution& gaps, const Latency& latency) {
   return json;
 }
 
-Json offered_rate(const Row& row, const Plan& plan) {
-  if (row.load) return row.load->offered_per_second;
-  const auto& sizes = plan.workload.sizes;
-  const auto index =
-      static_cast<std::size_t>(std::ranges::find(sizes, row.size_bytes) - sizes.begin());
-  return index < plan.paces.size() ? Json(plan.paces[index].per_second) : Json();
+Json offered_rate(const Row& row) {
+  return row.load ? Json(row.load->offered_per_second) : or_null(row.limit_per_second);
+}
+
+Json describe(const DeviceShare& device, const Row& row, const Plan& plan) {
+  return {{"name", device.name},
+          {"threads", device.threads},
+          {"seconds", device.seconds},
+          {"messages_per_second", device.messages_per_second},
+          {"bits_per_second",
+           plan.workload.test.is_latency() ? Json() : Json(row.bits(device.messages_per_second))},
+          {"offered_rate", or_null(device.offered_per_second)},
+          {"link_bits_per_second", or_null(device.link_bits_per_second)},
+          {"descheduled_seconds", device.descheduled_seconds}};
 }
 
 Json directions(const Row& row) {
@@ -54,17 +63,25 @@ Json describe(const Strays& strays) {
 }  // namespace
 
 Json further(const Row& row, const Plan& plan) {
-  Json json{{"repeat", row.repeat},
-            {"latency_intervals_ns", nullptr},
-            {"load", nullptr},
-            {"timestamps_ns", nullptr},
-            {"background_bits_per_second", or_null(row.background_bits_per_second)},
-            {"series",
-             {{"slot_seconds", Series::first_seconds},
-              {"slots_of_one_length", Series::slots_of_one_length},
-              {"messages", row.series}}},
-            {"qp_messages", row.qp_messages},
-            {"threads", Json::array()}};
+  Json json{
+      {"repeat", row.repeat},
+      {"latency_intervals_ns", nullptr},
+      {"load", nullptr},
+      {"timestamps_ns", nullptr},
+      {"timestamps_left_out", plan.workload.stamps ? Json(row.impossible_timestamps) : Json()},
+      {"background_bits_per_second", or_null(row.background_bits_per_second)},
+      {"series",
+       {{"slot_seconds", Series::first_seconds},
+        {"slots_of_one_length", Series::slots_of_one_length},
+        {"messages", row.series}}},
+      {"qp_messages", row.qp_messages},
+      {"threads", Json::array()},
+      {"devices", Json::array()},
+      {"offered_messages", row.offered_messages},
+      {"dropped_by_receiver", or_null(row.dropped_by_receiver)},
+      {"overload_test", row.is_overload_test}};
+  for (const DeviceShare& device : row.devices)
+    json["devices"].push_back(describe(device, row, plan));
   for (const NamedQuantile& named : reported_quantiles) {
     if (!row.latency) break;
     const auto interval = interval_of(row.latency->gaps, named.quantile);
@@ -82,7 +99,8 @@ Json further(const Row& row, const Plan& plan) {
     json["timestamps_ns"] = {
         {"to_completion", statistics(split->to_completion.gaps, split->to_completion)},
         {"in_host", statistics(split->in_host.gaps, split->in_host)}};
-  for (const Row& thread : row.threads) json["threads"].push_back(describe(thread, plan));
+  for (const Row& thread : row.threads)
+    json["threads"].emplace_back(describe(thread, plan))["device"] = thread.device;
   return json;
 }
 
@@ -111,13 +129,15 @@ Json describe(const Row& row, const Plan& plan) {
           {"samples", bandwidth ? Json() : Json(latency ? latency->gaps.count() : 0)},
           {"samples_left_out", latency ? Json(latency->left_out) : Json()},
           {"lost", or_null(row.lost)},
+          {"confirmed", row.is_confirmed},
           {"partial", row.partial},
+          {"stopped_at_seconds", or_null(row.stopped_at)},
           {"seconds", or_null(row.seconds)},
           {"bits_per_second", bits(row.messages_per_second)},
           {"peak_bits_per_second", plan.output.peak ? bits(row.peak_messages_per_second) : Json()},
           {"messages_per_second", or_null(row.messages_per_second)},
           {"direction", row.both_directions ? "both" : "one-way"},
-          {"offered_rate", offered_rate(row, plan)},
+          {"offered_rate", offered_rate(row)},
           {"latency_kind", latency ? Json(name_of(latency->kind)) : Json()},
           {"latency_ns", latency ? statistics(latency->gaps, *latency) : Json()},
           {"directions", directions(row)},
@@ -135,6 +155,7 @@ Json describe(const FlowResult& flow, const Row& row, const Plan& plan) {
           {"messages", flow.count.messages},
           {"samples", flow.gaps ? Json(flow.gaps->count()) : Json()},
           {"lost", or_null(flow.count.lost)},
+          {"stopped_at_seconds", or_null(flow.count.stopped_at)},
           {"reordered", or_null(flow.count.reordered)},
           {"duplicated", or_null(flow.count.duplicated)},
           {"latency_ns", flow.gaps ? statistics(*flow.gaps, *row.latency) : Json()}};

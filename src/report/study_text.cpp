@@ -61,6 +61,10 @@ std::string row_additions(const Row& row, const Output& output) {
     text = fmt::format("   of a round trip, to its completion: {}\n   then in the host: {}\n",
                        percentile_words(split->to_completion, output),
                        percentile_words(split->in_host, output));
+  if (row.impossible_timestamps > 0)
+    text +=
+        fmt::format("   {} timestamps lay outside their round trips, and are left out of those\n",
+                    row.impossible_timestamps);
   if (const auto bits = row.background_bits_per_second)
     text += fmt::format("   beside a stream of {}\n", bandwidth_words(*bits / 8, output));
   return text;
@@ -79,6 +83,9 @@ std::string study_details(const Row& row, const Plan& plan) {
         std::round(Series::length_of(dip->slot) * 1e3), Series::start_of(dip->slot),
         rate_words(dip->per_second, row.size_bytes, plan), row.both_directions ? " outward" : "",
         100 * dip->per_second / dip->median_per_second);
+  for (const DeviceShare& device : row.devices)
+    text += fmt::format("   {:<12}{}: {}\n", "device", device.name,
+                        rate_words(device.messages_per_second, row.size_bytes, plan));
   for (std::size_t thread = 0; thread < row.threads.size(); ++thread) {
     const Row& part = row.threads[thread];
     text += fmt::format("   thread {:<5}{} messages, {}{}\n", thread, part.messages,

@@ -29,6 +29,13 @@ struct Endpoint {
   friend bool operator==(const Endpoint&, const Endpoint&) = default;
 };
 
+// A client shows that an address is its own. It names a datagram QP there, and then repeats the
+// secret that the server has sent to it.
+struct Probe {
+  std::uint32_t qp_number = 0;
+  std::uint64_t secret = 0;
+};
+
 // What the two ends tell each other as they try a path that has failed: first their QPs, and then
 // how many datagrams of each size arrived.
 struct Sounding {

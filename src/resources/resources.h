@@ -28,6 +28,7 @@ class Resources {
   [[nodiscard]] const std::vector<Port>& ports() const { return ports_; }
   [[nodiscard]] const Regions& regions() const { return regions_; }
   [[nodiscard]] const Lanes& lanes() const { return lanes_; }
+  [[nodiscard]] Path path_of(std::uint32_t lane) const;
 
   // For -R, before `connect`: the first, on a server, before its client starts the second.
   void start_cm(const CmRoute& route, const Stop& stop) { cm_.emplace(*plan_, route, stop); }
@@ -62,7 +63,7 @@ class Resources {
   [[nodiscard]] std::size_t port_of(std::uint32_t lane) const {
     return lane * ports_.size() / plan_->workload.qps;
   }
-  [[nodiscard]] Path path_of(std::uint32_t lane) const;
+
   [[nodiscard]] std::size_t partner_of(std::size_t qp) const;
   void create_queues();
   void create_qps();

@@ -1,5 +1,8 @@
 #include "resources/sounder.h"
 
+#include <endian.h>
+
+#include <cstring>
 #include <thread>
 
 #include "base/error.h"
@@ -52,18 +55,40 @@ Sounder::Sounder(Device& device, const Path& path)
     if (ibv_post_recv(qp_.get(), &request, &refused) != 0) throw Error("cannot sound the path");
 }
 
-Sounding Sounder::sound(const Endpoint& remote, std::uint32_t remote_qp) {
-  ibv_ah_attr vector = address_vector(path_, remote);
-  destination_ = for_sounding(*device_, device_->create_address(domain_.get(), vector));
-  ibv_sge piece{.addr = address_of(region_->addr), .lkey = region_->lkey};
+void Sounder::send(const Endpoint& remote, std::uint32_t remote_qp, std::uint32_t bytes) {
+  if (!destination_) {
+    ibv_ah_attr vector = address_vector(path_, remote);
+    destination_ = for_sounding(*device_, device_->create_address(domain_.get(), vector));
+  }
+  ibv_sge piece{.addr = address_of(region_->addr), .length = bytes, .lkey = region_->lkey};
   ibv_send_wr request{
       .wr_id = sounding_sent, .sg_list = &piece, .num_sge = 1, .opcode = IBV_WR_SEND};
   request.wr.ud = {.ah = destination_.get(), .remote_qpn = remote_qp, .remote_qkey = datagram_key};
   ibv_send_wr* refused = nullptr;
-  for (std::uint32_t sent = 0; sent < soundings; ++sent) {
-    piece.length = sent < soundings / 2 ? small_sounding_bytes : path_.mtu_bytes;
-    if (ibv_post_send(qp_.get(), &request, &refused) != 0) throw Error("cannot sound the path");
+  if (ibv_post_send(qp_.get(), &request, &refused) != 0) throw Error("cannot sound the path");
+}
+
+void Sounder::send_secret(const Endpoint& remote, std::uint32_t remote_qp, std::uint64_t secret) {
+  // This frees the send queue's entries of the earlier tries.
+  static_cast<void>(take_secret());
+  const std::uint64_t bytes = htole64(secret);
+  std::memcpy(region_->addr, &bytes, sizeof(bytes));
+  send(remote, remote_qp, sizeof(bytes));
+}
+
+std::optional<std::uint64_t> Sounder::take_secret() {
+  for (ibv_wc done{}; ibv_poll_cq(completions_.get(), 1, &done) > 0;) {
+    if (done.status != IBV_WC_SUCCESS || done.wr_id == sounding_sent) continue;
+    std::uint64_t bytes = 0;
+    std::memcpy(&bytes, buffer_->memory().data + route_header_bytes, sizeof(bytes));
+    return le64toh(bytes);
   }
+  return std::nullopt;
+}
+
+Sounding Sounder::sound(const Endpoint& remote, std::uint32_t remote_qp) {
+  for (std::uint32_t sent = 0; sent < soundings; ++sent)
+    send(remote, remote_qp, sent < soundings / 2 ? small_sounding_bytes : path_.mtu_bytes);
 
   Sounding heard;
   const Instant deadline = steady_now() + std::chrono::milliseconds(200);

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 #include "memory/buffer.h"
 #include "resources/connection.h"
@@ -19,7 +20,13 @@ class Sounder {
   // Sends a few of each size, and counts the peer's for a moment.
   [[nodiscard]] Sounding sound(const Endpoint& remote, std::uint32_t remote_qp);
 
+  // For a probe of an address. Neither waits.
+  void send_secret(const Endpoint& remote, std::uint32_t remote_qp, std::uint64_t secret);
+  [[nodiscard]] std::optional<std::uint64_t> take_secret();
+
  private:
+  // Sends the start of the buffer.
+  void send(const Endpoint& remote, std::uint32_t remote_qp, std::uint32_t bytes);
   Device* device_;
   Path path_;
   Handle<ibv_pd> domain_;

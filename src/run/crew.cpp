@@ -15,7 +15,7 @@ Crew::Crew(const Plan& plan, const Station& station, Watchdog& watchdog)
   std::vector<Site> sites = station.sites_for(plan);
   Pulses& pulses = watchdog.pulses();
   pulses.use(workers_.size());
-  pulses.trade_credits = plan.workload.checks_streams();
+  pulses.trade_credits = plan.workload.checks_streams() || plan.workload.reports_arrivals;
   for (const Site& site : sites) {
     if (!site.cpu) continue;
     cpus_.insert(*site.cpu);

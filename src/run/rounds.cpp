@@ -4,21 +4,9 @@
 #include <utility>
 
 #include "host/sysfs.h"
+#include "run/row_context.h"
 
 namespace perftest {
-
-namespace {
-
-std::uint64_t messages_offered(const Plan& plan, const Tally& own, const Tally& theirs,
-                               const Row& row) {
-  const auto total = [](const std::optional<Count>& count) { return count ? count->total : 0; };
-  const std::uint64_t sent = plan.workload.test.is_latency()
-                                 ? std::max(total(own.sent), total(theirs.sent))
-                                 : total(own.sent) + total(theirs.sent);
-  return std::max(sent, own.received ? own.received->total + row.lost.value_or(0) : 0);
-}
-
-}  // namespace
 
 void Rounds::measure() {
   Background* const background = parts_.crew->background();
@@ -38,12 +26,14 @@ void Rounds::measure_size(std::size_t size_index) {
     static_cast<void>(run({.size_index = size_index, .is_warm_up = true}));
   stop_->throw_if_raised();
   for (std::size_t index = 0; index < workload.rounds() / workload.sizes.size(); ++index) {
-    if (workload.for_ever)
+    if (workload.for_ever) {
       run_for_ever();
-    else
-      report(run({.size_index = size_index,
-                  .load_index = index / workload.repeats,
-                  .repeat = static_cast<std::uint32_t>(index % workload.repeats)}));
+    } else if (auto row = run({.size_index = size_index,
+                               .load_index = index / workload.repeats,
+                               .repeat = static_cast<std::uint32_t>(index % workload.repeats)})) {
+      parts_.evidence->add(*row);
+      parts_.observer->measured(std::move(*row));
+    }
     stop_->throw_if_raised();
   }
 }
@@ -91,8 +81,22 @@ void Rounds::announce_loop(Step step) const {
                                 parts_.station->clock().rate(), spare});
 }
 
-Ticks Rounds::await_start(Step step) {
+// A receiver gives its first credits as it is made, so the pulses are cleared before that.
+std::unique_ptr<Traffic> Rounds::prepare(Step step) {
   for (Pulse& pulse : parts_.watchdog->pulses().each()) pulse.begin_round();
+  drops_.begin_round();
+  return parts_.crew->prepare(step);
+}
+
+// The target of plain UC writes runs no loop, and only sleeps until the sender has ended.
+void Rounds::watch_passively(Traffic& traffic) try {
+  traffic.lead({});
+  traffic.follow();
+} catch (const Error& problem) {
+  stop_->raise(problem);
+}
+
+Ticks Rounds::await_start(Step step) {
   if (!step.is_warm_up) announce_loop(step);
   const Duration ahead = parts_.peer->ready(step) - steady_now();
   const Clock& clock = parts_.station->clock();
@@ -103,7 +107,7 @@ Ticks Rounds::await_start(Step step) {
 
 std::optional<Row> Rounds::run(Step step) {
   const Role& role = parts_.plan->role;
-  const auto traffic = parts_.crew->prepare(step);
+  const auto traffic = prepare(step);
   const Ticks start = await_start(step);
   Background* const background = parts_.crew->background();
   if (background != nullptr) background->mark();
@@ -117,54 +121,74 @@ std::optional<Row> Rounds::run(Step step) {
       }
       traffic->follow();
     });
+  if (role.passive() && parts_.plan->workload.watches_writes) watch_passively(*traffic);
   const auto beside = background != nullptr ? background->bits_per_second() : std::nullopt;
   Tally own = traffic->tally();
   own.series = parts_.crew->series();
   own.partial = stop_->raised();
+  own.dropped_by_receiver = drops_.in(own);
   if (!step.is_warm_up) parts_.witness->stream_ended(own, parts_.watchdog->pulses());
   const Tally theirs = parts_.peer->exchange_tallies(step, own);
-  auto row = traffic->row(own, theirs);
+  if (step.is_warm_up) return std::nullopt;
+  auto row = row_of(*traffic, step, own, theirs);
   if (!row) return row;
-  row->offered_messages = messages_offered(*parts_.plan, own, theirs, *row);
-  row->repeat = step.repeat;
   row->background_bits_per_second = beside;
-  row->series = own.series.empty() ? theirs.series : own.series;
   if (own.sent && !parts_.plan->raw) row->qp_messages = own.sent->lanes;
   return row;
 }
 
-// The queues stay full from one period to the next. One that is cut short gives no row.
+std::optional<Row> Rounds::row_of(Traffic& traffic, Step step, const Tally& own,
+                                  const Tally& theirs) {
+  auto row = traffic.row(own, theirs);
+  if (!row) return row;
+  add_context(*row, {parts_.plan, parts_.crew, step, &own, &theirs});
+  gauges_.add_to(*row);
+  return row;
+}
+
+void Rounds::report_period(Traffic& traffic, Tally own, const Tally& theirs) {
+  own.dropped_by_receiver = drops_.in(own);
+  parts_.observer->assessed(parts_.witness->end_period(), std::nullopt);
+  auto row = row_of(traffic, {}, own, theirs);
+  if (!row) return;
+  const Verdict verdict = parts_.evidence->add_period(*row);
+  parts_.observer->measured(std::move(*row));
+  parts_.observer->period_judged(verdict);
+}
+
+// The queues stay full from one period to the next. One that is cut short gives no row, unless it
+// is the first, and no limit would be judged on it.
 void Rounds::run_for_ever() {
   const Plan& plan = *parts_.plan;
-  const auto traffic = parts_.crew->prepare({});
+  const auto traffic = prepare({});
   const Ticks start = await_start({});
   stop_->end_well_on_interrupt();
   const bool needs_peers_count = plan.workload.bidirectional && !plan.workload.is_two_sided() &&
                                  plan.role.peer == PeerKind::perftest_ng;
+  const Output& output = plan.output;
+  bool reports_short_period =
+      output.requirements.empty() && !output.least_bandwidth && !output.least_mpps;
   while (!plan.role.passive()) {
     watch({}, [&] {
       traffic->lead(start);
       traffic->follow();
     });
     if (traffic->has_ended()) stop_->raise_as_good_end();
-    if (stop_->raised()) break;
     const Tally own = traffic->tally();
+    if (stop_->is_good_end() && reports_short_period) {
+      report_period(*traffic, own, {});
+      break;
+    }
+    if (stop_->raised()) break;
     const Tally theirs = needs_peers_count ? parts_.peer->exchange_tallies({}, own) : Tally{};
     if (stop_->raised()) break;
-    parts_.observer->assessed(parts_.witness->end_period(), std::nullopt);
-    report(traffic->row(own, theirs));
+    report_period(*traffic, own, theirs);
+    reports_short_period = false;
     announce_loop({});
     traffic->next_period();
   }
   if (stop_->is_good_end()) traffic->wind_up();
   parts_.peer->end_endless_run(traffic->tally());
-}
-
-void Rounds::report(std::optional<Row> row) {
-  if (!row) return;
-  gauges_.add_to(*row);
-  parts_.verdict->add(*row);
-  parts_.observer->measured(std::move(*row));
 }
 
 }  // namespace perftest

@@ -3,9 +3,10 @@
 #include <optional>
 
 #include "run/crew.h"
+#include "run/evidence_log.h"
 #include "run/gauges.h"
+#include "run/receiver_drops.h"
 #include "run/run.h"
-#include "run/verdict.h"
 #include "run/witness.h"
 
 namespace perftest {
@@ -19,7 +20,7 @@ class Rounds {
     Crew* crew;
     Dialect* peer;
     Watchdog* watchdog;
-    Verdict* verdict;
+    EvidenceLog* evidence;
     Witness* witness;
     Observer* observer;
   };
@@ -27,7 +28,8 @@ class Rounds {
   explicit Rounds(const Parts& parts)
       : parts_(parts),
         stop_(&parts.watchdog->stop()),
-        gauges_(*parts.plan, *parts.station, *parts.watchdog) {}
+        gauges_(*parts.plan, *parts.station, *parts.watchdog),
+        drops_(*parts.plan, *parts.station) {}
 
   // Throws at a stop, once what came before it has been reported.
   void measure();
@@ -38,13 +40,18 @@ class Rounds {
   void warm_up_alone(std::size_t size_index);
   [[nodiscard]] std::optional<Row> run(Step step);
   void run_for_ever();
-  void report(std::optional<Row> row);
+  void report_period(Traffic& traffic, Tally own, const Tally& theirs);
+  [[nodiscard]] std::unique_ptr<Traffic> prepare(Step step);
+  void watch_passively(Traffic& traffic);
+  [[nodiscard]] std::optional<Row> row_of(Traffic& traffic, Step step, const Tally& own,
+                                          const Tally& theirs);
   void announce_loop(Step step) const;
   [[nodiscard]] Ticks await_start(Step step);
 
   Parts parts_;
   Stop* stop_;
   Gauges gauges_;
+  ReceiverDrops drops_;
 };
 
 }  // namespace perftest

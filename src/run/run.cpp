@@ -1,11 +1,16 @@
 #include "run/run.h"
 
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <iterator>
+
 #include "base/text.h"
 #include "parameters/study_refusals.h"
 #include "run/crew.h"
 #include "run/diagnosis.h"
+#include "run/evidence_log.h"
 #include "run/rounds.h"
-#include "run/verdict.h"
 
 namespace perftest {
 namespace {
@@ -40,6 +45,41 @@ Setup connect(Crew& crew, const Station& station, Dialect& peer) {
           .clock_resolution_ns = station.clock().resolution_ns()};
 }
 
+// Two ends that both spin need a CPU for each of their threads.
+std::optional<std::string> shared_cpus(const Plan& plan, const Offer& own, const Offer& theirs) {
+  Cpus common;
+  std::ranges::set_intersection(own.cpus, theirs.cpus, std::inserter(common, common.end()));
+  const std::size_t in_all = own.cpus.size() + theirs.cpus.size() - common.size();
+  const bool are_too_few = plan.workload.both_run_loops() && !plan.queues.events &&
+                           !common.empty() && in_all < 2 * std::size_t{plan.workload.threads};
+  const bool is_one_machine = !own.boot_id.empty() && own.boot_id == theirs.boot_id;
+  return are_too_few && is_one_machine && plan.role.peer == PeerKind::perftest_ng
+             ? std::optional(show_cpus(common))
+             : std::nullopt;
+}
+
+Introduction introduction_for(const Request& request, const Capabilities& capabilities,
+                              const Station& station) {
+  Introduction own{.offer = make_offer(request, capabilities), .machine = station.facts()};
+  own.offer.boot_id = first_line_of("/proc/sys/kernel/random/boot_id").value_or("");
+  own.offer.cpus = station.placement().traffic;
+  return own;
+}
+
+// The two ends share their verdicts, since each may know what the other cannot.
+void close(const Plan& plan, const Conditions& conditions, EvidenceLog& evidence, Dialect& peer,
+           Observer& observer) {
+  Closing own{.conditions = conditions};
+  if (const Verdict verdict = evidence.verdict(); verdict.failure && !verdict.is_own_limit)
+    own.failure = verdict.failure->what();
+  const Closing theirs = peer.close(own);
+  observer.assessed(conditions, theirs.conditions);
+  if (theirs.failure)
+    evidence.hear_of_failure(fmt::format("the run failed at the {}: {}",
+                                         name_in(side_names, other(plan.role.side)),
+                                         *theirs.failure));
+}
+
 }  // namespace
 
 void open_and_run(const Request& request, Side side, const std::optional<CmRoute>& route,
@@ -70,9 +110,9 @@ void run(const Request& request, Side side, const Station& station, Dialect& pee
   std::optional<Crew> crew;
   std::optional<Witness> witness;
   std::optional<Setup> setup;
-  Verdict verdict(plan);
+  std::optional<EvidenceLog> evidence;
   try {
-    const Introduction own{.offer = make_offer(request, capabilities), .machine = station.facts()};
+    const Introduction own = introduction_for(request, capabilities, station);
     Introduction theirs = peer.introduce(own);
     plan = make_plan(request, side, capabilities, theirs.offer);
     peer.agree(plan, theirs.offer);
@@ -81,6 +121,8 @@ void run(const Request& request, Side side, const Station& station, Dialect& pee
         plan.control.loopback ||
         (theirs.machine.contains("host") && theirs.machine.at("host") == own.machine.at("host"));
     refuse_starvation(plan, static_cast<std::uint32_t>(station.cpus().size()), shares_host);
+    plan.shared_cpus = shared_cpus(plan, own.offer, theirs.offer);
+    evidence.emplace(plan);
     observer.agreed(plan);
 
     witness.emplace(plan, station);
@@ -94,26 +136,30 @@ void run(const Request& request, Side side, const Station& station, Dialect& pee
             .crew = &*crew,
             .peer = &peer,
             .watchdog = &watchdog,
-            .verdict = &verdict,
+            .evidence = &*evidence,
             .witness = &*witness,
             .observer = &observer})
         .measure();
-    const Conditions conditions = witness->conditions();
-    observer.assessed(conditions, peer.close(conditions));
+    close(plan, witness->conditions(), *evidence, peer, observer);
   } catch (const std::exception& problem) {
     const Error reason = as_error(problem);
     peer.abort(reason);
     observer.loop_ended();
     if (setup && !watchdog.stop().is_good_end())
       observer.assessed(witness->conditions(), std::nullopt);
-    if (setup && reason.is_on_path()) throw diagnose_path(reason, plan, *setup, station, peer);
-    if (!plan.workload.for_ever || !watchdog.stop().is_good_end()) throw;
+    if (!setup) throw;
+    if (reason.is_on_path())
+      evidence->stop(diagnose_path(reason, plan, *setup, station, peer));
+    else if (!plan.workload.for_ever || !watchdog.stop().is_good_end())
+      evidence->stop(reason);
   }
+  const Verdict verdict = evidence->verdict();
+  observer.judged(verdict);
   // A signal only cuts this short.
   std::array stopped{pollfd{.fd = watchdog.stop().descriptor(), .events = POLLIN}};
-  if (plan.control.wait_before_release > Duration::zero())
+  if (plan.control.wait_before_release > Duration::zero() && !evidence->has_stopped())
     await_any(stopped, steady_now() + plan.control.wait_before_release);
-  verdict.throw_unless_good();
+  if (verdict.failure) throw Error(*verdict.failure);
 }
 
 }  // namespace perftest

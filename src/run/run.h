@@ -1,5 +1,6 @@
 #pragma once
 
+#include "analysis/verdict.h"
 #include "control/dialect.h"
 #include "measure/live_histogram.h"
 #include "report/record.h"
@@ -33,6 +34,9 @@ class Observer {
   // The second is absent unless the peer has told its own.
   virtual void assessed(const Conditions& /*local*/, const std::optional<Conditions>& /*remote*/) {}
   virtual void measured(Row&& /*row*/) {}
+  // After each row of an endless run, and once at the end of any run that the two sides agreed on.
+  virtual void period_judged(const Verdict& /*verdict*/) {}
+  virtual void judged(const Verdict& /*verdict*/) {}
 };
 
 // Agrees on a plan with the peer and carries it out. It throws unless the run was good; the peer

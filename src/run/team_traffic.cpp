@@ -60,7 +60,11 @@ class TeamTraffic final : public Traffic {
   [[nodiscard]] Tally tally() const override {
     std::vector<Tally> each;
     each.reserve(team_.size());
-    for (const Teammate& mate : team_) each.push_back(mate.traffic->tally());
+    for (const Teammate& mate : team_) {
+      const Pulse& pulse = watchdog_->pulses().each()[each.size()];
+      each.push_back(mate.traffic->tally());
+      each.back().descheduled_seconds = in_seconds(pulse.absent);
+    }
     return each.size() == 1 ? each.front() : merge_tallies(std::move(each));
   }
 
@@ -71,6 +75,8 @@ class TeamTraffic final : public Traffic {
     for (std::uint32_t thread = 0; thread < team_.size(); ++thread) {
       auto row = team_[thread].traffic->row(part_of(local, thread), part_of(remote, thread));
       has_any = has_any || row;
+      if (row && !row->stopped_at) row->stopped_at = part_of(local, thread).stopped_at;
+      if (row && !row->stopped_at) row->stopped_at = part_of(remote, thread).stopped_at;
       if (!row) row = Row{.size_bytes = local.size_bytes, .partial = true};
       for (FlowResult& flow : row->flows)
         flow.flow += share_of(plan_->raw->rotation.flows, thread, plan_->workload.threads).first;
@@ -80,7 +86,8 @@ class TeamTraffic final : public Traffic {
     const Workload& workload = plan_->workload;
     std::optional<BandwidthRules> rules;
     if (!workload.test.is_latency())
-      rules = {workload.timing.has_value(), workload.reliable(), workload.bidirectional};
+      rules = {workload.timing.has_value(), workload.reliable(), workload.bidirectional,
+               workload.is_paced};
     return merge_rows(std::move(rows), rules, local, remote);
   }
 

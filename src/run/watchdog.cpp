@@ -12,7 +12,8 @@ namespace perftest {
 namespace {
 
 constexpr std::chrono::milliseconds tick(200);
-constexpr std::chrono::microseconds credit_tick(250);
+constexpr std::chrono::milliseconds credit_tick(10);
+constexpr std::chrono::microseconds quick_credit_tick(250);
 
 constexpr std::array stopping_signals{SIGINT, SIGTERM};
 
@@ -63,6 +64,8 @@ void Watchdog::expect_progress(std::optional<Duration> patience) {
   patience_ = patience;
   // The tick that is under way began before this.
   stalled_for_ = -tick;
+  // The loop that is about to run may need its credits carried sooner than that.
+  if (patience && pulses_.trade_credits) wakeup_.ring();
 }
 
 void Watchdog::give_up_at(Instant deadline, const Error& reason) {
@@ -83,7 +86,8 @@ void Watchdog::run() {
     std::array watched{pollfd{.fd = signals_.get(), .events = POLLIN},
                        pollfd{.fd = wakeup_.descriptor(), .events = POLLIN},
                        pollfd{.fd = peer_descriptor, .events = POLLIN}};
-    const Duration nap = pulses_.trade_credits ? credit_tick : Duration(tick);
+    Duration nap = pulses_.trade_credits ? credit_tick : tick;
+    if (pulses_.need_quick_credits()) nap = quick_credit_tick;
     await_any(watched, std::min(steady_now() + nap, chore_at.value_or(Instant::max())));
     if (watched[0].revents != 0) take_signal();
     if (watched[1].revents != 0) wakeup_.clear();
@@ -118,10 +122,7 @@ void Watchdog::check_progress(Duration elapsed) {
   const std::uint64_t progress = pulses_.messages();
   stalled_for_ = std::exchange(last_progress_, progress) == progress ? stalled_for_ + elapsed
                                                                      : Duration::zero();
-  if (stalled_for_ >= *patience_)
-    stop_.raise(Error("no message has got through for " + show_seconds(*patience_), {},
-                      "check the link and the GIDs, and that the peer runs the same test")
-                    .on_path());
+  if (stalled_for_ >= *patience_) stop_.raise(no_progress(*patience_));
 }
 
 }  // namespace perftest

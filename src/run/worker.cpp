@@ -1,5 +1,7 @@
 #include "run/worker.h"
 
+#include "run/address_probe.h"
+
 namespace perftest {
 namespace {
 
@@ -25,7 +27,7 @@ Worker::Worker(Plan plan, Site site, const Parts& parts)
       site_(std::move(site)),
       parts_(parts),
       resources_(*site_.device, site_.ports, plan_, {parts.station->payload(), site_.gpu}),
-      idle_(resources_.lanes(), parts.station->clock(), *parts.stop,
+      idle_(resources_.lanes(), parts.station->clock(), *parts.stop, *parts.pulse,
             site_.ports.front().device.kind != DeviceKind::adapter || site_.shares_a_core),
       series_(parts.station->clock().rate()),
       live_(plan_.output.interval && plan_.workload.test.is_latency()
@@ -56,12 +58,34 @@ std::vector<Endpoint> Worker::connect(Dialect& peer) {
     peer.synchronise();
   }
   std::vector<Endpoint> remote = peer.exchange_endpoints(endpoints());
+  if (plan_.control.probes_client)
+    probe_client(*site_.device, resources_.path_of(0), plan_, remote, peer, *bench_.stop);
   if (!plan_.raw) resources_.connect(remote);
   if (auto again = peer.connected(); !again.empty() && again != remote) {
     remote = std::move(again);
     resources_.aim(remote);
   }
   return remote;
+}
+
+// An overload test has no credits, and nor has a round whose every receive is posted beforehand.
+std::uint64_t Worker::receive_window(Step step) const {
+  const Workload& workload = plan_.workload;
+  const Queues& queues = plan_.queues;
+  if (!step.is_warm_up && workload.tests_overload(0)) return endless;
+  const std::uint64_t each = step.is_warm_up ? workload.added_warm_up : workload.iterations;
+  const bool is_counted = step.is_warm_up || !workload.timing;
+  if (wire_) {
+    const std::uint64_t room = wire_->receive_room();
+    return is_counted && each * workload.qps <= room ? endless : room;
+  }
+  // A shared queue's receives are replaced lane by lane, so it may hold fewer than its depth.
+  const std::uint32_t lanes = queues.shared_receive_queue ? workload.qps : 1;
+  const std::uint32_t per_lane =
+      queues.receive_depth / lanes / queues.receive_list * queues.receive_list;
+  if (is_counted && each <= per_lane) return endless;
+  const std::uint32_t posted = queues.receive_depth - ((queues.receive_list - 1) * lanes);
+  return std::max(lanes > 1 ? posted / 2 : posted, 1U);
 }
 
 Round Worker::round_for(Step step) const {
@@ -96,6 +120,12 @@ Round Worker::round_for(Step step) const {
           .credit_depth = queues.has_credits ? queues.receive_depth : 0,
           .per_port = workload.per_port && !step.is_warm_up,
           .repeats = workload.for_ever && !step.is_warm_up,
+          .is_paced = workload.is_paced,
+          .tests_overload = workload.tests_overload(step.load_index),
+          .reports_arrivals = workload.reports_arrivals,
+          .watches_writes = workload.watches_writes,
+          .receive_window = receive_window(step),
+          .timeout = plan_.control.patience.at(step.size_index),
           .added_warm_up = workload.added_warm_up,
           .left_out = workload.left_out,
           .keeps_samples = plan_.output.keeps_samples(),
@@ -113,6 +143,7 @@ Round Worker::round_for(Step step) const {
 }
 
 std::unique_ptr<Traffic> Worker::prepare(Step step) {
+  if (wire_ && rounds_ > 0) wire_->forget_strays();
   ++rounds_;
   series_.begin_round();
   if (wire_) return raw_traffic(bench_, round_for(step));
@@ -128,6 +159,7 @@ std::unique_ptr<Traffic> Worker::prepare_own_warm_up(std::size_t size_index) {
   Round round = round_for({.size_index = size_index, .is_warm_up = true});
   round.iterations = plan_.workload.own_warm_up;
   round.pace.reset();
+  round.reports_arrivals = round.watches_writes = false;
   return bandwidth_traffic(bench_, round);
 }
 

@@ -39,10 +39,12 @@ class Worker {
   [[nodiscard]] std::unique_ptr<Traffic> prepare(Step step);
   [[nodiscard]] std::unique_ptr<Traffic> prepare_own_warm_up(std::size_t size_index);
 
+  [[nodiscard]] const Plan& plan() const { return plan_; }
   [[nodiscard]] const Series& series() const { return series_; }
   [[nodiscard]] const LiveHistogram* live() const { return live_.get(); }
 
  private:
+  [[nodiscard]] std::uint64_t receive_window(Step step) const;
   [[nodiscard]] Round round_for(Step step) const;
 
   Plan plan_;

@@ -2,15 +2,20 @@
 
 // NOLINTBEGIN(*-casting): MPI's handles are macros
 #include <mpi.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
 #include <cstdlib>
 #include <numeric>
+#include <optional>
+#include <set>
 #include <thread>
+#include <utility>
 
 #include "commands/cluster_command.h"
 #include "host/hwloc_topology.h"
+#include "parameters/defaults.h"
 
 namespace perftest {
 namespace {
@@ -38,7 +43,27 @@ class MpiLaunch final : public Launch {
   }
   MpiLaunch(const MpiLaunch&) = delete;
   MpiLaunch& operator=(const MpiLaunch&) = delete;
-  ~MpiLaunch() override { MPI_Finalize(); }
+  ~MpiLaunch() override = default;
+
+  // MPI waits here for every rank, and one may have frozen since the verdict.
+  void finish(int status) {
+    attend();
+    std::thread([status, wait = 2 * timeout_] {
+      std::this_thread::sleep_for(wait);
+      _exit(status);
+    }).detach();
+    MPI_Finalize();
+  }
+
+  void watch(std::chrono::nanoseconds timeout, FrozenRanks report) override {
+    timeout_ = timeout;
+    report_ = std::move(report);
+  }
+
+  void attend() override {
+    while (const auto asker = take(question)) tell(*asker, answer);
+    while (const auto other = take(answer)) unheard_.erase(static_cast<std::uint32_t>(*other));
+  }
 
   [[nodiscard]] std::uint32_t rank() const override { return static_cast<std::uint32_t>(rank_); }
   [[nodiscard]] std::uint32_t size() const override { return static_cast<std::uint32_t>(size_); }
@@ -80,14 +105,64 @@ class MpiLaunch final : public Launch {
   }
 
  private:
+  static constexpr int question = 1;
+  static constexpr int answer = 2;
+
+  // Neither waits, and the messages are empty.
+  static void tell(int rank, int tag) {
+    MPI_Request request = MPI_REQUEST_NULL;
+    MPI_Isend(nullptr, 0, MPI_CHAR, rank, tag, MPI_COMM_WORLD, &request);
+    MPI_Request_free(&request);
+  }
+  static std::optional<int> take(int tag) {
+    int has_come = 0;
+    MPI_Status status{};
+    MPI_Iprobe(MPI_ANY_SOURCE, tag, MPI_COMM_WORLD, &has_come, &status);
+    if (has_come == 0) return std::nullopt;
+    MPI_Recv(nullptr, 0, MPI_CHAR, status.MPI_SOURCE, tag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    return status.MPI_SOURCE;
+  }
+
+  // Ends the job if the last question is still open, and otherwise asks again.
+  void call_roll() {
+    if (!unheard_.empty()) {
+      if (report_) report_({unheard_.begin(), unheard_.end()});
+      MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
+    }
+    for (int other = rank_ == 0 ? 1 : 0; other < (rank_ == 0 ? size_ : 1); ++other) {
+      unheard_.insert(static_cast<std::uint32_t>(other));
+      tell(other, question);
+    }
+  }
+
   // MPI's own waits spin, on a core that traffic may need.
   void sleep_until_done() {
     using std::chrono::microseconds;
+    // The others give rank 0 longer, and each a little more, so that only one of them reports.
+    const auto between_calls =
+        rank_ == 0 ? timeout_
+                   : (timeout_ * 3 / 2) + (std::min(rank_, 20) * std::chrono::milliseconds(250));
+    std::chrono::nanoseconds waited{};
+    auto looked_at = std::chrono::steady_clock::now();
     int is_done = 0;
     for (microseconds nap(20); MPI_Test(&request_, &is_done, MPI_STATUS_IGNORE), is_done == 0;
-         nap = std::min(nap * 5 / 4, microseconds(1000)))
+         nap = std::min(nap * 5 / 4, microseconds(1000))) {
       std::this_thread::sleep_for(nap);
+      attend();
+      // A pause of this process is not held against the others.
+      const auto now = std::chrono::steady_clock::now();
+      waited += std::min<std::chrono::nanoseconds>(now - std::exchange(looked_at, now),
+                                                   std::chrono::milliseconds(100));
+      if (waited < between_calls) continue;
+      waited = {};
+      call_roll();
+    }
+    unheard_.clear();
   }
+
+  std::chrono::nanoseconds timeout_ = perftest::defaults::timeout;
+  FrozenRanks report_;
+  std::set<std::uint32_t> unheard_;
 
   int rank_ = 0;
   int size_ = 1;
@@ -101,5 +176,7 @@ class MpiLaunch final : public Launch {
 
 int main(int argc, char** argv) {
   perftest::MpiLaunch launch;
-  return perftest::cluster_command(launch, argc, argv);
+  const int status = perftest::cluster_command(launch, argc, argv);
+  launch.finish(status);
+  return status;
 }

@@ -139,11 +139,12 @@ sleeps_for_events() {
     .to_completion.p50 > 0 and .in_host.p50 > 0 and ((.to_completion.mean + .in_host.mean) / $whole - 1 | fabs) < 0.01'
   succeeds ib "FAKE_COMPLETION_AGE=0 $line"
   holds client/out '.results[0] | .timestamps_ns.in_host.max == 0 and .timestamps_ns.to_completion.mean == .latency_ns.mean'
-  succeeds ib "FAKE_COMPLETION_AGE=78125 $line"
-  holds client/out '.results[0] | .timestamps_ns.to_completion.p50 == 0 and .timestamps_ns.in_host.p50 == .latency_ns.p50'
-  start_pair ib "FAKE_COMPLETION_AGE=156250000 ${line% --format*}"
-  expect_statuses 1 1
-  grep -q 'timestamps cannot be trusted' client/err
+  # Half a millisecond, and a second.
+  for age in 78125 156250000; do
+    start_pair ib "FAKE_COMPLETION_AGE=$age ${line% --format*}"
+    expect_statuses 1 1
+    grep -q 'timestamps cannot be trusted' client/err
+  done
 }
 
 @test "a group on RoCE is joined, reached and left" {

@@ -103,6 +103,53 @@ ranks() { launch -n "$1" perftest cluster --save result "${@:2}"; }
   (($(grep -c 'bit/s</title></rect>' report.html) >= 3))
 }
 
+@test "a frozen rank is named, and the finished rounds are saved" {
+  line=(perftest cluster --save ../result --bad-hosts ../bad -- ib_write_bw -d soft0 -D 0.5 -f 0 --timeout 2)
+  marked=(sh -c 'echo $$ >victim; exec "$@"' - "${line[@]}")
+  freeze() {
+    rm -f result result.partial
+    launch_client timeout 25 mpirun --bind-to none "$@"
+    await_text result.partial '"round":0'
+    helpers+=("$(<client/victim)")
+    kill -STOP "${helpers[-1]}"
+    code=0 && finish "$client" || code=$?
+    ((code != 0 && code != 124))
+  }
+  freeze -n 5 "${line[@]}" : -n 1 "${marked[@]}"
+  grep -q '^Frozen: .*(rank 5)' client/out
+  holds result '.status == "failed" and (.pairs | length >= 3) and [.ranks[].reason != null] == [range(6) | . == 5]'
+  [[ $(<bad) == "$(uname -n)" ]]
+  freeze -n 1 "${marked[@]}" : -n 5 "${line[@]}"
+  grep -q 'rank 0 on .* has stopped answering' client/err
+  perftest report result.partial
+}
+
+@test "a round that outlasts the timeout freezes nobody" {
+  ranks 3 --pattern incast -- ib_write_bw -d soft0 -D 5 --timeout 2 --rate_limit 0.1
+  holds result 'now - (.started_at | fromdate) | . >= 5 and . < 600'
+}
+
+@test "a fleet that is uniformly slow fails, where its links should be full" {
+  [[ -e ${NULLVERBS%/*}/fake_adapter.so ]] || skip "the fake adapter needs libmlx5 and libefa"
+  slow() {
+    launch -n 2 env "FAKE_FABRIC=$PWD" FAKE_SLOW_LID=1 "$BATS_TEST_DIRNAME/../fake_adapter/run" ib \
+      perftest cluster --bad-hosts bad -- ib_write_bw -n 20 "$@"
+  }
+  run -1 slow
+  [[ $output == *'Slow fleet: '*'under half of the 100 Gbit/s'* && ! -s bad ]]
+  slow -s 32K
+  slow --require 'bandwidth>1Mbit/s'
+}
+
+@test "a host whose name does not resolve is named alone" {
+  unshare --user --map-root-user --uts true || skip "this needs user namespaces"
+  line=(perftest cluster --save result --bad-hosts bad "${tool[@]}")
+  # The C library refuses this name without asking any server.
+  renamed() { launch -n 2 "${line[@]}" : -n 1 unshare --user --map-root-user --uts sh -c 'echo no..name >/proc/sys/kernel/hostname && exec "$@"' - "${line[@]}"; }
+  OMPI_MCA_btl=self,tcp OMPI_MCA_btl_tcp_if_include=lo run -1 renamed
+  [[ $(<bad) == no..name && $output == *'Unusable: no..name'*'--bind_source_ip'* && $output != *Suspect* ]]
+}
+
 @test "only perftest-cluster links MPI, and without it perftest names the package" {
   ldd "$(real_program perftest)" >linked
   run -1 grep -i 'libmpi' linked

@@ -79,9 +79,19 @@ decimal='[0-9]+\.[0-9]+'
 }
 
 @test "--help lists the transports, and no option that the build lacks" {
-  ib_write_bw --help >client/out
-  grep -qE -- '--connection=<RC/UC/UD/XRC(/DC)?(/SRD)?>' client/out
+  for case in 'send RC/XRC/UC/UD(/DC)?(/SRD)?' 'write RC/XRC/UC(/DC)?(/SRD)?' 'read RC/XRC(/DC)?(/SRD)?' 'atomic RC/XRC(/DC)?'; do
+    "ib_${case% *}_bw" --help >client/out
+    grep -qE -- "--connection=<${case#* }>" client/out
+  done
   run -1 grep -E 'gpu_touch|use_neuron' client/out
+}
+
+@test "upstream's looser spellings work, and an option that has no effect says so" {
+  ib_write_bw far -w 100M --source_ip 192.0.2.1 --dry-run >client/out 2>client/err
+  holds client/out '.output.limit_bw == 100 and .control.source == "192.0.2.1"'
+  [[ ! -s client/err ]]
+  ib_write_bw -w 100M --report_gbits --dry-run 2>&1 >/dev/null | grep 'is 100 Gbit/s'
+  ib_write_bw --all --run_infinitely --dry-run 2>&1 >/dev/null | grep -e '--all (-a) has no effect'
 }
 
 @test "options may be abbreviated or bundled, and the two sides may differ in their own" {

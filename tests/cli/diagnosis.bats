@@ -65,7 +65,7 @@ adapter() {
   loopback 'ib_write_bw -s 8 -n 2000 --rate_limit 10000 --rate_units p' 'all(.findings[]; .kind != "cpu_bound" and .kind != "short_run")'
   # It has two receives to fill, and then must wait: on one CPU, the receiver cannot keep up.
   loopback "taskset -c $(taskset -cp $$ | grep -oE '[0-9]+$') ib_send_bw -s 8 -n 1000 -r 2 -t 1" \
-    '.conditions.local.empty_polls > 0'
+    '.conditions.local.empty_polls > 0' share
 }
 
 @test "info ends with a line that works, and its JSON says the same" {
@@ -99,12 +99,14 @@ adapter() {
 # on_terminal 'LINE': what the terminal gets is in client/out.
 on_terminal() { TERM=xterm SHELL=/bin/sh script -qec "$1" /dev/null >client/out </dev/null; }
 
-@test "a terminal gets a bar, which is gone before the row" {
+@test "a terminal gets a bar, but never on a line with stdout" {
   command -v script || skip "script is not installed"
   (($(nproc) > 1)) || skip "there is no CPU to spare for the bar"
-  NO_COLOR='' on_terminal 'ib_write_bw -d soft0 --loopback -D 3'
+  on_terminal 'ib_write_bw -d soft0 --loopback -D 1.5'
+  [[ $(rows client/out) == 1 && $(grep -c $'\e' client/out) == 0 ]]
+  NO_COLOR='' on_terminal 'ib_write_bw -d soft0 --loopback -D 3 | cat'
   grep -qE $'\\[\e\\[32m#+\e\\[0m\\.+\\] +[0-9]+%  [0-9.]+ MiB/sec  [0-9] s left' client/out
-  grep -q $'\r\e\\[K 65536 ' client/out
+  [[ $(rows client/out) == 1 ]]
   NO_COLOR=1 on_terminal 'ib_read_lat -d soft0 --loopback -n 2500 --latency_gap 1000 >table'
   grep -qE '\[#+\.+\] +[0-9]+%  [0-9]+ a second' client/out
   [[ $(rows table) == 1 && $(grep -c $'\e' table) == 0 ]]
@@ -114,9 +116,9 @@ on_terminal() { TERM=xterm SHELL=/bin/sh script -qec "$1" /dev/null >client/out 
   command -v script || skip "script is not installed"
   loopback 'ib_write_bw -D 1.5' true
   if taskset -c 0,1 true && (($(nproc) > 1)); then
-    on_terminal 'taskset -c 0,1 ib_send_lat -d soft0 --loopback -D 1.5'
+    on_terminal 'taskset -c 0,1 ib_send_lat -d soft0 --loopback -D 1.5 | cat'
     [[ $(rows client/out) == 1 && $(grep -c $'\e' client/out) == 0 ]]
   fi
-  on_terminal "taskset -c $(awk -F'[-,\t]' '/^Cpus_allowed_list/ { print $2 }' /proc/self/status) ib_write_bw -d soft0 --loopback -D 1.5"
+  on_terminal "taskset -c $(awk -F'[-,\t]' '/^Cpus_allowed_list/ { print $2 }' /proc/self/status) ib_write_bw -d soft0 --loopback -D 1.5 | cat"
   [[ $(rows client/out) == 1 && $(grep -c $'\e' client/out) == 0 ]]
 }

@@ -12,6 +12,10 @@ udp6='-j 2001:db8::1 -J 2001:db8::2 -k 5000 -K 6000'
 # It replaces the one in support.bash.
 setup() {
   enter_folders
+  make_switch
+}
+
+make_switch() {
   new_namespace || skip "this needs user namespaces and iproute2"
   helpers+=("$holder")
   "${inside[@]}" ip -batch - <<END
@@ -99,6 +103,9 @@ flush ruleset
 table bridge faults { chain forward { type filter hook forward priority 0; $1; }; }
 END
 }
+
+# How many frames a rule with a counter has matched.
+dropped() { "${inside[@]}" nft list ruleset | sed -nE 's/.*counter packets ([0-9]+).*/\1/p'; }
 
 # inject COUNT LENGTH HEX: frames from the near end, padded with zeros.
 inject() {

@@ -47,9 +47,17 @@ has_rows() { (($(rows "$1/out") >= $2)); }
       [[ $line != ib_send* ]] || await has_rows server 3
       kill -INT "${!side}"
       expect_statuses 0 0
-      [[ ! -s client/err && ! -s server/err ]]
+      is_quiet client/err
+      is_quiet server/err
     done
   done
+}
+
+@test "one that is interrupted in its first period has a row for that, unless a limit would rest on it" {
+  run -124 timeout -s INT 1 ib_write_bw -d soft0 --loopback --run_infinitely --save result
+  holds result '.status == "complete" and (.results[0] | .seconds < 1 and .messages > 0)'
+  run -124 timeout -s INT 1 ib_write_bw -d soft0 --loopback --run_infinitely --save result -w 1
+  holds result '.status == "failed" and (.reason | test("no row was measured"))'
 }
 
 @test "but its peer's death, or SIGTERM, is no good end" {

@@ -141,7 +141,7 @@ END
   after_settings() {
     sed -n '/Data ex. method/,$p' "$1" | sed -E 's/^\|check sum .*//; s/MB\/sec/MiB\/sec/g; /^ ?[0-9]+  /d'
   }
-  for line in "raw_ethernet_lat $udp --flows 2" "raw_ethernet_bw $udp --tcp -S 2" \
+  for line in "raw_ethernet_lat $udp" "raw_ethernet_bw $udp --tcp -S 2" \
     "raw_ethernet_bw --raw_ipv6 $udp6 --tcp" 'raw_ethernet_bw --vlan_en'; do
     for whose in perftest adapter; do
       serve "$whose $line -n 20"

@@ -65,10 +65,12 @@ END
   sends "raw_ethernet_bw $udp -k 5300 --flows 4 -n 20 -q 2"
   sends "raw_ethernet_bw $udp -k 5400 --flows 4 -n 40 --flows_burst 7"
   stop_capture
-  diff <(dissect "eth.src == $near_mac" udp.srcport udp.dstport | tally) <(
+  # A flow that looks slow is probed again, with the flag of a frame that is not counted.
+  counted='!(udp.payload[3] & 0x40)'
+  diff <(dissect "eth.src == $near_mac && $counted" udp.srcport udp.dstport | tally) <(
     for port in 50 51 52 53 54; do for flow in 0 1 2 3; do echo "10 ${port}0$flow 600$flow"; done; done
   )
-  diff <(dissect "eth.src == $far_mac" udp.dstport udp.srcport | tally) <(
+  diff <(dissect "eth.src == $far_mac && $counted" udp.dstport udp.srcport | tally) <(
     for port in 50 51; do for flow in 0 1 2 3; do echo "10 ${port}0$flow 600$flow"; done; done
   )
 }

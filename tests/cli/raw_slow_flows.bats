@@ -17,12 +17,38 @@ END
   # Each of its pings waits until 34 ms after the last.
   throttle_flow 5005 15kbit
   both "raw_ethernet_lat $udp --flows 8 -n 160"
-  result client '.flows[0] | .source_port == 5005 and .health == "slow"'
+  result client '.messages == 160 and .flows[0].source_port == 5005 and [.flows[].health] == ["slow"] + [range(7) | "good"]'
+  result server '.messages == 160 and .lost == 0'
+  holds client/out '[.findings[].kind] | index("slow_flow")'
+  grep -q 'from port 5005 to 6005 is slow' client/err
+}
+
+@test "so is one under --load, by count or by time, and the probes are no part of the figures" {
+  # Its requests come every 20 ms, and each waits for the shaper longer than the last.
+  throttle_flow 5002 24kbit
+  for end in '-n 80' '-D 0.4'; do
+    both "raw_ethernet_lat $udp --flows 4 --load 240 $end"
+    result client '[.flows[] | select(.health != "good") | [.source_port, .health]] == [[5002, "slow"]]'
+    result client '.lost == 0 and .messages_per_second > 170 and .messages_per_second < 250'
+  done
+}
+
+@test "a dead flow is waited for once, and its neighbours are not called slow" {
+  switch_does 'udp sport 5003 drop'
+  SECONDS=0
+  both "raw_ethernet_lat $udp --flows 8 -n 2400" 1 1
+  ((SECONDS < 10))
+  result client '.lost == 300 and [.flows[].health] == ["dead"] + [range(7) | "good"]'
+}
+
+@test "a flow that loses its first ping is waited for again, and loses no more" {
+  switch_does 'udp sport 5003 numgen inc mod 1000000 == 0 drop'
+  both "raw_ethernet_lat $udp --flows 8 -n 800 --require lost=1"
 }
 
 @test "a flow that answers too late is told from one that does not answer" {
-  # A second for each frame, which is over ten round trips on a busy machine too.
-  throttle_flow 5001 500bit
+  # A fifth of a second for each frame.
+  throttle_flow 5001 2500bit
   serve "raw_ethernet_lat $udp --flows 2"
   call "raw_ethernet_lat $udp --flows 2 -n 50"
   ends client 1

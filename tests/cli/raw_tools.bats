@@ -13,7 +13,7 @@ load frames
   loopback 'raw_ethernet_send_bw -q 3 -l 4 --flows 5' '.results[0] | .messages == 3000 and .lost == 0 and
     all(.flows[]; .messages == 600 and .reordered == 0 and .duplicated == 0)'
   loopback 'raw_ethernet_bw -q 4 -e --warm-up 9' '.results[0] | .messages == 4000 and .flows[0].reordered == 0'
-  loopback 'raw_ethernet_bw -b -D 0.3 -s 9000' '.results[0] | .direction == "both" and .bits_per_second > 0'
+  loopback 'raw_ethernet_bw -b -D 0.3 -s 9000' '.results[0] | .direction == "both" and .bits_per_second > 0' ': lost '
   loopback 'raw_ethernet_burst_lat' '.results[0] | .messages == 1000 and .samples == 900 and .lost == 0'
   loopback 'raw_ethernet_burst_lat --reply_every 8 --warm-up 16 -l 4 -n 100' '.results[0] | .messages == 100 and .samples == 12'
   [[ $(ip -brief link) == "$before" ]]

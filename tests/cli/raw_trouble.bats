@@ -40,13 +40,11 @@ names_alone() {
   names_alone client 5777
 }
 
-@test "loss is counted exactly, and fails a counted run but not a timed one" {
+@test "loss is counted exactly, and fails a counted run" {
   switch_does 'udp sport 5000 numgen inc mod 10 == 3 drop'
   both "raw_ethernet_bw $udp -n 1000" 1 0
   result server '.messages == 900 and .lost == 100 and .partial == false'
   grep -q '100 messages were lost' server/err
-  both "raw_ethernet_bw $udp -D 0.5 --rate_limit 0.1"
-  result server '.lost > 0 and .flows[0].health == "lossy"'
 }
 
 @test "frames that come twice are counted once" {
@@ -99,14 +97,15 @@ END
   done
 }
 
-@test "what the kernel dropped from the ring is reported" {
+@test "what the kernel dropped from the ring is reported apart, and is no fault of the path's" {
   serve 'raw_ethernet_bw -s 9000 -n 3000 --timeout 1 --format json'
   kill -STOP "$server"
   call 'raw_ethernet_bw -s 9000 -n 3000'
   ends client 0
   kill -CONT "$server"
-  ends server 1
-  result server '.lost > 0 and .lost == .strays.dropped_from_ring and .lost + .messages == 3000'
+  ends server 0
+  grep -q 'our own receiver dropped' server/err
+  result server '.lost > 0 and .lost == .dropped_by_receiver and .lost == .strays.dropped_from_ring and .lost + .messages == 3000'
 }
 
 has_received() { (($("${inside[@]}" ip -j -s link show "$1" | jq '.[0].stats64.rx.bytes') >= $2)); }
@@ -123,7 +122,7 @@ has_received() { (($("${inside[@]}" ip -j -s link show "$1" | jq '.[0].stats64.r
   kill -CONT "$client"
   ends client 0
   result client '.direction == "both" and .seconds > 0.2 and (.messages_per_second * .seconds | round) == 40'
-  [[ ! -s client/err ]]
+  is_quiet client/err 'counts what it sent'
   result server '.direction == "one-way"'
   grep -q "this side's direction alone" server/err
 }

@@ -51,7 +51,7 @@ save() { "${@:2}" -d soft0 --loopback --save "$1" >"$1.log" 2>/dev/null; }
   done
   cat "$samples"/{write_bw_all,send_lat}.txt >both
   run -0 perftest compare both both
-  [[ $output == *'t_max, t_stdev'*'0 of 24 figures'* ]]
+  [[ $output == *'t_max, t_stdev'*'0 of 25 figures'* ]]
   mebibytes=$(awk '$1 == 65536 { print $4; exit }' "$samples/write_bw.txt")
   perftest compare "$samples"/write_bw.txt{,} --format json >client/out
   holds client/out ".changes[0].old / 8388608 / $mebibytes - 1 | fabs < 1e-3"
@@ -81,4 +81,85 @@ save() { "${@:2}" -d soft0 --loopback --save "$1" >"$1.log" 2>/dev/null; }
   grep -q 'line rate, 400 Gbit/s' dom
   grep -q '<td>&lt;img src=http://localhost/x&gt;' dom
   run -1 grep -E '<(img|script)|nan' dom
+}
+
+# reads_as LOG 'TOOL GBITS'...: each row of the log, in any order.
+reads_as() {
+  perftest compare "$1"{,} --format json >client/out
+  diff <(jq -r '.changes[] | "\(.row | split(" ")[0]) \(.old / 1e8 | round / 10)"' client/out | sort) <(printf '%s\n' "${@:2}" | sort)
+}
+
+@test "logs are read as people keep them, and a row that cannot be good is not" {
+  for name in tty-progress-bar-before-row loopback-script-both-headings-first no-break-spaces; do
+    reads_as "$samples/logs/$name.txt" 'ib_write_bw 97.5'
+  done
+  two=$samples/logs/two-hosts-prefixed-interleaved.txt
+  for prefix in 'node0\1: ' '\1: ' '[1,\1]<stdout>:' '[pod\/p\1\/main] ' '12:00:01 h\1 | ' '[12:00:01] 10.0.0.\1: '; do
+    sed -E "s/^node0(.): /$prefix/" "$two" >named
+    reads_as named 'ib_write_bw 97.5' 'ib_read_bw 41'
+  done
+  sed 's/^node0.: //' "$two" >unnamed
+  run -1 perftest report unnamed
+  [[ $output == *'were written at once'* ]]
+  run -1 perftest compare "$samples"/logs/zero-row.txt{,}
+  run -1 perftest report "$samples/logs/negative-row.txt"
+  [[ $output == *'negative figure -12.50'* ]]
+}
+
+@test "the log of our own script is one good run, whichever tool it ran" {
+  for tool in ib_write_bw ib_send_lat ib_read_lat; do
+    cpu=$(sed -nE 's/^Cpus_allowed_list:\s*([0-9]+).*/\1/p' /proc/self/status)
+    run_perftest_loopback "$cpu" "$cpu" "$tool" -d soft0 -n 100 -p "$port" >both 2>&1
+    perftest compare both both --format json >client/out
+    holds client/out '([.changes[].row] | unique | length) == 1 and all(.changes[]; .ratio_interval == null)'
+  done
+}
+
+@test "the log of a failed run is never good" {
+  ib_write_bw -d soft0 --loopback -w 9999999 >failed 2>&1 || true
+  run -1 perftest compare failed failed
+  for message in 'Error: BW result is below bw limit' ' Failed to exchange data between server and clients' \
+    'Failed to complete run_iter_bw function successfully' "ethernet_read_keys: Couldn't read remote address" \
+    ' Failed to close connection between server and client' 'ib_write_bw: the run failed'; do
+    { cat "$samples/write_bw.txt" && echo "$message"; } >failed
+    run -1 perftest compare "$samples/write_bw.txt" failed
+    [[ $output != *Missing* ]]
+  done
+  ib_send_bw -d soft0 --loopback -c UD -r 2 -D 0.2 >lossy 2>&1
+  grep -q ': lost ' lossy
+  perftest compare lossy lossy
+}
+
+@test "runs that differ in a setting are no repeats, and a row that missed a limit is still there" {
+  save plain ib_write_bw -n 50
+  for change in '.plan.memory.file = "bar"' '.plan.path.gid_index = 3' '.plan.placement.numa_node = 1' '.results[0].offered_rate = 5'; do
+    jq -c "., ($change)" plain >two
+    perftest compare two two --format json >client/out
+    holds client/out '.changes | length == 2'
+  done
+  save missed ib_write_bw -n 50 --require 'rate>1e6Mpps' || true
+  run -1 perftest compare plain missed --format json
+  holds <(echo "$output") '.missing == [] and (.changes | length) == 1 and (.failures[0] | test("is not met"))'
+}
+
+@test "repeats have one figure in the suite, in compare and in the report" {
+  echo 'ib_write_bw -n 50 --repeat 3' >cases
+  perftest suite -d soft0 --loopback --suite cases --save result >client/out
+  figure=$(grep -oE '[0-9.]+ [MGT]bit/s' client/out)
+  perftest compare result result | grep -F "$figure"
+  perftest compare result result --format json >client/out
+  holds client/out ".changes[0].old / $(jq '[.runs[0].results[].bits_per_second] | add / 3' result) - 1 | fabs < 1e-9"
+  perftest report result
+  grep -qF "<td>$figure" report.html
+  holds result '[.started_at, .runs[0].started_at] | all(now - fromdate | fabs < 600)'
+}
+
+@test "the report judges a saved result anew, and names loss and dead flows in its verdict" {
+  verdict() { jq "$2" "$1" >changed && perftest report changed && grep '<div id=verdict' report.html; }
+  old=$samples/saved/1-flows.json
+  [[ $(verdict "$old" .) == *'class=good'*'The run completed'* ]]
+  [[ $(verdict "$old" '.results[0] |= (.lost = .messages)') == *'class=bad'*'messages were lost'* ]]
+  [[ $(verdict "$old" '.status = "failed" | .reason = "why" | .results[0].flows[1].health = "dead"') == *'why'*'is dead'* ]]
+  save overload ib_send_bw -c UD -D 0.1
+  [[ $(verdict overload '.results[0] |= (.lost = 500 | .offered_messages = 1000)') == *'class=good'*'caution'*'(50%)'* ]]
 }

@@ -70,13 +70,17 @@ pair() {
   start_client "${line[@]}" -d soft0
 }
 
-# loopback 'LINE' JQ-CONDITION: a good, quiet run whose document meets the condition.
+# is_quiet FILE [PATTERN]: it has no other lines. On a busy machine, any rate limit may go unmet.
+is_quiet() { ! grep -vE "the rate limit offered${2:+|$2}" "$1"; }
+
+# loopback 'LINE' JQ-CONDITION [PATTERN]: a good run whose document meets the condition, and whose
+# stderr has only lines with the pattern.
 loopback() {
   local line
   read -ra line <<<"$1"
   echo "$1"
   timeout 60 "${line[@]}" -d soft0 --loopback --format json >client/out 2>client/err
-  [[ ! -s client/err ]]
+  is_quiet client/err "${3:-}"
   holds client/out ".status == \"complete\" and ($2)"
 }
 

@@ -23,7 +23,7 @@ load support
 @test "a timed row covers the run less its margins, and its count is its rate's" {
   for line in ib_{send,write}_{lat,bw} 'ib_send_bw -c UD -s 8 -r 2 -l 100'; do
     loopback "$line -D 1 -f 0.25" '.results[0] | .seconds > 0.1 and .seconds < 0.95
-      and (.messages_per_second * .seconds | round) == .messages'
+      and (.messages_per_second * .seconds | round) == .messages' ': lost '
   done
 }
 
@@ -52,7 +52,7 @@ load support
 @test "unreliable transports count what arrived" {
   loopback 'ib_send_bw -c UD -q 2' '.results[0] | .size_bytes == 4096 and .lost == 0'
   loopback 'ib_send_bw -c UC -b -s 100' '.results[0].lost == 0'
-  loopback 'ib_send_bw -c UD -D 0.2' '.results[0].lost >= 0'
+  loopback 'ib_send_bw -c UD -D 0.2' '.results[0].lost >= 0' ': lost '
   loopback 'ib_write_bw -c UC' '.results[0].lost == null'
   loopback 'ib_send_lat -c UD -n 300' '.results[0] | .lost == 0 and .samples == 270'
   loopback 'ib_write_lat -c UC -n 300' '.results[0] | .lost == 0 and .samples == 270'
@@ -100,7 +100,9 @@ load support
 @test "the two ends of a loopback take different cores, and can share one" {
   if (($(nproc) > 1)); then loopback ib_send_lat '.machines | .local.cpus != .remote.cpus'; fi
   cpu=$(sed -nE 's/^Cpus_allowed_list:\s*([0-9]+).*/\1/p' /proc/self/status)
-  loopback "taskset -c $cpu ib_send_lat" '.machines | .local.cpus == "'"$cpu"'" and .remote.cpus == .local.cpus'
+  loopback "taskset -c $cpu ib_send_lat" '.machines | .local.cpus == "'"$cpu"'" and .remote.cpus == .local.cpus' share
+  grep -q "the two ends share CPU $cpu" client/err
+  loopback "taskset -c $cpu ib_write_bw" 'all(.findings[]; .kind != "shared_cpu")'
 }
 
 @test "a server with no options serves the client's" {

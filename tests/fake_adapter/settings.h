@@ -14,6 +14,7 @@ struct settings {
   const char* fabric_folder;
   const char* interface;
   const char* completion_age;
+  uint64_t lose_every, lose_after, slow_lid;
   bool sink, logs_wqes, uncounted_grh, vendor_kernel;
 };
 

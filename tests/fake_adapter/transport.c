@@ -1,5 +1,6 @@
 /* Carries out one work request, at both of its ends. The target's process takes no part. */
 #include <stdlib.h>
+#include <time.h>
 
 #include "adapter.h"
 
@@ -314,10 +315,35 @@ static enum outcome check_request(const struct object* qp, struct send_wqe* wqe)
   return SUCCESS;
 }
 
+static bool is_lost_on_purpose(void) {
+  static uint64_t count;
+
+  count++;
+  return count > settings.lose_after || (settings.lose_every && count % settings.lose_every == 0);
+}
+
+/* A slow port passes one message in every 2 ms. */
+static bool must_wait(const struct object* qp) {
+  static int64_t free_at;
+  struct timespec now;
+
+  if (!settings.slow_lid || lid_of(qp, qp->qp.port) != settings.slow_lid) return false;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  const int64_t microseconds = (now.tv_sec * 1000000) + (now.tv_nsec / 1000);
+  if (microseconds < free_at) return true;
+  free_at = microseconds + 2000;
+  return false;
+}
+
 enum outcome execute(struct object* qp, struct send_wqe* wqe) {
   enum outcome outcome = check_request(qp, wqe);
 
   if (outcome != SUCCESS) return outcome;
+  if (must_wait(qp)) return NOT_YET;
+  if (!is_reliable(qp->qp.type) && is_lost_on_purpose()) {
+    drop(qp, "injected");
+    return SUCCESS;
+  }
   if (qp->qp.type == RAW_PACKET) {
     gather(qp, wqe, staging_buffer(wqe->length));
     send_frame(qp, staging_buffer(wqe->length), wqe->length);

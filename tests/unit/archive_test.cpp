@@ -28,7 +28,7 @@ class Sweeps {
     constexpr int tries = 400;
     int failed = 0;
     for (int each = 0; each < tries; ++each)
-      if (!compare_runs(next(noise, old_repeats), next(noise, new_repeats, loss), 0.05).is_good())
+      if (!compare_runs(next(noise, old_repeats), next(noise, new_repeats, loss), {}).is_good())
         ++failed;
     return static_cast<double>(failed) / tries;
   }
@@ -40,21 +40,41 @@ class Sweeps {
 
 TEST(Compare, SeldomRaisesAFalseAlarm) {
   Sweeps sweeps;
-  EXPECT_LT(sweeps.share_failing(0.02, 5, 5, 0), 0.05);
-  EXPECT_LT(sweeps.share_failing(0.1, 5, 5, 0), 0.05);
-  EXPECT_LT(sweeps.share_failing(0.1, 1, 5, 0), 0.05);
+  EXPECT_LT(sweeps.share_failing(0.02, 3, 3, 0), 0.05);
+  EXPECT_LT(sweeps.share_failing(0.02, 5, 5, 0), 0.01);
 }
 
-TEST(Compare, FindsALossOfATenthUnderNoise) {
-  EXPECT_GT(Sweeps().share_failing(0.02, 5, 5, 0.1), 0.95);
+TEST(Compare, FindsAFallOfAFifthWithAnyNumberOfRepeats) {
+  Sweeps sweeps;
+  for (const int repeats : {1, 2, 3, 5})
+    EXPECT_GE(sweeps.share_failing(0.02, repeats, repeats, 0.2), 0.99) << repeats;
+  EXPECT_GT(sweeps.share_failing(0.02, 5, 5, 0.1), 0.95);
+}
+
+TEST(Compare, JudgesTheTailTheAchievedRateAndLoss) {
+  const SavedRow healthy{
+      .load = 1e4, .messages_per_second = 1e4, .lost_share = 0, .p50_ns = 1000, .p99_ns = 2000};
+  const auto passes = [&](SavedRow::Figure SavedRow::* figure, double value) {
+    SavedRow changed = healthy;
+    changed.*figure = value;
+    return compare_runs(std::vector{SavedRun{.rows = {healthy}}},
+                        std::vector{SavedRun{.rows = {changed}}}, {})
+        .is_good();
+  };
+  EXPECT_TRUE(passes(&SavedRow::p99_ns, 2900));
+  EXPECT_FALSE(passes(&SavedRow::p99_ns, 3100));
+  EXPECT_TRUE(passes(&SavedRow::messages_per_second, 9600));
+  EXPECT_FALSE(passes(&SavedRow::messages_per_second, 9400));
+  EXPECT_TRUE(passes(&SavedRow::lost_share, 0.04));
+  EXPECT_FALSE(passes(&SavedRow::lost_share, 0.06));
 }
 
 TEST(Compare, WithoutRepeatsHasOnlyTheThreshold) {
   Sweeps sweeps;
-  EXPECT_TRUE(compare_runs(sweeps.next(0, 1), sweeps.next(0, 1, 0.04), 0.05).is_good());
-  const Comparison comparison = compare_runs(sweeps.next(0, 1), sweeps.next(0, 1, 0.06), 0.05);
+  EXPECT_TRUE(compare_runs(sweeps.next(0, 1), sweeps.next(0, 1, 0.04), {}).is_good());
+  const Comparison comparison = compare_runs(sweeps.next(0, 1), sweeps.next(0, 1, 0.06), {});
   EXPECT_FALSE(comparison.is_good());
-  EXPECT_THAT(comparison_text(comparison, 0.05), HasSubstr("the noise cannot be judged"));
+  EXPECT_THAT(comparison_text(comparison, {}), HasSubstr("the noise cannot be judged"));
 }
 
 TEST(Compare, KeepsUnlikeRunsOfOneRowApart) {
@@ -63,10 +83,10 @@ TEST(Compare, KeepsUnlikeRunsOfOneRowApart) {
   };
   const std::vector before{run("plain", 1000), run("events", 9000)};
   EXPECT_TRUE(
-      compare_runs(before, std::vector{run("events", 9000), run("plain", 1000)}, 0.05).is_good());
+      compare_runs(before, std::vector{run("events", 9000), run("plain", 1000)}, {}).is_good());
   EXPECT_FALSE(
-      compare_runs(before, std::vector{run("events", 5000), run("plain", 1100)}, 0.05).is_good());
-  EXPECT_EQ(compare_runs(before, std::vector{run("events", 9000)}, 0.05).missing.size(), 1U);
+      compare_runs(before, std::vector{run("events", 5000), run("plain", 1100)}, {}).is_good());
+  EXPECT_EQ(compare_runs(before, std::vector{run("events", 9000)}, {}).missing.size(), 1U);
 }
 
 TEST(Compare, AGrossLossDoesNotHideInItsOwnNoise) {
@@ -75,8 +95,12 @@ TEST(Compare, AGrossLossDoesNotHideInItsOwnNoise) {
     for (const double figure : figures) run.rows.push_back({.bits_per_second = figure});
     return std::vector{run};
   };
-  EXPECT_FALSE(compare_runs(runs({100, 102}), runs({50, 2}), 0.05).is_good());
-  EXPECT_THAT(comparison_text(compare_runs(runs({100, 102}), runs({99, 70}), 0.05), 0.05),
+  EXPECT_FALSE(compare_runs(runs({100, 102}), runs({50, 2}), {}).is_good());
+  const Comparison erratic = compare_runs(runs({100, 99, 101}), runs({70, 20, 5}), {});
+  EXPECT_FALSE(erratic.is_good());
+  EXPECT_DOUBLE_EQ(erratic.changes.at(0).after, 95.0 / 3);
+  EXPECT_FALSE(compare_runs(runs({100, 102}), runs({99, 70}), {}).is_good());
+  EXPECT_THAT(comparison_text(compare_runs(runs({100, 102}), runs({99, 70}), {}), {}),
               HasSubstr("Unsure: 1"));
 }
 
@@ -85,13 +109,13 @@ TEST(Compare, MatchesLikeOptionsOnAnotherMachine) {
     return SavedRun{.variant = variant, .place = place, .rows = {{.p50_ns = nanoseconds}}};
   };
   EXPECT_TRUE(compare_runs(std::vector{run("plain", "a", 1), run("events", "a", 9)},
-                           std::vector{run("events", "b", 9), run("plain", "b", 1)}, 0.05)
+                           std::vector{run("events", "b", 9), run("plain", "b", 1)}, {})
                   .is_good());
 }
 
 TEST(Compare, ANameIsNoFormula) {
   const std::vector runs{SavedRun{.tool = "=cmd|\"x\"", .rows = {{.p50_ns = 1}}}};
-  EXPECT_THAT(comparison_csv(compare_runs(runs, runs, 0.05)),
+  EXPECT_THAT(comparison_csv(compare_runs(runs, runs, {})),
               HasSubstr("\n\"'=cmd|\"\"x\"\", 0 B\",p50_ns,1,1,"));
 }
 

@@ -99,7 +99,7 @@ TEST(CommandLine, EveryPerftestOptionIsBuiltOrRefusedByName) {
 TEST(Help, IsForOneToolAndShowsItsDefaults) {
   const std::string write = help_text({.verb = Verb::write, .metric = Metric::bandwidth});
   EXPECT_THAT(write, HasSubstr("(default 5000)"));
-  EXPECT_THAT(write, HasSubstr("--connection=<RC/UC/UD/XRC"));
+  EXPECT_THAT(write, HasSubstr("--connection=<RC/XRC/UC"));
   EXPECT_THAT(write, testing::Not(HasSubstr("--atomic_type")));
   EXPECT_THAT(write, testing::Not(HasSubstr("gpu_touch")));
   EXPECT_THAT(help_text({.verb = Verb::atomic}), HasSubstr("--atomic_type"));

@@ -104,7 +104,7 @@ TEST(RawPlan, SaysWhatHasNoEffect) {
               ElementsAre(HasSubstr("--tos has no effect")));
   EXPECT_THAT(plan_of("raw_ethernet_bw -Z -p 4").changes,
               ElementsAre(HasSubstr("--port (-p) is ignored")));
-  EXPECT_THAT(plan_of("ib_send_bw --source_ip 192.0.2.1").changes,
+  EXPECT_THAT(plan_of("ib_send_bw --dest_ip 192.0.2.1").changes,
               ElementsAre(HasSubstr("is ignored")));
 }
 
@@ -113,12 +113,18 @@ TEST(Pacer, KeepsToItsScheduleWithFractionsOfABurst) {
   Pacer pacer =
       Pacer::of(client_plan("--rate_limit 2.5 --rate_units p --burst_size 4").pace, rate).value();
   pacer.start({1000});
-  const auto due_after = [&](Duration time) { return pacer.due(Ticks{1000} + rate.ticks(time)); };
-  EXPECT_EQ(due_after(0s), 4);
-  EXPECT_EQ(due_after(1599ms), 4);
-  EXPECT_EQ(due_after(1601ms), 8);
-  EXPECT_EQ(due_after(1599s), 4000);
+  const auto due_after = [&](Duration time, std::uint64_t posted) {
+    return pacer.due(Ticks{1000} + rate.ticks(time), posted, 1'000'000);
+  };
+  EXPECT_EQ(due_after(0s, 0), 4);
+  EXPECT_EQ(due_after(1599ms, 4), 4);
+  EXPECT_EQ(due_after(1601ms, 4), 8);
+  EXPECT_EQ(due_after(1599s, 3996), 4000);
   EXPECT_EQ(pacer.end_of(10), Ticks{4'000'001'000});
+  // After a stall of 100 bursts it catches up by one, and then keeps its pace.
+  EXPECT_EQ(due_after(1759s, 4000), 4008);
+  EXPECT_EQ(due_after(1759900ms, 4008), 4008);
+  EXPECT_EQ(due_after(1760100ms, 4008), 4012);
 }
 
 }  // namespace

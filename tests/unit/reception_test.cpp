@@ -113,17 +113,15 @@ TEST(FlowHistograms, GrowCoarserToFitAndSayHowCoarse) {
 }
 
 TEST(Flows, AreRankedDeadThenLossyThenSlow) {
-  FlowHistograms histograms(1000);
   std::vector<FlowResult> flows;
-  for (std::uint32_t flow = 0; flow < 1000; ++flow) {
-    // Flow 9 has one stall, which does not make it slow.
-    for (std::uint64_t sample = 0; sample < 10; ++sample)
-      histograms.record(flow, flow == 7 || (flow == 9 && sample == 0) ? 30'000 : 5000 + flow);
+  flows.reserve(1000);
+  for (std::uint32_t flow = 0; flow < 1000; ++flow)
     flows.push_back({.flow = flow,
                      .count = {.messages = 10, .lost = 0},
                      .delivered = 10,
-                     .gaps = histograms.distribution(flow)});
-  }
+                     .is_slow = flow == 7});
+  flows[100].count.lost.reset();
+  flows[200] = {.flow = 200, .count = {.lost = 0}};
   flows[500].count.lost = 1;
   flows[900] = {.flow = 900, .count = {.messages = 10, .lost = 10}};
   rank(flows);
@@ -132,8 +130,10 @@ TEST(Flows, AreRankedDeadThenLossyThenSlow) {
   };
   EXPECT_EQ(named(0), std::pair(900U, Health::dead));
   EXPECT_EQ(named(1), std::pair(500U, Health::lossy));
-  EXPECT_EQ(named(2), std::pair(7U, Health::slow));
-  EXPECT_EQ(flows[3].health, Health::good);
+  EXPECT_EQ(named(2), std::pair(200U, Health::untested));
+  EXPECT_EQ(named(3), std::pair(7U, Health::slow));
+  EXPECT_EQ(named(4), std::pair(100U, Health::unconfirmed));
+  EXPECT_EQ(flows[5].health, Health::good);
 }
 
 }  // namespace

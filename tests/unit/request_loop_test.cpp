@@ -17,7 +17,8 @@ struct Responder {
   Duration stops_for{};
   Duration posting_takes{};
   std::optional<std::uint64_t> drops;
-  std::optional<std::uint64_t> stalls_generator;  // for 400 ms
+  std::optional<std::uint64_t> stalls_generator;
+  Duration generator_stall = 400ms;
   Stop stop;
   Series series{rate};
   Pulse pulse;
@@ -46,7 +47,7 @@ class ScriptedRequests {
   void post(std::uint64_t number, std::uint64_t /*left*/) {
     responder->now = responder->now + Responder::rate.ticks(responder->posting_takes);
     if (number == responder->stalls_generator)
-      responder->now = responder->now + Responder::rate.ticks(400ms);
+      responder->now = responder->now + Responder::rate.ticks(responder->generator_stall);
     if (number != responder->drops)
       answers_.emplace_back(number, responder->now + Responder::rate.ticks(2us));
   }
@@ -59,6 +60,8 @@ class ScriptedRequests {
     answers_.pop_front();
     return true;
   }
+  static bool may_reprobe(std::uint64_t /*requests*/) { return false; }
+  static void reprobe() {}
   static void lost(std::uint64_t /*number*/, Ticks /*now*/) {}
   static void sampled(std::uint64_t /*number*/, Ticks /*sample*/) {}
   static void add_to(Tally& /*tally*/) {}
@@ -123,6 +126,22 @@ TEST_F(OpenLoop, AStallAcrossTheEndCountsToo) {
   const Row row = measure(10'000, 1s);
   EXPECT_EQ(row.messages, 10'000U);
   EXPECT_NEAR(milliseconds(row, 990'000), 390, 2);
+}
+
+TEST_F(OpenLoop, RequestsThatNeverLeftAreLostAndLowerTheRate) {
+  far_end.stalls_generator = 2500;
+  far_end.generator_stall = 3s;
+  const Row row = measure(10'000, 1s);
+  EXPECT_NEAR(static_cast<double>(row.load.value().unsent), 7500, 2);
+  EXPECT_EQ(row.lost, row.load.value().unsent);
+  EXPECT_LT(row.messages_per_second.value(), 2501);
+}
+
+TEST_F(OpenLoop, APauseOfBothEndsLosesNoRequest) {
+  far_end.drops = endless;
+  far_end.stalls_generator = 1000;
+  stall(100ms, 410ms);
+  EXPECT_EQ(measure(10'000, 1s).lost, 0U);
 }
 
 TEST_F(OpenLoop, ALostRequestDelaysNoOther) {

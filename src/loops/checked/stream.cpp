@@ -19,6 +19,7 @@ class CheckedStream final : public Traffic {
 
   void lead(Ticks start) override {
     origin_ = start;
+    bench_.pulse->needs_quick_credits = true;
     while (bench_.clock->now() < start) std::this_thread::yield();
     if (!initiator_) return;
     initiator_->begin();

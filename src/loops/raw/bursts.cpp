@@ -9,6 +9,7 @@
 
 #include "loops/pacer.h"
 #include "loops/raw/request_book.h"
+#include "measure/running_time.h"
 #include "measure/samples.h"
 
 namespace perftest {
@@ -26,8 +27,8 @@ class TimedBursts final : public Traffic {
         outbox_(&*bench.wire->outbox),
         rotation_(bench.wire->raw.rotation),
         pacer_(Pacer::of(round.pace, bench.clock->rate())),
-        // A sample depends on its place in the burst, which a flow may always have.
-        book_(bench.wire->raw, Speed::ignored),
+        // No flow is called slow here: a sample depends on its place in the burst.
+        book_(bench.wire->raw, bench.clock->rate()),
         samples_(round.left_out, round.keeps_samples ? round.iterations / rotation_.burst : 0),
         warms_up_(round.added_warm_up > 0) {}
 
@@ -56,7 +57,8 @@ class TimedBursts final : public Traffic {
     return {.size_bytes = round_.message.bytes,
             .sent = Count{.total = warms_up_ ? 0 : next_ - first_},
             .pings_lost = book_.lost(),
-            .strays = bench_.wire->strays()};
+            .strays = bench_.wire->strays(),
+            .stopped_at = book_.stopped_at(bench_.wire->raw.burst / rotation_.burst)};
   }
 
   [[nodiscard]] std::optional<Row> row(const Tally& local, const Tally& remote) override {
@@ -76,6 +78,7 @@ class TimedBursts final : public Traffic {
           began_at_);
       row.messages_per_second = static_cast<double>(row.messages) / *row.seconds;
     }
+    row.outward_per_second = row.messages_per_second;
     if (can_pair_replies_) row.flows = book_.flows(first_, next_, row.latency);
     return row;
   }
@@ -103,12 +106,15 @@ class TimedBursts final : public Traffic {
       const Ticks now = last_reading_ = bench_.clock->now();
       const bool heard = take_replies();
       const bool completed = outbox_->collect();
+      // A pause of our own starts the wait for every reply anew.
+      const Ticks running = running_.at(now);
+      if (std::exchange(paused_, now - running) != now - running) resumed_at_ = now;
       retire(heard ? Ticks{} : now);
       const bool is_settled = oldest_ == requests_sent() && outbox_->is_empty();
       if (is_settled && next_ >= end) return;
 
       if (pacer_)
-        due = start + pacer_->due(now);
+        due = start + pacer_->due(now, next_ - start, end - start);
       else if (next_ == due && is_settled)
         due += bench_.wire->raw.burst;
       if (post(std::min(due, end), end) || heard || completed) {
@@ -151,6 +157,7 @@ class TimedBursts final : public Traffic {
     const std::span<const ibv_wc> arrivals = poll(inbox_->completions(), completions_);
     if (arrivals.empty()) return false;
     const Ticks now = bench_.clock->now();
+    book_.set_time(now);
     bool heard = false;
     for (const ibv_wc& completion : arrivals) {
       const Inspection seen = inbox_->open(completion).seen;
@@ -189,8 +196,9 @@ class TimedBursts final : public Traffic {
     for (; oldest_ < requests_sent(); ++oldest_) {
       const Ticks sent_at = departure(oldest_);
       if (sent_at == settled) continue;
-      if (now <= sent_at + std::min(timeout, std::max(contact_.patience,
-                                                      Ticks{10 * samples_.longest().count})))
+      if (now <=
+          std::max(sent_at, resumed_at_) +
+              std::min(timeout, std::max(contact_.patience, Ticks{10 * samples_.longest().count})))
         return;
       book_.lose(last_frame_of(oldest_));
       can_pair_replies_ = contact_.is_tagged;
@@ -199,7 +207,7 @@ class TimedBursts final : public Traffic {
                     "without tags, the others cannot be paired with their frames",
                     "run perftest-ng on both sides, with a --size (-s) that has room for a tag");
       if (!silent_since_) silent_since_ = sent_at;
-      if (now > *silent_since_ + timeout) throw bench_.wire->silence(true);
+      if (now > std::max(*silent_since_, resumed_at_) + timeout) throw bench_.wire->silence(true);
     }
   }
 
@@ -222,6 +230,9 @@ class TimedBursts final : public Traffic {
   std::optional<Ticks> silent_since_;
   Ticks began_at_;
   Ticks last_reading_;
+  RunningTime running_{bench_.clock->rate()};
+  Ticks paused_;
+  Ticks resumed_at_;
   std::array<ibv_wc, Queues::poll_batch> completions_{};
 };
 

@@ -18,22 +18,26 @@ FrameReceiver::FrameReceiver(const Bench& bench, const Round& round)
     : bench_(bench),
       round_(round),
       wire_(bench.wire),
-      reception_(wire_->forecast()),
+      reception_(wire_->forecast(bench.clock->rate())),
       meter_(bench.clock->rate(), round.timing),
       whole_run_(bench.clock->rate(), std::nullopt),
       ends_by_own_clock_(round.role.peer == PeerKind::unknown || round.repeats),
+      running_(bench.clock->rate()),
+      reporter_(ArrivalReporter::of(bench, round)),
+      listening_since_(bench.clock->now()),
       completions_(wire_->inbox->batch()) {
   if (wire_->plan.workload.test.is_latency()) answer_ = Answer::reply;
   if (wire_->raw.forwards) answer_ = Answer::reflection;
 }
 
 void FrameReceiver::expect_from(Ticks start) {
-  last_heard_ = start;
+  last_heard_ = running_.at(start);
   if (!round_.timing && !step()) quiet_at_ = start;
 }
 
 void FrameReceiver::note_quiet(Ticks time) {
-  if (quiet_at_ && reception_.delivered() == 0) quiet_at_ = std::max(*quiet_at_, time);
+  if (round_.bidirectional && !round_.timing && reception_.delivered() == 0 && time != Ticks{})
+    quiet_at_ = std::max(quiet_at_.value_or(time), time);
 }
 
 // It takes more at once than a sender adds, so that with both on one core nothing piles up.
@@ -43,8 +47,8 @@ bool FrameReceiver::step() {
   for (std::size_t polls = 0; polls < most_polls; ++polls) {
     const std::span<const ibv_wc> arrivals = poll(wire_->inbox->completions(), completions_);
     if (arrivals.empty()) {
-      meter_.found_nothing(reception_.delivered());
-      if (round_.timing) whole_run_.found_nothing(reception_.delivered());
+      meter_.found_nothing(metered_);
+      if (round_.timing) whole_run_.found_nothing(metered_);
       return polls > 0;
     }
     if (!take(arrivals)) break;
@@ -52,8 +56,8 @@ bool FrameReceiver::step() {
   return true;
 }
 
-bool FrameReceiver::take(std::span<const ibv_wc> arrivals) {
-  const Ticks now = bench_.clock->now();
+// Returns whether any frame belonged to the stream.
+bool FrameReceiver::admit(std::span<const ibv_wc> arrivals) {
   bool heard = false;
   for (const ibv_wc& completion : arrivals) {
     const Arrival arrival = wire_->inbox->open(completion);
@@ -65,7 +69,7 @@ bool FrameReceiver::take(std::span<const ibv_wc> arrivals) {
       meter_ = ArrivalMeter(bench_.clock->rate(), round_.timing);
       whole_run_ = ArrivalMeter(bench_.clock->rate(), std::nullopt);
       first_heard_ = Ticks::never();
-      bytes_ = 0;
+      bytes_ = metered_ = 0;
     }
     if (entry == Reception::Entry::counted) bytes_ += arrival.size;
     heard = heard || entry != Reception::Entry::refused;
@@ -73,15 +77,28 @@ bool FrameReceiver::take(std::span<const ibv_wc> arrivals) {
     wire_->inbox->replace(completion);
   }
   if (answer_ != Answer::none) wire_->outbox->flush();
+  return heard;
+}
+
+bool FrameReceiver::take(std::span<const ibv_wc> arrivals) {
+  const Ticks now = bench_.clock->now();
+  if (reception_.has_begun()) reception_.set_time(now);
+  const bool heard = admit(arrivals);
   if (finished_ && !round_.repeats) return false;
 
   const bool emptied = arrivals.size() < wire_->inbox->batch();
   if (emptied) note_quiet(last_reading_);
-  if (reception_.delivered() > 0) count_arrivals(now, emptied);
+  if (reporter_)
+    emptied ? reporter_->emptied(last_reading_, now, reception_.delivered())
+            : reporter_->arrived(reception_.delivered());
+  if (reception_.delivered_in_time() != metered_) count_arrivals(now, emptied);
   if (heard) {
-    last_heard_ = last_counted_ = now;
+    last_heard_ = running_.at(now);
+    if (!has_settled_start_ &&
+        (reception_.knows_end() || now > first_heard_ + bench_.clock->rate().ticks(100ms)))
+      settle_start();
     bench_.pulse->show_received(reception_.delivered());
-    if (ends_by_own_clock_ && meter_.is_over(now)) end_by_own_clock();
+    if (own_time_is_up(now)) end_by_own_clock();
     finished_ = finished_ || reception_.is_complete();
   } else {
     // A flood of strays must not put off the end.
@@ -92,11 +109,33 @@ bool FrameReceiver::take(std::span<const ibv_wc> arrivals) {
 }
 
 void FrameReceiver::count_arrivals(Ticks now, bool emptied) {
-  const Mark mark{.time = now, .messages = reception_.delivered()};
+  metered_ = reception_.delivered_in_time();
+  last_counted_ = now;
+  const Mark mark{.time = now, .messages = metered_};
   meter_.found(mark, emptied);
   if (!round_.role.leads && !round_.bidirectional) bench_.series->observe(now, mark.messages);
   if (round_.timing) whole_run_.found(mark, emptied);
   first_heard_ = std::min(first_heard_, now);
+}
+
+double FrameReceiver::seconds_before_first() const {
+  const std::uint64_t first = reception_.first_seen();
+  if (last_counted_ <= first_heard_ || reception_.seen_end() <= first + 1) return 0;
+  return bench_.clock->rate().seconds(last_counted_ - first_heard_) * static_cast<double>(first) /
+         static_cast<double>(reception_.seen_end() - first - 1);
+}
+
+// Frames before the first that came are lost, unless the stream was already flowing when this side
+// began to listen. Then one came at once, and the sender must have started earlier.
+void FrameReceiver::settle_start() {
+  has_settled_start_ = true;
+  if (reception_.first() == 0 || reception_.first() != reception_.first_seen()) return;
+  const double waited =
+      bench_.clock->rate().seconds(first_heard_ - std::min(first_heard_, listening_since_));
+  const double before = seconds_before_first();
+  const double between_frames = before / static_cast<double>(reception_.first());
+  has_joined_late_ = waited < 0.1 + (2 * between_frames) && (before == 0 || before > waited);
+  if (!has_joined_late_) reception_.count_from_start();
 }
 
 void FrameReceiver::answer(const Arrival& arrival, Reception::Entry entry) {
@@ -117,19 +156,29 @@ void FrameReceiver::answer(const Arrival& arrival, Reception::Entry entry) {
 }
 
 void FrameReceiver::idle(Ticks now) {
+  if (reporter_) reporter_->emptied(now, bench_.clock->now(), reception_.delivered());
   if (finished_) return;
   note_quiet(now);
   const auto peer_sent = bench_.pulse->peer_sent();
   if (round_.timing && !reception_.knows_end())
-    meter_.silent({.time = now, .messages = reception_.delivered()}, peer_sent.has_value());
+    meter_.silent({.time = now, .messages = metered_}, peer_sent.has_value());
   if (peer_sent && !reception_.knows_end()) {
     reception_.end_after(*peer_sent);
-    last_heard_ = now;
+    last_heard_ = running_.at(now);
   }
   judge_silence(now);
 }
 
+// Our own sender says when it ends. So its stream is left early only if it goes on well beyond our
+// time, or the loss of its last frames would hide.
+bool FrameReceiver::own_time_is_up(Ticks now) const {
+  const bool awaits_end = reception_.is_tagged() && !round_.repeats;
+  const Ticks grace = awaits_end ? bench_.clock->rate().ticks(250ms) : Ticks{};
+  return ends_by_own_clock_ && meter_.is_over(now - std::min(now, grace));
+}
+
 void FrameReceiver::end_by_own_clock() {
+  if (!has_settled_start_) settle_start();
   if (!round_.repeats) reception_.stop_here();
   finished_ = round_.repeats || !reception_.is_tagged() || reception_.is_complete();
 }
@@ -141,18 +190,30 @@ void FrameReceiver::next_period() {
 
 void FrameReceiver::judge_silence(Ticks now) {
   if (!last_heard_) return;
-  const auto lasted = [&](Duration time) {
-    return now > *last_heard_ + bench_.clock->rate().ticks(time);
-  };
+  const TickRate rate = bench_.clock->rate();
+  const Ticks running = running_.at(now);
+  const auto lasted = [&](Duration time) { return running > *last_heard_ + rate.ticks(time); };
+  // Stragglers from a slower path get this long.
+  const bool is_quiet = lasted(1s);
   if (reception_.knows_end()) {
-    // Stragglers from a slower path get this long.
-    finished_ = reception_.is_complete() || lasted(1s);
-  } else if (ends_by_own_clock_ && meter_.is_over(now) &&
-             !lasted(250ms + wire_->raw.longest_gap())) {
-    // After a longer silence, only another frame shows that the path outlived the run.
+    finished_ = reception_.is_complete() || is_quiet;
+    return;
+  }
+  // After a longer silence, only another frame shows that the path outlived the run.
+  const bool ran_to_its_time = (!reception_.is_tagged() || round_.repeats) && own_time_is_up(now) &&
+                               !lasted(250ms + wire_->raw.longest_gap());
+  // An overloaded path has dropped the closing frames too, but it delivered until the end.
+  const bool lost_only_closing = is_quiet && reception_.kind() == StreamKind::overload &&
+                                 !round_.repeats && reception_.lost() > Tag::closing_frames &&
+                                 meter_.is_over(last_counted_ + rate.ticks(20ms));
+  if (ran_to_its_time || lost_only_closing) {
     end_by_own_clock();
   } else if (lasted(wire_->patience())) {
+    if (!has_settled_start_) settle_start();
     reception_.give_up();
+    // The closing frames may have been among those that this side's kernel dropped.
+    finished_ = reception_.lacks_at_most(wire_->strays().dropped_from_ring.value_or(0));
+    if (finished_) return;
     throw wire_->silence(reception_.has_begun());
   }
 }
@@ -171,10 +232,18 @@ bool FrameReceiver::was_cut_short() const {
 
 Count FrameReceiver::count(Ticks origin) const {
   Count count{.total = reception_.delivered(),
-              .window = (was_cut_short() ? whole_run_ : meter_).window(origin)};
-  // Most frames came at once. No peer will tell their time, but they came after the last quiet.
-  if (quiet_at_ && count.total > 0 && (!count.window || count.window->messages < count.total / 2)) {
-    const TickRate rate = bench_.clock->rate();
+              .window = (was_cut_short() ? whole_run_ : meter_).window(origin),
+              .backlog = meter_.backlog()};
+  const TickRate rate = bench_.clock->rate();
+  // The time in which the first frames were lost is part of the run.
+  if (count.window && !round_.repeats && !has_joined_late_ && answer_ == Answer::none) {
+    const double margin = round_.timing && !was_cut_short() ? in_seconds(round_.timing->margin) : 0;
+    count.window->seconds += std::max(0.0, seconds_before_first() - margin);
+  }
+  // A counted sum needs every frame and its time. No peer tells that, but all came after the last
+  // quiet. A server that was not running as they came cannot say when that was.
+  if (quiet_at_ && count.total > 0 &&
+      (round_.role.leads || first_heard_ < *quiet_at_ + rate.ticks(1ms))) {
     count.window = {.messages = count.total,
                     .opened_at = rate.seconds(*quiet_at_ - std::min(origin, *quiet_at_)),
                     .seconds = rate.seconds(last_counted_ - *quiet_at_)};

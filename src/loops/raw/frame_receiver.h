@@ -7,7 +7,9 @@
 #include <vector>
 
 #include "loops/arrival_meter.h"
+#include "loops/arrival_reporter.h"
 #include "loops/raw/wire.h"
+#include "measure/running_time.h"
 
 namespace perftest {
 
@@ -28,6 +30,10 @@ class FrameReceiver {
   // The peer's stream ended well before this side's timed window would have.
   [[nodiscard]] bool was_cut_short() const;
   [[nodiscard]] Count count(Ticks origin) const;
+  // Those that the peer sent before this side listened, which are no part of its run.
+  [[nodiscard]] std::uint64_t frames_before_joining() const {
+    return has_joined_late_ ? reception_.first() : 0;
+  }
   // A forwarder's frames may differ, and this is their mean.
   [[nodiscard]] std::uint32_t size_bytes() const;
 
@@ -35,11 +41,16 @@ class FrameReceiver {
   enum class Answer : std::uint8_t { none, reply, reflection };
 
   // False if it has emptied the queue.
+  bool admit(std::span<const ibv_wc> arrivals);
   bool take(std::span<const ibv_wc> arrivals);
   // A poll has emptied the queue since `time`.
   void note_quiet(Ticks time);
   void count_arrivals(Ticks now, bool emptied);
   void answer(const Arrival& arrival, Reception::Entry entry);
+  void settle_start();
+  // How long the peer took to send the frames before the first that came.
+  [[nodiscard]] double seconds_before_first() const;
+  [[nodiscard]] bool own_time_is_up(Ticks now) const;
   void end_by_own_clock();
   void judge_silence(Ticks now);
 
@@ -50,14 +61,20 @@ class FrameReceiver {
   Reception reception_;
   ArrivalMeter meter_;
   ArrivalMeter whole_run_;  // for a timed run that is cut short
-  // For a counted run's leader: the latest time known to be before every counted frame.
+  // For a counted run with -b: the latest time known to be before every counted frame.
   std::optional<Ticks> quiet_at_;
   Ticks first_heard_ = Ticks::never();
   Ticks last_counted_;
   bool ends_by_own_clock_;
   std::uint64_t bytes_ = 0;
   std::uint32_t since_reply_ = 0;
-  std::optional<Ticks> last_heard_;
+  RunningTime running_;
+  std::optional<Ticks> last_heard_;  // By that clock.
+  std::optional<ArrivalReporter> reporter_;
+  Ticks listening_since_;
+  bool has_settled_start_ = false;
+  bool has_joined_late_ = false;
+  std::uint64_t metered_ = 0;
   Ticks last_reading_;
   bool finished_ = false;
   std::vector<ibv_wc> completions_;

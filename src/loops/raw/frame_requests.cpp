@@ -17,7 +17,7 @@ class FrameRequests {
         inbox_(&*bench.wire->inbox),
         outbox_(&*bench.wire->outbox),
         rotation_(bench.wire->raw.rotation),
-        book_(bench.wire->raw, Speed::ignored) {}
+        book_(bench.wire->raw, bench.clock->rate()) {}
 
   [[nodiscard]] std::optional<std::uint64_t> open() {
     const auto contact = make_contact(bench_, round_);
@@ -67,12 +67,18 @@ class FrameRequests {
     if (seen.fit != Fit::ours || !tag || tag->opening || tag->sequence - contact_.next >= posted_)
       return false;
     const bool is_awaited = answered(tag->sequence - contact_.next);
+    if (rotation_.flows > 1) book_.set_time(bench_.clock->now());
     const bool is_new = book_.enter(*tag);
     if (is_awaited) book_.answered(tag->sequence);
     if (is_new && !is_awaited) book_.came_late(tag->sequence);
     silent_since_.reset();
     return true;
   }
+
+  [[nodiscard]] bool may_reprobe(std::uint64_t requests) const {
+    return book_.can_tell_speed(requests);
+  }
+  void reprobe() { book_.name_slow(confirm_slow_flows(bench_, book_.slow_suspects())); }
 
   void lost(std::uint64_t number, Ticks now) {
     book_.lose(contact_.next + number);

@@ -1,10 +1,20 @@
 #include "loops/raw/frame_sender.h"
 
 #include <algorithm>
+#include <bit>
 #include <chrono>
 #include <utility>
 
 namespace perftest {
+
+namespace {
+
+StreamKind kind_of(const Round& round) {
+  if (!round.timing) return StreamKind::counted;
+  return round.tests_overload ? StreamKind::overload : StreamKind::paced;
+}
+
+}  // namespace
 
 FrameSender::FrameSender(const Bench& bench, const Round& round)
     : bench_(bench),
@@ -12,6 +22,7 @@ FrameSender::FrameSender(const Bench& bench, const Round& round)
       outbox_(&*bench.wire->outbox),
       meter_(bench.clock->rate(), round.timing),
       pacer_(Pacer::of(round.pace, bench.clock->rate())),
+      kind_(kind_of(round)),
       rotation_(bench.wire->raw.rotation),
       warms_up_(round.added_warm_up > 0),
       end_(round.added_warm_up * outbox_->lanes()) {}
@@ -32,6 +43,7 @@ void FrameSender::start_run() {
   const Ticks now = bench_.clock->now();
   if (pacer_) pacer_->start(now);
   if (pacer_) meter_.keep_to_bursts(pacer_->burst_ticks());
+  delivery_ = DeliveryWatch::of(bench_, round_, now);
   meter_.begin(now);
   meter_.may_open({.time = now}, 0);
 }
@@ -46,7 +58,7 @@ bool FrameSender::step() {
 void FrameSender::idle(Ticks now) {
   if (finished_) return;
   outbox_->check_progress(now);
-  if (round_.timing) observe(now);
+  if (round_.timing || delivery_) observe(now);
 }
 
 void FrameSender::observe(Ticks now) {
@@ -56,6 +68,7 @@ void FrameSender::observe(Ticks now) {
   bench_.series->observe(now, mark.messages);
   meter_.observe(mark);
   meter_.may_open(mark, next_);
+  if (delivery_) delivery_->observe(now, next_, mark.messages);
   if (end_ != endless || !meter_.is_over(now)) return;
   if (round_.repeats)
     finished_ = true;
@@ -65,6 +78,7 @@ void FrameSender::observe(Ticks now) {
 
 void FrameSender::next_period() {
   meter_.roll();
+  if (delivery_) delivery_->next_period();
   finished_ = false;
 }
 
@@ -80,18 +94,32 @@ void FrameSender::wind_up() {
 void FrameSender::close_stream() {
   end_ = next_ + (outbox_->carries_tags() ? Tag::closing_frames : 1);
   pacer_.reset();
+  if (kind_ == StreamKind::overload && round_.role.peer == PeerKind::unknown)
+    closing_since_ = bench_.clock->now();
+}
+
+std::uint64_t FrameSender::due_at(Ticks now) {
+  if (pacer_) return pacer_->due(now, next_, end_);
+  if (!closing_since_) return end_;
+  // A full queue on the path would drop them all together, so they leave after 0, 1, 2, 4 ... 64
+  // ms.
+  const auto milliseconds =
+      static_cast<std::uint64_t>(bench_.clock->rate().seconds(now - *closing_since_) * 1e3);
+  const auto due = static_cast<std::uint64_t>(std::bit_width(milliseconds)) + 1;
+  return outbox_->carries_tags() ? std::min(end_, end_ - Tag::closing_frames + due) : end_;
 }
 
 bool FrameSender::fill() {
   // Few enough that the other direction's frames do not pile up meanwhile.
   constexpr std::uint64_t most_at_once = 256;
-  const Ticks now = pacer_ ? bench_.clock->now() : Ticks{};
+  const Ticks now = pacer_ || closing_since_ ? bench_.clock->now() : Ticks{};
   // A window's edge comes before the burst that is due at it.
   if (pacer_ && round_.timing) observe(now);
-  const std::uint64_t due = pacer_ ? std::min(end_, pacer_->due(now)) : end_;
+  const std::uint64_t due = due_at(now);
+  const std::uint64_t allowed = delivery_ ? std::min(due, delivery_->allowed()) : due;
   const std::uint64_t first = next_;
   const std::uint32_t lanes = outbox_->lanes();
-  for (const std::uint64_t last = std::min(due, first + most_at_once); next_ < last; ++next_) {
+  for (const std::uint64_t last = std::min(allowed, first + most_at_once); next_ < last; ++next_) {
     const std::uint32_t flow = rotation_.flow_of(next_);
     // A flow keeps to one lane, unless that would leave lanes idle.
     const std::uint64_t turn = rotation_.flows >= lanes ? flow : next_ / round_.list.length;
@@ -101,13 +129,14 @@ bool FrameSender::fill() {
     Tag tag{.sequence = next_,
             .flows = static_cast<std::uint16_t>(rotation_.flows),
             .burst = static_cast<std::uint16_t>(rotation_.burst_at(next_)),
-            .warm_up = warms_up_};
+            .warm_up = warms_up_,
+            .kind = kind_};
     // Only within the last burst, as the receiver does not wait long after one of these.
-    if (due == end_ && end_ - next_ <= Tag::closing_frames && !warms_up_)
+    if ((due == end_ || closing_since_) && end_ - next_ <= Tag::closing_frames && !warms_up_)
       tag.frames_left = static_cast<std::uint8_t>(end_ - next_ - 1);
     outbox_->add(lane, flow, tag);
   }
-  if (next_ == due) outbox_->flush();
+  if (next_ >= allowed) outbox_->flush();
   return next_ != first;
 }
 
@@ -131,7 +160,9 @@ bool FrameSender::conclude() {
 }
 
 Count FrameSender::count(Ticks origin) const {
-  return {.total = warms_up_ ? 0 : next_, .window = meter_.window(origin)};
+  Count count{.total = warms_up_ ? 0 : next_, .window = meter_.window(origin)};
+  if (delivery_) delivery_->add_to(count);
+  return count;
 }
 
 std::uint64_t FrameSender::sent_on(std::uint32_t flow) const {

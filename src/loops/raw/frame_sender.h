@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "loops/delivery_watch.h"
 #include "loops/pacer.h"
 #include "loops/raw/wire.h"
 #include "measure/rate_meter.h"
@@ -31,12 +32,16 @@ class FrameSender {
   void close_stream();
   bool fill();
   bool conclude();
+  [[nodiscard]] std::uint64_t due_at(Ticks now);
 
   Bench bench_;
   Round round_;
   Outbox* outbox_;
   RateMeter meter_;
   std::optional<Pacer> pacer_;
+  std::optional<DeliveryWatch> delivery_;
+  StreamKind kind_;
+  std::optional<Ticks> closing_since_;  // Set while the closing frames are spread out.
   Rotation rotation_;
   bool warms_up_;
   std::uint64_t next_ = 0;

@@ -56,6 +56,7 @@ class FrameStream final : public Traffic {
   void next_period() override {
     if (sender_) sender_->next_period();
     if (receiver_) receiver_->next_period();
+    bench_.wire->forget_strays(receiver_ ? receiver_->reception().foreign() : 0);
   }
   [[nodiscard]] bool has_ended() const override {
     return receiver_ && receiver_->reception().knows_end();
@@ -86,18 +87,23 @@ class FrameStream final : public Traffic {
 
     auto row = bandwidth_row({.timed = round_.timing.has_value(),
                               .reliable = false,
-                              .bidirectional = sender_ && receiver_},
+                              .bidirectional = sender_ && receiver_,
+                              .paced = round_.is_paced},
                              local, peer);
     // Frames that came all at once have no rate, but they have their count.
     if (!row && local.received && local.received->total > 0)
       row = Row{.size_bytes = local.size_bytes, .messages = local.received->total, .partial = true};
     if (!row) return row;
-    if (!row->lost && lost_inward > 0) row->lost = lost_inward;
-    if (!sender_ && unsent > 0) row->lost = row->lost.value_or(0) + unsent;
-    if (round_.repeats && row->lost) {
-      const std::uint64_t so_far = *row->lost;
-      row->lost = so_far - std::min(so_far, std::exchange(lost_before_, so_far));
+    row->is_confirmed = !sender_ || remote.received || local.sent->is_confirmed;
+    // The tags and the kernel each give a total. In an endless run, a row has only its period's.
+    if (round_.repeats) {
+      row->lost = lost_in_period(local, lost_inward);
+    } else {
+      if (!row->lost && lost_inward > 0) row->lost = lost_inward;
+      if (!sender_ && unsent > 0) row->lost = row->lost.value_or(0) + unsent;
     }
+    row->is_overload_test = is_overload_test();
+    if (receiver_) row->frames_before_joining = receiver_->frames_before_joining();
     row->strays = *local.strays + remote.strays.value_or(Strays{});
     if (bench_.wire->raw.headers.has_ports())
       row->flows = flows(*row, receiver_ ? local.flows : remote.flows);
@@ -110,6 +116,22 @@ class FrameStream final : public Traffic {
     Pump(bench_, sender_.get(), receiver_.get()).run_until([&] { return sender_->finished(); });
   }
 
+  std::optional<std::uint64_t> lost_in_period(const Tally& local,
+                                              std::optional<std::uint64_t> lost_inward) {
+    const std::uint64_t inward = lost_inward.value_or(0);
+    const std::uint64_t known = inward - std::min(inward, std::exchange(lost_before_, inward)) +
+                                local.strays->unsent.value_or(0) +
+                                (local.sent ? local.sent->lost_in_period.value_or(0) : 0);
+    return known > 0 || (lost_inward && !sender_) ? std::optional(known) : std::nullopt;
+  }
+
+  // A receiver goes by the sender's word, where its frames have room for that.
+  [[nodiscard]] bool is_overload_test() const {
+    const StreamKind told = receiver_ ? receiver_->reception().kind() : StreamKind::unknown;
+    if (told == StreamKind::unknown) return round_.tests_overload;
+    return told == StreamKind::overload && (!sender_ || round_.tests_overload);
+  }
+
   // `seen` are the receiver's counts, if this side is the receiver or has heard from it.
   [[nodiscard]] std::vector<FlowResult> flows(const Row& row,
                                               const std::vector<FlowCount>& seen) const {
@@ -119,6 +141,7 @@ class FrameStream final : public Traffic {
           flow < seen.size() ? seen[flow] : FlowCount{.messages = sender_->sent_on(flow)};
       std::uint64_t delivered = count.messages;
       if (sender_) count.messages = sender_->sent_on(flow);
+      if (sender_ && count.messages == 0) count.lost = 0;
       if (bench_.wire->raw.rotation.flows == 1) {
         count.lost = row.lost;
         if (seen.empty()) delivered -= std::min(delivered, row.lost.value_or(0));

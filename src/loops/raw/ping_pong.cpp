@@ -17,7 +17,10 @@ class FramePingPong final : public Traffic {
         is_timed_(round.timing.has_value()),
         loop_(bench, round, *bench.clock, *bench.idle) {}
 
-  void lead(Ticks start) override { loop_.lead(start); }
+  void lead(Ticks start) override {
+    loop_.lead(start);
+    if (!stop_->raised()) loop_.exchange().conclude();
+  }
 
   void follow() override {
     loop_.follow();

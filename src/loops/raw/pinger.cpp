@@ -11,21 +11,56 @@ Pinger::Pinger(const Bench& bench, const Round& round)
       inbox_(&*bench.wire->inbox),
       outbox_(&*bench.wire->outbox),
       rotation_(bench.wire->raw.rotation),
-      book_(bench.wire->raw, Speed::judged),
+      book_(bench.wire->raw, bench.clock->rate()),
       warm_up_left_(round.added_warm_up),
       left_(round.timing ? endless : round.iterations),
       awaited_{.flows = static_cast<std::uint16_t>(rotation_.flows),
                .warm_up = warm_up_left_ > 0,
                .wants_reply = true} {}
 
-// The first ping is `await`'s to send, as it may take several tries.
+// The first ping is `await`'s to send, as it may take several tries. So is the one after a pause.
 void Pinger::send() {
-  if (!contact_ || left_ == 0) return;
+  if (contact_ && left_ != 0 && !wants_reprobe()) send_next(false);
+}
+
+// The last pings of a counted run tell the peer that it is over, so probes must come before them.
+bool Pinger::wants_reprobe() const {
+  return left_ == Tag::closing_frames && !has_reprobed_ && warm_up_left_ == 0 &&
+         contact_->is_tagged && book_.can_tell_speed(round_.iterations - left_);
+}
+
+// A peer that echoes no tags would count the probes, so there the samples alone must do.
+void Pinger::reprobe() {
+  has_reprobed_ = true;
+  keep_books();
+  const SlowSuspects suspects = book_.slow_suspects();
+  if (contact_->is_tagged)
+    book_.name_slow(confirm_slow_flows(bench_, suspects));
+  else
+    book_.name_slow(suspects.flows);
+}
+
+void Pinger::conclude() {
+  if (!contact_) return;
+  keep_books();
+  // Those that were not waited for may yet be answered, if only too late.
+  const Ticks now = bench_.clock->now();
+  if (book_.has_skipped())
+    spin_until(bench_, now, now + Ticks{3 * contact_->patience.count}, [&] {
+      if (!poll_one(inbox_->completions(), arrival_)) return false;
+      static_cast<void>(is_answer(inbox_->open(arrival_).seen));
+      inbox_->replace(arrival_);
+      return !book_.has_skipped();
+    });
+  if (!has_reprobed_ && (round_.timing || !contact_->is_tagged) && !book_.stopped_at(0)) reprobe();
+}
+
+void Pinger::send_next(bool has_paused) {
   Tag tag = awaited_;
   tag.warm_up = warm_up_left_ > 0;
   if (awaited_.warm_up && !tag.warm_up) next_ = 0;
   tag.sequence = next_++;
-  tag.after_loss = after_loss_;
+  tag.after_loss = after_loss_ || has_paused;
   if (tag.warm_up)
     --warm_up_left_;
   else if (--left_ < Tag::closing_frames)
@@ -90,18 +125,34 @@ bool Pinger::is_answer(const Inspection& seen) {
   }
   contact_->is_tagged = true;
   if (seen.tag->opening) return false;
-  if (seen.tag->sequence == awaited_.sequence && seen.tag->warm_up == awaited_.warm_up) return true;
-  if (seen.tag->sequence < next_ && book_.enter(*seen.tag)) book_.came_late(seen.tag->sequence);
+  const std::uint64_t sequence = seen.tag->sequence;
+  if (is_awaiting_ && sequence == awaited_.sequence && seen.tag->warm_up == awaited_.warm_up)
+    return true;
+  if (sequence < next_ && book_.enter(*seen.tag) && !book_.revive(sequence))
+    book_.came_late(sequence);
   return false;
 }
 
 Wait Pinger::await(Ticks& sent_at, Ticks slowest) {
   if (!contact_) return open(sent_at);
+  if (!is_awaiting_ && wants_reprobe()) {
+    reprobe();
+    sent_at = bench_.clock->now();
+    send_next(true);
+  }
   if (!is_awaiting_) return Wait::over;
   if (!after_loss_) silent_since_ = sent_at;
+  book_.set_time(sent_at);
+  if (contact_->is_tagged && !awaited_.warm_up && !book_.is_worth_waiting_for(awaited_.sequence)) {
+    book_.skip(awaited_.sequence);
+    is_awaiting_ = false;
+    after_loss_ = true;
+    return Wait::lost;
+  }
   const TickRate rate = bench_.clock->rate();
   const Ticks lost_at = sent_at + std::max(contact_->patience, Ticks{10 * slowest.count});
-  const Ticks given_up_at = silent_since_ + rate.ticks(bench_.wire->patience());
+  const Ticks given_up_at = std::max(silent_since_ + rate.ticks(bench_.wire->patience()),
+                                     sent_at + rate.ticks(least_patience));
   if (spin_until(bench_, sent_at, std::min(lost_at, given_up_at), [&] { return answered(); }))
     return Wait::answered;
   if (bench_.stop->raised()) return Wait::over;
@@ -170,6 +221,7 @@ void Pinger::finish() {
 void Pinger::add_to(Tally& tally) const {
   tally.sent = Count{.total = end() - first_};
   tally.pings_lost = book_.lost();
+  tally.stopped_at = book_.stopped_at(0);
   tally.strays = bench_.wire->strays();
 }
 

@@ -22,7 +22,8 @@ class Pinger {
   [[nodiscard]] Wait await(Ticks& sent_at, Ticks slowest);
   void sampled(Ticks gap) { book_.sample(answered_, gap); }
 
-  // After the loop.
+  // After the loop, and before and after the peer is told that it has ended.
+  void conclude();
   void finish();
   void add_to(Tally& tally) const;
   [[nodiscard]] std::vector<FlowResult> flows(const Row& row) const {
@@ -34,6 +35,9 @@ class Pinger {
   [[nodiscard]] Wait open(Ticks& sent_at);
   [[nodiscard]] bool is_answer(const Inspection& seen);
   [[nodiscard]] Wait lose();
+  void send_next(bool has_paused);
+  [[nodiscard]] bool wants_reprobe() const;
+  void reprobe();
   void post(const Tag& tag);
   void keep_books();
 
@@ -55,6 +59,7 @@ class Pinger {
   bool gives_sample_ = true;
 
   bool after_loss_ = false;
+  bool has_reprobed_ = false;
   Ticks silent_since_;
   ibv_wc arrival_{};
   bool has_books_to_keep_ = false;

@@ -1,20 +1,85 @@
 #include "loops/raw/request_book.h"
 
+#include <algorithm>
+#include <functional>
+
+#include "measure/outage.h"
+
 namespace perftest {
 
-RequestBook::RequestBook(const RawPlan& plan, Speed speed)
+RequestBook::RequestBook(const RawPlan& plan, TickRate rate)
     : rotation_(plan.rotation),
       has_ports_(plan.headers.has_ports()),
-      speed_(speed),
+
       outcomes_(rotation_.flows),
-      ledger_(rotation_.flows) {
+      ledger_(rotation_.flows, rate) {
   if (rotation_.flows > 1) gaps_.emplace(rotation_.flows);
 }
 
 void RequestBook::open(const Contact& contact) {
   contact_ = contact;
+  ledger_.set_time(contact.answered_at);
   for (std::uint64_t frame = contact.first; frame < contact.next; frame += rotation_.burst)
     answered(frame);
+}
+
+void RequestBook::lose(std::uint64_t sequence) {
+  Outcomes& outcomes = outcomes_of(sequence);
+  ++outcomes.lost;
+  ++outcomes.lost_in_a_row;
+  if (sequence > last_answered_) ++lost_in_a_row_;
+}
+
+bool RequestBook::is_worth_waiting_for(std::uint64_t sequence) const {
+  const Outcomes& outcomes = outcomes_[rotation_.flow_of(sequence)];
+  return outcomes.lost_in_a_row < (outcomes.answered == 0 ? 1U : 2U) ||
+         lost_in_a_row_ + 1 >= rotation_.flows;
+}
+
+void RequestBook::skip(std::uint64_t sequence) {
+  lose(sequence);
+  ++skipped_;
+  Outcomes& outcomes = outcomes_of(sequence);
+  if (outcomes.skipped_from == endless) outcomes.skipped_from = sequence;
+}
+
+// A flow that has answered too late for a request that was waited for is as late for the others.
+bool RequestBook::revive(std::uint64_t sequence) {
+  Outcomes& outcomes = outcomes_of(sequence);
+  if (sequence < outcomes.skipped_from || outcomes.late > 0 || outcomes.lost == 0) return false;
+  --outcomes.lost;
+  skipped_ -= std::min<std::uint64_t>(skipped_, 1);
+  answered(sequence);
+  return true;
+}
+
+SlowSuspects RequestBook::slow_suspects() const {
+  std::vector<FlowMedian> medians;
+  for (std::uint32_t flow = 0; gaps_ && flow < rotation_.flows; ++flow)
+    if (const auto gaps = gaps_->distribution(flow);
+        gaps && gaps->count() >= fewest_samples_for_speed)
+      medians.push_back({flow, gaps->at(Quantile{500'000})});
+  if (medians.empty()) return {};
+  const FlowMedian reference = reference_flow(medians);
+  std::ranges::sort(medians, std::greater(), &FlowMedian::ticks);
+  SlowSuspects suspects{.reference = reference.flow};
+  for (const FlowMedian& each : medians)
+    if (each.ticks > slow_flow_factor * reference.ticks) suspects.flows.push_back(each.flow);
+  return suspects;
+}
+
+void RequestBook::name_slow(const std::vector<std::uint32_t>& flows) {
+  for (const std::uint32_t flow : flows) outcomes_[flow].is_slow = true;
+}
+
+std::optional<double> RequestBook::stopped_at(std::uint64_t in_flight) const {
+  std::uint64_t answered = 0;
+  for (const Outcomes& outcomes : outcomes_) answered += outcomes.answered;
+  if (lost_in_a_row_ < rotation_.flows + in_flight ||
+      !is_outage(answered, answered + lost() - std::min(lost(), lost_in_a_row_), lost_in_a_row_,
+                 in_flight == 0 ? fewest_pings_for_outage : fewest_messages_for_outage))
+    return std::nullopt;
+  return ledger_.last_entry_seconds();
 }
 
 std::uint64_t RequestBook::tries_charged(std::uint32_t flow) const {
@@ -39,13 +104,15 @@ std::vector<FlowResult> RequestBook::flows(std::uint64_t first, std::uint64_t en
         results.emplace_back(FlowResult{.flow = flow,
                                         .count = ledger_.count(flow, contact_.is_tagged),
                                         .delivered = outcomes_[flow].answered,
-                                        .late = outcomes_[flow].late});
+                                        .late = outcomes_[flow].late,
+                                        .is_slow = outcomes_[flow].is_slow});
+    result.count.stopped_at = ledger_.stopped_at(flow, {.flows = rotation_.flows});
     result.count.messages =
         rotation_.share(flow, first, end) + (tries_charged(flow) * rotation_.burst);
     result.count.lost = outcomes_[flow].lost + tries_charged(flow);
     if (latency) result.gaps = gaps_ ? gaps_->distribution(flow) : latency->gaps;
   }
-  rank(results, speed_);
+  rank(results);
   return results;
 }
 

@@ -15,7 +15,7 @@ Responder::Responder(const Bench& bench, const Round& round)
       round_(round),
       inbox_(&*bench.wire->inbox),
       outbox_(&*bench.wire->outbox),
-      reception_(bench.wire->forecast()) {}
+      reception_(bench.wire->forecast(bench.clock->rate())) {}
 
 // The receive is replaced while the answer is in flight.
 void Responder::send() {
@@ -62,6 +62,7 @@ bool Responder::follows_last(const Inspection& ping) const {
 
 Wait Responder::await(Ticks& sent_at, Ticks slowest) {
   const TickRate rate = bench_.clock->rate();
+  if (began_at_) reception_.set_time(sent_at);
   std::optional<Ticks> over_at;
   if (const auto silence = final_silence(sent_at)) {
     if (silence == Duration::zero()) return Wait::over;

@@ -23,7 +23,8 @@ class Responder {
   // Its samples span the way back on one flow and the way out on the next, so no flow has them.
   void sampled(Ticks /*gap*/) {}
 
-  // After the loop.
+  // After the loop. Only a client has anything to conclude.
+  static void conclude() {}
   void finish() const;
   void add_to(Tally& tally) const;
   [[nodiscard]] std::vector<FlowResult> flows(const Row& row) const;

@@ -44,14 +44,22 @@ Wire::Wire(const Lanes& lanes, const Plan& whole, TickRate rate)
   if (plan.role.sends && test.moves_frames()) outbox.emplace(lanes, plan, rate);
   if (!plan.role.receives) return;
   inbox.emplace(lanes, plan);
-  // A stream's must outlast a time slice without the CPU. A ping-pong's should stay in the cache.
-  port.start_receiving(
-      {.frame_bytes = raw.room_bytes,
-       .total_bytes = (test.streams() || plan.workload.echoes() ? 32 : 1) * mebibyte});
+  port.start_receiving({.frame_bytes = raw.room_bytes, .total_bytes = ring_bytes()});
   steering.install();
 }
 
-Forecast Wire::forecast() const {
+// A stream's must outlast a time slice without the CPU. A ping-pong's should stay in the cache.
+std::uint64_t Wire::ring_bytes() const {
+  return (plan.workload.test.streams() || plan.workload.echoes() ? 32 : 1) * mebibyte;
+}
+
+// The kernel puts a header before each frame in the ring, and rounds the two up.
+std::uint64_t Wire::receive_room() const {
+  if (raw.has_software_rules) return ring_bytes() / (2 * (raw.room_bytes + std::uint64_t{128}));
+  return plan.queues.receive_depth - plan.queues.receive_list + 1;
+}
+
+Forecast Wire::forecast(TickRate rate) const {
   const Workload& workload = plan.workload;
   const bool is_bandwidth = !workload.test.is_latency();
   return {
@@ -62,7 +70,8 @@ Forecast Wire::forecast() const {
       .warm_up = workload.added_warm_up * workload.qps,
       .count_is_typed = raw.count_is_typed,
       .stops_at_count = is_bandwidth,
-      .may_join_late = is_bandwidth && workload.timing && !plan.control.loopback};
+      .may_join_late = is_bandwidth && workload.timing && !plan.control.loopback,
+      .rate = rate};
 }
 
 Strays Wire::strays(std::uint64_t more_foreign) {
@@ -73,7 +82,7 @@ Strays Wire::strays(std::uint64_t more_foreign) {
     if (inbox) all.dropped_from_ring = counters->dropped_from_ring;
     if (outbox) all.unsent = counters->unsent;
   }
-  return all;
+  return all - earlier_strays_;
 }
 
 Error Wire::silence(bool any_came) {

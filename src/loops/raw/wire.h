@@ -8,6 +8,7 @@
 #include "loops/raw/inbox.h"
 #include "loops/raw/outbox.h"
 #include "loops/traffic.h"
+#include "measure/running_time.h"
 #include "resources/steering.h"
 
 namespace perftest {
@@ -27,10 +28,21 @@ class Wire {
 
   // With no control connection, each loop keeps its own watch for silence.
   [[nodiscard]] Duration patience() const { return plan.control.patience.front(); }
-  [[nodiscard]] Forecast forecast() const;
+  [[nodiscard]] Forecast forecast(TickRate rate) const;
+  // Those since the last round or period ended.
   [[nodiscard]] Strays strays(std::uint64_t more_foreign = 0);
+  void forget_strays(std::uint64_t more_foreign = 0) {
+    earlier_strays_ = earlier_strays_ + strays(more_foreign);
+  }
+  // How many frames may wait for this side before any is dropped.
+  [[nodiscard]] std::uint64_t receive_room() const;
   // For when frames were expected, and none came for `patience()`.
   [[nodiscard]] Error silence(bool any_came);
+
+ private:
+  [[nodiscard]] std::uint64_t ring_bytes() const;
+
+  Strays earlier_strays_;
 };
 
 // A round of any raw Ethernet tool.
@@ -43,12 +55,14 @@ class Wire {
 [[nodiscard]] std::unique_ptr<Traffic> rule_creation(const Bench& bench, const Round& round);
 
 // Polls with `happened` until it is true. False at a stop, or at the deadline: that is judged by a
-// time read before the last polls, so being descheduled here misses nothing.
+// time read before the last polls, and less our own pauses, so being descheduled misses nothing.
 bool spin_until(const Bench& bench, Ticks since, Ticks deadline, const auto& happened) {
+  std::optional<RunningTime> running;
   for (Ticks now = since;; now = bench.idle->rest(since)) {
     for (std::uint32_t polls = bench.idle->polls(); polls != 0; --polls)
       if (happened()) return true;
-    if (bench.stop->raised() || now >= deadline) return false;
+    if (!running) running.emplace(bench.clock->rate());
+    if (bench.stop->raised() || running->at(now) >= deadline) return false;
   }
 }
 

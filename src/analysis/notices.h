@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "analysis/evidence.h"
+#include "analysis/findings.h"
+
+namespace perftest {
+
+// The findings that change what a run's figures mean, though they need not fail it.
+[[nodiscard]] std::vector<Finding> notices_of(const Evidence& run, bool has_failed);
+
+// Such as "the flow from port 5000 to 6000 is dead".
+[[nodiscard]] std::string name_of_flow(const FlowEvidence& flow);
+// The same, with its figures.
+[[nodiscard]] std::string describe_flow(const FlowEvidence& flow, const FlowCensus& all);
+
+}  // namespace perftest

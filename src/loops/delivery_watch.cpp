@@ -1,0 +1,81 @@
+#include "loops/delivery_watch.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "base/units.h"
+#include "measure/outage.h"
+
+namespace perftest {
+
+std::optional<DeliveryWatch> DeliveryWatch::of(const Bench& bench, const Round& round,
+                                               Ticks start) {
+  if (!round.reports_arrivals || bench.pulse->peer_credits().allowed == 0) return std::nullopt;
+  return DeliveryWatch(bench, round, start);
+}
+
+DeliveryWatch::DeliveryWatch(const Bench& bench, const Round& round, Ticks start)
+    : pulse_(bench.pulse),
+      rate_(bench.clock->rate()),
+      timeout_(round.timeout),
+      list_length_(round.list.length),
+      is_endless_(round.repeats),
+      counts_messages_(!round.watches_writes),
+      // A list that is longer than the receive queue could never leave within the credits.
+      has_credits_(pulse_->peer_credits().allowed < endless &&
+                   pulse_->peer_credits().allowed >= list_length_),
+      // A deeper queue lasts for the credits' round trip at any rate that one thread can post.
+      is_shallow_(pulse_->peer_credits().allowed < 4096),
+      running_(rate_),
+      start_(start),
+      observed_at_(start),
+      silent_since_(running_.at(start)) {
+  if (has_credits_) pulse_->needs_quick_credits = true;
+}
+
+void DeliveryWatch::observe(Ticks now, std::uint64_t posted, std::uint64_t departed) {
+  const Credits peer = pulse_->peer_credits();
+  const bool is_held = posted + list_length_ > allowed();
+  if (std::exchange(was_held_, is_held) && now > observed_at_)
+    held_for_ = held_for_ + (now - observed_at_);
+  observed_at_ = std::max(observed_at_, now);
+  pulse_->show_produced(departed);
+
+  const Ticks running = running_.at(now);
+  if (peer.checked != last_.arrived) {
+    last_ = {peer.checked, posted, rate_.seconds(observed_at_ - start_)};
+    silent_since_ = running;
+  } else if (running > silent_since_ + rate_.ticks(timeout_) &&
+             is_outage(last_.arrived, last_.sent, posted - last_.sent)) {
+    throw no_progress(timeout_);
+  }
+}
+
+void DeliveryWatch::add_to(Count& sent) const {
+  sent.last_arrival = last_;
+  if (is_shallow_ && observed_at_ > start_)
+    sent.credit_wait = rate_.seconds(held_for_) / rate_.seconds(observed_at_ - start_);
+  if (!is_endless_ || !sent.window) return;
+
+  // The two ends of an endless run never compare their counts, so the reports must do.
+  const Credits peer = pulse_->peer_credits();
+  const std::uint64_t arrived = peer.checked - std::min(peer.checked, before_period_.checked);
+  Window& window = *sent.window;
+  sent.is_confirmed = counts_messages_;
+  if (peer.lost > before_period_.lost) sent.lost_in_period = peer.lost - before_period_.lost;
+  // A report may be late, so a small shortfall proves nothing, and nor does a short silence.
+  constexpr double report_delay_seconds = 0.02;
+  const bool is_short =
+      static_cast<double>(arrived) <
+      static_cast<double>(window.messages) - 1 - (window.per_second() * report_delay_seconds);
+  if (sent.lost_in_period ||
+      (arrived == 0 ? window.seconds >= 0.5 : is_short && counts_messages_)) {
+    window.messages = std::min(window.messages, arrived);
+    window.peak_per_second = window.per_second();
+  }
+}
+
+void DeliveryWatch::next_period() { before_period_ = pulse_->peer_credits(); }
+
+}  // namespace perftest

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "loops/traffic.h"
+#include "measure/running_time.h"
+
+namespace perftest {
+
+// The sender's part in an unreliable stream between our own ends. It keeps within the receiver's
+// credits, and notices when its messages stop arriving.
+class DeliveryWatch {
+ public:
+  // Nothing if the receiver gives no reports. `start` is the time of the first post.
+  static std::optional<DeliveryWatch> of(const Bench& bench, const Round& round, Ticks start);
+  DeliveryWatch(const Bench& bench, const Round& round, Ticks start);
+
+  [[nodiscard]] bool has_credits() const { return has_credits_; }
+  // The count up to which messages may be posted.
+  [[nodiscard]] std::uint64_t allowed() const {
+    return has_credits_ ? pulse_->peer_credits().allowed : endless;
+  }
+  // `departed` of the `posted` have left. It throws once none has arrived for the timeout.
+  void observe(Ticks now, std::uint64_t posted, std::uint64_t departed);
+
+  void add_to(Count& sent) const;
+  void next_period();
+
+ private:
+  Pulse* pulse_;
+  TickRate rate_;
+  Duration timeout_;
+  std::uint32_t list_length_;
+  bool is_endless_;
+  bool counts_messages_;
+  bool has_credits_;
+  bool is_shallow_;
+
+  RunningTime running_;
+  Ticks start_;
+  Ticks observed_at_;
+  Ticks held_for_;
+  bool was_held_ = false;
+  LastArrival last_;
+  Ticks silent_since_;
+  Credits before_period_;
+};
+
+}  // namespace perftest

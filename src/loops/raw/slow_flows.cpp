@@ -1,0 +1,84 @@
+#include "loops/raw/slow_flows.h"
+
+#include <algorithm>
+#include <chrono>
+
+#include "loops/faults.h"
+#include "loops/raw/contact.h"
+#include "loops/raw/wire.h"
+
+namespace perftest {
+namespace {
+
+class FlowProber {
+ public:
+  FlowProber(const Bench& bench, std::uint32_t reference) : bench_(&bench), reference_(reference) {
+    for (int probe = 0; probe < 4; ++probe) reference_times_.push_back(round_trip(reference));
+  }
+
+  // One quick answer clears a flow. The first is left out, since a shaper lets it through at once.
+  bool is_slow(std::uint32_t flow) {
+    constexpr int probes = 7;
+    static_cast<void>(round_trip(flow));
+    for (int probe = 0; probe < probes; ++probe) {
+      reference_times_.push_back(round_trip(reference_));
+      if (static_cast<double>(round_trip(flow).count) <= slow_flow_factor * reference_median())
+        return false;
+    }
+    return !bench_->stop->raised();
+  }
+
+ private:
+  [[nodiscard]] double reference_median() {
+    const auto middle = reference_times_.begin() + (std::ssize(reference_times_) / 2);
+    std::ranges::nth_element(reference_times_, middle);
+    return static_cast<double>(middle->count);
+  }
+
+  // A probe that is not answered takes as long as it was waited for.
+  Ticks round_trip(std::uint32_t flow) {
+    Outbox& outbox = *bench_->wire->outbox;
+    Inbox& inbox = *bench_->wire->inbox;
+    if (!await_room(*bench_)) return {};
+    const Tag probe{.sequence = next_++,
+                    .flows = static_cast<std::uint16_t>(bench_->wire->raw.rotation.flows),
+                    .warm_up = true,
+                    .after_loss = true,
+                    .wants_reply = true};
+    outbox.add(0, flow, probe);
+    const Ticks sent_at = bench_->clock->now();
+    outbox.flush();
+    spin_until(*bench_, sent_at, sent_at + bench_->clock->rate().ticks(least_patience), [&] {
+      outbox.collect();
+      ibv_wc arrival{};
+      if (!poll_one(inbox.completions(), arrival)) return false;
+      const bool is_answer = inbox.open(arrival).seen.tag == probe;
+      inbox.replace(arrival);
+      return is_answer;
+    });
+    return bench_->clock->now() - sent_at;
+  }
+
+  const Bench* bench_;
+  std::uint32_t reference_;
+  std::uint64_t next_ = 0;
+  std::vector<Ticks> reference_times_;
+};
+
+}  // namespace
+
+std::vector<std::uint32_t> confirm_slow_flows(const Bench& bench, const SlowSuspects& suspects) {
+  if (suspects.flows.empty()) return {};
+  // Thousands of flows may share one slow path, and probing them all could take minutes.
+  const Ticks deadline = bench.clock->now() + bench.clock->rate().ticks(std::chrono::seconds(2));
+  FlowProber prober(bench, suspects.reference);
+  std::vector<std::uint32_t> slow;
+  bool is_slow = false;
+  for (const std::uint32_t flow : suspects.flows) {
+    if (bench.clock->now() < deadline) is_slow = prober.is_slow(flow);
+    if (is_slow) slow.push_back(flow);
+  }
+  return slow;
+}
+
+}  // namespace perftest

@@ -1,0 +1,75 @@
+#include "run/address_probe.h"
+
+#include <algorithm>
+#include <chrono>
+#include <random>
+
+#include "resources/sounder.h"
+
+namespace perftest {
+namespace {
+
+// Any member of a group could repeat the secret, and the others would get the stream too.
+bool is_group(const Endpoint& address) {
+  constexpr std::uint16_t first_multicast_lid = 0xc000;
+  constexpr std::uint8_t first_ipv4_group = 224;
+  if (address.lid >= first_multicast_lid) return true;
+  return address.gid && (is_ipv4(*address.gid) ? address.gid->at(12) >= first_ipv4_group
+                                               : address.gid->front() == 0xff);
+}
+
+Probe await_probe(Dialect& peer, const Stop& stop) {
+  for (;; stop.throw_if_raised())
+    if (const auto probe = peer.await_probe(std::chrono::milliseconds(100))) return *probe;
+}
+
+void challenge(Sounder& sounder, std::span<const Endpoint> remote, Duration timeout, Dialect& peer,
+               const Stop& stop) {
+  const Endpoint& address = remote.front();
+  if (is_group(address) || std::ranges::any_of(remote, [&](const Endpoint& other) {
+        return other.gid != address.gid || other.lid != address.lid;
+      }))
+    throw bad_message("its queue pairs are not at one unicast address");
+
+  std::random_device entropy;
+  const std::uint64_t secret = (std::uint64_t{entropy()} << 32U) | entropy();
+  const std::uint32_t qp_number = await_probe(peer, stop).qp_number;
+  // However long the timeout, a stranger's address gets no more than these few small datagrams.
+  constexpr int tries = 32;
+  const Duration between_tries =
+      std::min<Duration>(timeout / tries, std::chrono::milliseconds(100));
+  for (int attempt = 0; attempt < tries; ++attempt, stop.throw_if_raised()) {
+    sounder.send_secret(address, qp_number, secret);
+    const auto answer = peer.await_probe(between_tries);
+    if (!answer) continue;
+    if (answer->secret == secret) return;
+    break;
+  }
+  throw Error("the client's address did not answer a probe",
+              "this server sends UC and UD only to one that does",
+              "check the link and the GIDs (-x)");
+}
+
+void answer_challenge(Sounder& sounder, Dialect& peer, const Stop& stop) {
+  peer.send_probe({.qp_number = sounder.qp_number()});
+  // The server ends this wait, with its error or by falling silent.
+  for (;; stop.sleep_until(steady_now() + std::chrono::milliseconds(1))) {
+    if (const auto secret = sounder.take_secret()) {
+      peer.send_probe({.secret = *secret});
+      return;
+    }
+  }
+}
+
+}  // namespace
+
+void probe_client(Device& device, const Path& path, const Plan& plan,
+                  std::span<const Endpoint> remote, Dialect& peer, const Stop& stop) {
+  Sounder sounder(device, path);
+  if (plan.role.side == Side::server)
+    challenge(sounder, remote, plan.control.timeout, peer, stop);
+  else
+    answer_challenge(sounder, peer, stop);
+}
+
+}  // namespace perftest

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "analysis/requirements.h"
+#include "analysis/verdict.h"
+#include "parameters/plan.h"
+
+namespace perftest {
+
+// Gathers a live run's evidence for the verdict, row by row.
+class EvidenceLog {
+ public:
+  explicit EvidenceLog(const Plan& plan) : plan_(&plan), evidence_(evidence_of(plan)) {}
+
+  void add(const Row& row);
+  // An endless run keeps only its latest period and its first failure, so that its memory does not
+  // grow. This gives the verdict on that period alone.
+  [[nodiscard]] Verdict add_period(const Row& row);
+
+  void stop(const Error& reason) { evidence_.stop = reason; }
+  [[nodiscard]] bool has_stopped() const { return evidence_.stop.has_value(); }
+  void hear_of_failure(std::string failure) { evidence_.peer_failure = std::move(failure); }
+  [[nodiscard]] Verdict verdict() const;
+
+ private:
+  const Plan* plan_;
+  Evidence evidence_;
+  BestRates best_;
+  std::optional<Error> first_bad_period_;
+};
+
+}  // namespace perftest

@@ -1,0 +1,47 @@
+#include "run/receiver_drops.h"
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <thread>
+#include <utility>
+
+#include "host/counters.h"
+
+namespace perftest {
+namespace {
+
+constexpr const char* no_receive_counter = "hw_counters/out_of_buffer";
+
+}  // namespace
+
+ReceiverDrops::ReceiverDrops(const Plan& plan, const Station& station) : plan_(&plan) {
+  const Workload& workload = plan.workload;
+  const bool has_credits = workload.reports_arrivals && !workload.tests_overload(0);
+  if (workload.reliable() || !plan.role.receives || has_credits) return;
+  for (const Port& port : station.ports())
+    if (std::error_code absent;
+        std::filesystem::exists(port.folder() + '/' + no_receive_counter, absent) &&
+        std::ranges::count(port_folders_, port.folder()) == 0)
+      port_folders_.push_back(port.folder());
+}
+
+std::uint64_t ReceiverDrops::adapters_count() const {
+  std::uint64_t sum = 0;
+  for (const std::string& folder : port_folders_)
+    sum += read_counters(folder, std::array{std::string(no_receive_counter)}).front();
+  return sum;
+}
+
+std::optional<std::uint64_t> ReceiverDrops::in(const Tally& own) {
+  if (own.strays && own.strays->dropped_from_ring) return own.strays->dropped_from_ring;
+  if (port_folders_.empty() || !own.received) return std::nullopt;
+  // The counter is the whole port's, so it is believed only if our own queue may have run out.
+  if (2 * own.received->backlog < plan_->queues.receive_depth) return 0;
+  if (!plan_->workload.for_ever)
+    std::this_thread::sleep_for(counter_cache_time(port_folders_.front()));
+  const std::uint64_t now = adapters_count();
+  return now - std::min(now, std::exchange(before_, now));
+}
+
+}  // namespace perftest

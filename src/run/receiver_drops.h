@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "measure/result.h"
+#include "parameters/plan.h"
+#include "run/station.h"
+
+namespace perftest {
+
+// Finds how many of an unreliable round's messages reached this side, and were dropped because it
+// was not ready for them.
+class ReceiverDrops {
+ public:
+  ReceiverDrops(const Plan& plan, const Station& station);
+
+  void begin_round() { before_ = adapters_count(); }
+  // Nothing where that cannot be known.
+  [[nodiscard]] std::optional<std::uint64_t> in(const Tally& own);
+
+ private:
+  [[nodiscard]] std::uint64_t adapters_count() const;
+
+  const Plan* plan_;
+  std::vector<std::string> port_folders_;  // Of the adapters that count such drops.
+  std::uint64_t before_ = 0;
+};
+
+}  // namespace perftest

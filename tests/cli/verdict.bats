@@ -1,0 +1,122 @@
+#!/usr/bin/env bats
+# The verdict on the verbs tools, over a path that the fake adapter damages.
+# shellcheck disable=SC2154
+load adapter
+
+# over 'FAULT' 'LINE' SERVER-STATUS CLIENT-STATUS: the fault strikes what the client sends.
+over() {
+  start_pair ib "${2%% *} --format json" "$1 $2 --format json"
+  expect_statuses "$3" "$4"
+}
+
+injected() { grep -c 'reason=injected' client/log; }
+result() { holds "$1/out" ".results[0] | $2"; }
+
+@test "loss fails a counted run, a ping-pong and one offered rate, unless a limit allows it" {
+  for line in 'ib_send_bw -n 400' 'ib_send_bw -D 0.3 --rate_limit 2000 --rate_units p' 'ib_send_lat -n 90' 'ib_send_lat --load 2000 -n 400'; do
+    over FAKE_LOSE_EVERY=40 "$line -c UD" 1 1
+    result client ".lost == $(injected) and .partial == false"
+    grep -q "$(injected) messages were lost" client/err
+    over FAKE_LOSE_EVERY=40 "$line -c UD --require lost<=5%" 0 0
+    grep -qE "lost $(injected) of [0-9]+ messages \(2" client/err
+    run -1 grep -iE 'error|fail' client/err server/err
+  done
+  over FAKE_LOSE_EVERY=4 'ib_send_bw -c UD --require lost<=5%' 1 1
+}
+
+@test "overload passes, and says what it lost" {
+  over FAKE_LOSE_EVERY=2 'ib_send_bw -c UD -D 0.3' 0 0
+  for side in client server; do
+    result "$side" ".lost >= $(injected)"
+    holds "$side/out" '[.findings[].kind] | index("loss")'
+    grep -qE 'lost [0-9]+ of [0-9]+ messages \([0-9.]+%\)' "$side/err"
+  done
+  # The first loss falls in the second row.
+  over FAKE_LOSE_EVERY=150 'ib_send_lat -c UD --load 1000,2000 -n 100' 0 0
+  holds client/out '[.results[].lost] == [0, 1]'
+  over FAKE_LOSE_EVERY=50 'ib_send_lat -c UD --load 1000,2000 -n 100' 1 1
+}
+
+@test "a path that dies fails every mode, whatever loss is allowed, and the row says when" {
+  for line in 'ib_send_bw -c UD -D 1' 'ib_send_bw -c UC -b -D 1' 'ib_send_bw -c UD --threads 2 -D 1' 'ib_write_bw -c UC --write_with_imm -D 1' \
+    'ib_send_lat -c UD -D 3' 'ib_send_lat -c UD --load 1000,2000 -n 800'; do
+    over FAKE_LOSE_AFTER=300 "$line --require lost<=100%" 1 1
+    holds client/out '.reason | test("nothing got through after 0\\.[0-9]+ s|all the messages of thread")'
+  done
+  over FAKE_LOSE_AFTER=300 'ib_write_bw -c UC -D 1 --rate_limit 2000 --rate_units p' 1 1
+  result client '.partial and .lost == null and .stopped_at_seconds > 0.1'
+}
+
+@test "a long or endless run does not wait for its end to notice" {
+  for line in 'ib_write_bw -D 1000' 'ib_write_bw --run_infinitely' 'ib_send_bw -b -D 1000'; do
+    over FAKE_LOSE_AFTER=0 "$line -c UC -s 64 --timeout 0.5" 1 1
+  done
+}
+
+@test "plain UC writes that never arrive fail, and those that do are unconfirmed" {
+  for options in '' '-s 1' '-b' '--buffer-size 1M --buffer-order random -s 64'; do
+    over FAKE_LOSE_AFTER=0 "ib_write_bw -c UC -n 200 $options" 1 1
+    [[ $options == -b ]] || result client '.bits_per_second == 0 and .lost == null'
+    over FAKE_LOSE_EVERY=0 "ib_write_bw -c UC -n 200 $options" 0 0
+    holds client/out '.results[0].confirmed == false and ([.findings[].kind] | index("unconfirmed"))'
+    [[ ! -s client/err ]]
+  done
+  over FAKE_LOSE_EVERY=0 'ib_write_bw -c UC -n 200 --require bandwidth>1Mbit/s' 0 1
+  grep -q 'nothing confirms what arrived' client/err
+}
+
+@test "the poison leaves no trace in the target's file" {
+  head -c 65536 /dev/zero >server/buffer
+  echo 0x11111111 >client/payload
+  pair 'ib_write_bw --mmap buffer' 'ib_write_bw -c UC -s 64 -D 0.1 --payload_file_path payload'
+  expect_statuses 0 0
+  od -An -v -tx1 -w4096 server/buffer | grep -qE '^( 11){4096}$'
+}
+
+@test "an endless unreliable stream reports what arrived, and fails if it is paced" {
+  start_pair ib ib_send_bw 'FAKE_LOSE_EVERY=2 ib_send_bw -c UD --run_infinitely -D 0.5 --rate_limit 2000 --rate_units p --save last'
+  await_text client/err 'messages were lost'
+  kill -INT "$(pgrep -P "$client")"
+  expect_statuses 1 1
+  holds client/last '.status == "failed" and (.results[0] | .lost > 0 and .messages_per_second < 1500)'
+}
+
+@test "our own receiver causes no loss, however shallow its queue" {
+  for line in '-D 0.3 --rate_limit 50' '-n 3000' '-n 3000 -b -q 3' '-n 3200 -l 16' '-n 3000 --use-srq -q 2' '-n 300 -e'; do
+    loopback "ib_send_bw -c UD -r 16 $line" '.results[0].lost == 0' 'receive credits'
+  done
+  grep -q 'give the receiver a deeper queue' client/err
+  loopback 'ib_send_bw -c UD -s 64 -n 2e5' '.results[0].lost == 0'
+}
+
+@test "one slow device of two fails, and is named" {
+  both='ib_write_bw -d mlx5_0,mlx5_1 -s 4K -D 0.5'
+  export FAKE_DEVICES=2
+  start_pair ib "$both" "FAKE_SLOW_LID=3 $both --format json"
+  expect_statuses 1 1
+  grep -q "mlx5_1 carried under half of mlx5_0's share" client/err
+  result client '[.devices[].name] == ["mlx5_0", "mlx5_1"] and .devices[1].messages_per_second <= 501 and .threads[1].device == "mlx5_1"'
+  succeeds ib "$both" "$both --rate_limit 400 --rate_units p --format json"
+  result client '.offered_rate == 400 and [.threads[].offered_rate] == [200, 200]'
+}
+
+@test "a reversed run under --loopback has its row" {
+  for line in ib_read_lat ib_atomic_lat 'ib_send_lat --load 10k'; do
+    loopback "$line --reversed -n 100" '.results[0].latency_ns.p50 > 0'
+  done
+}
+
+@test "perftest serve sends no unreliable stream to an address that has not answered" {
+  start_pair ib 'FAKE_LOSE_AFTER=0 perftest serve --timeout 1' 'ib_send_bw -c UD --reversed -D 2'
+  finish "$client" || true
+  await_text client/err 'did not answer a probe'
+  [[ $(grep -c reason=injected server/log) == 32 ]]
+  kill -TERM "$server"
+  finish "$server"
+  start_pair ib 'perftest serve' 'ib_send_lat -c UC -n 20 --reversed'
+  finish "$client"
+  start_client "${words[@]:0:5}" ib_read_lat --reversed
+  await_text client/err 'no figures'
+  kill -TERM "$server"
+  finish "$server"
+}
