@@ -28,9 +28,9 @@ slowest_survival() {
   done | sort -g | tail -n 1
 }
 
-# tail_under TERM: there is no bar on a dumb terminal.
+# tail_under TERM: there is no bar on a dumb terminal, nor on one that stdout shares.
 tail_under() {
-  TERM=$1 LD_PRELOAD=$nullverbs script -qec "$ours/ib_read_lat --loopback -s 8 -D 3 -f 0 --save $scratch/result" /dev/null </dev/null >/dev/null
+  TERM=$1 LD_PRELOAD=$nullverbs script -qec "$ours/ib_read_lat --loopback -s 8 -D 3 -f 0 --save $scratch/result >/dev/null" /dev/null </dev/null >/dev/null
   jq '.results[0].latency_ns.p99_9 | round' "$scratch/result"
 }
 

@@ -15,6 +15,8 @@ struct PairResult {
   std::optional<double> figure;  // bits a second, or the median in nanoseconds
   double seconds = 0;
   std::string failure;  // empty for a good run
+  std::uint64_t lost = 0;
+  std::uint64_t offered_messages = 0;
 };
 
 struct Culprit {

@@ -23,6 +23,8 @@ std::string cause_of_loss(const Row& row, const Plan& plan) {
   if (const std::uint64_t misfits = strays.too_short + strays.oversized; misfits > 0)
     return fmt::format("{} came with another size", misfits);
   if (plan.raw) return {};
+  if (plan.workload.test.is_latency())
+    return "the path dropped them, or the peer was held up for longer than a ping may take";
   if (plan.queues.post_list > 1 && plan.role.sends)
     return "the path dropped them, or the receiver did if its --rx-depth (-r) is below this "
            "--post_list (-l)";
@@ -85,6 +87,7 @@ void add_evidence(Evidence& evidence, const Row& row, const Plan& plan) {
                     .is_measured = has_measured(row, plan),
                     .partial = row.partial,
                     .stopped_at = row.stopped_at,
+                    .unreached_qps = row.unreached_qps,
                     .lost = row.lost.value_or(0),
                     .offered_messages = row.offered_messages,
                     .unsent = row.load ? row.load->unsent : 0,
@@ -92,6 +95,12 @@ void add_evidence(Evidence& evidence, const Row& row, const Plan& plan) {
                     .cause_of_loss = cause_of_loss(row, plan),
                     .is_overload_test = row.is_overload_test,
                     .is_confirmed = row.is_confirmed,
+                    .duplicated = row.duplicated,
+                    .is_untimed = !plan.workload.test.is_latency() && row.messages > 0 &&
+                                  !row.messages_per_second && !row.partial,
+                    .lacks_sequence_numbers = plan.raw && !plan.workload.test.is_latency() &&
+                                              row.is_confirmed && !row.lost && !row.partial &&
+                                              plan.role.receives,
                     .frames_before_joining = row.frames_before_joining,
                     .limit_per_second = row.limit_per_second,
                     .outward_per_second = row.outward_per_second,

@@ -60,6 +60,7 @@ struct RowEvidence {
   bool is_measured = true;
   bool partial = false;
   std::optional<double> stopped_at;
+  std::uint64_t unreached_qps = 0;
   std::optional<std::size_t> empty_thread;  // All of its messages were lost.
 
   std::uint64_t lost = 0;  // As far as is known.
@@ -69,6 +70,9 @@ struct RowEvidence {
   std::string cause_of_loss;
   bool is_overload_test = false;
   bool is_confirmed = true;
+  std::uint64_t duplicated = 0;
+  bool is_untimed = false;              // Its messages came all at once.
+  bool lacks_sequence_numbers = false;  // So its receiver cannot know what was lost.
   std::uint64_t frames_before_joining = 0;
 
   std::optional<double> limit_per_second;

@@ -113,6 +113,15 @@ std::vector<Finding> notices_of(const Evidence& run, bool has_failed) {
                    "receiver's result"
                  : "the figures are of what was sent, and how much of it arrived is unconfirmed",
       run.is_raw);
+  add(std::ranges::any_of(run.rows, &RowEvidence::lacks_sequence_numbers), "unconfirmed",
+      "these frames carry no sequence numbers, so this side cannot know how many were lost");
+  add(std::ranges::any_of(run.rows, &RowEvidence::is_untimed), "untimed",
+      "the messages came all at once, so this side has no rate and shows 0; send more of them");
+  const std::uint64_t copies = sum_of(run, &RowEvidence::duplicated);
+  add(copies > 0, "duplicates",
+      fmt::format(
+          "{} frames were copies, which are left out; look for a loop or a mirror on the path",
+          copies));
   const std::uint64_t unseen = sum_of(run, &RowEvidence::frames_before_joining);
   add(unseen > 0, "joined_late",
       fmt::format("the stream began before this side listened, so its first {} frames are "

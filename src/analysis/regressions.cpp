@@ -103,8 +103,16 @@ struct Samples {
 // False if they have no figure in common.
 bool add_samples(std::vector<Samples>& all, const std::string& row, const Repeats& before,
                  const Repeats& after) {
+  if (before.rows.empty() || after.rows.empty()) return false;
+  // What was sent cannot stand in for what arrived.
+  if (before.rows.front()->is_confirmed == true && after.rows.front()->is_confirmed == false)
+    return false;
   const auto add = [&](Compared figure) {
-    const auto old = mean_of(before.rows, member_for(figure));
+    auto old = mean_of(before.rows, member_for(figure));
+    // A log says nothing of loss where there was none.
+    if (figure == Compared::loss && !old && before.run->is_from_perftest &&
+        after.run->is_from_perftest)
+      old = 0;
     const auto recent = mean_of(after.rows, member_for(figure));
     if (!old || !recent || (figure == Compared::loss && *old + *recent == 0)) return false;
     all.push_back(

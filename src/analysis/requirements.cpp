@@ -74,6 +74,8 @@ std::optional<std::string> miss_of(const Requirement& requirement, const Row& ro
   if (plan.workload.repeats > 1) where += fmt::format(", in run {}", row.repeat + 1);
   std::string found =
       row.is_confirmed ? "cannot be known" : "cannot be known, since nothing confirms what arrived";
+  if (requirement.is_bandwidth() && !row.messages_per_second && row.messages > 0)
+    found = "cannot be known, since the run was too short to time";
   if (requirement.is_time() && row.latency) found = "needs more samples";
   if (figure)
     found = std::isinf(*figure)

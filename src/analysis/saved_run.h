@@ -43,8 +43,9 @@ struct SavedRow {
   Figure p99_ns;
   Figure max_ns;
   bool partial = false;
-  std::vector<Point> tail;    // one in x samples is above y nanoseconds
-  std::vector<Point> series;  // seconds, and messages a second
+  std::optional<bool> is_confirmed;  // Most logs do not say.
+  std::vector<Point> tail;           // one in x samples is above y nanoseconds
+  std::vector<Point> series;         // seconds, and messages a second
   std::vector<SavedPart> flows;
   std::vector<SavedPart> threads;
 };

@@ -25,11 +25,22 @@ Failure path_died(const RowEvidence& row, const Evidence& /*run*/) {
                "check the link, and that the peer still runs");
 }
 
+Failure dead_qps(const RowEvidence& row, const Evidence& /*run*/) {
+  if (row.unreached_qps == 0) return std::nullopt;
+  return Error(fmt::format("the path of {} queue pair{} was dead when the run ended",
+                           row.unreached_qps, row.unreached_qps == 1 ? "" : "s"),
+               "no closing write arrived", "check the link; --write_with_imm counts what is lost");
+}
+
 Failure dead_flow(const RowEvidence& row, const Evidence& /*run*/) {
   const auto dead = std::ranges::find(row.flows.named(), Health::dead, &FlowEvidence::health);
   if (dead == row.flows.named().end() || row.flows.total() == 1) return std::nullopt;
   const std::string sentence = describe_flow(*dead, row.flows);
-  return row.lost > 0 ? Error(were_lost(row.lost), sentence) : Error(sentence);
+  const char* fix = dead->delivered == 0U && dead->lost && *dead->lost < 3 &&
+                            row.flows.count(Health::dead) < row.flows.total()
+                        ? "to tell a dead flow from loss by chance, send more on each flow"
+                        : "";
+  return row.lost > 0 ? Error(were_lost(row.lost), sentence, fix) : Error(sentence, {}, fix);
 }
 
 Failure requests_never_left(const RowEvidence& row, const Evidence& run) {
@@ -70,7 +81,10 @@ Failure loss(const RowEvidence& row, const Evidence& run) {
   if (row.missed_loss_limit) return Error(*row.missed_loss_limit);
   if (run.allows_loss) return std::nullopt;
   return Error(were_lost(row.lost), row.cause_of_loss,
-               "if some loss is expected, set a limit, such as --require 'lost<=5%'");
+               row.is_confirmed
+                   ? "if some loss is expected, set a limit, such as --require 'lost<=5%'"
+                   : "if some loss is expected, run each direction apart, with a limit on lost at "
+                     "its receiver");
 }
 
 // A device is excused if any fair way of comparing the two puts it at half or more.
@@ -128,9 +142,9 @@ Failure first_failure(const Evidence& run) {
   if (run.rows.empty() && run.needs_rows)
     return Error("no row was measured", "the run ended before its first");
   // The cause that explains most comes first.
-  constexpr std::array rules{path_died,      dead_flow, requests_never_left, nothing_measured,
-                             untested_flows, loss,      slow_device,         impossible_timestamps,
-                             partial_row};
+  constexpr std::array rules{
+      path_died,      dead_qps, dead_flow,   requests_never_left,   nothing_measured,
+      untested_flows, loss,     slow_device, impossible_timestamps, partial_row};
   for (const auto rule : rules)
     for (const RowEvidence& row : run.rows)
       if (Failure failure = rule(row, run)) return failure;

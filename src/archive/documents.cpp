@@ -177,6 +177,7 @@ SavedRun read_run(const Tree& document, Detail detail) {
   for (const Tree& saved : document.at("results")) {
     const RowEvidence& counts = evidence.rows.at(run.rows.size());
     SavedRow& row = run.rows.emplace_back(row_of(saved, detail));
+    row.is_confirmed = counts.is_confirmed;
     if (row.lost)
       row.lost_share =
           *row.lost /

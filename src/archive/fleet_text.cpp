@@ -87,6 +87,24 @@ std::vector<CaseResult> rank_cases(const ClusterRecord& record) {
   return cases;
 }
 
+// A pair that loses messages passes only under overload, or within a limit.
+std::optional<std::string> loss_line(const ClusterRecord& record) {
+  std::uint64_t pairs = 0;
+  std::uint64_t lost = 0;
+  std::uint64_t offered = 0;
+  for (const PairResult& result : record.pairs) {
+    if (result.is_retest || result.lost == 0 || !result.failure.empty()) continue;
+    ++pairs;
+    lost += result.lost;
+    offered += std::max(result.lost, result.offered_messages);
+  }
+  if (pairs == 0) return std::nullopt;
+  return fmt::format(
+      "Loss: {} pair{} lost {} of {} messages ({:.3g}%). The figures are of what arrived.", pairs,
+      pairs == 1 ? "" : "s", lost, offered,
+      100 * static_cast<double>(lost) / static_cast<double>(offered));
+}
+
 }  // namespace
 
 std::string figure_text(const ClusterRecord& record, double figure) {
@@ -135,6 +153,8 @@ std::vector<CaseResult> pronounce(ClusterRecord& record, const FleetVerdict& ver
     cases.push_back({.name = "the whole cluster",
                      .group = "paths",
                      .reason = lines.emplace_back("No pair could be made.")});
+
+  if (auto loss = loss_line(record)) lines.push_back(std::move(*loss));
 
   record.is_complete = true;
   record.is_good = std::ranges::count(cases, Outcome::fail, &CaseResult::outcome) == 0;

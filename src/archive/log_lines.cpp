@@ -93,7 +93,7 @@ bool tells_of_failure(std::string_view line) {
       "Segmentation fault", "(core dumped)"});
   // The first ends every failed table. The others are of runs that fail sooner, or of release 0.1.
   constexpr auto ours = std::to_array<const char*>({
-      ": the run failed", ": cannot ", ": there is no RDMA device", " is not active", ": the two sides disagree",
+      ": the run failed", ": cannot ", ": there is no ", " is not active", ": the two sides disagree",
       ": the server stopped", ": the client stopped", ": the peer closed", ": the peer has been silent", ": the peer did not answer",
       ": the peer sent ", ": the peer ended ", ": the peer's stream ended", ": no message ", ": no more frames", ": nothing came on",
       ": the link went down", ": the run ended before", ": interrupted", "the last result is partial", " message was lost", " were lost",

@@ -132,8 +132,9 @@ std::vector<double> cells_in(std::span<const std::string_view> words, std::size_
   return cells;
 }
 
-// The verdict on a table or on perftest's JSON, which have little to go by.
-void judge_rows(SavedRun& run, Evidence evidence, bool is_overloaded) {
+// A table and perftest's JSON give the verdict little to go by.
+Evidence evidence_in_rows(const SavedRun& run, bool is_overloaded) {
+  Evidence evidence;
   if (run.failure) evidence.stop = Error(*run.failure);
   evidence.has_one_load = std::ranges::all_of(
       run.rows, [&](const SavedRow& row) { return row.load && row.load == run.rows.front().load; });
@@ -146,7 +147,7 @@ void judge_rows(SavedRun& run, Evidence evidence, bool is_overloaded) {
          .lost = static_cast<std::uint64_t>(row.lost.value_or(0)),
          .offered_messages = static_cast<std::uint64_t>(row.messages.value_or(0)),
          .is_overload_test = row.load != run.rows.front().load || is_overloaded});
-  run.take(judge(evidence));
+  return evidence;
 }
 
 SavedRow::Figure in_nanoseconds(SavedRow::Figure microseconds) {
@@ -184,8 +185,7 @@ void PerftestLog::take_in_table(Source& source, std::string_view line) {
       source.follows_direction,
       contains(line, " results:") || (source.follows_direction && heading == std::string::npos));
   Table* const table = source.tables.empty() ? nullptr : &tables_[source.tables.back()];
-  if (table != nullptr && contains(line, ": lost ") && contains(line, " messages ("))
-    table->allows_loss = true;
+  if (table != nullptr) take_note(*table, line);
   if (table != nullptr && table->is_shared && contains(line, " results:")) table->is_shared = false;
 
   if (table == nullptr || (table->has_ended && !table->is_shared)) {
@@ -203,6 +203,21 @@ void PerftestLog::take_in_table(Source& source, std::string_view line) {
     if (table->is_open || table->peer_has_rows) take_row(source, line);
     if (!table->has_heading) take_settings(source, line);
   }
+}
+
+void PerftestLog::take_note(Table& table, std::string_view line) {
+  if (contains(line, ": this side counts what it sent")) table.is_confirmed = false;
+  const std::size_t at = line.find(": lost ");
+  if (at == std::string_view::npos || !contains(line, " messages (")) return;
+  const Words words = words_of(line.substr(at));
+  const auto count = [&](std::size_t index) {
+    const double number = index < words.size() ? parse_number(words[index]).value_or(0) : 0;
+    return number > 0 && number < 1e18 ? static_cast<std::uint64_t>(number) : 0;
+  };
+  // Both ends of one run may have written it.
+  if (table.is_shared && count(2) == table.lost) return;
+  table.lost += count(2);
+  table.offered += std::max(count(2), count(4));
 }
 
 // It follows a closed table while an earlier one still waits for its row.
@@ -356,7 +371,24 @@ void PerftestLog::conclude(Table& table) {
     run.failure =
         fmt::format("the table at line {} has no closing rule, so it may be cut short", table.line);
   settle(run, table.both_directions);
-  judge_rows(run, {.allows_loss = table.allows_loss}, table.is_overloaded);
+  Evidence evidence = evidence_in_rows(run, table.is_overloaded);
+  evidence.is_raw = run.tool.starts_with("raw_");
+  // Loss that failed the run would have left its error in the log too.
+  evidence.allows_loss = table.lost > 0;
+  const bool needs_note = table.lost > 0 && !rows.empty() && !rows.back().lost;
+  if (needs_note) {
+    evidence.rows.back().lost = table.lost;
+    for (RowEvidence& row : evidence.rows) row.offered_messages = 0;
+    evidence.rows.back().offered_messages = table.offered;
+  }
+  // The note is of the whole run, and does not say at which size.
+  for (SavedRow& row : rows) {
+    if (needs_note && rows.front().size_bytes == rows.back().size_bytes)
+      row.lost_share = static_cast<double>(table.lost) / static_cast<double>(table.offered);
+    if (!table.is_confirmed) row.is_confirmed = false;
+  }
+  for (RowEvidence& row : evidence.rows) row.is_confirmed = table.is_confirmed;
+  run.take(judge(evidence));
 }
 
 // A server's table repeats its client's, and that of reads has no heading.
@@ -412,7 +444,7 @@ SavedRun read_perftest_json(const std::string& text) try {
           fmt::format("its JSON has a negative figure for {}", printable(name, longest_shown)),
           "no good run prints one");
   settle(run, title->both_directions);
-  judge_rows(run, {}, false);
+  run.take(judge(evidence_in_rows(run, false)));
   return std::move(run);
 } catch (const Tree::exception&) {
   throw Error("perftest wrote JSON that is not valid, as it does before 6.18", {},

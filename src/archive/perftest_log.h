@@ -43,7 +43,10 @@ class PerftestLog {
     bool has_ended = false;
     bool has_peak = false;
     bool awaits_gid = false;
-    bool allows_loss = false;
+    // These three are from our own notes on stderr.
+    std::uint64_t lost = 0;
+    std::uint64_t offered = 0;
+    bool is_confirmed = true;
     bool is_overloaded = false;
     // A server and its client wrote it together, so each row comes twice.
     bool is_shared = false;
@@ -64,6 +67,7 @@ class PerftestLog {
   };
 
   void take_in_table(Source& source, std::string_view line);
+  static void take_note(Table& table, std::string_view line);
   void take_heading(Source& source, std::string_view line, std::size_t at);
   void take_failure(const Source& source, std::string_view line, std::size_t number);
   void take_row(const Source& source, std::string_view line);

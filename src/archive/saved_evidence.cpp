@@ -49,15 +49,19 @@ bool is_overload_test(const Tree& row, const Tree& plan, bool is_bandwidth) {
          member_of(plan, "pace").is_null();
 }
 
+bool has_latency_figures(const Tree& plan) {
+  return value_of<bool>(plan, "has_figures").value_or(text_in(plan, "side") != "server");
+}
+
 RowEvidence row_in(const Tree& row, const Tree& plan, bool is_bandwidth) {
   const auto lost = value_of<std::uint64_t>(row, "lost");
   const auto rate = value_of<double>(row, "messages_per_second");
   const std::uint64_t messages = count_in(row, "messages");
   RowEvidence evidence{
       .size_bytes = count_in(row, "size_bytes"),
-      .is_measured = is_bandwidth ? messages > 0 && rate != 0.0
-                                  : !member_of(row, "latency_ns").is_null() ||
-                                        text_in(plan, "side") == "server",
+      .is_measured = is_bandwidth
+                         ? messages > 0 && rate != 0.0
+                         : !member_of(row, "latency_ns").is_null() || !has_latency_figures(plan),
       .partial = flag_in(row, "partial"),
       .stopped_at = value_of<double>(row, "stopped_at_seconds"),
       .lost = lost.value_or(0),
@@ -79,7 +83,11 @@ RowEvidence row_in(const Tree& row, const Tree& plan, bool is_bandwidth) {
     evidence.limit_per_second = value_of<double>(row, "offered_rate");
     evidence.outward_per_second = rate;
   }
-  for (const Tree& flow : member_of(row, "flows")) evidence.flows.add(flow_in(flow));
+  evidence.is_untimed = is_bandwidth && messages > 0 && !rate && !evidence.partial;
+  for (const Tree& flow : member_of(row, "flows")) {
+    evidence.flows.add(flow_in(flow));
+    evidence.duplicated += count_in(flow, "duplicated");
+  }
   for (const Tree& device : member_of(row, "devices"))
     evidence.devices.push_back(device_in(device));
   return evidence;
@@ -94,7 +102,8 @@ Evidence evidence_in(const Tree& document) {
   const bool is_endless = flag_in(workload, "for_ever");
   const std::string required = line_of(member_of(member_of(plan, "output"), "require"));
   Evidence evidence{
-      .needs_rows = text_in(plan, "side") != "server" || (is_bandwidth && !is_endless),
+      .needs_rows =
+          is_bandwidth ? !is_endless || flag_in(plan, "sends") : has_latency_figures(plan),
       .is_timed = !member_of(workload, "duration_seconds").is_null(),
       .is_raw = !member_of(plan, "raw").is_null(),
       .allows_loss = value_of<bool>(workload, "allows_loss").value_or(contains(required, "lost")),

@@ -17,9 +17,12 @@ namespace perftest {
 struct Credits {
   std::uint64_t produced = 0;
   std::uint64_t checked = 0;
-  std::uint64_t allowed =
-      0;                   // The sender may send up to this count. 0 if the receiver does not say.
-  std::uint64_t lost = 0;  // At least so many will never arrive.
+  // The sender may send up to this count. 0 if the receiver does not say.
+  std::uint64_t allowed = 0;
+  // The target of plain UC writes numbers its requests for closing writes, and the sender says
+  // which it has answered.
+  std::uint64_t closing_asked = 0;
+  std::uint64_t closing_sent = 0;
 
   friend bool operator==(Credits, Credits) = default;
 };
@@ -56,25 +59,29 @@ class alignas(128) Pulse {
 
   void begin_round() {
     sent_ = received_ = phase_ends_at_ = left_ = empty_polls_ = 0;
-    produced_ = checked_ = allowed_ = lost_ = 0;
+    produced_ = checked_ = allowed_ = closing_asked_ = closing_sent_ = 0;
     needs_quick_credits = false;
   }
 
   void show_produced(std::uint64_t each) { produced_.store(each, std::memory_order_release); }
   void show_checked(std::uint64_t each) { checked_.store(each, std::memory_order_release); }
   void show_allowed(std::uint64_t messages) { allowed_.store(messages, std::memory_order_release); }
-  void show_lost(std::uint64_t messages) { lost_.store(messages, relaxed); }
-  [[nodiscard]] Credits credits() const { return {produced_, checked_, allowed_, lost_}; }
+  void show_closing_asked(std::uint64_t number) { closing_asked_ = number; }
+  void show_closing_sent(std::uint64_t number) { closing_sent_ = number; }
+  [[nodiscard]] Credits credits() const {
+    return {produced_, checked_, allowed_, closing_asked_, closing_sent_};
+  }
   // A sender is waiting on these credits, so the watchdog carries them thousands of times a second.
   std::atomic<bool> needs_quick_credits = false;
   void set_peer_credits(Credits credits) {
     peer_produced_ = credits.produced;
     peer_checked_ = credits.checked;
     peer_allowed_ = credits.allowed;
-    peer_lost_ = credits.lost;
+    peer_closing_asked_ = credits.closing_asked;
+    peer_closing_sent_ = credits.closing_sent;
   }
   [[nodiscard]] Credits peer_credits() const {
-    return {peer_produced_, peer_checked_, peer_allowed_, peer_lost_};
+    return {peer_produced_, peer_checked_, peer_allowed_, peer_closing_asked_, peer_closing_sent_};
   }
 
   // The peer has stopped sending in this round, after so many messages.
@@ -99,9 +106,11 @@ class alignas(128) Pulse {
   std::atomic<std::uint64_t> produced_ = 0;
   std::atomic<std::uint64_t> checked_ = 0;
   std::atomic<std::uint64_t> allowed_ = 0;
-  std::atomic<std::uint64_t> lost_ = 0;
+  std::atomic<std::uint64_t> closing_asked_ = 0;
+  std::atomic<std::uint64_t> closing_sent_ = 0;
   std::atomic<std::uint64_t> peer_allowed_ = 0;
-  std::atomic<std::uint64_t> peer_lost_ = 0;
+  std::atomic<std::uint64_t> peer_closing_asked_ = 0;
+  std::atomic<std::uint64_t> peer_closing_sent_ = 0;
   std::atomic<std::uint64_t> peer_produced_ = 0;
   std::atomic<std::uint64_t> peer_checked_ = 0;
 

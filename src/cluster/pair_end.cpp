@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <memory>
 #include <random>
 
 #include "parameters/defaults.h"
@@ -13,17 +14,20 @@ namespace {
 
 class Timekeeper final : public Observer {
  public:
-  explicit Timekeeper(StartLine& line) : line_(&line) {}
+  Timekeeper(StartLine& line, std::atomic<Stage>& stage) : line_(&line), stage_(&stage) {}
   Timekeeper(const Timekeeper&) = delete;
   Timekeeper& operator=(const Timekeeper&) = delete;
   ~Timekeeper() override { arrive(); }
 
   void connected(const Setup& /*setup*/) override {
+    *stage_ = Stage::connected;
     arrive();
     std::shared_future(line_->signal).wait();
   }
 
   void measured(Row&& row) override {
+    result.lost = row.lost.value_or(0);
+    result.offered_messages = row.offered_messages;
     if (row.partial) return;
     result.seconds = row.seconds.value_or(0);
     if (row.latency)
@@ -31,6 +35,8 @@ class Timekeeper final : public Observer {
     else if (row.messages_per_second)
       result.figure = row.bits(*row.messages_per_second);
   }
+
+  void judged(const Verdict& /*verdict*/) override { *stage_ = Stage::judged; }
 
   PairResult result;
 
@@ -40,6 +46,7 @@ class Timekeeper final : public Observer {
   }
 
   StartLine* line_;
+  std::atomic<Stage>* stage_;
   bool has_arrived_ = false;
 };
 
@@ -68,13 +75,31 @@ Invitation PairEnd::invite() const {
           fmt::format("{:08x}{:08x}{:08x}{:08x}", entropy(), entropy(), entropy(), entropy())};
 }
 
+void PairEnd::share(Stop* stop) {
+  const std::scoped_lock lock(mutex_);
+  stop_ = stop;
+}
+
+void PairEnd::stop(const Error& reason) {
+  const std::scoped_lock lock(mutex_);
+  if (stop_ != nullptr) stop_->raise(reason);
+}
+
+bool PairEnd::is_ending() const {
+  const std::scoped_lock lock(mutex_);
+  return stage_ == Stage::judged || (stop_ != nullptr && stop_->raised());
+}
+
 PairResult PairEnd::run(const std::string& server, const Invitation& invitation,
                         StartLine& line) noexcept {
-  Timekeeper keeper(line);
+  Timekeeper keeper(line, stage_);
   try {
     if (closed_) throw Error(*closed_);
     if (invitation.port == 0) return {};  // the server says why
     Watchdog watchdog;
+    share(&watchdog.stop());
+    const auto withdraw = [](PairEnd* end) { end->share(nullptr); };
+    const std::unique_ptr<PairEnd, decltype(withdraw)> sharing(this, withdraw);
     const Conversation conversation{.side = side_,
                                     .timeout = control_.timeout,
                                     .stop = &watchdog.stop(),

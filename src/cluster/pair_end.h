@@ -1,7 +1,9 @@
 #pragma once
 
+#include <atomic>
 #include <future>
 #include <latch>
+#include <mutex>
 #include <optional>
 #include <string>
 
@@ -22,6 +24,8 @@ struct Invitation {
   std::string password;
 };
 
+enum class Stage : std::uint8_t { setting_up, connected, judged };
+
 // One end of one pair. A server listens from when it is made.
 class PairEnd {
  public:
@@ -35,12 +39,23 @@ class PairEnd {
   [[nodiscard]] PairResult run(const std::string& server, const Invitation& invitation,
                                StartLine& line) noexcept;
 
+  // These are for another thread, while it runs.
+  void stop(const Error& reason);
+  [[nodiscard]] bool is_connected() const { return stage_ != Stage::setting_up; }
+  // Only its last steps are left, so it is stuck if it takes long to return.
+  [[nodiscard]] bool is_ending() const;
+
  private:
+  void share(Stop* stop);
+
   Request request_;
   Side side_;
   Control control_;
   std::optional<Listener> door_;
   std::optional<Error> closed_;
+  mutable std::mutex mutex_;
+  Stop* stop_ = nullptr;
+  std::atomic<Stage> stage_ = Stage::setting_up;
 };
 
 }  // namespace perftest

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <list>
 #include <set>
 #include <thread>
@@ -12,6 +13,7 @@
 #include "devices/system/system_device.h"
 #include "host/socket_address.h"
 #include "host/sysfs.h"
+#include "parameters/defaults.h"
 #include "run/run.h"
 
 namespace perftest {
@@ -45,11 +47,27 @@ std::optional<double> capacity_of(const Port& port) {
                                            : std::max(pcie, port.link_bits_per_second);
 }
 
-template <class Result>
-Result get_attending(std::future<Result>& future, Launch& launch) {
-  while (future.wait_for(std::chrono::milliseconds(50)) == std::future_status::timeout)
-    launch.attend();
-  return future.get();
+// False once the job has been `due` for so long. A pause of this process does not count.
+bool attend_until_done(const auto& job, Launch& launch, Duration patience, const auto& due) {
+  constexpr std::chrono::milliseconds nap(50);
+  for (Duration waited{}; job.wait_for(nap) == std::future_status::timeout; launch.attend()) {
+    if (due()) waited += nap;
+    if (waited > patience) return false;
+  }
+  return true;
+}
+
+bool always() { return true; }
+
+void await_set_up(std::list<Duty>& duties, StartLine& line, Launch& launch, Duration patience) {
+  const auto arrived = std::async(std::launch::async, [&] { line.arrivals.wait(); });
+  if (attend_until_done(arrived, launch, patience, always)) return;
+  // An end that only waits for a stuck partner then returns.
+  for (Duty& duty : duties)
+    if (!duty.end.is_connected())
+      duty.end.stop(Error(fmt::format("the set-up took over {:.0f} s", in_seconds(patience)),
+                          "raise --timeout if that is expected"));
+  if (!attend_until_done(arrived, launch, patience, always)) launch.resign();
 }
 
 // The client's figure stands, and its reason unless only the server has one.
@@ -63,6 +81,8 @@ std::vector<PairResult> merge_ends(const std::vector<Pair>& pairs, const Tree& e
     if (!is_client) continue;
     result.figure = value_of<double>(end, "figure");
     result.seconds = end.at("seconds");
+    result.lost = end.at("lost");
+    result.offered_messages = end.at("offered");
   }
   for (std::size_t index = 0; index < pairs.size(); ++index) {
     results[index].pair = pairs[index];
@@ -74,39 +94,55 @@ std::vector<PairResult> merge_ends(const std::vector<Pair>& pairs, const Tree& e
 
 }  // namespace
 
-void Participant::await(const std::function<void()>& job) {
-  auto done = std::async(std::launch::async, job);
-  get_attending(done, *launch_);
+// A thread that waits in a driver or for a file cannot be ended, so its rank counts as frozen.
+Duration Participant::patience() const {
+  return std::max<Duration>(3 * request_.timeout.value_or(defaults::timeout),
+                            std::chrono::seconds(5));
 }
 
-// Otherwise every pair with that host would fail, and its partners would be blamed too. Rank 0
-// looks up the other hosts, and the first rank elsewhere looks up rank 0's.
+void Participant::await(const std::function<void()>& job) {
+  auto done = std::async(std::launch::async, job);
+  if (!attend_until_done(done, *launch_, patience(), always)) launch_->resign();
+  done.get();
+}
+
+// Otherwise every pair with that host would fail, and its partners would be blamed too. Three hosts
+// look up the names. A name is bad if none of them knows it, and otherwise a host that does not.
 void Participant::check_names() {
-  const auto elsewhere = std::ranges::find_if(
-      members_, [&](const Member& member) { return member.host != members_.front().host; });
-  if (elsewhere == members_.end()) return;
-  const Rank own = launch_->rank();
+  std::map<std::string, Rank> askers;
+  for (Rank rank = 0; rank < members_.size() && askers.size() < 3; ++rank)
+    askers.try_emplace(members_[rank].host, rank);
+  const std::string own = members_[launch_->rank()].host;
   std::set<std::string> names;
-  for (Rank rank = 0; rank < members_.size(); ++rank)
-    if (own == (members_[rank].host == members_.front().host ? elsewhere - members_.begin() : 0))
-      names.insert(addresses_[rank]);
+  if (askers.contains(own) && askers.at(own) == launch_->rank())
+    for (Rank rank = 0; rank < members_.size(); ++rank)
+      if (members_[rank].host != own && addresses_[rank] == members_[rank].host)
+        names.insert(addresses_[rank]);
 
   Tree unknown = Tree::array();
-  await([&] {
-    for (const std::string& name : names) {
-      try {
-        static_cast<void>(look_up(name, request_.ipv6_control));
-      } catch (const Error& problem) {
-        unknown.push_back(Tree::array({name, problem.what()}));
-      }
+  for (const std::string& name : names) {
+    try {
+      await([&] { static_cast<void>(look_up(name, request_.ipv6_control)); });
+    } catch (const Error& problem) {
+      unknown.push_back(Tree::array({name, own, problem.what()}));
     }
-  });
+  }
   const auto failures = share_of_rank_0(*launch_, collect(*launch_, unknown))
-                            .get<std::vector<std::pair<std::string, std::string>>>();
-  const std::map<std::string, std::string> causes(failures.begin(), failures.end());
+                            .get<std::vector<std::array<std::string, 3>>>();
+  std::map<std::string, std::size_t> times_unknown;
+  for (const auto& [name, asker, cause] : failures) ++times_unknown[name];
+  std::map<std::string, std::string> problems;
+  for (const auto& [name, asker, cause] : failures) {
+    if (times_unknown[name] == askers.size() - askers.count(name))
+      problems[name] = cause + "; mend the name, or give it --bind_source_ip";
+    else
+      problems.try_emplace(asker,
+                           cause + "; other hosts know that name, so check this one's resolver");
+  }
   for (Member& member : members_)
-    if (const auto cause = causes.find(member.host); cause != causes.end() && !member.problem) {
-      member.problem = cause->second + "; mend the name, or give it --bind_source_ip";
+    if (const auto problem = problems.find(member.host);
+        problem != problems.end() && !member.problem) {
+      member.problem = problem->second;
       member.has_unknown_name = true;
     }
 }
@@ -241,17 +277,23 @@ std::optional<std::vector<PairResult>> Participant::run_round(
       const auto& [port, password] = invitations.at(duty.index);
       return duty.end.run(addresses_[pairs[duty.index].server], {port, password}, line);
     });
-  await([&] { line.arrivals.wait(); });
+  await_set_up(duties, line, *launch_, patience());
   launch_->barrier();
   start.set_value();
 
   Tree ends = Tree::array();
   for (Duty& duty : duties) {
-    const PairResult result = get_attending(duty.result, *launch_);
+    if (!attend_until_done(duty.result, *launch_,
+                           patience() + request_.wait_before_release.value_or(Duration{}),
+                           [&] { return duty.end.is_ending(); }))
+      launch_->resign();
+    const PairResult result = duty.result.get();
     ends.push_back({{"index", duty.index},
                     {"client", duty.end.side() == Side::client},
                     {"figure", result.figure ? Tree(*result.figure) : Tree()},
                     {"seconds", result.seconds},
+                    {"lost", result.lost},
+                    {"offered", result.offered_messages},
                     {"failure", result.failure}});
   }
   return merge_ends(pairs, collect(*launch_, ends));

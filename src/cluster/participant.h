@@ -25,6 +25,7 @@ class Participant {
 
   void check_names();
   // Runs the job on a thread of its own, so that this rank goes on answering the others.
+  [[nodiscard]] Duration patience() const;
   void await(const std::function<void()>& job);
 
   Launch* launch_;

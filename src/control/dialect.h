@@ -79,6 +79,8 @@ class Dialect {
   virtual void end_endless_run(const Tally& own) = 0;
   // Gives as much of the peer's as it tells.
   virtual Closing close(const Closing& own) = 0;
+  // The same, at the good end of an endless run.
+  [[nodiscard]] virtual Closing close_after_stop(const Closing& /*own*/) { return {}; }
   // At any point: tells the peer why, if it can be told.
   virtual void abort(const Error& reason) = 0;
   // After a stop. It waits a little, and only our own peer answers.

@@ -129,6 +129,7 @@ void write(Json& json, const Hello& hello) {
           {"reorders", offer.reorders},
           {"judges_loss", offer.judges_loss},
           {"is_paced", offer.is_paced},
+          {"reports_arrivals", offer.reports_arrivals},
           {"confirms_writes", offer.confirms_writes},
           {"asks_for_probe", offer.asks_for_probe},
           {"answers_probe", offer.answers_probe},
@@ -167,6 +168,7 @@ void read(const Json& json, Hello& hello) {
   if (json.contains("has_gpu")) hello.introduction.offer.has_gpu = json.at("has_gpu").get<bool>();
   Offer& offer = hello.introduction.offer;
   offer.is_paced = json.value("is_paced", false);
+  offer.reports_arrivals = json.value("reports_arrivals", false);
   offer.confirms_writes = json.value("confirms_writes", false);
   offer.asks_for_probe = json.value("asks_for_probe", false);
   offer.answers_probe = json.value("answers_probe", false);
@@ -223,7 +225,8 @@ constexpr auto credit_lists = std::to_array<std::pair<const char*, std::uint64_t
     {{"produced", &Credits::produced},
      {"checked", &Credits::checked},
      {"allowed", &Credits::allowed},
-     {"lost", &Credits::lost}});
+     {"closing_asked", &Credits::closing_asked},
+     {"closing_sent", &Credits::closing_sent}});
 
 void write_credits(Json& json, const std::vector<Credits>& by_thread) {
   for (const Credits& credits : by_thread)
@@ -281,6 +284,7 @@ void write_tally(Json& json, const Tally& tally) {
           {"partial", tally.partial},
           {"descheduled_seconds", tally.descheduled_seconds}};
   if (tally.changes_seen) json["changes_seen"] = *tally.changes_seen;
+  if (tally.unreached_qps > 0) json["unreached_qps"] = tally.unreached_qps;
   if (tally.dropped_by_receiver) json["dropped_by_receiver"] = *tally.dropped_by_receiver;
   if (tally.stopped_at) json["stopped_at"] = *tally.stopped_at;
   if (tally.sent) json["sent"] = count_json(*tally.sent);
@@ -301,6 +305,7 @@ void read_tally(const Json& json, Tally& tally) {
   tally.descheduled_seconds = real(json.value("descheduled_seconds", Json(0)), 0);
   if (json.contains("changes_seen"))
     tally.changes_seen = whole<std::uint64_t>(json["changes_seen"], largest_count);
+  tally.unreached_qps = whole<std::uint32_t>(json.value("unreached_qps", Json(0U)));
   if (json.contains("dropped_by_receiver"))
     tally.dropped_by_receiver = whole<std::uint64_t>(json["dropped_by_receiver"], largest_count);
   if (json.contains("stopped_at")) tally.stopped_at = real(json["stopped_at"], 0);

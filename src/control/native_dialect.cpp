@@ -87,14 +87,18 @@ class NativeDialect final : public Dialect {
     return results ? results->tally : Tally{.partial = true};
   }
 
-  // The peer must hear of a good end before our QPs go, or its loop would fail first.
   void end_endless_run(const Tally& /*own*/) override {
     const Stop& stop = *conversation_.stop;
     std::array raised{pollfd{.fd = stop.descriptor(), .events = POLLIN}};
     await_any(raised, std::nullopt);
     tell_if_stopped();
-    if (stop.is_good_end() && !mailroom_.peer_has_aborted())
-      static_cast<void>(mailroom_.salvage<message::Close>());
+  }
+
+  // The peer must have heard of a good end before our QPs go, or its loop would fail first.
+  Closing close_after_stop(const Closing& own) override {
+    mailroom_.send(message::Close{own.conditions, own.failure});
+    const auto theirs = mailroom_.salvage<message::Close>();
+    return theirs ? Closing{theirs->conditions, theirs->failure} : Closing{};
   }
 
   Closing close(const Closing& own) override {

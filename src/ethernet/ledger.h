@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <utility>
@@ -8,6 +9,7 @@
 
 #include "ethernet/rotation.h"
 #include "measure/flows.h"
+#include "measure/outage.h"
 #include "measure/ticks.h"
 
 namespace perftest {
@@ -32,10 +34,12 @@ class Ledger {
       ++entry.duplicated;
       return false;
     }
-    if (sequence < entry.next) [[unlikely]]
+    if (sequence < entry.next) [[unlikely]] {
       ++entry.reordered;
-    else
+    } else {
       entry.next = sequence + 1;
+      end_ = std::max(end_, entry.next);
+    }
     enter(flow);
     return true;
   }
@@ -50,24 +54,33 @@ class Ledger {
 
   void clear() {
     if (std::exchange(total_, 0) == 0) return;
+    end_ = 0;
     std::ranges::fill(flows_, Entry{});
     std::ranges::fill(seen_, Word{});
   }
 
   [[nodiscard]] std::uint64_t total() const { return total_; }
+  // The number after the highest that has come on it, or 0.
+  [[nodiscard]] std::uint64_t end_on(std::uint32_t flow) const { return flows_.at(flow).next; }
 
-  // When a flow stopped for good: since then, the others have had frames for 20 of its turns. Those
-  // are counted and not timed, so that neither a stall nor loss on all flows can be taken for this.
+  // When a flow stopped for good: it has missed 20 turns, or fewer that the run's loss cannot
+  // explain. Turns are counted by the others' frames, so that neither a stall nor a dead path is
+  // taken for this.
   [[nodiscard]] std::optional<double> stopped_at(std::uint32_t flow, Rotation rotation) const {
-    constexpr double turns = 20;
     const Entry& entry = flows_.at(flow);
     if (entry.arrived == 0 || rotation.flows < 2) return std::nullopt;
     const double others_for_each = std::max<double>(
         rotation.flows - 1, static_cast<double>(entry.total_at_last - entry.arrived) /
                                 static_cast<double>(entry.arrived));
-    if (static_cast<double>(total_ - entry.total_at_last) <
-        turns * rotation.burst * others_for_each)
-      return std::nullopt;
+    const double turns =
+        static_cast<double>(total_ - entry.total_at_last) / (rotation.burst * others_for_each);
+    // The chance that any of the flows would miss so many at random.
+    const double lost_share =
+        static_cast<double>(end_ + 1 - std::min(end_, total_)) / static_cast<double>(end_ + 1);
+    const bool is_unexplained =
+        end_ > 0 && turns >= 4 &&
+        rotation.flows * std::pow(lost_share, turns) < rarest_chance_of_loss;
+    if (turns < 20 && !is_unexplained) return std::nullopt;
     return seconds_at(entry.last_at);
   }
   [[nodiscard]] double last_entry_seconds() const {
@@ -117,6 +130,7 @@ class Ledger {
   std::vector<Entry> flows_;
   std::vector<Word> seen_;
   std::uint64_t total_ = 0;
+  std::uint64_t end_ = 0;  // Of the numbers that have come.
   TickRate rate_;
   std::optional<Ticks> origin_;
   Ticks now_;

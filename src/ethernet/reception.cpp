@@ -34,6 +34,10 @@ Reception::Entry Reception::admit_untagged(std::uint32_t flow) {
 Reception::Entry Reception::admit_tagged(std::uint32_t flow, const Tag& tag) {
   if (!is_tagged_) [[unlikely]]
     meet(tag);
+  if (flow >= rotation_.flows && forecast_.has_ports) [[unlikely]]
+    throw Error(fmt::format("the peer numbers its frames over {} flows, but sends on more",
+                            rotation_.flows),
+                {}, "give the same --threads, --flows and ports on both sides");
   // Another client, which must wait for another server.
   if (tag.opening && is_open_) [[unlikely]]
     return Entry::refused;
@@ -70,7 +74,7 @@ void Reception::meet(const Tag& tag) {
   if (forecast_.has_ports && tag.flows > forecast_.rotation.flows)
     throw Error(fmt::format("the peer sends on {} flows, and this side takes {}", tag.flows,
                             forecast_.rotation.flows),
-                {}, "give the same --flows on both sides");
+                {}, "give the same --flows and --threads on both sides");
   is_tagged_ = knows_rotation_ = true;
   foreign_ += ledger_.total() + untagged_warm_up_;
   ledger_.clear();
@@ -129,10 +133,22 @@ std::optional<std::uint64_t> Reception::accounted_end() const {
   return is_complete() ? std::optional(delivered()) : std::nullopt;
 }
 
+// A flow on a slower path lags behind the others, so only its own later frames show a loss on it.
+std::uint64_t Reception::in_flight_on(std::uint32_t flow) const {
+  const std::uint64_t end = ledger_.end_on(flow);
+  if (!forecast_.is_endless || end_ || end == 0 || flow >= rotation_.flows ||
+      ledger_.stopped_at(flow, rotation_))
+    return 0;
+  return rotation_.share(flow, end, seen_end_);
+}
+
 std::optional<std::uint64_t> Reception::lost() const {
   const auto end = accounted_end();
   if (!end) return std::nullopt;
-  const std::uint64_t missing = *end - std::min(*end, first_ + delivered());
+  std::uint64_t accounted = first_ + delivered();
+  for (std::uint32_t flow = 0; forecast_.is_endless && flow < forecast_.rotation.flows; ++flow)
+    accounted += in_flight_on(flow);
+  const std::uint64_t missing = *end - std::min(*end, accounted);
   return misses_end_ && missing == 0 ? std::nullopt : std::optional(missing);
 }
 
@@ -147,7 +163,8 @@ std::vector<FlowCount> Reception::flows() const {
       count.lost = 0;
     } else if (end && (knows_rotation_ || rotation_.flows == 1)) {
       const std::uint64_t sent = flow < rotation_.flows ? rotation_.share(flow, first_, *end) : 0;
-      if (sent > count.messages || !misses_end_) count.lost = sent - std::min(sent, count.messages);
+      if (sent > count.messages || !misses_end_)
+        count.lost = sent - std::min(sent, count.messages + in_flight_on(flow));
     }
   }
   return counts;

@@ -21,6 +21,7 @@ struct Forecast {
   bool count_is_typed = false;  // or else tags overrule it
   bool stops_at_count = false;  // what comes after that many is no part of the run
   bool may_join_late = false;   // the run starts at the first frame that is seen
+  bool is_endless = false;      // so its loss is counted while frames are in flight
   TickRate rate;
 };
 
@@ -84,6 +85,7 @@ class Reception {
   void meet(const Tag& tag);
   void note_misfit(const Tag& tag, std::uint32_t size);
   [[nodiscard]] std::optional<std::uint64_t> accounted_end() const;
+  [[nodiscard]] std::uint64_t in_flight_on(std::uint32_t flow) const;
 
   Forecast forecast_;
   Ledger ledger_;

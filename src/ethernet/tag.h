@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 
@@ -26,6 +27,17 @@ struct Tag {
   bool wants_reply = false;
   std::optional<std::uint8_t> frames_left;
   StreamKind kind = StreamKind::unknown;  // Closing frames have no room for it.
+
+  // A reply to a try has no use for `after_loss` and `burst`, so they carry this time.
+  static constexpr double listening_steps_per_second = 100;
+  void tell_listening_time(double seconds) {
+    const double steps = std::min<double>(seconds * listening_steps_per_second, UINT16_MAX);
+    after_loss = steps >= 1;
+    if (after_loss) burst = static_cast<std::uint16_t>(steps);
+  }
+  [[nodiscard]] double listening_seconds() const {
+    return after_loss ? burst / listening_steps_per_second : 0;
+  }
 
   friend bool operator==(const Tag&, const Tag&) = default;
 };

@@ -22,8 +22,7 @@ class ArrivalReporter {
   ArrivalReporter(const Bench& bench, const Round& round)
       : pulse_(bench.pulse),
         window_(round.receive_window),
-        written_off_{.grace = bench.clock->rate().ticks(std::chrono::milliseconds(2))},
-        lost_{.grace = bench.clock->rate().ticks(round.straggler_time())} {
+        grace_(bench.clock->rate().ticks(std::chrono::milliseconds(2))) {
     pulse_->show_allowed(window_);
     if (window_ != endless) pulse_->needs_quick_credits = true;
   }
@@ -31,46 +30,34 @@ class ArrivalReporter {
   // After a poll that found messages, and whose receives have been replaced.
   void arrived(std::uint64_t total) {
     pulse_->show_checked(total);
-    pulse_->show_allowed(std::min(endless, total + written_off_.count + window_));
+    pulse_->show_allowed(std::min(endless, total + written_off_ + window_));
   }
 
   // A poll that began after `before` has emptied the queue, and `now` was read after it.
   void emptied(Ticks before, Ticks now, std::uint64_t total) {
-    const std::uint64_t sent = pulse_->peer_credits().produced;
-    written_off_.update(before, now, sent, total);
-    lost_.update(before, now, sent, total);
-    pulse_->show_lost(lost_.count);
+    if (before >= announced_at_ + grace_) write_off(now, total);
     arrived(total);
   }
 
-  // A lower bound, since it leaves out what may still be on its way.
-  [[nodiscard]] std::uint64_t lost() const { return lost_.count; }
-
  private:
-  // Counts the messages that have not come within `grace` of the sender's saying that they left.
-  struct Overdue {
-    Ticks grace;
-    Ticks announced_at;
-    std::uint64_t announced = 0;
-    std::uint64_t arrived_then = 0;
-    std::uint64_t count = 0;
-
-    void update(Ticks before, Ticks now, std::uint64_t sent, std::uint64_t arrived) {
-      if (before < announced_at + grace) return;
-      const std::uint64_t missing = announced - std::min(announced, arrived);
-      // Later messages hide missing ones, so only a count that was taken in silence is exact.
-      const bool was_silent = std::exchange(arrived_then, arrived) == arrived;
-      count = was_silent ? missing : std::max(count, missing);
-      announced = sent;
-      announced_at = now;
-    }
-  };
+  // A lost message takes no receive, so its credit must come back too. It counts as lost if it has
+  // not come within the grace of the sender's saying that it left.
+  void write_off(Ticks now, std::uint64_t total) {
+    const std::uint64_t missing = announced_ - std::min(announced_, total);
+    // Later messages hide missing ones, so only a count that was taken in silence is exact.
+    const bool was_silent = std::exchange(arrived_then_, total) == total;
+    written_off_ = was_silent ? missing : std::max(written_off_, missing);
+    announced_ = pulse_->peer_credits().produced;
+    announced_at_ = now;
+  }
 
   Pulse* pulse_;
   std::uint64_t window_;
-  // A lost message takes no receive, so its credit must come back too.
-  Overdue written_off_;
-  Overdue lost_;
+  Ticks grace_;
+  Ticks announced_at_;
+  std::uint64_t announced_ = 0;
+  std::uint64_t arrived_then_ = 0;
+  std::uint64_t written_off_ = 0;
 };
 
 }  // namespace perftest

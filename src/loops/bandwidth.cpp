@@ -1,5 +1,6 @@
 #include <thread>
 
+#include "loops/closing_writes.h"
 #include "loops/pump.h"
 #include "loops/receiver.h"
 #include "loops/sender.h"
@@ -15,6 +16,7 @@ class Stream final : public Traffic {
   Stream(const Bench& bench, const Round& round)
       : bench_(bench),
         size_(round.message.bytes),
+        straggler_time_(round.straggler_time()),
         repeats_(round.repeats),
         drains_(round.drains && round.timing),
         rules_{.timed = round.timing.has_value(),
@@ -25,6 +27,7 @@ class Stream final : public Traffic {
     if (round.role.receives) receiver_.emplace(bench, round);
     if (round.watches_writes && (round.bidirectional || !round.role.sends))
       watcher_.emplace(bench, round);
+    if (round.watches_writes && round.role.sends) closing_.emplace(bench, round);
   }
 
   void lead(Ticks start) override {
@@ -41,7 +44,7 @@ class Stream final : public Traffic {
   }
 
   void follow() override {
-    if (watcher_ && !repeats_) watcher_->finish();
+    if (watcher_ || closing_) confirm_writes();
     if (!receiver_) return;
     receiver_->run_beside_sender(repeats_ && sender_);
     const Receiver& receiver = *receiver_;
@@ -53,11 +56,27 @@ class Stream final : public Traffic {
     if (receiver_) receiver_->next_period();
   }
 
+  // After a stop, when nothing more is posted. Some devices send only while they are polled.
+  void wind_up() override {
+    const Instant given_up_at = steady_now() + std::chrono::milliseconds(800);
+    for (Instant heard_at = steady_now();
+         steady_now() < std::min(heard_at + straggler_time_, given_up_at);) {
+      const bool has_sent = sender_ && sender_->step();
+      if ((receiver_ && receiver_->step()) || has_sent)
+        heard_at = steady_now();
+      else
+        std::this_thread::yield();
+    }
+  }
+
   [[nodiscard]] Tally tally() const override {
     Tally tally{.size_bytes = size_};
     if (sender_) tally.sent = sender_->count(origin_);
     if (receiver_) tally.received = receiver_->count(origin_);
-    if (watcher_) tally.changes_seen = watcher_->changes_seen();
+    if (watcher_) {
+      tally.changes_seen = watcher_->changes_seen();
+      tally.unreached_qps = watcher_->unreached_qps();
+    }
     return tally;
   }
 
@@ -66,12 +85,24 @@ class Stream final : public Traffic {
   }
 
  private:
+  // With traffic both ways, each side answers the other while it waits.
+  void confirm_writes() {
+    const auto nap = [&] {
+      if (closing_) closing_->answer_target();
+      bench_.stop->sleep_until(steady_now() + std::chrono::milliseconds(1));
+    };
+    if (closing_) bench_.pulse->needs_quick_credits = true;
+    if (watcher_) watcher_->finish(nap);
+    while (closing_ && !closing_->finished()) nap();
+  }
+
   [[nodiscard]] Pump<Sender, Receiver> pump(Sender* sender) {
     return {bench_, sender, receiver_ ? &*receiver_ : nullptr};
   }
 
   Bench bench_;
   std::uint32_t size_;
+  Duration straggler_time_;
   bool repeats_;
   bool drains_;
   bool has_begun_ = false;
@@ -79,6 +110,7 @@ class Stream final : public Traffic {
   std::unique_ptr<Sender> sender_;
   std::optional<Receiver> receiver_;
   std::optional<WriteWatcher> watcher_;
+  std::optional<ClosingWrites> closing_;
   Ticks origin_;
 };
 

@@ -20,8 +20,6 @@ DeliveryWatch::DeliveryWatch(const Bench& bench, const Round& round, Ticks start
       rate_(bench.clock->rate()),
       timeout_(round.timeout),
       list_length_(round.list.length),
-      is_endless_(round.repeats),
-      counts_messages_(!round.watches_writes),
       // A list that is longer than the receive queue could never leave within the credits.
       has_credits_(pulse_->peer_credits().allowed < endless &&
                    pulse_->peer_credits().allowed >= list_length_),
@@ -56,26 +54,6 @@ void DeliveryWatch::add_to(Count& sent) const {
   sent.last_arrival = last_;
   if (is_shallow_ && observed_at_ > start_)
     sent.credit_wait = rate_.seconds(held_for_) / rate_.seconds(observed_at_ - start_);
-  if (!is_endless_ || !sent.window) return;
-
-  // The two ends of an endless run never compare their counts, so the reports must do.
-  const Credits peer = pulse_->peer_credits();
-  const std::uint64_t arrived = peer.checked - std::min(peer.checked, before_period_.checked);
-  Window& window = *sent.window;
-  sent.is_confirmed = counts_messages_;
-  if (peer.lost > before_period_.lost) sent.lost_in_period = peer.lost - before_period_.lost;
-  // A report may be late, so a small shortfall proves nothing, and nor does a short silence.
-  constexpr double report_delay_seconds = 0.02;
-  const bool is_short =
-      static_cast<double>(arrived) <
-      static_cast<double>(window.messages) - 1 - (window.per_second() * report_delay_seconds);
-  if (sent.lost_in_period ||
-      (arrived == 0 ? window.seconds >= 0.5 : is_short && counts_messages_)) {
-    window.messages = std::min(window.messages, arrived);
-    window.peak_per_second = window.per_second();
-  }
 }
-
-void DeliveryWatch::next_period() { before_period_ = pulse_->peer_credits(); }
 
 }  // namespace perftest

@@ -25,15 +25,12 @@ class DeliveryWatch {
   void observe(Ticks now, std::uint64_t posted, std::uint64_t departed);
 
   void add_to(Count& sent) const;
-  void next_period();
 
  private:
   Pulse* pulse_;
   TickRate rate_;
   Duration timeout_;
   std::uint32_t list_length_;
-  bool is_endless_;
-  bool counts_messages_;
   bool has_credits_;
   bool is_shallow_;
 
@@ -44,7 +41,6 @@ class DeliveryWatch {
   bool was_held_ = false;
   LastArrival last_;
   Ticks silent_since_;
-  Credits before_period_;
 };
 
 }  // namespace perftest

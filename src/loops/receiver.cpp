@@ -86,15 +86,11 @@ void Receiver::judge_silence(Ticks now, std::uint64_t peer_sent) {
 
 void Receiver::next_period() {
   meter_.roll();
-  if (reporter_) lost_before_period_ = reporter_->lost();
   finished_ = false;
 }
 
 Count Receiver::count(Ticks origin) const {
-  Count count{.total = arrived_, .window = meter_.window(origin), .backlog = meter_.backlog()};
-  if (round_.repeats && reporter_ && reporter_->lost() > lost_before_period_)
-    count.lost_in_period = reporter_->lost() - lost_before_period_;
-  return count;
+  return {.total = arrived_, .window = meter_.window(origin), .backlog = meter_.backlog()};
 }
 
 }  // namespace perftest

@@ -45,7 +45,6 @@ class Receiver {
   std::optional<Ticks> quiet_since_;
   std::optional<ArrivalReporter> reporter_;
   Ticks last_reading_;
-  std::uint64_t lost_before_period_ = 0;
   bool finished_ = false;
   bool ends_by_own_clock_;
   std::optional<CreditGiver> credits_;

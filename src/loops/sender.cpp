@@ -280,7 +280,6 @@ void Sender::await_pace(Ticks now) {
 void Sender::next_period() {
   meter_.roll();
   period_is_over_ = false;
-  if (delivery_) delivery_->next_period();
 }
 
 bool Sender::finished() const {

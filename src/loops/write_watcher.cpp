@@ -2,12 +2,11 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cstring>
-#include <random>
+#include <list>
 
 #include "base/error.h"
+#include "loops/closing_writes.h"
 #include "loops/walking_poster.h"
-#include "resources/staging.h"
 
 namespace perftest {
 
@@ -15,55 +14,27 @@ namespace perftest {
 WriteWatcher::WriteWatcher(const Bench& bench, const Round& round)
     : bench_(bench),
       straggler_time_(round.straggler_time()),
-      poisoned_bytes_(std::min<std::size_t>(round.message.bytes, sizeof(Word))),
-      step_(round.list.layout.step) {
-  // No byte is zero, because some senders' buffers are all zeros.
-  std::random_device entropy;
-  for (std::byte& byte : poison_) byte = static_cast<std::byte>(1 + (entropy() % 255));
-
+      poisoned_bytes_(ClosingWrites::bytes_for(round.message)),
+      places_(std::in_place, poisoned_bytes_, round.list.layout.step) {
   const Layout layout = round.list.layout;
   const std::size_t places = layout.span == 0 ? 1 : layout.span / layout.step;
   // Of the many places of --buffer-size, only the first few that are written are watched.
   const bool watches_all = round.message.walk.span == 0;
   for (const Lane& lane : bench.lanes->each) {
     const std::uint64_t first = lane.landing + round.message.bytes - poisoned_bytes_;
-    if (watches_all) stretches_.push_back({&lane, first, std::vector<Word>(places)});
+    if (watches_all) places_->add(lane, first, places);
     Walk walk(layout, round.message.walks_at_random);
     for (std::size_t place = 0; !watches_all && place < std::min<std::size_t>(places, 64); ++place)
-      stretches_.push_back({&lane, first + walk.next(), std::vector<Word>(1)});
+      places_->add(lane, first + walk.next(), 1);
   }
-  sweep(Leave::poison);
   if (!watches_all) return;
   bench.pulse->show_allowed(endless);
   thread_ = std::thread([this, over = over_.get_future()] { watch(over); });
 }
 
-bool WriteWatcher::sweep(Leave leave) {
-  bool has_changed = false;
-  for (Stretch& stretch : stretches_) {
-    const std::size_t bytes = ((stretch.contents.size() - 1) * step_) + poisoned_bytes_;
-    std::byte* const start = read_from(*stretch.lane, stretch.address, bytes);
-    for (std::size_t index = 0; index < stretch.contents.size(); ++index) {
-      std::byte* const place = start + (index * step_);
-      Word& content = stretch.contents[index];
-      if (std::memcmp(place, poison_.data(), poisoned_bytes_) != 0) {
-        has_changed = true;
-        std::memcpy(content.data(), place, poisoned_bytes_);
-        if (leave == Leave::poison) std::memcpy(place, poison_.data(), poisoned_bytes_);
-      } else if (leave == Leave::contents) {
-        std::memcpy(place, content.data(), poisoned_bytes_);
-      }
-    }
-    // Writing back unchanged poison could hide a message that has landed meanwhile.
-    if (stretch.lane->copier != nullptr && (has_changed || leave == Leave::contents))
-      stretch.lane->copier->copy_in(stretch.address, {start, bytes});
-  }
-  return has_changed;
-}
-
 // The poison is back before the sender hears of a change, so any later message is seen.
 bool WriteWatcher::look() {
-  if (!sweep(Leave::poison)) return false;
+  if (!places_->renew()) return false;
   bench_.pulse->show_checked(++changes_);
   return true;
 }
@@ -80,8 +51,7 @@ void WriteWatcher::stop_watching() {
   thread_.join();
 }
 
-void WriteWatcher::finish() {
-  const auto nap = [&] { bench_.stop->sleep_until(steady_now() + std::chrono::milliseconds(2)); };
+void WriteWatcher::finish(const Nap& nap) {
   while (!bench_.pulse->peer_sent()) nap();
   stop_watching();
   // The last look may already have seen the last message, and then this wait is in vain.
@@ -90,8 +60,33 @@ void WriteWatcher::finish() {
     const bool is_late = steady_now() >= deadline;
     if (look() || is_late) break;
   }
-  // The buffer may be the user's file.
-  sweep(Leave::contents);
+  places_.reset();
+  bench_.pulse->needs_quick_credits = true;
+  if (changes_ > 0) await_closing_writes(nap);
+  bench_.pulse->show_closing_asked(ClosingWrites::no_more);
+}
+
+// A write may be lost by chance, or equal the poison, so there are many tries, each with its own.
+void WriteWatcher::await_closing_writes(const Nap& nap) {
+  constexpr std::uint32_t tries = 32;
+  struct Awaited {
+    const Lane* lane;
+    std::optional<PoisonedPlaces> place;
+  };
+  std::list<Awaited> awaited;
+  for (const Lane& lane : bench_.lanes->each) awaited.emplace_back().lane = &lane;
+  for (std::uint32_t number = 1; number <= tries && !awaited.empty(); ++number) {
+    for (Awaited& each : awaited)
+      each.place.emplace(poisoned_bytes_, 0).add(*each.lane, each.lane->landing, 1);
+    bench_.pulse->show_closing_asked(number);
+    while (bench_.pulse->peer_credits().closing_sent < number) nap();
+    for (const Instant deadline = steady_now() + (straggler_time_ / tries);; nap()) {
+      const bool is_late = steady_now() >= deadline;
+      awaited.remove_if([](Awaited& each) { return each.place->renew(); });
+      if (awaited.empty() || is_late) break;
+    }
+  }
+  unreached_qps_ = awaited.size();
 }
 
 }  // namespace perftest

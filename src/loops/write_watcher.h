@@ -1,13 +1,13 @@
 #pragma once
 
-#include <array>
 #include <atomic>
-#include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <future>
+#include <optional>
 #include <thread>
-#include <vector>
 
+#include "loops/poisoned_places.h"
 #include "loops/traffic.h"
 
 namespace perftest {
@@ -21,33 +21,26 @@ class WriteWatcher {
   WriteWatcher& operator=(const WriteWatcher&) = delete;
   ~WriteWatcher() { stop_watching(); }
 
-  // Waits for the sender's end and for its last messages, and then takes the poison away.
-  void finish();
+  // Waits for the sender's end and for its last messages, and then asks for closing writes. It
+  // calls `nap` whenever it waits.
+  using Nap = std::function<void()>;
+  void finish(const Nap& nap);
+
   [[nodiscard]] std::uint64_t changes_seen() const { return changes_; }
+  [[nodiscard]] std::uint64_t unreached_qps() const { return unreached_qps_; }
 
  private:
-  using Word = std::array<std::byte, 8>;
-  // Places that are near each other are read at once, since each access to a GPU is slow.
-  struct Stretch {
-    const Lane* lane;
-    std::uint64_t address;
-    std::vector<Word> contents;  // What the poison has replaced.
-  };
-
   void watch(const std::future<void>& over);
   void stop_watching();
-  enum class Leave : std::uint8_t { poison, contents };
-  // True if any place has been written since the last sweep.
-  bool sweep(Leave leave);
   bool look();
+  void await_closing_writes(const Nap& nap);
 
   Bench bench_;
   Duration straggler_time_;
-  std::size_t poisoned_bytes_;
-  std::size_t step_;
-  Word poison_{};
-  std::vector<Stretch> stretches_;
+  std::uint32_t poisoned_bytes_;
+  std::optional<PoisonedPlaces> places_;
   std::atomic<std::uint64_t> changes_ = 0;
+  std::uint64_t unreached_qps_ = 0;
   std::promise<void> over_;
   std::thread thread_;
 };

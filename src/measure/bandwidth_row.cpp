@@ -17,9 +17,7 @@ class Direction {
         changes_seen_(receiver.changes_seen),
         partial_(sender.partial || receiver.partial) {}
 
-  [[nodiscard]] bool is_confirmed() const {
-    return rules_.reliable || received_ || !sent_ || sent_->is_confirmed;
-  }
+  [[nodiscard]] bool is_confirmed() const { return rules_.reliable || received_ || !sent_; }
 
   // When the path died, if the sender went on and nothing more arrived.
   [[nodiscard]] std::optional<double> stopped_at() const {
@@ -34,8 +32,7 @@ class Direction {
   [[nodiscard]] std::optional<std::uint64_t> lost() const {
     if (rules_.reliable) return 0;
     // After a stop, what had not arrived may still have been on its way.
-    if (!sent_) return received_ ? received_->lost_in_period : std::nullopt;
-    if (!received_ || partial_) return sent_->lost_in_period;
+    if (!sent_ || !received_ || partial_) return std::nullopt;
     return sent_->total - std::min(sent_->total, received_->total);
   }
 

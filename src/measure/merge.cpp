@@ -21,7 +21,6 @@ void add_count(std::optional<Count>& sum, const std::optional<Count>& more) {
   if (!more) return;
   if (!sum) sum.emplace();
   sum->total += more->total;
-  sum->is_confirmed = more->is_confirmed;
   sum->credit_wait = std::max(sum->credit_wait, more->credit_wait);
   sum->backlog = std::max(sum->backlog, more->backlog);
   if (more->window)
@@ -74,6 +73,7 @@ Tally merge_tallies(std::vector<Tally> threads) {
     add_count(sum.received, tally.received);
     add_known(sum.pings_lost, tally.pings_lost);
     add_known(sum.changes_seen, tally.changes_seen);
+    sum.unreached_qps += tally.unreached_qps;
   }
   sum.threads = std::move(threads);
   return sum;

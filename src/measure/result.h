@@ -35,9 +35,6 @@ struct Count {
   std::optional<Window> window;
   std::vector<std::uint64_t> lanes;  // of the total, where a sender has several
   std::optional<LastArrival> last_arrival;
-  // In an endless run: whether the window is of what arrived, and what is known to be lost in it.
-  bool is_confirmed = false;
-  std::optional<std::uint64_t> lost_in_period;
   // The share of the time for which a shallow receive queue held the sender back.
   double credit_wait = 0;
   // The most messages that a receiver took without emptying its queue.
@@ -57,6 +54,7 @@ struct Tally {
   std::vector<Tally> threads;  // if there are several
   // How often the target of plain UC writes saw its buffer change.
   std::optional<std::uint64_t> changes_seen;
+  std::uint64_t unreached_qps = 0;  // No closing write arrived on these.
   std::optional<std::uint64_t> dropped_by_receiver;
   std::optional<double> stopped_at;  // When a latency client's answers stopped for good.
   double descheduled_seconds = 0;
@@ -130,8 +128,10 @@ struct Row {
   std::vector<std::uint64_t> qp_messages;
   std::vector<Row> threads;
   std::vector<DeviceShare> devices;
-  std::string device;                                // Of one thread's row.
-  std::optional<double> stopped_at;                  // Nothing got through after so many seconds.
+  std::string device;                // Of one thread's row.
+  std::optional<double> stopped_at;  // Nothing got through after so many seconds.
+  std::uint64_t unreached_qps = 0;
+  std::uint64_t duplicated = 0;
   std::optional<std::uint64_t> dropped_by_receiver;  // These are among `lost`.
   bool is_confirmed = true;                          // Otherwise the rate is of what was sent.
   bool is_overload_test = false;  // It offers more than the path may carry, so loss is a result.

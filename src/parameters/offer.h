@@ -33,6 +33,7 @@ struct Offer {
   std::vector<std::string> gid_kinds;  // the best first; none where there is nothing to agree on
   bool has_route_gid = false;          // a GID has the control connection's address
   bool is_paced = false;               // It has a --rate_limit.
+  bool reports_arrivals = false;       // It takes part in confirming an unreliable stream.
   bool confirms_writes = false;        // It can tell whether plain UC writes arrive.
   bool asks_for_probe = false;         // It sends no unreliable stream to an unproven address.
   bool answers_probe = false;

@@ -67,10 +67,10 @@ void choose_limiter(const Request& request, const Capabilities& capabilities, Pa
 
 }  // namespace
 
-Duration Pace::longest_gap() const {
+Duration Pace::time_for(std::uint64_t messages) const {
   constexpr double longest_seconds = 1e9;
-  return std::chrono::ceil<Duration>(
-      std::chrono::duration<double>(std::min(burst / per_second, longest_seconds)));
+  return std::chrono::ceil<Duration>(std::chrono::duration<double>(
+      std::min(static_cast<double>(messages) / per_second, longest_seconds)));
 }
 
 std::optional<Pace> plan_pace(const Request& request, const Capabilities& capabilities,

@@ -21,7 +21,8 @@ struct Pace {
   bool limiter_is_typed = false;
 
   // What it alone can put between two messages.
-  [[nodiscard]] Duration longest_gap() const;
+  [[nodiscard]] Duration time_for(std::uint64_t messages) const;
+  [[nodiscard]] Duration longest_gap() const { return time_for(burst); }
 };
 
 // Nothing without --rate_limit.

@@ -90,9 +90,16 @@ void plan_delivery(const Offer& own, const std::optional<Offer>& peer, Plan& pla
   const bool peer_sends = workload.bidirectional || !plan.role.drives;
   workload.is_paced =
       is_ours ? (own.is_paced && plan.role.sends) || (peer->is_paced && peer_sends) : own.is_paced;
-  if (!is_ours || workload.reliable() || workload.test.is_latency() || workload.verifies) return;
-  workload.watches_writes =
-      !workload.is_two_sided() && own.confirms_writes && peer->confirms_writes;
+  if (is_ours && own.is_paced && !workload.is_paced)
+    plan.changes.emplace_back(
+        "--rate_limit has no effect on this side, which does not send the stream; type it on the "
+        "other");
+  if (!is_ours || !peer->reports_arrivals || workload.reliable() || workload.test.is_latency() ||
+      workload.verifies)
+    return;
+  const bool targets_confirm =
+      (own.confirms_writes || !peer_sends) && (peer->confirms_writes || !plan.role.sends);
+  workload.watches_writes = !workload.is_two_sided() && targets_confirm;
   workload.reports_arrivals = workload.is_two_sided() || workload.watches_writes;
 }
 

@@ -53,6 +53,8 @@ struct Workload {
   // That stream is of plain writes, so its target has only its buffer to go by.
   bool watches_writes = false;
 
+  // Where both ends count an unreliable stream, each period is a round of its own instead.
+  [[nodiscard]] bool is_one_endless_round() const { return for_ever && !reports_arrivals; }
   // Such a round offers more than the path may carry, so its loss is a result.
   [[nodiscard]] bool tests_overload(std::size_t load_index) const {
     return !verifies && (load_index > 0 || (timing && !test.is_latency() && !is_paced));

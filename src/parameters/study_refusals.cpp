@@ -109,8 +109,8 @@ void refuse_unjudged(const Plan& plan, const Requirement& requirement) {
   refuse(requirement.measure == Measure::peak && !plan.output.peak,
          "--noPeak (-N) leaves the peak out");
   refuse(requirement.measure == Measure::lost && plan.workload.for_ever &&
-             !plan.workload.reliable() && !plan.raw,
-         "the two sides compare no counts in an endless run");
+             !plan.workload.reliable() && !plan.raw && plan.role.peer == PeerKind::perftest,
+         "perftest compares no counts in an endless run");
   refuse(requirement.measure == Measure::cpu && !plan.output.cpu_use,
          "it needs --cpu_util and --duration (-D)");
   refuse(requirement.is_bandwidth() && requirement.is_percent && !plan.line_bits_per_second,

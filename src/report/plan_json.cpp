@@ -114,6 +114,7 @@ Json describe(const Plan& plan) {
       {"tool", plan.workload.test.tool()},
       {"side", name_in(side_names, plan.role.side)},
       {"sends", plan.role.sends},
+      {"has_figures", plan.has_figures()},
       {"workload", describe(plan.workload)},
       {"queues", describe(plan.queues)},
       {"path",

@@ -19,14 +19,30 @@ Verdict EvidenceLog::add_period(const Row& row) {
   Evidence period = evidence_;
   period.goes_on = true;
   Verdict verdict = judge(period);
-  if (!first_bad_period_) first_bad_period_ = verdict.failure;
+  if (!first_bad_period_ && verdict.failure) first_bad_period_ = verdict;
+  period_ = row;
   return verdict;
+}
+
+void EvidenceLog::extend_period(const Row& rest) {
+  if (rest.lost.value_or(0) == 0 && !rest.stopped_at) return;
+  Row both = *period_;
+  if (rest.lost) both.lost = both.lost.value_or(0) + *rest.lost;
+  both.offered_messages += rest.offered_messages;
+  if (rest.dropped_by_receiver)
+    both.dropped_by_receiver = both.dropped_by_receiver.value_or(0) + *rest.dropped_by_receiver;
+  both.stopped_at = rest.stopped_at;
+  if (plan_->workload.is_one_endless_round() && !rest.flows.empty()) both.flows = rest.flows;
+  static_cast<void>(add_period(both));
 }
 
 Verdict EvidenceLog::verdict() const {
   Evidence whole = evidence_;
-  if (!whole.stop) whole.stop = first_bad_period_;
-  return judge(whole);
+  if (whole.stop || !first_bad_period_) return judge(whole);
+  whole.stop = first_bad_period_->failure;
+  Verdict verdict = judge(whole);
+  verdict.is_own_limit = first_bad_period_->is_own_limit;
+  return verdict;
 }
 
 }  // namespace perftest

@@ -19,6 +19,9 @@ class EvidenceLog {
   // An endless run keeps only its latest period and its first failure, so that its memory does not
   // grow. This gives the verdict on that period alone.
   [[nodiscard]] Verdict add_period(const Row& row);
+  [[nodiscard]] bool has_period() const { return period_.has_value(); }
+  // Judges the latest period again, with the loss of the shorter one that ended the run.
+  void extend_period(const Row& rest);
 
   void stop(const Error& reason) { evidence_.stop = reason; }
   [[nodiscard]] bool has_stopped() const { return evidence_.stop.has_value(); }
@@ -29,7 +32,8 @@ class EvidenceLog {
   const Plan* plan_;
   Evidence evidence_;
   BestRates best_;
-  std::optional<Error> first_bad_period_;
+  std::optional<Row> period_;
+  std::optional<Verdict> first_bad_period_;
 };
 
 }  // namespace perftest

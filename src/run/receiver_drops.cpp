@@ -38,7 +38,7 @@ std::optional<std::uint64_t> ReceiverDrops::in(const Tally& own) {
   if (port_folders_.empty() || !own.received) return std::nullopt;
   // The counter is the whole port's, so it is believed only if our own queue may have run out.
   if (2 * own.received->backlog < plan_->queues.receive_depth) return 0;
-  if (!plan_->workload.for_ever)
+  if (!plan_->workload.is_one_endless_round())
     std::this_thread::sleep_for(counter_cache_time(port_folders_.front()));
   const std::uint64_t now = adapters_count();
   return now - std::min(now, std::exchange(before_, now));

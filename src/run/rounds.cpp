@@ -26,8 +26,10 @@ void Rounds::measure_size(std::size_t size_index) {
     static_cast<void>(run({.size_index = size_index, .is_warm_up = true}));
   stop_->throw_if_raised();
   for (std::size_t index = 0; index < workload.rounds() / workload.sizes.size(); ++index) {
-    if (workload.for_ever) {
+    if (workload.is_one_endless_round()) {
       run_for_ever();
+    } else if (workload.for_ever) {
+      repeat_for_ever();
     } else if (auto row = run({.size_index = size_index,
                                .load_index = index / workload.repeats,
                                .repeat = static_cast<std::uint32_t>(index % workload.repeats)})) {
@@ -107,8 +109,10 @@ Ticks Rounds::await_start(Step step) {
 
 std::optional<Row> Rounds::run(Step step) {
   const Role& role = parts_.plan->role;
+  stop_->sleep_until(next_round_at_);
   const auto traffic = prepare(step);
   const Ticks start = await_start(step);
+  const Instant began_at = steady_now();
   Background* const background = parts_.crew->background();
   if (background != nullptr) background->mark();
   if (!role.passive())
@@ -124,17 +128,37 @@ std::optional<Row> Rounds::run(Step step) {
   if (role.passive() && parts_.plan->workload.watches_writes) watch_passively(*traffic);
   const auto beside = background != nullptr ? background->bits_per_second() : std::nullopt;
   Tally own = traffic->tally();
+  // A round starts with a burst, so the last one's messages must first have had their time.
+  if (const auto& paces = parts_.plan->paces; own.sent && !paces.empty())
+    next_round_at_ = began_at + paces.at(step.size_index).time_for(own.sent->total);
   own.series = parts_.crew->series();
   own.partial = stop_->raised();
   own.dropped_by_receiver = drops_.in(own);
   if (!step.is_warm_up) parts_.witness->stream_ended(own, parts_.watchdog->pulses());
-  const Tally theirs = parts_.peer->exchange_tallies(step, own);
+  Tally theirs = parts_.peer->exchange_tallies(step, own);
+  if (stop_->is_good_end()) settle(*traffic, own, theirs);
   if (step.is_warm_up) return std::nullopt;
   auto row = row_of(*traffic, step, own, theirs);
   if (!row) return row;
   row->background_bits_per_second = beside;
   if (own.sent && !parts_.plan->raw) row->qp_messages = own.sent->lanes;
   return row;
+}
+
+// The end of an endless run cuts a round short, with messages in flight. Both senders have stopped.
+void Rounds::settle(Traffic& traffic, Tally& own, Tally& theirs) {
+  own.partial = false;
+  if (parts_.plan->workload.is_two_sided() && !parts_.plan->raw) {
+    traffic.wind_up();
+    if (own.received) own.received->total = traffic.tally().received->total;
+    theirs = parts_.peer->exchange_tallies({}, own);
+    if (!theirs.partial) return;
+  }
+  // Nothing can be counted here, but a long silence of the target still shows a dead path.
+  const bool was_silent = own.sent && own.sent->last_arrival && own.sent->window &&
+                          own.sent->last_arrival->seconds + 0.5 < own.sent->window->seconds;
+  own.changes_seen.reset();
+  theirs = {.changes_seen = was_silent ? theirs.changes_seen : std::nullopt};
 }
 
 std::optional<Row> Rounds::row_of(Traffic& traffic, Step step, const Tally& own,
@@ -146,18 +170,53 @@ std::optional<Row> Rounds::row_of(Traffic& traffic, Step step, const Tally& own,
   return row;
 }
 
-void Rounds::report_period(Traffic& traffic, Tally own, const Tally& theirs) {
+std::optional<Row> Rounds::period_of(Traffic& traffic, Tally own, const Tally& theirs) {
   own.dropped_by_receiver = drops_.in(own);
-  parts_.observer->assessed(parts_.witness->end_period(), std::nullopt);
-  auto row = row_of(traffic, {}, own, theirs);
+  return row_of(traffic, {}, own, theirs);
+}
+
+// It is too short for any limit on a rate. So it is a row only where there is no other, and
+// otherwise what went wrong in it counts against the last whole period.
+void Rounds::report_cut_period(std::optional<Row> row) {
+  const Output& output = parts_.plan->output;
+  if (!row) return;
+  if (parts_.evidence->has_period())
+    parts_.evidence->extend_period(*row);
+  else if (output.requirements.empty() && !output.least_bandwidth && !output.least_mpps)
+    report_period(std::move(row));
+}
+
+void Rounds::report_period(std::optional<Row> row) {
+  const Conditions conditions = parts_.witness->end_period();
   if (!row) return;
   const Verdict verdict = parts_.evidence->add_period(*row);
+  if (parts_.plan->role.passive()) return;
+  parts_.observer->assessed(conditions, std::nullopt);
   parts_.observer->measured(std::move(*row));
   parts_.observer->period_judged(verdict);
 }
 
-// The queues stay full from one period to the next. One that is cut short gives no row, unless it
-// is the first, and no limit would be judged on it.
+// Loss can be counted only when nothing is in flight, so each period is a round of its own.
+void Rounds::repeat_for_ever() {
+  const Duration timeout = parts_.plan->control.patience.front();
+  stop_->end_well_on_interrupt();
+  try {
+    for (Duration dead_for{};;) {
+      auto row = run({});
+      if (stop_->is_good_end()) report_cut_period(std::exchange(row, std::nullopt));
+      stop_->throw_if_raised();
+      const bool is_dead = !row || row->messages == 0;
+      dead_for = is_dead ? dead_for + parts_.plan->workload.timing->duration : Duration{};
+      report_period(std::move(row));
+      if (dead_for >= timeout) throw no_progress(timeout);
+    }
+  } catch (const Error&) {
+    if (!stop_->is_good_end()) throw;
+  }
+  parts_.peer->end_endless_run({});
+}
+
+// The queues stay full from one period to the next.
 void Rounds::run_for_ever() {
   const Plan& plan = *parts_.plan;
   const auto traffic = prepare({});
@@ -165,9 +224,6 @@ void Rounds::run_for_ever() {
   stop_->end_well_on_interrupt();
   const bool needs_peers_count = plan.workload.bidirectional && !plan.workload.is_two_sided() &&
                                  plan.role.peer == PeerKind::perftest_ng;
-  const Output& output = plan.output;
-  bool reports_short_period =
-      output.requirements.empty() && !output.least_bandwidth && !output.least_mpps;
   while (!plan.role.passive()) {
     watch({}, [&] {
       traffic->lead(start);
@@ -175,19 +231,15 @@ void Rounds::run_for_ever() {
     });
     if (traffic->has_ended()) stop_->raise_as_good_end();
     const Tally own = traffic->tally();
-    if (stop_->is_good_end() && reports_short_period) {
-      report_period(*traffic, own, {});
-      break;
-    }
+    if (stop_->is_good_end()) report_cut_period(period_of(*traffic, own, {}));
     if (stop_->raised()) break;
     const Tally theirs = needs_peers_count ? parts_.peer->exchange_tallies({}, own) : Tally{};
     if (stop_->raised()) break;
-    report_period(*traffic, own, theirs);
-    reports_short_period = false;
+    report_period(period_of(*traffic, own, theirs));
     announce_loop({});
     traffic->next_period();
   }
-  if (stop_->is_good_end()) traffic->wind_up();
+  if (stop_->is_good_end() && plan.raw) traffic->wind_up();
   parts_.peer->end_endless_run(traffic->tally());
 }
 

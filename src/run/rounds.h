@@ -40,7 +40,11 @@ class Rounds {
   void warm_up_alone(std::size_t size_index);
   [[nodiscard]] std::optional<Row> run(Step step);
   void run_for_ever();
-  void report_period(Traffic& traffic, Tally own, const Tally& theirs);
+  void repeat_for_ever();
+  void report_period(std::optional<Row> row);
+  void report_cut_period(std::optional<Row> row);
+  void settle(Traffic& traffic, Tally& own, Tally& theirs);
+  [[nodiscard]] std::optional<Row> period_of(Traffic& traffic, Tally own, const Tally& theirs);
   [[nodiscard]] std::unique_ptr<Traffic> prepare(Step step);
   void watch_passively(Traffic& traffic);
   [[nodiscard]] std::optional<Row> row_of(Traffic& traffic, Step step, const Tally& own,
@@ -52,6 +56,7 @@ class Rounds {
   Stop* stop_;
   Gauges gauges_;
   ReceiverDrops drops_;
+  Instant next_round_at_;
 };
 
 }  // namespace perftest

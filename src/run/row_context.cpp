@@ -13,14 +13,18 @@ std::uint64_t messages_offered(const Row& row, const RowContext& context) {
   const Tally& own = *context.own;
   const std::uint64_t lost = row.lost.value_or(0);
   // The tallies of an endless run go on from period to period.
-  if (plan.workload.for_ever) {
+  if (plan.workload.is_one_endless_round()) {
     const std::uint64_t inward = row.inward ? row.inward->messages : 0;
     return row.messages + inward + (row.is_confirmed || inward > 0 ? lost : 0);
   }
   const std::uint64_t theirs = total(context.theirs->sent);
   if (!plan.workload.test.is_latency())
     return std::max(total(own.sent) + theirs, own.received ? own.received->total + lost : 0);
-  if (plan.role.leads) return total(own.sent) + (row.load ? row.load->unsent : 0);
+  // Tries that were lost are not among those sent.
+  std::uint64_t on_flows = 0;
+  for (const FlowResult& flow : row.flows) on_flows += flow.count.messages;
+  if (plan.role.leads)
+    return std::max(total(own.sent), on_flows) + (row.load ? row.load->unsent : 0);
   return std::max(theirs, std::max(total(own.sent), total(own.received)) + lost);
 }
 
@@ -87,7 +91,12 @@ void add_context(Row& row, const RowContext& context) {
 
   if (!row.stopped_at) row.stopped_at = own.stopped_at ? own.stopped_at : theirs.stopped_at;
   if (!row.stopped_at && row.partial) row.stopped_at = end_of_traffic(row.series);
-  row.partial = row.partial || row.stopped_at;
+  row.unreached_qps = own.unreached_qps + theirs.unreached_qps;
+  row.partial = row.partial || row.stopped_at || row.unreached_qps > 0;
+  for (const FlowResult& flow : row.flows) row.duplicated += flow.count.duplicated.value_or(0);
+  // Frames without ports have no flows in their row.
+  for (const FlowCount& flow : own.flows)
+    row.duplicated += row.flows.empty() ? flow.duplicated.value_or(0) : 0;
   add_devices(row, context);
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
 #include <iterator>
 
 #include "base/text.h"
@@ -67,17 +68,15 @@ Introduction introduction_for(const Request& request, const Capabilities& capabi
 }
 
 // The two ends share their verdicts, since each may know what the other cannot.
-void close(const Plan& plan, const Conditions& conditions, EvidenceLog& evidence, Dialect& peer,
-           Observer& observer) {
-  Closing own{.conditions = conditions};
+Closing share_verdicts(const Plan& plan, Closing own, EvidenceLog& evidence, const auto& exchange) {
   if (const Verdict verdict = evidence.verdict(); verdict.failure && !verdict.is_own_limit)
     own.failure = verdict.failure->what();
-  const Closing theirs = peer.close(own);
-  observer.assessed(conditions, theirs.conditions);
+  Closing theirs = exchange(own);
   if (theirs.failure)
     evidence.hear_of_failure(fmt::format("the run failed at the {}: {}",
                                          name_in(side_names, other(plan.role.side)),
                                          *theirs.failure));
+  return theirs;
 }
 
 }  // namespace
@@ -140,7 +139,10 @@ void run(const Request& request, Side side, const Station& station, Dialect& pee
             .witness = &*witness,
             .observer = &observer})
         .measure();
-    close(plan, witness->conditions(), *evidence, peer, observer);
+    const Conditions conditions = witness->conditions();
+    const auto close = std::bind_front(&Dialect::close, &peer);
+    observer.assessed(
+        conditions, share_verdicts(plan, {.conditions = conditions}, *evidence, close).conditions);
   } catch (const std::exception& problem) {
     const Error reason = as_error(problem);
     peer.abort(reason);
@@ -152,6 +154,8 @@ void run(const Request& request, Side side, const Station& station, Dialect& pee
       evidence->stop(diagnose_path(reason, plan, *setup, station, peer));
     else if (!plan.workload.for_ever || !watchdog.stop().is_good_end())
       evidence->stop(reason);
+    else
+      share_verdicts(plan, {}, *evidence, std::bind_front(&Dialect::close_after_stop, &peer));
   }
   const Verdict verdict = evidence->verdict();
   observer.judged(verdict);

@@ -48,7 +48,7 @@ class MpiLaunch final : public Launch {
   // MPI waits here for every rank, and one may have frozen since the verdict.
   void finish(int status) {
     attend();
-    std::thread([status, wait = 2 * timeout_] {
+    std::thread([status, wait = (2 * timeout_) + (size_ * std::chrono::milliseconds(50))] {
       std::this_thread::sleep_for(wait);
       _exit(status);
     }).detach();
@@ -63,6 +63,12 @@ class MpiLaunch final : public Launch {
   void attend() override {
     while (const auto asker = take(question)) tell(*asker, answer);
     while (const auto other = take(answer)) unheard_.erase(static_cast<std::uint32_t>(*other));
+  }
+
+  // Rank 0 has the results, so any other only stops answering it.
+  void resign() override {
+    if (rank_ == 0) end_job({0});
+    for (;;) pause();
   }
 
   [[nodiscard]] std::uint32_t rank() const override { return static_cast<std::uint32_t>(rank_); }
@@ -123,12 +129,14 @@ class MpiLaunch final : public Launch {
     return status.MPI_SOURCE;
   }
 
+  void end_job(const std::vector<std::uint32_t>& frozen) const {
+    if (report_) report_(frozen);
+    MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
+  }
+
   // Ends the job if the last question is still open, and otherwise asks again.
   void call_roll() {
-    if (!unheard_.empty()) {
-      if (report_) report_({unheard_.begin(), unheard_.end()});
-      MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
-    }
+    if (!unheard_.empty()) end_job({unheard_.begin(), unheard_.end()});
     for (int other = rank_ == 0 ? 1 : 0; other < (rank_ == 0 ? size_ : 1); ++other) {
       unheard_.insert(static_cast<std::uint32_t>(other));
       tell(other, question);

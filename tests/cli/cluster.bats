@@ -124,6 +124,21 @@ ranks() { launch -n "$1" perftest cluster --save result "${@:2}"; }
   perftest report result.partial
 }
 
+@test "so is a rank whose work is stuck, though its process runs" {
+  mkdir stuck
+  mkfifo stuck/payload
+  echo 0x11111111 >payload
+  line=(perftest cluster --save "$PWD/result" -- ib_write_bw -d soft0 -n 50 --timeout 1 --payload_file_path payload)
+  run timeout 40 mpirun --bind-to none -n 2 "${line[@]}" : -n 1 sh -c 'cd stuck && exec "$@"' - "${line[@]}"
+  ((status != 0 && status != 124))
+  [[ $output == *'rank 2'* && $output != *'rank 1'*'rank 2'* ]]
+}
+
+@test "loss that a cluster's pairs may have is told" {
+  run -0 launch -n 2 perftest cluster -- ib_send_bw -d soft0 -c UD -r 1 -D 0.2
+  [[ $output == *'Loss: '*' lost '* ]]
+}
+
 @test "a round that outlasts the timeout freezes nobody" {
   ranks 3 --pattern incast -- ib_write_bw -d soft0 -D 5 --timeout 2 --rate_limit 0.1
   holds result 'now - (.started_at | fromdate) | . >= 5 and . < 600'

@@ -96,7 +96,7 @@ has_rows() { (($(rows "$1/out") >= $2)); }
   await_text client/out '#bytes'
   sleep 0.2
   kill -INT "$client"
-  expect_statuses 0 1
+  expect_statuses 1 1
 }
 
 @test "a payload file, however it was saved, is what arrives in a mapped file" {

@@ -102,3 +102,56 @@ drops() { switch_does "iifname near-port $1 numgen inc mod 1000000000 $2 counter
   grep -q 'first of 1000 flows' client/out
   loopback 'raw_ethernet_lat --tcp --load 1k -n 50' '.results[0] | .size_bytes == 72 and .lost == 0'
 }
+
+@test "a flow that stops near the end is not taken for chance loss" {
+  drops 'udp sport 5002' '>= 3'
+  both "raw_ethernet_lat $udp --flows 20 -n 240 --require lost<=5%" 1 1
+  result client '.flows[0] | .source_port == 5002 and .health == "dead" and .lost == 9'
+}
+
+@test "first pings count as lost if their server was listening" {
+  for way in near far; do
+    switch_does "iifname $way-port numgen inc mod 1000000000 < 3 counter drop"
+    serve "raw_ethernet_lat $udp -n 50"
+    sleep 0.1
+    call "raw_ethernet_lat $udp -n 50 --format json"
+    expect_statuses 0 1
+    result client '.lost == 3'
+  done
+  call "raw_ethernet_lat $udp -n 50 --format json"
+  sleep 0.5
+  serve "raw_ethernet_lat $udp -n 50"
+  expect_statuses 0 0
+  result client '.lost == 0'
+}
+
+@test "an endless server judges the period that its interrupt cuts short" {
+  for fault in 'counter drop' 'numgen inc mod 50 == 0 counter drop' 'counter'; do
+    rm -f server/last
+    switch_does counter
+    serve "raw_ethernet_bw $udp --flows 3 --run_infinitely -D 2 --save last"
+    call "raw_ethernet_bw $udp --flows 3 --run_infinitely $paced"
+    await_text server/last '"complete"'
+    switch_does "$fault"
+    sleep 1.2
+    kill -INT "$server" "$client"
+    expect_statuses "$([[ $fault == counter ]] && echo 0 || echo 1)" 0
+  done
+}
+
+@test "a server refuses a client whose threads it does not have" {
+  serve "raw_ethernet_bw $udp --flows 4"
+  call "raw_ethernet_bw $udp --flows 4 --threads 2"
+  expect_statuses 1 0
+  grep -q 'give the same --threads' server/err
+}
+
+@test "a server says what it cannot know, and that frames came twice" {
+  both "raw_ethernet_bw $udp --tcp -s 64 -D 0.2 $paced"
+  grep -q 'no sequence numbers' server/err
+  "${inside[@]}" nft -f - <<END
+table netdev copies { chain in { type filter hook ingress device near-port priority 0; dup to far-port; }; }
+END
+  both "raw_ethernet_bw $udp -n 100 $paced"
+  grep -qE '(99|100) frames were copies' server/err
+}

@@ -128,6 +128,21 @@ reads_as() {
   ib_send_bw -d soft0 --loopback -c UD -r 2 -D 0.2 >lossy 2>&1
   grep -q ': lost ' lossy
   perftest compare lossy lossy
+  perftest report lossy -o page
+  grep -q 'lost [0-9]* of [0-9]* messages' page
+  { cat lossy && ib_write_bw -d absent --loopback 2>&1; } >failed || true
+  run -1 perftest compare lossy failed
+}
+
+@test "compare sees loss in a log, and takes nothing unconfirmed for what arrived" {
+  ib_send_bw -d soft0 --loopback -c UD -n 50 >whole 2>&1
+  { cat whole && echo 'ib_send_bw: lost 50 of 100 messages (50%)'; } >lossy
+  run -1 perftest compare whole lossy --format json
+  holds <(echo "$output") '.changes[] | select(.figure == "lost_share") | .new == 0.5'
+  save confirmed ib_send_bw -c UD -n 50
+  jq '.results[0] += {confirmed: false, lost: null}' confirmed >sent
+  run -1 perftest compare confirmed sent
+  perftest compare sent sent
 }
 
 @test "runs that differ in a setting are no repeats, and a row that missed a limit is still there" {

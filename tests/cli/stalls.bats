@@ -39,6 +39,17 @@ stalled() {
   grep -q 'p50 is unbounded' client/err
 }
 
+@test "an empty period of an endless run fails both ends" {
+  pair ib_send_bw 'ib_send_bw --run_infinitely -D 0.2 -s 64'
+  await_text client/out '#bytes'
+  kill -STOP "$server"
+  await_text client/err 'was measured'
+  kill -CONT "$server"
+  sleep 0.3
+  kill -INT "$client"
+  expect_statuses 1 1
+}
+
 @test "a pause of both ends loses no ping" {
   stalled 0.2 0.5 'ib_send_lat -c UD -D 1' 0
   stalled 0.2 0.5 'ib_send_lat -c UD -D 1 --load 1k' 0

@@ -65,20 +65,71 @@ result() { holds "$1/out" ".results[0] | $2"; }
   grep -q 'nothing confirms what arrived' client/err
 }
 
+@test "plain UC writes fail if their path dies, however short the run" {
+  for options in '' '-b' '-q 3' '--threads 2 -q 2' '-s 1 -n 5' '--buffer-size 1M -s 64' '--use-null-mr'; do
+    over FAKE_LOSE_AFTER=1 "ib_write_bw -c UC $options" 1 1
+  done
+  over FAKE_LOSE_AFTER=150 'ib_write_bw -c UC -n 200 --buffer-size 1M -s 64' 1 1
+  grep -q 'the path of 1 queue pair was dead when the run ended' client/err
+  result client .partial
+  over FAKE_LOSE_EVERY=2 'ib_write_bw -c UC -n 200 -q 3 -b' 0 0
+}
+
 @test "the poison leaves no trace in the target's file" {
   head -c 65536 /dev/zero >server/buffer
   echo 0x11111111 >client/payload
   pair 'ib_write_bw --mmap buffer' 'ib_write_bw -c UC -s 64 -D 0.1 --payload_file_path payload'
   expect_statuses 0 0
   od -An -v -tx1 -w4096 server/buffer | grep -qE '^( 11){4096}$'
+
+  head -c 65536 /dev/zero >server/buffer
+  start_server ib_write_bw -d soft0 --mmap buffer
+  start_client ib_write_bw -d soft0 -c UC -s 64 -D 60 --rate_limit 100 --rate_units p --payload_file_path payload
+  await_text client/out '#bytes'
+  kill -INT "$client"
+  expect_statuses 1 130
+  # The places that were not written hold random bytes, and only poison would be the same in two.
+  [[ -z $(od -An -v -tx8 -w8 server/buffer | sort | uniq -d | tr -d ' 01\n') ]]
 }
 
-@test "an endless unreliable stream reports what arrived, and fails if it is paced" {
-  start_pair ib ib_send_bw 'FAKE_LOSE_EVERY=2 ib_send_bw -c UD --run_infinitely -D 0.5 --rate_limit 2000 --rate_units p --save last'
-  await_text client/err 'messages were lost'
-  kill -INT "$(pgrep -P "$client")"
-  expect_statuses 1 1
-  holds client/last '.status == "failed" and (.results[0] | .lost > 0 and .messages_per_second < 1500)'
+# endless 'FAULT' 'OPTIONS': it returns after the first period.
+endless() {
+  rm -f client/last
+  start_pair ib "${2%% *}" "$1 $2 --run_infinitely --rate_limit 2000 --rate_units p --save last"
+  await_text client/last '"status"'
+}
+interrupt() { kill -INT "$(pgrep -P "$client")" && expect_statuses "$@"; }
+
+@test "each period of an endless unreliable stream counts its loss exactly" {
+  endless FAKE_LOSE_EVERY=100 'ib_send_bw -c UD -D 0.5 --format json'
+  interrupt 1 1
+  head -n 1 client/out >first
+  holds first '.status == "failed" and (.results[0] | .confirmed and .lost == (.offered_messages / 100 | floor))'
+  endless FAKE_LOSE_EVERY=100 'ib_send_bw -c UD -D 0.5 --require lost<=2%'
+  interrupt 0 0
+  for line in 'ib_send_bw -c UD -b' 'ib_write_bw -c UC' 'ib_write_bw -c UC -b --threads 2'; do
+    endless FAKE_LOSE_EVERY=0 "$line -D 0.2"
+    interrupt 0 0
+  done
+}
+
+@test "so does the period that an interrupt cuts short" {
+  for line in 'ib_send_bw -c UD' 'ib_write_bw -c UC'; do
+    endless FAKE_LOSE_AFTER=4400 "$line -D 2"
+    holds client/last '.status == "complete"'
+    await grep -q reason=injected client/log
+    sleep 0.8
+    interrupt 1 1
+  done
+}
+
+@test "a rate limit holds across rounds" {
+  began=$SECONDS
+  loopback 'ib_write_bw -D 0.1 --repeat 2 --rate_limit 0.4 --rate_units p' '.results | length == 2'
+  ((SECONDS - began >= 2))
+  pair 'ib_write_bw --rate_limit 1' 'ib_write_bw -n 50'
+  expect_statuses 0 0
+  grep -q 'rate_limit has no effect on this side' server/err
 }
 
 @test "our own receiver causes no loss, however shallow its queue" {
@@ -104,6 +155,10 @@ result() { holds "$1/out" ".results[0] | $2"; }
   for line in ib_read_lat ib_atomic_lat 'ib_send_lat --load 10k'; do
     loopback "$line --reversed -n 100" '.results[0].latency_ns.p50 > 0'
   done
+  pair 'ib_read_lat --save result' 'ib_read_lat --reversed -n 100 --save result'
+  expect_statuses 0 0
+  cat {client,server}/result >both
+  perftest compare both both
 }
 
 @test "perftest serve sends no unreliable stream to an address that has not answered" {

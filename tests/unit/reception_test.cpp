@@ -87,6 +87,17 @@ TEST(Reception, ThatJoinsLateOrLeavesEarlyLosesNothing) {
   EXPECT_EQ(reception.lost(), 0);
 }
 
+TEST(Reception, InAnEndlessRunTellsALaggingFlowFromALossyOne) {
+  const Rotation rotation{.flows = 2};
+  Reception reception({.rotation = rotation, .has_ports = true, .is_endless = true});
+  for (const std::uint64_t frame : {0U, 1U, 2U, 4U, 6U})
+    EXPECT_EQ(reception.admit(tagged(rotation, frame, 9000), 64), Entry::counted);
+  EXPECT_EQ(reception.lost(), 0);
+  EXPECT_EQ(reception.admit(tagged(rotation, 5, 9000), 64), Entry::counted);
+  EXPECT_EQ(reception.lost(), 1);
+  EXPECT_EQ(reception.flows()[1].lost, 1);
+}
+
 TEST(Reception, WithoutTagsKnowsLossOnlyByItsOwnCount) {
   Forecast typed = counting(2);
   typed.count_is_typed = true;

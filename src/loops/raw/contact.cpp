@@ -1,6 +1,7 @@
 #include "loops/raw/contact.h"
 
 #include <algorithm>
+#include <vector>
 
 namespace perftest {
 namespace {
@@ -22,6 +23,7 @@ class Search {
     contact_.answered_at = bench_.clock->now();
     contact_.gives_sample = contact_.first == 0;
     if (!contact_.is_tagged && contact_.first > 0) count_other_answers();
+    contact_.first_lost = contact_.first - (tries_lost() * rotation_.burst);
     return contact_;
   }
 
@@ -44,6 +46,7 @@ class Search {
     }
     contact_.sent_at = bench_.clock->now();
     outbox.flush();
+    tries_.push_back(contact_.sent_at);
     // A late answer doubles the patience while this waits.
     for (Ticks waited; waited < contact_.patience;) {
       waited = contact_.patience;
@@ -64,11 +67,25 @@ class Search {
       inbox.replace(completion);
       if (seen.fit != Fit::ours) continue;
       contact_.is_tagged = seen.tag.has_value();
+      if (seen.tag)
+        listened_for_ = bench_.clock->rate().ticks(std::chrono::duration_cast<Duration>(
+            std::chrono::duration<double>(seen.tag->listening_seconds())));
       if (!seen.tag || seen.tag->sequence + 1 == contact_.next) return true;
+      has_late_answer_ = true;
       if (seen.tag->opening && contact_.patience < Ticks::never())
         contact_.patience = contact_.patience + contact_.patience;
     }
     return false;
+  }
+
+  // Those that left while the server listened. On a slow path they were only late.
+  [[nodiscard]] std::uint64_t tries_lost() const {
+    if (!contact_.is_tagged || has_late_answer_ || round_->added_warm_up > 0) return 0;
+    const bool was_ready = round_->role.peer == PeerKind::perftest_ng;
+    return static_cast<std::uint64_t>(
+        std::count_if(tries_.begin(), tries_.end() - 1, [&](Ticks sent_at) {
+          return was_ready || sent_at + listened_for_ > contact_.answered_at;
+        }));
   }
 
   // A peer that does not echo the tags may answer earlier tries too. It has counted those, and
@@ -88,6 +105,9 @@ class Search {
   const Round* round_;
   Rotation rotation_;
   Contact contact_;
+  std::vector<Ticks> tries_;
+  Ticks listened_for_;
+  bool has_late_answer_ = false;
 };
 
 }  // namespace

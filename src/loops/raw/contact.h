@@ -15,12 +15,21 @@ inline constexpr std::chrono::milliseconds least_patience(100);
 struct Contact {
   std::uint64_t first = 0;  // the number of the first frame that counts; those before were tries
   std::uint64_t next = 0;
+  std::uint64_t first_lost = 0;  // The tries from this frame on found the server listening.
   Ticks sent_at;
   Ticks answered_at;
   Ticks patience;
   bool is_tagged = false;
   bool gives_sample = false;
 };
+
+// The tag of a server's reply. To a try, it says for how long the server has listened.
+[[nodiscard]] inline std::optional<Tag> reply_to(std::optional<Tag> request, const Bench& bench,
+                                                 Ticks listening_since) {
+  if (request && request->opening) [[unlikely]]
+    request->tell_listening_time(bench.clock->rate().seconds(bench.clock->now() - listening_since));
+  return request;
+}
 
 // Sends a request on each flow in turn until one is answered, so that neither a late server nor a
 // dead flow ends the run. A request is the rotation's burst, with a reply wanted to its last frame.

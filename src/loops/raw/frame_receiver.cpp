@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "loops/raw/contact.h"
+
 namespace perftest {
 namespace {
 
@@ -93,7 +95,11 @@ bool FrameReceiver::take(std::span<const ibv_wc> arrivals) {
             : reporter_->arrived(reception_.delivered());
   if (reception_.delivered_in_time() != metered_) count_arrivals(now, emptied);
   if (heard) {
-    last_heard_ = running_.at(now);
+    const Ticks running = running_.at(now);
+    if (last_heard_ && running > *last_heard_)
+      longest_silence_ = std::max(longest_silence_, running - *last_heard_);
+    last_heard_ = running;
+    has_fallen_silent_ = false;
     if (!has_settled_start_ &&
         (reception_.knows_end() || now > first_heard_ + bench_.clock->rate().ticks(100ms)))
       settle_start();
@@ -152,7 +158,7 @@ void FrameReceiver::answer(const Arrival& arrival, Reception::Entry entry) {
       !(tag ? tag->wants_reply : ++since_reply_ == wire_->raw.rotation.burst))
     return;
   since_reply_ = 0;
-  if (await_room(bench_)) outbox.add(0, arrival.seen.flow, tag);
+  if (await_room(bench_)) outbox.add(0, arrival.seen.flow, reply_to(tag, bench_, listening_since_));
 }
 
 void FrameReceiver::idle(Ticks now) {
@@ -199,6 +205,8 @@ void FrameReceiver::judge_silence(Ticks now) {
     finished_ = reception_.is_complete() || is_quiet;
     return;
   }
+  has_fallen_silent_ = lasted(250ms + wire_->raw.longest_gap()) &&
+                       running > *last_heard_ + Ticks{4 * longest_silence_.count};
   // After a longer silence, only another frame shows that the path outlived the run.
   const bool ran_to_its_time = (!reception_.is_tagged() || round_.repeats) && own_time_is_up(now) &&
                                !lasted(250ms + wire_->raw.longest_gap());
@@ -216,6 +224,13 @@ void FrameReceiver::judge_silence(Ticks now) {
     if (finished_) return;
     throw wire_->silence(reception_.has_begun());
   }
+}
+
+std::optional<double> FrameReceiver::stopped_at() const {
+  if (!round_.repeats || !has_fallen_silent_ || !reception_.is_tagged() || reception_.knows_end() ||
+      finished_)
+    return std::nullopt;
+  return bench_.clock->rate().seconds(last_counted_ - std::min(last_counted_, first_heard_));
 }
 
 bool FrameReceiver::was_cut_short() const {

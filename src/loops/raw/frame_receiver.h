@@ -34,14 +34,16 @@ class FrameReceiver {
   [[nodiscard]] std::uint64_t frames_before_joining() const {
     return has_joined_late_ ? reception_.first() : 0;
   }
+  // In an endless run: when the frames stopped, if the peer has announced no end.
+  [[nodiscard]] std::optional<double> stopped_at() const;
   // A forwarder's frames may differ, and this is their mean.
   [[nodiscard]] std::uint32_t size_bytes() const;
 
  private:
   enum class Answer : std::uint8_t { none, reply, reflection };
 
-  // False if it has emptied the queue.
   bool admit(std::span<const ibv_wc> arrivals);
+  // False if it has emptied the queue.
   bool take(std::span<const ibv_wc> arrivals);
   // A poll has emptied the queue since `time`.
   void note_quiet(Ticks time);
@@ -70,6 +72,8 @@ class FrameReceiver {
   std::uint32_t since_reply_ = 0;
   RunningTime running_;
   std::optional<Ticks> last_heard_;  // By that clock.
+  Ticks longest_silence_;
+  bool has_fallen_silent_ = false;
   std::optional<ArrivalReporter> reporter_;
   Ticks listening_since_;
   bool has_settled_start_ = false;

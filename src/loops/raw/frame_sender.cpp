@@ -78,7 +78,6 @@ void FrameSender::observe(Ticks now) {
 
 void FrameSender::next_period() {
   meter_.roll();
-  if (delivery_) delivery_->next_period();
   finished_ = false;
 }
 

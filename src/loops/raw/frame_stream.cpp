@@ -72,6 +72,7 @@ class FrameStream final : public Traffic {
     if (receiver_) {
       tally.received = receiver_->count(origin_);
       tally.flows = receiver_->reception().flows();
+      tally.stopped_at = receiver_->stopped_at();
     }
     return tally;
   }
@@ -94,7 +95,7 @@ class FrameStream final : public Traffic {
     if (!row && local.received && local.received->total > 0)
       row = Row{.size_bytes = local.size_bytes, .messages = local.received->total, .partial = true};
     if (!row) return row;
-    row->is_confirmed = !sender_ || remote.received || local.sent->is_confirmed;
+    row->is_confirmed = !sender_ || remote.received;
     // The tags and the kernel each give a total. In an endless run, a row has only its period's.
     if (round_.repeats) {
       row->lost = lost_in_period(local, lost_inward);
@@ -120,8 +121,7 @@ class FrameStream final : public Traffic {
                                               std::optional<std::uint64_t> lost_inward) {
     const std::uint64_t inward = lost_inward.value_or(0);
     const std::uint64_t known = inward - std::min(inward, std::exchange(lost_before_, inward)) +
-                                local.strays->unsent.value_or(0) +
-                                (local.sent ? local.sent->lost_in_period.value_or(0) : 0);
+                                local.strays->unsent.value_or(0);
     return known > 0 || (lost_inward && !sender_) ? std::optional(known) : std::nullopt;
   }
 

@@ -84,9 +84,9 @@ std::optional<double> RequestBook::stopped_at(std::uint64_t in_flight) const {
 
 std::uint64_t RequestBook::tries_charged(std::uint32_t flow) const {
   const Outcomes& outcomes = outcomes_[flow];
-  // One that was never asked again has had no chance, since the server may have started late.
-  if (outcomes.answered > 0 || outcomes.lost == 0) return 0;
-  return rotation_.share(flow, 0, contact_.first) / rotation_.burst;
+  // The earlier tries may have come before the server, unless their flow never answered again.
+  const bool is_dead = outcomes.answered == 0 && outcomes.lost > 0;
+  return rotation_.share(flow, is_dead ? 0 : contact_.first_lost, contact_.first) / rotation_.burst;
 }
 
 std::uint64_t RequestBook::lost() const {

@@ -73,7 +73,6 @@ class RequestBook {
     return outcomes_[rotation_.flow_of(sequence)];
   }
 
-  // A flow is charged with the tries only if it never answers.
   [[nodiscard]] std::uint64_t tries_charged(std::uint32_t flow) const;
 
   Rotation rotation_;

@@ -15,12 +15,13 @@ Responder::Responder(const Bench& bench, const Round& round)
       round_(round),
       inbox_(&*bench.wire->inbox),
       outbox_(&*bench.wire->outbox),
-      reception_(bench.wire->forecast(bench.clock->rate())) {}
+      reception_(bench.wire->forecast(bench.clock->rate())),
+      listening_since_(bench.clock->now()) {}
 
 // The receive is replaced while the answer is in flight.
 void Responder::send() {
   if (!await_room(bench_)) return;
-  outbox_->add(0, ping_.flow, ping_.tag);
+  outbox_->add(0, ping_.flow, reply_to(ping_.tag, bench_, listening_since_));
   outbox_->flush();
   inbox_->replace(arrival_);
 }

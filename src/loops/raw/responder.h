@@ -39,6 +39,7 @@ class Responder {
   Inbox* inbox_;
   Outbox* outbox_;
   Reception reception_;
+  Ticks listening_since_;
   Inspection ping_;
   ibv_wc arrival_{};
   bool in_sequence_ = false;

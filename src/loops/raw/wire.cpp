@@ -71,6 +71,7 @@ Forecast Wire::forecast(TickRate rate) const {
       .count_is_typed = raw.count_is_typed,
       .stops_at_count = is_bandwidth,
       .may_join_late = is_bandwidth && workload.timing && !plan.control.loopback,
+      .is_endless = workload.is_one_endless_round(),
       .rate = rate};
 }
 

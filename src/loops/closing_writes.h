@@ -1,0 +1,65 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
+#include "loops/faults.h"
+#include "loops/poisoned_places.h"
+#include "loops/traffic.h"
+
+namespace perftest {
+
+// After a round of plain UC writes, the sender writes the start of its first message again on every
+// queue pair, as often as the target asks. That shows which of them still have a path.
+class ClosingWrites {
+ public:
+  // The target asks with this once it has seen enough.
+  static constexpr std::uint64_t no_more = endless;
+
+  [[nodiscard]] static std::uint32_t bytes_for(const Message& message) {
+    return std::min(message.bytes, PoisonedPlaces::most_bytes);
+  }
+
+  ClosingWrites(const Bench& bench, const Round& round)
+      : bench_(bench), bytes_(bytes_for(round.message)) {}
+
+  [[nodiscard]] bool finished() const {
+    return bench_.pulse->peer_credits().closing_asked == no_more;
+  }
+
+  void answer_target() {
+    const std::uint64_t asked = bench_.pulse->peer_credits().closing_asked;
+    if (asked == answered_ || asked == no_more) return;
+    bench_.stop->throw_if_raised();
+    for (const Lane& lane : bench_.lanes->each) post(lane);
+    for (std::size_t completed = 0; completed < bench_.lanes->each.size();) {
+      bench_.stop->throw_if_raised();
+      for (const ibv_wc& completion : poll(bench_.lanes->sent, completions_)) {
+        check_status(completion);
+        ++completed;
+      }
+    }
+    answered_ = asked;
+    bench_.pulse->show_closing_sent(asked);
+  }
+
+ private:
+  void post(const Lane& lane) const {
+    ibv_sge piece{.addr = lane.source, .length = bytes_, .lkey = lane.source_key};
+    ibv_send_wr request{.sg_list = &piece,
+                        .num_sge = 1,
+                        .opcode = IBV_WR_RDMA_WRITE,
+                        .send_flags = IBV_SEND_SIGNALED};
+    request.wr.rdma = {.remote_addr = lane.remote, .rkey = lane.remote_key};
+    ibv_send_wr* refused = nullptr;
+    check_posted(ibv_post_send(lane.qp, &request, &refused));
+  }
+
+  Bench bench_;
+  std::uint32_t bytes_;
+  std::uint64_t answered_ = 0;
+  std::array<ibv_wc, Queues::poll_batch> completions_{};
+};
+
+}  // namespace perftest
