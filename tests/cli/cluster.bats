@@ -165,6 +165,19 @@ ranks() { launch -n "$1" perftest cluster --save result "${@:2}"; }
   [[ $(<bad) == no..name && $output == *'Unusable: no..name'*'--bind_source_ip'* && $output != *Suspect* ]]
 }
 
+@test "so is a host that alone cannot resolve a name" {
+  unshare --user --map-root-user --uts --mount true || skip "this needs user namespaces"
+  echo 'hosts: files' >nsswitch
+  : >hosts
+  # shellcheck disable=SC2016
+  named=(unshare --user --map-root-user --uts --mount sh -c 'echo "$0" >/proc/sys/kernel/hostname &&
+    mount --bind nsswitch /etc/nsswitch.conf && { [ "$0" != 127.0.0.2 ] || mount --bind hosts /etc/hosts; } && exec "$@"')
+  line=(perftest cluster --bad-hosts bad "${tool[@]}")
+  OMPI_MCA_btl=self,tcp OMPI_MCA_btl_tcp_if_include=lo run -1 launch -n 1 "${named[@]}" 127.0.0.2 "${line[@]}" : \
+    -n 1 "${named[@]}" localhost "${line[@]}" : -n 1 "${named[@]}" 127.0.0.3 "${line[@]}"
+  [[ $output == *"Unusable: 127.0.0.2"*"check this one's resolver"* && $output != *'Unusable: localhost'* ]]
+}
+
 @test "only perftest-cluster links MPI, and without it perftest names the package" {
   ldd "$(real_program perftest)" >linked
   run -1 grep -i 'libmpi' linked
