@@ -116,7 +116,8 @@ std::vector<Finding> notices_of(const Evidence& run, bool has_failed) {
   add(std::ranges::any_of(run.rows, &RowEvidence::lacks_sequence_numbers), "unconfirmed",
       "these frames carry no sequence numbers, so this side cannot know how many were lost");
   add(std::ranges::any_of(run.rows, &RowEvidence::is_untimed), "untimed",
-      "the messages came all at once, so this side has no rate and shows 0; send more of them");
+      "the messages came all at once, so this side has no rate and shows 0; send more of them",
+      run.is_raw);
   const std::uint64_t copies = sum_of(run, &RowEvidence::duplicated);
   add(copies > 0, "duplicates",
       fmt::format(
