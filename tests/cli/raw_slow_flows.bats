@@ -23,7 +23,15 @@ END
   grep -q 'from port 5005 to 6005 is slow' client/err
 }
 
-@test "so is one under --load, by count or by time, and the probes are no part of the figures" {
+@test "with no room for a tag, it takes twenty samples of a flow" {
+  throttle_flow 5002 15kbit
+  both "raw_ethernet_lat $udp --tcp --flows 4 -n 100"
+  result client '[.flows[] | select(.health == "slow") | .source_port] == [5002]'
+  both "raw_ethernet_lat $udp --tcp --flows 4 -n 16"
+  result client 'all(.flows[]; .health == "good")'
+}
+
+@test "a slow flow is named under --load too, by count or by time, and the probes are no part of the figures" {
   # Its requests come every 20 ms, and each waits for the shaper longer than the last.
   throttle_flow 5002 24kbit
   for end in '-n 80' '-D 0.4'; do

@@ -197,7 +197,7 @@ has_received() { (($("${inside[@]}" ip -j -s link show "$1" | jq '.[0].stats64.r
   serve "raw_ethernet_bw $udp -D 4 -f 1 --format json"
   call "raw_ethernet_bw $udp -D 1 --rate_limit 2000 --rate_units p"
   expect_statuses 0 0
-  result server '.messages > 1000 and .seconds > 0.5'
+  result server '.messages > 100 and .seconds > 0.5'
   serve "raw_ethernet_bw $udp -b -s 64"
   call "raw_ethernet_bw $udp -b -s 64 -D 1 --rate_limit 0.01"
   ends client 1

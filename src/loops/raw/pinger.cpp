@@ -37,7 +37,7 @@ void Pinger::reprobe() {
   if (contact_->is_tagged)
     book_.name_slow(confirm_slow_flows(bench_, suspects));
   else
-    book_.name_slow(suspects.flows);
+    book_.name_slow(book_.steadily_slow(suspects));
 }
 
 void Pinger::conclude() {

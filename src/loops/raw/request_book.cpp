@@ -68,6 +68,20 @@ SlowSuspects RequestBook::slow_suspects() const {
   return suspects;
 }
 
+std::vector<std::uint32_t> RequestBook::steadily_slow(const SlowSuspects& suspects) const {
+  constexpr std::uint64_t fewest_samples = 20;
+  // The ping after a long wait finds the caches cold, and may take several times as long.
+  constexpr double factor = 10;
+  std::vector<std::uint32_t> slow;
+  if (suspects.flows.empty()) return slow;
+  const double typical = gaps_->distribution(suspects.reference)->at(Quantile{500'000});
+  for (const std::uint32_t flow : suspects.flows)
+    if (const auto gaps = gaps_->distribution(flow);
+        gaps->count() >= fewest_samples && gaps->at(Quantile{100'000}) > factor * typical)
+      slow.push_back(flow);
+  return slow;
+}
+
 void RequestBook::name_slow(const std::vector<std::uint32_t>& flows) {
   for (const std::uint32_t flow : flows) outcomes_[flow].is_slow = true;
 }

@@ -50,6 +50,8 @@ class RequestBook {
     return gaps_ && requests >= fewest_samples_for_speed * rotation_.flows;
   }
   [[nodiscard]] SlowSuspects slow_suspects() const;
+  // Those whose samples alone leave no doubt.
+  [[nodiscard]] std::vector<std::uint32_t> steadily_slow(const SlowSuspects& suspects) const;
   void name_slow(const std::vector<std::uint32_t>& flows);
 
   [[nodiscard]] std::uint64_t lost() const;
