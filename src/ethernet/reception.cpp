@@ -34,10 +34,6 @@ Reception::Entry Reception::admit_untagged(std::uint32_t flow) {
 Reception::Entry Reception::admit_tagged(std::uint32_t flow, const Tag& tag) {
   if (!is_tagged_) [[unlikely]]
     meet(tag);
-  if (flow >= rotation_.flows && forecast_.has_ports) [[unlikely]]
-    throw Error(fmt::format("the peer numbers its frames over {} flows, but sends on more",
-                            rotation_.flows),
-                {}, "give the same --threads, --flows and ports on both sides");
   // Another client, which must wait for another server.
   if (tag.opening && is_open_) [[unlikely]]
     return Entry::refused;
@@ -71,14 +67,15 @@ Reception::Entry Reception::admit_tagged(std::uint32_t flow, const Tag& tag) {
 }
 
 void Reception::meet(const Tag& tag) {
-  if (forecast_.has_ports && tag.flows > forecast_.rotation.flows)
-    throw Error(fmt::format("the peer sends on {} flows, and this side takes {}", tag.flows,
-                            forecast_.rotation.flows),
-                {}, "give the same --flows and --threads on both sides");
+  // Each thread numbers its own frames, so a tag gives the flows of one thread.
+  if (forecast_.has_ports && tag.flows != forecast_.rotation.flows)
+    throw Error(fmt::format("the peer sends on {} flows a thread, and this side takes {}",
+                            tag.flows, forecast_.rotation.flows),
+                {}, "give the same --threads and --flows on both sides");
   is_tagged_ = knows_rotation_ = true;
   foreign_ += ledger_.total() + untagged_warm_up_;
   ledger_.clear();
-  rotation_ = {.flows = forecast_.has_ports ? tag.flows : 1U, .burst = tag.burst};
+  rotation_ = {.flows = forecast_.rotation.flows, .burst = tag.burst};
   const bool has_limit = forecast_.stops_at_count && forecast_.count_is_typed;
   const bool is_late = forecast_.may_join_late || (has_limit && tag.sequence >= forecast_.frames);
   if (!tag.warm_up && !tag.opening) first_seen_ = tag.sequence;
@@ -136,9 +133,7 @@ std::optional<std::uint64_t> Reception::accounted_end() const {
 // A flow on a slower path lags behind the others, so only its own later frames show a loss on it.
 std::uint64_t Reception::in_flight_on(std::uint32_t flow) const {
   const std::uint64_t end = ledger_.end_on(flow);
-  if (!forecast_.is_endless || end_ || end == 0 || flow >= rotation_.flows ||
-      ledger_.stopped_at(flow, rotation_))
-    return 0;
+  if (!forecast_.is_endless || end_ || end == 0 || ledger_.stopped_at(flow, rotation_)) return 0;
   return rotation_.share(flow, end, seen_end_);
 }
 
@@ -162,7 +157,7 @@ std::vector<FlowCount> Reception::flows() const {
     if (is_whole) {
       count.lost = 0;
     } else if (end && (knows_rotation_ || rotation_.flows == 1)) {
-      const std::uint64_t sent = flow < rotation_.flows ? rotation_.share(flow, first_, *end) : 0;
+      const std::uint64_t sent = rotation_.share(flow, first_, *end);
       if (sent > count.messages || !misses_end_)
         count.lost = sent - std::min(sent, count.messages + in_flight_on(flow));
     }

@@ -139,11 +139,13 @@ drops() { switch_does "iifname near-port $1 numgen inc mod 1000000000 $2 counter
   done
 }
 
-@test "a server refuses a client whose threads it does not have" {
-  serve "raw_ethernet_bw $udp --flows 4"
-  call "raw_ethernet_bw $udp --flows 4 --threads 2"
-  expect_statuses 1 0
-  grep -q 'give the same --threads' server/err
+@test "a server refuses a client whose threads or flows are not its own" {
+  for other in '--flows 4 --threads 2' '--flows 2' '--flows 5'; do
+    serve "raw_ethernet_bw $udp --flows 4"
+    call "raw_ethernet_bw $udp $other"
+    expect_statuses 1 0
+    grep -q 'give the same --threads and --flows' server/err
+  done
 }
 
 @test "a server says what it cannot know, and that frames came twice" {
