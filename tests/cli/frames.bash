@@ -61,11 +61,14 @@ listens() {
       '$4 == "0003" && $5 == far { found = 1 } END { exit !found }'
 }
 
+# A server whose client came first may be done before it is seen to listen.
+listens_or_ended() { listens || ! kill -0 "$server" 2>/dev/null; }
+
 # serve 'LINE': returns once frames for it are kept.
 serve() {
   words_for server far "$far_mac" "$near_mac" "$1"
   launch_server "${words[@]}"
-  await listens
+  await listens_or_ended
   [[ $1 == raw_* ]] || await grep -qsE 'create_flow|attach' server/calls
   # It posts its receives after its rules.
   [[ $1 != perftest* ]] || sleep 0.3
