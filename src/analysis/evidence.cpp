@@ -41,7 +41,7 @@ void add_flows(RowEvidence& evidence, const Row& row, const Plan& plan) {
          .delivered = flow.delivered,
          .late = flow.late,
          .stopped_at = flow.count.stopped_at,
-         .median_ns = flow.gaps ? std::optional(row.latency->nanoseconds(flow.gaps->at({500'000})))
+         .median_ns = flow.gaps ? std::optional(row.latency->nanoseconds(flow.gaps->median()))
                                 : std::nullopt});
   if (plan.raw && row.messages_per_second > 0.0)
     evidence.seconds_for_all_flows =

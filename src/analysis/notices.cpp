@@ -19,8 +19,7 @@ void add_loss(std::vector<Finding>& findings, const Evidence& run, bool has_fail
   const std::uint64_t lost = sum_of(run, &RowEvidence::lost);
   if (lost == 0) return;
   const std::uint64_t offered = std::max(lost, sum_of(run, &RowEvidence::offered_messages));
-  std::string text = fmt::format("lost {} of {} messages ({:.3g}%)", lost, offered,
-                                 100 * static_cast<double>(lost) / static_cast<double>(offered));
+  std::string text = describe_loss(lost, offered);
   if (const std::uint64_t unsent = sum_of(run, &RowEvidence::unsent); unsent > 0)
     text += fmt::format("; {} of them never left", unsent);
   if (const std::uint64_t ours = sum_of(run, &RowEvidence::dropped_by_receiver); ours > 0)
@@ -72,6 +71,11 @@ void add_unmet_rate(std::vector<Finding>& findings, const Evidence& run) {
 }
 
 }  // namespace
+
+std::string describe_loss(std::uint64_t lost, std::uint64_t offered) {
+  return fmt::format("lost {} of {} messages ({:.3g}%)", lost, offered,
+                     100 * static_cast<double>(lost) / static_cast<double>(offered));
+}
 
 std::string name_of_flow(const FlowEvidence& flow) {
   return fmt::format("the flow from port {} to {} is {}", flow.ports.source, flow.ports.destination,

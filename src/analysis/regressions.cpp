@@ -146,7 +146,7 @@ Change weigh(const Samples& samples, std::size_t count, Thresholds thresholds) {
   change.is_past_threshold = more_is_better ? change.after < change.before * (1 - threshold)
                                             : change.after > change.before * (1 + threshold);
 
-  const auto interval = shift_between(samples.before, samples.after, count).interval;
+  const auto interval = shift_between(samples.before, samples.after, count);
   if (!interval) return change;
   change.ratio = {std::exp(interval->low), std::exp(interval->high)};
   const double gap = more_is_better

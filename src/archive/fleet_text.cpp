@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "analysis/notices.h"
 #include "archive/markup.h"
 
 namespace perftest {
@@ -99,10 +100,8 @@ std::optional<std::string> loss_line(const ClusterRecord& record) {
     offered += std::max(result.lost, result.offered_messages);
   }
   if (pairs == 0) return std::nullopt;
-  return fmt::format(
-      "Loss: {} pair{} lost {} of {} messages ({:.3g}%). The figures are of what arrived.", pairs,
-      pairs == 1 ? "" : "s", lost, offered,
-      100 * static_cast<double>(lost) / static_cast<double>(offered));
+  return fmt::format("Loss: {} pair{} {}. The figures are of what arrived.", pairs,
+                     pairs == 1 ? "" : "s", describe_loss(lost, offered));
 }
 
 }  // namespace

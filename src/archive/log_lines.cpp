@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <boost/algorithm/string/replace.hpp>
 #include <span>
 #include <utility>
 #include <vector>
@@ -10,16 +11,6 @@
 
 namespace perftest {
 namespace {
-
-void replace_all(std::string& text, std::string_view old, std::string_view with) {
-  std::string result;
-  std::string_view rest = text;
-  for (std::size_t at = 0; (at = rest.find(old)) != std::string_view::npos;) {
-    result.append(rest.substr(0, at)).append(with);
-    rest.remove_prefix(at + old.size());
-  }
-  if (rest.size() != text.size()) text = result.append(rest);
-}
 
 // A time, a date or a counter changes from line to line, and so is no part of a name.
 bool changes_by_line(std::string_view word) {
@@ -63,10 +54,10 @@ std::string as_shown(std::string_view line) {
   // A progress bar goes back to the line's start. What a launcher put before it is still there.
   if (const std::size_t first = plain.find('\r'); first != std::string::npos)
     plain.erase(first, plain.rfind('\r') + 1 - first);
-  replace_all(plain, "\xc2\xa0", " ");
+  boost::replace_all(plain, "\xc2\xa0", " ");
   // Open MPI tags each stream of a rank, with no space after it.
-  replace_all(plain, "<stdout>:", " ");
-  replace_all(plain, "<stderr>:", " ");
+  boost::replace_all(plain, "<stdout>:", " ");
+  boost::replace_all(plain, "<stderr>:", " ");
   // The kernel's own style of time has spaces within its brackets.
   if (const std::size_t end = plain.find(']'); plain.starts_with('[') && end != std::string::npos) {
     std::replace(plain.begin(), plain.begin() + static_cast<std::ptrdiff_t>(end), ' ', '/');

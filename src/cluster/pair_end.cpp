@@ -6,7 +6,6 @@
 #include <random>
 
 #include "parameters/defaults.h"
-#include "report/figures.h"
 #include "run/run.h"
 
 namespace perftest {
@@ -31,7 +30,7 @@ class Timekeeper final : public Observer {
     if (row.partial) return;
     result.seconds = row.seconds.value_or(0);
     if (row.latency)
-      result.figure = row.latency->nanoseconds(row.latency->gaps.at(median));
+      result.figure = row.latency->nanoseconds(row.latency->gaps.median());
     else if (row.messages_per_second)
       result.figure = row.bits(*row.messages_per_second);
   }

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 
+#include "loops/control_write.h"
 #include "loops/faults.h"
 #include "loops/poisoned_places.h"
 #include "loops/traffic.h"
@@ -46,14 +47,10 @@ class ClosingWrites {
 
  private:
   void post(const Lane& lane) const {
-    ibv_sge piece{.addr = lane.source, .length = bytes_, .lkey = lane.source_key};
-    ibv_send_wr request{.sg_list = &piece,
-                        .num_sge = 1,
-                        .opcode = IBV_WR_RDMA_WRITE,
-                        .send_flags = IBV_SEND_SIGNALED};
-    request.wr.rdma = {.remote_addr = lane.remote, .rkey = lane.remote_key};
-    ibv_send_wr* refused = nullptr;
-    check_posted(ibv_post_send(lane.qp, &request, &refused));
+    post_control_write(lane.qp,
+                       {.source = {.addr = lane.source, .length = bytes_, .lkey = lane.source_key},
+                        .remote_address = lane.remote,
+                        .remote_key = lane.remote_key});
   }
 
   Bench bench_;

@@ -8,6 +8,7 @@
 #include <cstdint>
 
 #include "base/mapping.h"
+#include "loops/control_write.h"
 #include "loops/faults.h"
 #include "resources/lanes.h"
 
@@ -45,16 +46,12 @@ class CreditGiver {
     received = htole32(le32toh(received) + 1);
     if (le32toh(received) % depth_ % step_ != 0) return;
     if (takes_completions_) static_cast<void>(poll(lanes_->sent, completions_));
-    ibv_sge piece{
-        .addr = address_of(&received), .length = sizeof(received), .lkey = lane.credits_key};
-    ibv_send_wr request{.wr_id = index,
-                        .sg_list = &piece,
-                        .num_sge = 1,
-                        .opcode = IBV_WR_RDMA_WRITE,
-                        .send_flags = IBV_SEND_SIGNALED};
-    request.wr.rdma = {.remote_addr = lane.remote_credits, .rkey = lane.remote_credits_key};
-    ibv_send_wr* refused = nullptr;
-    check_posted(ibv_post_send(lane.qp, &request, &refused));
+    post_control_write(lane.qp, {.id = index,
+                                 .source = {.addr = address_of(&received),
+                                            .length = sizeof(received),
+                                            .lkey = lane.credits_key},
+                                 .remote_address = lane.remote_credits,
+                                 .remote_key = lane.remote_credits_key});
   }
 
   // For when no sender polls that queue.

@@ -50,13 +50,12 @@ Estimate estimate_from(std::span<const double> values) {
   return {mean, {mean - reach, mean + reach}};
 }
 
-Shift shift_between(std::span<const double> before, std::span<const double> after,
-                    std::size_t comparisons) {
+std::optional<Interval> shift_between(std::span<const double> before, std::span<const double> after,
+                                      std::size_t comparisons) {
   const Spread old = spread_of(before);
   const Spread recent = spread_of(after);
-  Shift shift{old.mean, recent.mean};
   double freedom = old.count + recent.count - 2;
-  if (freedom == 0) return shift;
+  if (freedom == 0) return std::nullopt;
   double variance = (old.variance + recent.variance) * ((1 / old.count) + (1 / recent.count));
   if (old.count > 1 && recent.count > 1 && variance > 0) {
     const double first = old.variance / old.count;
@@ -68,8 +67,7 @@ Shift shift_between(std::span<const double> before, std::span<const double> afte
   }
   const double reach =
       students(freedom, each_tail / static_cast<double>(comparisons)) * std::sqrt(variance);
-  shift.interval = {recent.mean - old.mean - reach, recent.mean - old.mean + reach};
-  return shift;
+  return Interval{recent.mean - old.mean - reach, recent.mean - old.mean + reach};
 }
 
 }  // namespace perftest

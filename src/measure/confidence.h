@@ -25,15 +25,11 @@ struct Estimate {
 // Student's, for the mean of at least two.
 [[nodiscard]] Estimate estimate_from(std::span<const double> values);
 
-struct Shift {
-  double before = 0;  // the means
-  double after = 0;
-  std::optional<Interval> interval;  // of their difference, if either has repeats
-};
-
-// Welch's, widened as Bonferroni does for so many `comparisons`. A single value is taken to be as
-// noisy as the other side's.
-[[nodiscard]] Shift shift_between(std::span<const double> before, std::span<const double> after,
-                                  std::size_t comparisons);
+// Welch's interval for the difference of the means, widened as Bonferroni does for so many
+// `comparisons`. A single value is taken to be as noisy as the other side's. One on each side gives
+// none.
+[[nodiscard]] std::optional<Interval> shift_between(std::span<const double> before,
+                                                    std::span<const double> after,
+                                                    std::size_t comparisons);
 
 }  // namespace perftest

@@ -79,6 +79,7 @@ class Distribution : public Moments {
   [[nodiscard]] const std::vector<Bucket>& buckets() const { return buckets_; }
   // The smallest value that at least this share of all values do not exceed. It needs one.
   [[nodiscard]] double at(Quantile quantile) const;
+  [[nodiscard]] double median() const { return at({500'000}); }
   // What is known of the value that has this rank, from 1.
   [[nodiscard]] Bucket around(std::uint64_t rank) const;
 

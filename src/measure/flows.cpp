@@ -8,8 +8,6 @@
 namespace perftest {
 namespace {
 
-constexpr Quantile middle{500'000};
-
 Health health_of(const FlowResult& result, bool others_are_busy) {
   const auto& lost = result.count.lost;
   if (result.count.stopped_at) return Health::dead;
@@ -42,7 +40,7 @@ void rank(std::vector<FlowResult>& flows) {
     result.health = health_of(result, others_are_busy);
     const FlowCount& count = result.count;
     order.emplace_back(
-        Badness(result.health, count.lost.value_or(0), result.gaps ? result.gaps->at(middle) : 0,
+        Badness(result.health, count.lost.value_or(0), result.gaps ? result.gaps->median() : 0,
                 count.reordered.value_or(0) + count.duplicated.value_or(0)),
         &result);
   }

@@ -113,9 +113,9 @@ void write_boxes(const Plan& plan, const Sink& sink) {
     Framer framer(headers, raw.size_bytes, raw.rotation.flows);
     std::vector<std::uint8_t> frame(framer.bytes());
     framer.fill(frame);
+    framer.stamp(frame, 0, std::nullopt);
     // With one flow, upstream perftest shows its frame once for each queue pair.
     for (std::uint32_t left = raw.rotation.flows > 1 ? 1 : plan.workload.qps; left > 0; --left) {
-      framer.stamp(frame, 0, std::nullopt);
       text += ethernet_box(headers, frame);
       if (headers.network != Network::none)
         text += network_box(headers, ConstBytes(frame).subspan(headers.network_at()));

@@ -31,7 +31,7 @@ std::array<double, 7> latency_columns(const Latency& latency, const Output& outp
   const Distribution& gaps = latency.gaps;
   std::array columns{static_cast<double>(gaps.min()),
                      static_cast<double>(gaps.max()),
-                     gaps.at(median),
+                     gaps.median(),
                      gaps.mean(),
                      gaps.deviation(),
                      gaps.at(p99),

@@ -138,7 +138,6 @@ TEST_F(OpenLoop, RequestsThatNeverLeftAreLostAndLowerTheRate) {
 }
 
 TEST_F(OpenLoop, APauseOfBothEndsLosesNoRequest) {
-  far_end.drops = endless;
   far_end.stalls_generator = 1000;
   stall(100ms, 410ms);
   EXPECT_EQ(measure(10'000, 1s).lost, 0U);

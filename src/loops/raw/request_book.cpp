@@ -58,7 +58,7 @@ SlowSuspects RequestBook::slow_suspects() const {
   for (std::uint32_t flow = 0; gaps_ && flow < rotation_.flows; ++flow)
     if (const auto gaps = gaps_->distribution(flow);
         gaps && gaps->count() >= fewest_samples_for_speed)
-      medians.push_back({flow, gaps->at(Quantile{500'000})});
+      medians.push_back({flow, gaps->median()});
   if (medians.empty()) return {};
   const FlowMedian reference = reference_flow(medians);
   std::ranges::sort(medians, std::greater(), &FlowMedian::ticks);
@@ -74,7 +74,7 @@ std::vector<std::uint32_t> RequestBook::steadily_slow(const SlowSuspects& suspec
   constexpr double factor = 10;
   std::vector<std::uint32_t> slow;
   if (suspects.flows.empty()) return slow;
-  const double typical = gaps_->distribution(suspects.reference)->at(Quantile{500'000});
+  const double typical = gaps_->distribution(suspects.reference)->median();
   for (const std::uint32_t flow : suspects.flows)
     if (const auto gaps = gaps_->distribution(flow);
         gaps->count() >= fewest_samples && gaps->at(Quantile{100'000}) > factor * typical)
