@@ -19,7 +19,7 @@ struct BestRates {
   double messages_per_second = 0;
 };
 
-// The same for -w and -y.
+// A sentence for each of -w and -y that these rates do not reach.
 [[nodiscard]] std::vector<std::string> misses_of_floors(const Output& output, BestRates best);
 
 }  // namespace perftest

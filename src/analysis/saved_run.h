@@ -83,7 +83,7 @@ struct SavedRun {
 [[nodiscard]] SavedRow::Figure mean_of(std::span<const SavedRow* const> repeats,
                                        SavedRow::Figure SavedRow::* figure);
 
-// The run's, with the row's rate limit.
+// The run's variant with the row's rate limit added. Only rows that share it can be repeats.
 [[nodiscard]] std::string variant_of(const SavedRun& run, const SavedRow& row);
 
 // Such as "ib_write_bw RC, 4 QPs".

@@ -47,7 +47,8 @@ class PerftestLog {
     std::uint64_t lost = 0;
     std::uint64_t offered = 0;
     bool is_confirmed = true;
-    bool is_overloaded = false;
+
+    bool is_overloaded = false;  // A row is marked so.
     // A server and its client wrote it together, so each row comes twice.
     bool is_shared = false;
     bool peer_has_rows = false;

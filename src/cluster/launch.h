@@ -30,7 +30,7 @@ class Launch {
   // A rank that waits for anything else calls this several times a second, to give its answers.
   virtual void attend() = 0;
   // For a rank whose own work is stuck. It is reported as frozen, and this does not return.
-  virtual void resign() = 0;
+  virtual void report_stuck() = 0;
 
   virtual void barrier() = 0;
   // Gives rank 0's.

@@ -67,7 +67,7 @@ void await_set_up(std::list<Duty>& duties, StartLine& line, Launch& launch, Dura
     if (!duty.end.is_connected())
       duty.end.stop(Error(fmt::format("the set-up took over {:.0f} s", in_seconds(patience)),
                           "raise --timeout if that is expected"));
-  if (!attend_until_done(arrived, launch, patience, always)) launch.resign();
+  if (!attend_until_done(arrived, launch, patience, always)) launch.report_stuck();
 }
 
 // The client's figure stands, and its reason unless only the server has one.
@@ -102,7 +102,7 @@ Duration Participant::patience() const {
 
 void Participant::await(const std::function<void()>& job) {
   auto done = std::async(std::launch::async, job);
-  if (!attend_until_done(done, *launch_, patience(), always)) launch_->resign();
+  if (!attend_until_done(done, *launch_, patience(), always)) launch_->report_stuck();
   done.get();
 }
 
@@ -286,7 +286,7 @@ std::optional<std::vector<PairResult>> Participant::run_round(
     if (!attend_until_done(duty.result, *launch_,
                            patience() + request_.wait_before_release.value_or(Duration{}),
                            [&] { return duty.end.is_ending(); }))
-      launch_->resign();
+      launch_->report_stuck();
     const PairResult result = duty.result.get();
     ends.push_back({{"index", duty.index},
                     {"client", duty.end.side() == Side::client},

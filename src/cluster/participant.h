@@ -24,8 +24,9 @@ class Participant {
   [[nodiscard]] Member take_adapter(const std::string& host, std::vector<unsigned>& cores);
 
   void check_names();
-  // Runs the job on a thread of its own, so that this rank goes on answering the others.
+  // How long one step may take before this rank counts as stuck.
   [[nodiscard]] Duration patience() const;
+  // Runs the job on a thread of its own, so that this rank goes on answering the others.
   void await(const std::function<void()>& job);
 
   Launch* launch_;

@@ -13,8 +13,8 @@ namespace perftest {
 
 int compare_files(const Invocation& invocation) {
   refuse_if(invocation.operands.size() != 2, "name two files, the old and the new");
-  Thresholds threshold{.chief = invocation.value("threshold", Thresholds().chief, read_share)};
-  threshold.tail = invocation.value("tail-threshold", 10 * threshold.chief, read_growth);
+  Thresholds thresholds{.chief = invocation.value("threshold", Thresholds().chief, read_share)};
+  thresholds.tail = invocation.value("tail-threshold", 10 * thresholds.chief, read_growth);
   const Format format = invocation.value("format", Format::table, [](std::string_view typed) {
     return read_choice(typed, format_names);
   });
@@ -27,9 +27,9 @@ int compare_files(const Invocation& invocation) {
   };
   const auto before = runs_in(invocation.operands.front());
   const Comparison comparison =
-      compare_runs(before, runs_in(invocation.operands.back()), threshold);
-  if (format == Format::table) print(comparison_text(comparison, threshold));
-  if (format == Format::json) print(comparison_json(comparison, threshold));
+      compare_runs(before, runs_in(invocation.operands.back()), thresholds);
+  if (format == Format::table) print(comparison_text(comparison, thresholds));
+  if (format == Format::json) print(comparison_json(comparison, thresholds));
   if (format == Format::csv) print(comparison_csv(comparison));
   return comparison.is_good() ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -17,8 +17,8 @@ struct FlowCount {
   std::optional<std::uint64_t> lost;
   std::optional<std::uint64_t> reordered;
   std::optional<std::uint64_t> duplicated;
-  std::optional<double>
-      stopped_at;  // Its frames stopped after so many seconds, and others went on.
+  // Its frames stopped after so many seconds, and others went on.
+  std::optional<double> stopped_at;
 };
 
 // From the best to the worst.

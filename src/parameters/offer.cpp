@@ -79,8 +79,8 @@ Offer make_offer(const Request& request, const Capabilities& capabilities) {
   offer.judges_loss =
       std::ranges::count(request.requirements, Measure::lost, &Requirement::measure) > 0;
   offer.is_paced = request.rate_limit.has_value();
-  // A null region discards what is written to it.
   offer.reports_arrivals = true;
+  // A null region discards what is written to it.
   offer.confirms_writes = !request.null_region;
   offer.asks_for_probe = request.ceilings.has_value();
   offer.answers_probe = true;

@@ -33,7 +33,6 @@ std::string by_tool(Test test) {
   return std::to_string(Function(test));
 }
 
-// RawEth is understood, but it is no choice: the tool decides that.
 // A vendor's script runs each transport that the help lists, in upstream's order.
 std::string transports_of(Test test) {
   std::vector<std::string_view> names;
@@ -64,6 +63,7 @@ Value bandwidth_floor() {
   return value;
 }
 
+// RawEth is understood, but it is no choice: the tool decides that.
 Value transport() {
   std::vector<std::string_view> offered;
   for (const Transport each :

@@ -20,8 +20,9 @@ struct Pace {
   std::uint8_t static_rate = 0;
   bool limiter_is_typed = false;
 
-  // What it alone can put between two messages.
+  // How long so many messages take at this rate.
   [[nodiscard]] Duration time_for(std::uint64_t messages) const;
+  // What it alone can put between two messages.
   [[nodiscard]] Duration longest_gap() const { return time_for(burst); }
 };
 

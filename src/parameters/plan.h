@@ -278,8 +278,8 @@ struct Plan {
   // As they were typed, since they make another test of it for `compare`.
   std::optional<std::set<unsigned>> pinned_cpus;
   std::optional<unsigned> numa_node;
-  std::optional<std::string>
-      shared_cpus;               // The two ends spin on these, which are too few for both.
+  // The two ends spin on these, which are too few for both.
+  std::optional<std::string> shared_cpus;
   std::vector<Plan> background;  // one at most
 
   // On this side.

@@ -53,7 +53,7 @@ std::span<const Subcommand> subcommands() {
      .own_options = {
        {"threshold", 0, "percent", "A figure may be this much worse (default 5)"},
        {"tail-threshold", 0, "percent", "The same for the 99th percentile (default: ten times --threshold)"},
-{"format", 0, "table/json/csv", "What stdout carries (default table)"}},
+       {"format", 0, "table/json/csv", "What stdout carries (default table)"}},
      .tool_options = {"help"}},
     {.name = "report", .purpose = "Draw saved results, or logs of perftest, on one HTML page", .operands = "FILE...",
      .own_options = {{"output", 'o', "file", "Where the page goes (default report.html)"}},

@@ -136,7 +136,7 @@ std::optional<Row> Rounds::run(Step step) {
   own.dropped_by_receiver = drops_.in(own);
   if (!step.is_warm_up) parts_.witness->stream_ended(own, parts_.watchdog->pulses());
   Tally theirs = parts_.peer->exchange_tallies(step, own);
-  if (stop_->is_good_end()) settle(*traffic, own, theirs);
+  if (stop_->is_good_end()) count_cut_round(*traffic, own, theirs);
   if (step.is_warm_up) return std::nullopt;
   auto row = row_of(*traffic, step, own, theirs);
   if (!row) return row;
@@ -146,7 +146,7 @@ std::optional<Row> Rounds::run(Step step) {
 }
 
 // The end of an endless run cuts a round short, with messages in flight. Both senders have stopped.
-void Rounds::settle(Traffic& traffic, Tally& own, Tally& theirs) {
+void Rounds::count_cut_round(Traffic& traffic, Tally& own, Tally& theirs) {
   own.partial = false;
   if (parts_.plan->workload.is_two_sided() && !parts_.plan->raw) {
     traffic.wind_up();

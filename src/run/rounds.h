@@ -43,7 +43,7 @@ class Rounds {
   void repeat_for_ever();
   void report_period(std::optional<Row> row);
   void report_cut_period(std::optional<Row> row);
-  void settle(Traffic& traffic, Tally& own, Tally& theirs);
+  void count_cut_round(Traffic& traffic, Tally& own, Tally& theirs);
   [[nodiscard]] std::optional<Row> period_of(Traffic& traffic, Tally own, const Tally& theirs);
   [[nodiscard]] std::unique_ptr<Traffic> prepare(Step step);
   void watch_passively(Traffic& traffic);

@@ -66,7 +66,7 @@ class MpiLaunch final : public Launch {
   }
 
   // Rank 0 has the results, so any other only stops answering it.
-  void resign() override {
+  void report_stuck() override {
     if (rank_ == 0) end_job({0});
     for (;;) pause();
   }
@@ -135,7 +135,7 @@ class MpiLaunch final : public Launch {
   }
 
   // Ends the job if the last question is still open, and otherwise asks again.
-  void call_roll() {
+  void check_for_frozen_ranks() {
     if (!unheard_.empty()) end_job({unheard_.begin(), unheard_.end()});
     for (int other = rank_ == 0 ? 1 : 0; other < (rank_ == 0 ? size_ : 1); ++other) {
       unheard_.insert(static_cast<std::uint32_t>(other));
@@ -163,7 +163,7 @@ class MpiLaunch final : public Launch {
                                                    std::chrono::milliseconds(100));
       if (waited < between_calls) continue;
       waited = {};
-      call_roll();
+      check_for_frozen_ranks();
     }
     unheard_.clear();
   }

@@ -100,8 +100,8 @@ void FrameSender::close_stream() {
 std::uint64_t FrameSender::due_at(Ticks now) {
   if (pacer_) return pacer_->due(now, next_, end_);
   if (!closing_since_) return end_;
-  // A full queue on the path would drop them all together, so they leave after 0, 1, 2, 4 ... 64
-  // ms.
+  // A full queue on the path would drop them all at once, so the closing frames leave at
+  // 0, 1, 2, 4 ... 64 ms.
   const auto milliseconds =
       static_cast<std::uint64_t>(bench_.clock->rate().seconds(now - *closing_since_) * 1e3);
   const auto due = static_cast<std::uint64_t>(std::bit_width(milliseconds)) + 1;

@@ -128,7 +128,7 @@ bool Pinger::is_answer(const Inspection& seen) {
   const std::uint64_t sequence = seen.tag->sequence;
   if (is_awaiting_ && sequence == awaited_.sequence && seen.tag->warm_up == awaited_.warm_up)
     return true;
-  if (sequence < next_ && book_.enter(*seen.tag) && !book_.revive(sequence))
+  if (sequence < next_ && book_.enter(*seen.tag) && !book_.take_back_loss(sequence))
     book_.came_late(sequence);
   return false;
 }

@@ -22,8 +22,9 @@ class Pinger {
   [[nodiscard]] Wait await(Ticks& sent_at, Ticks slowest);
   void sampled(Ticks gap) { book_.sample(answered_, gap); }
 
-  // After the loop, and before and after the peer is told that it has ended.
+  // After the loop, while the peer still answers: it takes late answers and probes slow flows.
   void conclude();
+  // After the peer has been told that the loop has ended.
   void finish();
   void add_to(Tally& tally) const;
   [[nodiscard]] std::vector<FlowResult> flows(const Row& row) const {

@@ -44,7 +44,7 @@ void RequestBook::skip(std::uint64_t sequence) {
 }
 
 // A flow that has answered too late for a request that was waited for is as late for the others.
-bool RequestBook::revive(std::uint64_t sequence) {
+bool RequestBook::take_back_loss(std::uint64_t sequence) {
   Outcomes& outcomes = outcomes_of(sequence);
   if (sequence < outcomes.skipped_from || outcomes.late > 0 || outcomes.lost == 0) return false;
   --outcomes.lost;

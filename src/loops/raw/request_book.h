@@ -33,9 +33,9 @@ class RequestBook {
 
   // Nobody waits for an answer on a flow that has stopped giving any while others still do.
   [[nodiscard]] bool is_worth_waiting_for(std::uint64_t sequence) const;
-  // Such a request is lost, unless `revive` takes that back for its answer.
+  // Such a request is lost, unless its answer comes after all.
   void skip(std::uint64_t sequence);
-  bool revive(std::uint64_t sequence);
+  bool take_back_loss(std::uint64_t sequence);
   [[nodiscard]] bool has_skipped() const { return skipped_ > 0; }
   // Of every answer with a tag, however late. False for a copy, and in the warm-up.
   bool enter(const Tag& tag) {
