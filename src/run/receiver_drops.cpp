@@ -37,11 +37,13 @@ std::optional<std::uint64_t> ReceiverDrops::in(const Tally& own) {
   if (own.strays && own.strays->dropped_from_ring) return own.strays->dropped_from_ring;
   if (port_folders_.empty() || !own.received) return std::nullopt;
   // The counter is the whole port's, so it is believed only if our own queue may have run out.
-  if (2 * own.received->backlog < plan_->queues.receive_depth) return 0;
-  if (!plan_->workload.is_one_endless_round())
+  const bool may_have_run_out = 2 * own.received->backlog >= plan_->queues.receive_depth;
+  if (may_have_run_out && !plan_->workload.is_one_endless_round())
     std::this_thread::sleep_for(counter_cache_time(port_folders_.front()));
+  // It is read in any case, so that one period's count cannot excuse the loss of a later one.
   const std::uint64_t now = adapters_count();
-  return now - std::min(now, std::exchange(before_, now));
+  const std::uint64_t gain = now - std::min(now, std::exchange(before_, now));
+  return may_have_run_out ? gain : 0;
 }
 
 }  // namespace perftest

@@ -107,6 +107,9 @@ table bridge faults { chain forward { type filter hook forward priority 0; $1; }
 END
 }
 
+received_bytes() { "${inside[@]}" ip -j -s link show "$1" | jq '.[0].stats64.rx.bytes'; }
+has_received() { (($(received_bytes "$1") >= $2)); }
+
 # How many frames a rule with a counter has matched.
 dropped() { "${inside[@]}" nft list ruleset | sed -nE 's/.*counter packets ([0-9]+).*/\1/p'; }
 

@@ -169,3 +169,28 @@ END
   ends client 1
   result client '.lost >= 1 and .latency_ns == null'
 }
+
+@test "a port's out_of_buffer count excuses only the loss of its own period" {
+  export FAKE_OUT_OF_BUFFER=$PWD/count
+  for case in '1000 1' '1003 0'; do
+    read -r count verdict <<<"$case"
+    echo 0 >count
+    rm -f server/last
+    switch_does counter
+    serve "adapter raw_ethernet_bw $udp -s 64 -r 128 --run_infinitely -D 3 --save last"
+    call "raw_ethernet_bw $udp -s 64 --run_infinitely --rate_limit 100 --rate_units p"
+    # Another program on the port runs out of receives in the first period.
+    sleep 1
+    echo 1000 >count
+    await_text server/last '"complete"'
+    # In the second, our queue runs half empty, and three frames are lost.
+    pkill -STOP -P "$server"
+    switch_does 'iifname near-port numgen inc mod 1000000000 < 3 drop'
+    await has_received far $(($(received_bytes far) + 70 * 60))
+    echo "$count" >count
+    pkill -CONT -P "$server"
+    sleep 0.3
+    kill -INT "$server" "$client"
+    expect_statuses "$verdict" 0
+  done
+}

@@ -108,8 +108,6 @@ END
   result server '.lost > 0 and .lost == .dropped_by_receiver and .lost == .strays.dropped_from_ring and .lost + .messages == 3000'
 }
 
-has_received() { (($("${inside[@]}" ip -j -s link show "$1" | jq '.[0].stats64.rx.bytes') >= $2)); }
-
 @test "with -b, frames that come all at once are in the client's sum, and a server says that it has none" {
   serve 'raw_ethernet_bw -b -s 9000 -n 20 --format json'
   kill -STOP "$server"
