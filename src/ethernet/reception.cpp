@@ -104,6 +104,7 @@ void Reception::stop_here() {
 }
 
 void Reception::give_up() {
+  stop_waiting();
   if (!end_ && forecast_.frames && forecast_.count_is_typed)
     end_ = std::max(seen_end_, first_ + *forecast_.frames);
   misses_end_ = !end_;
@@ -125,7 +126,7 @@ bool Reception::is_complete() const {
 }
 
 std::optional<std::uint64_t> Reception::accounted_end() const {
-  if (end_) return end_;
+  if (end_ && !may_have_frames_in_flight()) return end_;
   if (is_tagged_) return std::max(first_, seen_end_);
   return is_complete() ? std::optional(delivered()) : std::nullopt;
 }
@@ -133,7 +134,7 @@ std::optional<std::uint64_t> Reception::accounted_end() const {
 // A flow on a slower path lags behind the others, so only its own later frames show a loss on it.
 std::uint64_t Reception::in_flight_on(std::uint32_t flow) const {
   const std::uint64_t end = ledger_.end_on(flow);
-  if (!forecast_.is_endless || end_ || end == 0 || ledger_.stopped_at(flow, rotation_)) return 0;
+  if (!may_have_frames_in_flight() || end == 0 || ledger_.stopped_at(flow, rotation_)) return 0;
   return rotation_.share(flow, end, seen_end_);
 }
 

@@ -49,6 +49,8 @@ class Reception {
   void end_after(std::uint64_t frames);
   // This side's time is up: of a tagged run, only frames that are overdue still count.
   void stop_here();
+  // The frames before the announced end have had their time to come.
+  void stop_waiting() { has_waited_ = true; }
   // Nothing more will come, though more was expected.
   void give_up();
   // Throws if the peer's run was not as long as the count that was typed here.
@@ -85,6 +87,10 @@ class Reception {
   void meet(const Tag& tag);
   void note_misfit(const Tag& tag, std::uint32_t size);
   [[nodiscard]] std::optional<std::uint64_t> accounted_end() const;
+  // An endless run can be stopped at any moment, also amid the peer's closing frames.
+  [[nodiscard]] bool may_have_frames_in_flight() const {
+    return forecast_.is_endless && !(end_ && has_waited_);
+  }
   [[nodiscard]] std::uint64_t in_flight_on(std::uint32_t flow) const;
 
   Forecast forecast_;
@@ -95,6 +101,7 @@ class Reception {
   bool is_open_ = false;  // past the tries
   bool knows_rotation_ = false;
   bool misses_end_ = false;  // so whatever came last may not have been the last
+  bool has_waited_ = false;
   StreamKind kind_ = StreamKind::unknown;
   std::uint64_t closing_ = 0;
   std::uint64_t first_ = 0;

@@ -98,6 +98,17 @@ TEST(Reception, InAnEndlessRunTellsALaggingFlowFromALossyOne) {
   EXPECT_EQ(reception.flows()[1].lost, 1);
 }
 
+TEST(Reception, InAnEndlessRunLosesClosingFramesOnlyAfterWaitingForThem) {
+  const Rotation rotation{.flows = 2};
+  Reception reception({.rotation = rotation, .has_ports = true, .is_endless = true});
+  for (std::uint64_t frame = 0; frame < 15; ++frame)
+    EXPECT_EQ(reception.admit(tagged(rotation, frame, 20), 64), Entry::counted);
+  EXPECT_TRUE(reception.knows_end());
+  EXPECT_EQ(reception.lost(), 0);
+  reception.stop_waiting();
+  EXPECT_EQ(reception.lost(), 5);
+}
+
 TEST(Reception, WithoutTagsKnowsLossOnlyByItsOwnCount) {
   Forecast typed = counting(2);
   typed.count_is_typed = true;

@@ -202,6 +202,7 @@ void FrameReceiver::judge_silence(Ticks now) {
   // Stragglers from a slower path get this long.
   const bool is_quiet = lasted(1s);
   if (reception_.knows_end()) {
+    if (is_quiet) reception_.stop_waiting();
     finished_ = reception_.is_complete() || is_quiet;
     return;
   }
