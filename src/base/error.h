@@ -23,17 +23,17 @@ class Error : public std::runtime_error {
   [[nodiscard]] bool is_on_path() const { return is_on_path_; }
 
   // The same, as one that says only that a sound device lacks a feature.
-  [[nodiscard]] Error as_lack(bool is = true) const {
+  [[nodiscard]] Error as_unsupported(bool is = true) const {
     Error marked = *this;
-    marked.is_lack_ = is;
+    marked.is_unsupported_ = is;
     return marked;
   }
-  [[nodiscard]] bool is_lack() const { return is_lack_; }
+  [[nodiscard]] bool is_unsupported() const { return is_unsupported_; }
 
  private:
   std::runtime_error fix_;  // a string whose copy cannot throw
   bool is_on_path_ = false;
-  bool is_lack_ = false;
+  bool is_unsupported_ = false;
 };
 
 // For a run in which nothing has arrived for so long.

@@ -233,7 +233,7 @@ void Participant::require_descriptors(const FleetRules& rules) const {
   constexpr std::uint64_t for_process = 64;
   constexpr std::uint64_t for_pair = 12;
   constexpr std::uint64_t for_thread = 6;
-  const std::uint64_t buffers = request_.region_per_qp ? request_.qps.value_or(1) : 0;
+  const std::uint64_t buffers = request_.mr_per_qp ? request_.qps.value_or(1) : 0;
   const std::uint64_t needed =
       for_process +
       ((members_.size() - 1) * (for_pair + (for_thread * request_.thread_count()) + buffers));

@@ -176,7 +176,7 @@ void Printer::write_perftest_json() const {
 void Printer::finish(Status status, const std::optional<Error>& reason) {
   record_.status = status;
   if (reason) record_.reason = reason->what();
-  record_.is_unsupported = reason && reason->is_lack();
+  record_.is_unsupported = reason && reason->is_unsupported();
 
   std::optional<Error> failure;
   const auto attempt = [&](const auto& output) {

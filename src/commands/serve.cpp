@@ -164,9 +164,9 @@ class Service {
       kill(test.process, SIGKILL);
       test.kill_at = steady_now() + time_to_end;
     }
-    std::array<char, PIPE_BUF> piece{};
-    const ssize_t count = read(test.outcome.get(), piece.data(), piece.size());
-    if (count > 0) test.line.append(piece.data(), static_cast<std::size_t>(count));
+    std::array<char, PIPE_BUF> sge{};
+    const ssize_t count = read(test.outcome.get(), sge.data(), sge.size());
+    if (count > 0) test.line.append(sge.data(), static_cast<std::size_t>(count));
     if (count != 0) return false;
 
     int status = 0;
@@ -197,10 +197,10 @@ void check_gpu(const Request& request, const GpuPlan& plan) {
       const auto device = open_device(request.device);
       const Gpu gpu =
           choose_gpu(open_gpu_runtime(plan), plan, PciTree(), device->identity().sysfs_path);
-      const Handle<ibv_pd> domain(device->create_domain(), Release{device.get()});
-      if (!domain) throw system_failure("cannot create a protection domain", errno);
+      const Handle<ibv_pd> pd(device->create_pd(), Release{device.get()});
+      if (!pd) throw system_failure("cannot create a protection domain", errno);
       const auto buffer = gpu.runtime->allocate(gpu.facts, gpu_page_bytes);
-      static_cast<void>(register_gpu_buffer(*device, domain.get(), *gpu.runtime, *buffer, plan,
+      static_cast<void>(register_gpu_buffer(*device, pd.get(), *gpu.runtime, *buffer, plan,
                                             IBV_ACCESS_LOCAL_WRITE));
       _exit(EXIT_SUCCESS);
     } catch (const Error& problem) {

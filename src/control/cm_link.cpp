@@ -23,10 +23,9 @@ Object* made(Object* object) {
   return object;
 }
 
-ibv_mr* registered(ibv_mr* region, std::size_t bytes) {
-  if (region == nullptr)
-    throw pinning_failure("cannot set up the control connection", errno, bytes);
-  return region;
+ibv_mr* registered(ibv_mr* mr, std::size_t bytes) {
+  if (mr == nullptr) throw pinning_failure("cannot set up the control connection", errno, bytes);
+  return mr;
 }
 
 }  // namespace
@@ -35,11 +34,11 @@ CmLink::CmLink(std::unique_ptr<CmEvents> events, CmId id)
     : memory_(Mapping::anonymous(std::size_t{receives + 1} * place_bytes)),
       events_(std::move(events)),
       id_(std::move(id)),
-      domain_(made(ibv_alloc_pd(id_->verbs)), ibv_dealloc_pd),
-      region_(registered(ibv_reg_mr(domain_.get(), memory_.data(), memory_.size(),
-                                    unsigned{IBV_ACCESS_LOCAL_WRITE}),
-                         memory_.size()),
-              ibv_dereg_mr),
+      pd_(made(ibv_alloc_pd(id_->verbs)), ibv_dealloc_pd),
+      mr_(registered(ibv_reg_mr(pd_.get(), memory_.data(), memory_.size(),
+                                unsigned{IBV_ACCESS_LOCAL_WRITE}),
+                     memory_.size()),
+          ibv_dereg_mr),
       channel_(made(ibv_create_comp_channel(id_->verbs)), ibv_destroy_comp_channel),
       completions_(made(ibv_create_cq(id_->verbs, receives + 1, nullptr, channel_.get(), 0)),
                    ibv_destroy_cq) {
@@ -50,7 +49,7 @@ CmLink::CmLink(std::unique_ptr<CmEvents> events, CmId id)
       .cap = {.max_send_wr = 1, .max_recv_wr = receives, .max_send_sge = 1, .max_recv_sge = 1},
       .qp_type = IBV_QPT_RC,
       .sq_sig_all = 1};
-  check_cm(rdma_create_qp(id_.get(), domain_.get(), &attributes), "create the control queue pair");
+  check_cm(rdma_create_qp(id_.get(), pd_.get(), &attributes), "create the control queue pair");
   for (std::uint64_t index = 0; index < receives; ++index)
     if (!post_receive(index)) throw Error("cannot post a receive for the control connection");
 }
@@ -78,10 +77,10 @@ std::byte* CmLink::place(std::uint64_t index) const {
 }
 
 bool CmLink::post_receive(std::uint64_t index) {
-  ibv_sge piece{.addr = address_of(place(index)), .length = place_bytes, .lkey = region_->lkey};
-  ibv_recv_wr request{.wr_id = index, .sg_list = &piece, .num_sge = 1};
-  ibv_recv_wr* refused = nullptr;
-  return ibv_post_recv(id_->qp, &request, &refused) == 0;
+  ibv_sge sge{.addr = address_of(place(index)), .length = place_bytes, .lkey = mr_->lkey};
+  ibv_recv_wr wr{.wr_id = index, .sg_list = &sge, .num_sge = 1};
+  ibv_recv_wr* bad_wr = nullptr;
+  return ibv_post_recv(id_->qp, &wr, &bad_wr) == 0;
 }
 
 // Any failure closes the socket, which the dialect takes for the peer's hanging up.
@@ -134,12 +133,12 @@ bool CmLink::take_completions() {
 bool CmLink::send_next() {
   const ssize_t count = recv(socket_.get(), place(sending), place_bytes, 0);
   if (count <= 0) return false;
-  ibv_sge piece{.addr = address_of(place(sending)),
-                .length = static_cast<std::uint32_t>(count),
-                .lkey = region_->lkey};
-  ibv_send_wr request{.wr_id = sending, .sg_list = &piece, .num_sge = 1, .opcode = IBV_WR_SEND};
-  ibv_send_wr* refused = nullptr;
-  return is_sending_ = ibv_post_send(id_->qp, &request, &refused) == 0;
+  ibv_sge sge{.addr = address_of(place(sending)),
+              .length = static_cast<std::uint32_t>(count),
+              .lkey = mr_->lkey};
+  ibv_send_wr wr{.wr_id = sending, .sg_list = &sge, .num_sge = 1, .opcode = IBV_WR_SEND};
+  ibv_send_wr* bad_wr = nullptr;
+  return is_sending_ = ibv_post_send(id_->qp, &wr, &bad_wr) == 0;
 }
 
 }  // namespace perftest

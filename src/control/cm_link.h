@@ -40,8 +40,8 @@ class CmLink {
   Mapping memory_;
   std::unique_ptr<CmEvents> events_;
   CmId id_;
-  Owned<ibv_pd> domain_;
-  Owned<ibv_mr> region_;
+  Owned<ibv_pd> pd_;
+  Owned<ibv_mr> mr_;
   Owned<ibv_comp_channel> channel_;
   Owned<ibv_cq> completions_;
   Descriptor socket_;

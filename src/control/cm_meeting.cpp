@@ -59,9 +59,11 @@ CmMeeting dial_over_cm(const Plan& plan, const Stop& stop, pthread_t neighbour) 
     CmId id =
         find_route(*events, plan, stop, std::max(deadline, steady_now() + std::chrono::seconds(2)));
     auto link = std::make_unique<CmLink>(std::move(events), std::move(id));
-    rdma_conn_param terms{.retry_count = plan.path.retry_count, .rnr_retry_count = endless_retries};
-    const auto outcome =
-        ask_to_connect(link->id(), terms) ? link->events().await(stop, deadline) : std::nullopt;
+    rdma_conn_param conn_param{.retry_count = plan.path.retry_count,
+                               .rnr_retry_count = endless_retries};
+    const auto outcome = ask_to_connect(link->id(), conn_param)
+                             ? link->events().await(stop, deadline)
+                             : std::nullopt;
     if (outcome && outcome->type == RDMA_CM_EVENT_ESTABLISHED)
       return meeting_on(std::move(link), neighbour);
     if (outcome) failure = outcome->describe();
@@ -88,8 +90,8 @@ std::optional<Caller> CmListener::accept() {
   CmId id(request->id);
   events->adopt(id.get());
   auto link = std::make_unique<CmLink>(std::move(events), std::move(id));
-  rdma_conn_param terms{.rnr_retry_count = endless_retries};
-  if (rdma_accept(link->id(), &terms) != 0) return std::nullopt;
+  rdma_conn_param conn_param{.rnr_retry_count = endless_retries};
+  if (rdma_accept(link->id(), &conn_param) != 0) return std::nullopt;
   CmMeeting meeting = meeting_on(std::move(link), neighbour_);
   return Caller{
       .channel = std::move(meeting.channel), .address = meeting.route.peer, .route = meeting.route};

@@ -13,7 +13,7 @@
 #include "measure/conditions.h"
 #include "measure/result.h"
 #include "parameters/plan.h"
-#include "resources/endpoint.h"
+#include "resources/qp_address.h"
 
 namespace perftest {
 
@@ -61,9 +61,10 @@ class Dialect {
   virtual void agree(const Plan& plan, Offer& theirs) = 0;
   // With -R, before and after the QPs are joined.
   virtual void synchronise() = 0;
-  [[nodiscard]] virtual std::vector<Endpoint> exchange_endpoints(std::span<const Endpoint> own) = 0;
-  // Gives the peer's endpoints again, if they may have changed.
-  virtual std::vector<Endpoint> connected() = 0;
+  [[nodiscard]] virtual std::vector<QpAddress> exchange_addresses(
+      std::span<const QpAddress> own) = 0;
+  // Gives the peer's QP addresses again, if they may have changed.
+  virtual std::vector<QpAddress> connected() = 0;
 
   // Only our own peer takes part in a probe. The second gives nothing if none came in that time.
   virtual void send_probe(const Probe& /*probe*/) {}

@@ -106,7 +106,7 @@ void Mailroom::sort(message::Any message) {
         Error(fmt::format("the {} stopped", name_in(side_names, other(conversation_.side))),
               abort->what, abort->fix)
             .on_path(abort->is_on_path)
-            .as_lack(abort->is_lack));
+            .as_unsupported(abort->is_unsupported));
   } else {
     if (inbox_.size() == most_waiting) throw bad_message("it is out of turn");
     peer_has_closed_ = std::holds_alternative<message::Close>(message);

@@ -16,7 +16,7 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr std::uint32_t version = 1;
-constexpr std::size_t most_endpoints = 65536;
+constexpr std::size_t most_qps = 65536;
 constexpr std::size_t most_named_texts = 256;
 constexpr std::size_t most_gid_kinds = 8;
 constexpr std::size_t most_cpus = 65536;
@@ -178,46 +178,47 @@ void read(const Json& json, Hello& hello) {
   check_offer(offer);
 }
 
-void write(Json& json, const Endpoints& endpoints) {
+void write(Json& json, const QpAddresses& qp_addresses) {
   Json& list = json["endpoints"] = Json::array();
-  for (const Endpoint& endpoint : endpoints.each) {
-    list.push_back({{"lid", endpoint.lid},
-                    {"qpn", endpoint.qp_number},
-                    {"psn", endpoint.psn},
-                    {"reads", endpoint.outstanding_reads},
-                    {"rkey", endpoint.remote_key},
-                    {"address", endpoint.address}});
-    if (endpoint.srq_number != 0) list.back()["srqn"] = endpoint.srq_number;
-    if (endpoint.receive_depth != 0) list.back()["receives"] = endpoint.receive_depth;
-    if (endpoint.credits_address != 0)
-      list.back()["credits"] = {{"rkey", endpoint.credits_rkey},
-                                {"address", endpoint.credits_address}};
-    if (endpoint.gid) list.back()["gid"] = *endpoint.gid;
+  for (const QpAddress& qp_address : qp_addresses.each) {
+    list.push_back({{"lid", qp_address.lid},
+                    {"qpn", qp_address.qp_number},
+                    {"psn", qp_address.psn},
+                    {"reads", qp_address.outstanding_reads},
+                    {"rkey", qp_address.rkey},
+                    {"address", qp_address.address}});
+    if (qp_address.srq_number != 0) list.back()["srqn"] = qp_address.srq_number;
+    if (qp_address.receive_depth != 0) list.back()["receives"] = qp_address.receive_depth;
+    if (qp_address.credits_address != 0)
+      list.back()["credits"] = {{"rkey", qp_address.credits_rkey},
+                                {"address", qp_address.credits_address}};
+    if (qp_address.gid) list.back()["gid"] = *qp_address.gid;
   }
 }
-void read(const Json& json, Endpoints& endpoints) {
+void read(const Json& json, QpAddresses& qp_addresses) {
   const Json& list = json.at("endpoints");
-  if (!list.is_array() || list.size() > most_endpoints) throw bad_message("too many queue pairs");
+  if (!list.is_array() || list.size() > most_qps) throw bad_message("too many queue pairs");
   for (const Json& entry : list) {
-    Endpoint endpoint{.lid = whole<std::uint16_t>(entry.at("lid")),
-                      .qp_number = whole<std::uint32_t>(entry.at("qpn"), Endpoint::largest_number),
-                      .psn = whole<std::uint32_t>(entry.at("psn"), Endpoint::largest_number),
-                      .outstanding_reads = whole<std::uint8_t>(entry.at("reads")),
-                      .remote_key = whole<std::uint32_t>(entry.at("rkey")),
-                      .address = whole<std::uint64_t>(entry.at("address"))};
-    if (entry.contains("srqn")) endpoint.srq_number = whole<std::uint32_t>(entry["srqn"]);
+    QpAddress qp_address{
+        .lid = whole<std::uint16_t>(entry.at("lid")),
+        .qp_number = whole<std::uint32_t>(entry.at("qpn"), QpAddress::largest_number),
+        .psn = whole<std::uint32_t>(entry.at("psn"), QpAddress::largest_number),
+        .outstanding_reads = whole<std::uint8_t>(entry.at("reads")),
+        .rkey = whole<std::uint32_t>(entry.at("rkey")),
+        .address = whole<std::uint64_t>(entry.at("address"))};
+    if (entry.contains("srqn")) qp_address.srq_number = whole<std::uint32_t>(entry["srqn"]);
     if (entry.contains("receives"))
-      endpoint.receive_depth = whole<std::uint32_t>(entry["receives"]);
+      qp_address.receive_depth = whole<std::uint32_t>(entry["receives"]);
     if (const auto credits = entry.find("credits"); credits != entry.end()) {
-      endpoint.credits_rkey = whole<std::uint32_t>(credits->at("rkey"));
-      endpoint.credits_address = whole<std::uint64_t>(credits->at("address"));
+      qp_address.credits_rkey = whole<std::uint32_t>(credits->at("rkey"));
+      qp_address.credits_address = whole<std::uint64_t>(credits->at("address"));
     }
     if (const auto gid = entry.find("gid"); gid != entry.end()) {
       std::size_t index = 0;
-      for (std::uint8_t& byte : endpoint.gid.emplace())
+      for (std::uint8_t& byte : qp_address.gid.emplace())
         byte = whole<std::uint8_t>(gid->at(index++));
     }
-    endpoints.each.push_back(endpoint);
+    qp_addresses.each.push_back(qp_address);
   }
 }
 
@@ -275,7 +276,7 @@ void write(Json& json, const Probe& probe) {
   json = {{"qpn", probe.qp_number}, {"secret", probe.secret}};
 }
 void read(const Json& json, Probe& probe) {
-  probe = {.qp_number = whole<std::uint32_t>(json.at("qpn"), Endpoint::largest_number),
+  probe = {.qp_number = whole<std::uint32_t>(json.at("qpn"), QpAddress::largest_number),
            .secret = whole<std::uint64_t>(json.at("secret"))};
 }
 
@@ -347,14 +348,14 @@ void write(Json& json, const Abort& abort) {
           {"fix", abort.fix},
           {"good", abort.is_good_end},
           {"path", abort.is_on_path},
-          {"unsupported", abort.is_lack}};
+          {"unsupported", abort.is_unsupported}};
 }
 void read(const Json& json, Abort& abort) {
   abort = {.what = printable(json.at("what").get<std::string>()),
            .fix = printable(json.at("fix").get<std::string>()),
            .is_good_end = json.value("good", false),
            .is_on_path = json.value("path", false),
-           .is_lack = json.value("unsupported", false)};
+           .is_unsupported = json.value("unsupported", false)};
 }
 
 void write(Json& json, const Sounding& sounding) {
@@ -362,7 +363,7 @@ void write(Json& json, const Sounding& sounding) {
 }
 
 void read(const Json& json, Sounding& sounding) {
-  sounding = {.qp_number = whole<std::uint32_t>(json.at("qpn"), Endpoint::largest_number),
+  sounding = {.qp_number = whole<std::uint32_t>(json.at("qpn"), QpAddress::largest_number),
               .small = whole<std::uint8_t>(json.at("small")),
               .large = whole<std::uint8_t>(json.at("large"))};
 }

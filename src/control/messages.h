@@ -14,15 +14,15 @@ namespace perftest::message {
 
 inline constexpr std::size_t most_bytes = 16 * mebibyte;
 inline constexpr std::size_t deepest_nesting = 8;
-// The largest list of endpoints has 1.7 million. Each takes far more memory than its text.
+// The largest list of QP addresses has 1.7 million. Each takes far more memory than its text.
 inline constexpr std::size_t most_values = 2'000'000;
 
 struct Heartbeat {};
 struct Hello {
   Introduction introduction;
 };
-struct Endpoints {
-  std::vector<Endpoint> each;
+struct QpAddresses {
+  std::vector<QpAddress> each;
 };
 struct Connected {};
 struct Ready {
@@ -55,11 +55,11 @@ struct Abort {
   std::string fix;
   bool is_good_end = false;
   bool is_on_path = false;
-  bool is_lack = false;
+  bool is_unsupported = false;
 };
 
-using Any = std::variant<Heartbeat, Hello, Endpoints, Connected, Ready, Time, Start, Done, Results,
-                         Close, Abort, Sounding, Credit, Probe>;
+using Any = std::variant<Heartbeat, Hello, QpAddresses, Connected, Ready, Time, Start, Done,
+                         Results, Close, Abort, Sounding, Credit, Probe>;
 
 [[nodiscard]] std::string frame(const Any& message);
 

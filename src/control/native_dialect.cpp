@@ -38,8 +38,8 @@ class NativeDialect final : public Dialect {
     role_ = plan.role;
   }
 
-  std::vector<Endpoint> exchange_endpoints(std::span<const Endpoint> own) override {
-    auto theirs = exchange(message::Endpoints{{own.begin(), own.end()}}).each;
+  std::vector<QpAddress> exchange_addresses(std::span<const QpAddress> own) override {
+    auto theirs = exchange(message::QpAddresses{{own.begin(), own.end()}}).each;
     if (theirs.size() != own.size())
       throw bad_message(fmt::format("{} queue pairs for our {}", theirs.size(), own.size()));
     return theirs;
@@ -47,7 +47,7 @@ class NativeDialect final : public Dialect {
 
   void synchronise() override { exchange(message::Connected{}); }
 
-  std::vector<Endpoint> connected() override {
+  std::vector<QpAddress> connected() override {
     synchronise();
     return {};
   }
@@ -119,7 +119,7 @@ class NativeDialect final : public Dialect {
                                   .fix = reason.fix(),
                                   .is_good_end = conversation_.stop->is_good_end(),
                                   .is_on_path = reason.is_on_path(),
-                                  .is_lack = reason.is_lack()});
+                                  .is_unsupported = reason.is_unsupported()});
   }
 
   [[nodiscard]] int watched() const override { return mailroom_.watched(); }

@@ -63,7 +63,7 @@ class PerftestDialect final : public Dialect {
     theirs.reorders = !owes_block_ && wire::block_offers_reorder(exchange_blocks());
   }
 
-  std::vector<Endpoint> exchange_endpoints(std::span<const Endpoint> own) override {
+  std::vector<QpAddress> exchange_addresses(std::span<const QpAddress> own) override {
     own_.assign(own.begin(), own.end());
     play(script_.before_connecting);
     return theirs_;
@@ -71,7 +71,7 @@ class PerftestDialect final : public Dialect {
 
   void synchronise() override { static_cast<void>(exchange_address({})); }
 
-  std::vector<Endpoint> connected() override {
+  std::vector<QpAddress> connected() override {
     play(script_.after_connecting);
     return theirs_;
   }
@@ -242,7 +242,7 @@ class PerftestDialect final : public Dialect {
     return address.substr(theirs.size() == wire::short_block_bytes ? mask_bytes : 0);
   }
 
-  Endpoint exchange_record(const Endpoint& own) {
+  QpAddress exchange_record(const QpAddress& own) {
     constexpr double first_with_long_record = 6.29;
     std::size_t bytes = parse_number(version_) >= first_with_long_record ? wire::record_bytes
                                                                          : wire::short_record_bytes;
@@ -257,7 +257,7 @@ class PerftestDialect final : public Dialect {
     return wire::decode_record(theirs);
   }
 
-  Endpoint exchange_address(const Endpoint& own) {
+  QpAddress exchange_address(const QpAddress& own) {
     if (channel_.is_linked()) return exchange_record(own);
     const std::string address = wire::encode_address(own);
     const std::string rest =
@@ -280,7 +280,7 @@ class PerftestDialect final : public Dialect {
   // Before 6.28 nothing is compared, so a different -q shows only as addresses out of turn.
   void exchange_addresses(std::size_t count) {
     for (std::size_t index = 0; index < count; ++index) {
-      const Endpoint theirs = exchange_address(own_[index]);
+      const QpAddress theirs = exchange_address(own_[index]);
       const bool repeats_first = index > 0 && theirs.qp_number == theirs_.front().qp_number;
       if (index == theirs_.size()) theirs_.push_back(theirs);
       // A DC target has no number at first.
@@ -341,8 +341,8 @@ class PerftestDialect final : public Dialect {
   bool owes_block_ = false;
   bool waits_for_run_ = false;
   bool reads_report_ = true;
-  std::vector<Endpoint> own_;
-  std::vector<Endpoint> theirs_;
+  std::vector<QpAddress> own_;
+  std::vector<QpAddress> theirs_;
   Tally own_tally_;
   Tally their_tally_;
 

@@ -98,60 +98,60 @@ std::size_t address_bytes(std::string_view prefix) {
   return prefix.at(address_prefix_bytes - 1) == ':' ? gid_address_bytes : plain_address_bytes;
 }
 
-std::string encode_address(const Endpoint& endpoint) {
-  std::string record = fmt::format("{:04x}:{:04x}:{:06x}:{:06x}:{:08x}:{:016x}:", endpoint.lid,
-                                   endpoint.outstanding_reads, endpoint.qp_number, endpoint.psn,
-                                   endpoint.remote_key, endpoint.address);
-  if (endpoint.gid)
-    for (const unsigned byte : *endpoint.gid) record += fmt::format("{:02x}:", byte);
-  record += fmt::format("{:08x}{}", endpoint.srq_number, endpoint.gid ? ":" : "");
+std::string encode_address(const QpAddress& qp_address) {
+  std::string record = fmt::format("{:04x}:{:04x}:{:06x}:{:06x}:{:08x}:{:016x}:", qp_address.lid,
+                                   qp_address.outstanding_reads, qp_address.qp_number,
+                                   qp_address.psn, qp_address.rkey, qp_address.address);
+  if (qp_address.gid)
+    for (const unsigned byte : *qp_address.gid) record += fmt::format("{:02x}:", byte);
+  record += fmt::format("{:08x}{}", qp_address.srq_number, qp_address.gid ? ":" : "");
   return record + '\0';
 }
 
-Endpoint decode_address(std::string_view record) {
+QpAddress decode_address(std::string_view record) {
   Fields fields(record);
-  Endpoint endpoint;
-  endpoint.lid = fields.next<std::uint16_t>(4);
-  endpoint.outstanding_reads = fields.next<std::uint32_t>(4);
-  endpoint.qp_number = fields.next<std::uint32_t>(6);
-  endpoint.psn = fields.next<std::uint32_t>(6);
-  endpoint.remote_key = fields.next<std::uint32_t>(8);
-  endpoint.address = fields.next<std::uint64_t>(16);
+  QpAddress qp_address;
+  qp_address.lid = fields.next<std::uint16_t>(4);
+  qp_address.outstanding_reads = fields.next<std::uint32_t>(4);
+  qp_address.qp_number = fields.next<std::uint32_t>(6);
+  qp_address.psn = fields.next<std::uint32_t>(6);
+  qp_address.rkey = fields.next<std::uint32_t>(8);
+  qp_address.address = fields.next<std::uint64_t>(16);
   if (record.size() == gid_address_bytes)
-    for (std::uint8_t& byte : endpoint.gid.emplace()) byte = fields.next<std::uint8_t>(2);
-  endpoint.srq_number = fields.next<std::uint32_t>(8, endpoint.gid ? ':' : '\0');
-  return endpoint;
+    for (std::uint8_t& byte : qp_address.gid.emplace()) byte = fields.next<std::uint8_t>(2);
+  qp_address.srq_number = fields.next<std::uint32_t>(8, qp_address.gid ? ':' : '\0');
+  return qp_address;
 }
 
-std::string encode_record(const Endpoint& endpoint, std::optional<std::uint8_t> gid_index,
+std::string encode_record(const QpAddress& qp_address, std::optional<std::uint8_t> gid_index,
                           std::size_t bytes) {
   std::string record;
-  for (const std::uint32_t field : {std::uint32_t{endpoint.lid}, endpoint.outstanding_reads,
-                                    endpoint.qp_number, endpoint.psn, endpoint.remote_key, 0U})
+  for (const std::uint32_t field : {std::uint32_t{qp_address.lid}, qp_address.outstanding_reads,
+                                    qp_address.qp_number, qp_address.psn, qp_address.rkey, 0U})
     record += big_endian(field);
-  record += big_endian(endpoint.address) + std::string(bytes - short_record_bytes, '\0');
-  for (const std::uint8_t byte : endpoint.gid.value_or(Gid{})) record += static_cast<char>(byte);
-  return record + big_endian(endpoint.srq_number) +
-         big_endian(endpoint.gid && gid_index ? *gid_index : UINT32_MAX);
+  record += big_endian(qp_address.address) + std::string(bytes - short_record_bytes, '\0');
+  for (const std::uint8_t byte : qp_address.gid.value_or(Gid{})) record += static_cast<char>(byte);
+  return record + big_endian(qp_address.srq_number) +
+         big_endian(qp_address.gid && gid_index ? *gid_index : UINT32_MAX);
 }
 
 // Its fields are wider than their values, and with -R it may be all zeros.
-Endpoint decode_record(std::string_view record) {
+QpAddress decode_record(std::string_view record) {
   const auto word = [&](std::size_t offset) {
     return static_cast<std::uint32_t>(field_in(record, offset, 4));
   };
   const std::size_t gid_at = record.size() - 24;
-  Endpoint endpoint{.lid = static_cast<std::uint16_t>(word(0)),
-                    .qp_number = word(8) & Endpoint::largest_number,
-                    .psn = word(12) & Endpoint::largest_number,
-                    .outstanding_reads = word(4),
-                    .remote_key = word(16),
-                    .address = field_in(record, 24, 8),
-                    .srq_number = word(gid_at + 16)};
+  QpAddress qp_address{.lid = static_cast<std::uint16_t>(word(0)),
+                       .qp_number = word(8) & QpAddress::largest_number,
+                       .psn = word(12) & QpAddress::largest_number,
+                       .outstanding_reads = word(4),
+                       .rkey = word(16),
+                       .address = field_in(record, 24, 8),
+                       .srq_number = word(gid_at + 16)};
   if (const std::string_view gid = record.substr(gid_at, sizeof(Gid));
       word(gid_at + 20) != UINT32_MAX && gid.find_first_not_of('\0') != std::string_view::npos)
-    std::memcpy(endpoint.gid.emplace().data(), gid.data(), gid.size());
-  return endpoint;
+    std::memcpy(qp_address.gid.emplace().data(), gid.data(), gid.size());
+  return qp_address;
 }
 
 std::string encode_block(const Plan& plan) {

@@ -10,7 +10,7 @@
 
 #include "measure/result.h"
 #include "parameters/plan.h"
-#include "resources/endpoint.h"
+#include "resources/qp_address.h"
 
 // The bytes of perftest's messages, and their order. docs/protocol.md names them K, N and R.
 namespace perftest::wire {
@@ -18,15 +18,15 @@ namespace perftest::wire {
 // K: one QP's address. Its first bytes tell which of its two lengths it has.
 inline constexpr std::size_t address_prefix_bytes = 53;
 [[nodiscard]] std::size_t address_bytes(std::string_view prefix);
-[[nodiscard]] std::string encode_address(const Endpoint& endpoint);
-[[nodiscard]] Endpoint decode_address(std::string_view record);
+[[nodiscard]] std::string encode_address(const QpAddress& qp_address);
+[[nodiscard]] QpAddress decode_address(std::string_view record);
 
 // Over rdma_cm it is binary, and longer from 6.29.
 inline constexpr std::size_t short_record_bytes = 56;
 inline constexpr std::size_t record_bytes = 64;
-[[nodiscard]] std::string encode_record(const Endpoint& endpoint,
+[[nodiscard]] std::string encode_record(const QpAddress& qp_address,
                                         std::optional<std::uint8_t> gid_index, std::size_t bytes);
-[[nodiscard]] Endpoint decode_record(std::string_view record);
+[[nodiscard]] QpAddress decode_record(std::string_view record);
 
 // N: the parameter block of 6.28 and later. It is shorter in a build without libmlx5.
 inline constexpr std::size_t block_bytes = 320;

@@ -17,11 +17,11 @@ class SilentDialect final : public Dialect {
     return {.offer = std::move(offer)};
   }
   void agree(const Plan& /*plan*/, Offer& /*theirs*/) override {}
-  std::vector<Endpoint> exchange_endpoints(std::span<const Endpoint> own) override {
+  std::vector<QpAddress> exchange_addresses(std::span<const QpAddress> own) override {
     return {own.begin(), own.end()};
   }
   void synchronise() override {}
-  std::vector<Endpoint> connected() override { return {}; }
+  std::vector<QpAddress> connected() override { return {}; }
   void end_endless_run(const Tally& /*own*/) override {}
   Instant ready(Step /*step*/) override { return steady_now(); }
   void done_sending(const std::vector<std::uint64_t>& /*by_thread*/) override {}

@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "base/copier.h"
+#include "devices/completion_timestamps.h"
 #include "devices/raw_port.h"
-#include "devices/stamps.h"
 
 namespace perftest {
 
@@ -38,10 +38,10 @@ struct Memory {
   const Copier* copier = nullptr;  // for memory that the CPU must not touch
 };
 
-struct CqPlace {
+struct CqOptions {
   std::uint32_t vector = 0;
-  ibv_pd* lockless_domain = nullptr;
-  bool is_stamped = false;
+  ibv_pd* lockless_pd = nullptr;
+  bool has_timestamps = false;
 };
 
 // Every verbs call that does not dispatch through the context; posting and polling do, so loops
@@ -62,32 +62,32 @@ class Device {
   [[nodiscard]] virtual RawPort* raw() { return nullptr; }
 
   // Null for a device that has no timestamps.
-  [[nodiscard]] virtual std::unique_ptr<Stamps> stamps() const { return nullptr; }
+  [[nodiscard]] virtual std::unique_ptr<CompletionTimestamps> timestamps() const { return nullptr; }
   // libibverbs' own context, for what no built-in device has: XRC, multicast, providers' calls.
   [[nodiscard]] virtual ibv_context* verbs() const { return nullptr; }
 
-  virtual ibv_pd* create_domain() = 0;
+  virtual ibv_pd* create_pd() = 0;
   // A parent domain with a thread domain, for objects that one thread alone uses.
-  virtual ibv_pd* create_lockless_domain(ibv_pd* /*domain*/) {
+  virtual ibv_pd* create_lockless_pd(ibv_pd* /*domain*/) {
     errno = EOPNOTSUPP;
     return nullptr;
   }
-  virtual ibv_mr* register_memory(ibv_pd* domain, Memory memory, unsigned access) = 0;
+  virtual ibv_mr* register_memory(ibv_pd* pd, Memory memory, unsigned access) = 0;
   virtual ibv_comp_channel* create_channel() = 0;
   // A built-in device has one vector, and no locks.
-  virtual ibv_cq* create_cq(std::uint32_t entries, ibv_comp_channel* channel, CqPlace place) = 0;
-  virtual ibv_srq* create_srq(ibv_pd* domain, ibv_srq_init_attr& attributes) = 0;
+  virtual ibv_cq* create_cq(std::uint32_t entries, ibv_comp_channel* channel, CqOptions place) = 0;
+  virtual ibv_srq* create_srq(ibv_pd* pd, ibv_srq_init_attr& attributes) = 0;
   virtual ibv_qp* create_qp(ibv_qp_init_attr_ex& attributes) = 0;
-  virtual ibv_ah* create_address(ibv_pd* domain, ibv_ah_attr& attributes) = 0;
+  virtual ibv_ah* create_ah(ibv_pd* pd, ibv_ah_attr& attributes) = 0;
 
   // Null unless the QP was made with send_ops_flags.
-  virtual ibv_qp_ex* builder_of(ibv_qp* qp) = 0;
+  virtual ibv_qp_ex* qp_ex_of(ibv_qp* qp) = 0;
   virtual int modify(ibv_qp* qp, ibv_qp_attr& attributes, int mask) = 0;
   // Reads and acknowledges one event from a channel whose descriptor is readable.
   virtual ibv_cq* take_event(ibv_comp_channel* channel) = 0;
 
-  virtual void destroy(ibv_pd* domain) noexcept = 0;
-  virtual void destroy(ibv_mr* region) noexcept = 0;
+  virtual void destroy(ibv_pd* pd) noexcept = 0;
+  virtual void destroy(ibv_mr* mr) noexcept = 0;
   virtual void destroy(ibv_comp_channel* channel) noexcept = 0;
   virtual void destroy(ibv_cq* cq) noexcept = 0;
   virtual void destroy(ibv_srq* srq) noexcept = 0;

@@ -24,7 +24,7 @@ constexpr InlineDefaults up_to(std::uint32_t bytes) {
 
 // Recent kernels give mlx5's `max_qp_wr` for the largest work request, which is four times ours.
 constexpr Quirks mlx5{.inline_defaults = usual,
-                      .prefers_builder = true,
+                      .prefers_qp_ex = true,
                       .is_mlx5 = true,
                       .known_queue_depth = 32768,
                       .counts_grh = true,
@@ -34,8 +34,8 @@ constexpr Quirks mlx5{.inline_defaults = usual,
 // OUI as their vendor and some the PCI id, so distinctive part numbers stand alone.
 // clang-format off
 constexpr auto families = std::to_array<Family>({
-  {soft_vendor, 0, any, {.inline_defaults = usual, .prefers_builder = true, .counts_grh = true}},
-  {0xffffff, 0, any,    {.prefers_builder = true, .in_kernel_software = true,
+  {soft_vendor, 0, any, {.inline_defaults = usual, .prefers_qp_ex = true, .counts_grh = true}},
+  {0xffffff, 0, any,    {.prefers_qp_ex = true, .in_kernel_software = true,
                          .counts_grh = true}},                                   // rxe
   {0x626d74, 0, any,    {.in_kernel_software = true}},                           // siw
   {0x1425, 0, any,      {.inline_defaults = usual}},                             // Chelsio
@@ -43,9 +43,9 @@ constexpr auto families = std::to_array<Family>({
   {0x209b, 0x1000, 0x1000, {.inline_defaults = usual}},                          // TCU1
   {0x8086, 14289, 14289, {.inline_defaults = up_to(48)}},                        // Intel X722
   {0x8086, 0, any,      {.inline_defaults = up_to(101)}},
-  {0x1f67, 0x1021, 0x1021, {.inline_defaults = up_to(64), .prefers_builder = true}},  // Yunsilicon
-  {0x1f67, 0x1023, 0x1023, {.inline_defaults = up_to(64), .prefers_builder = true}},
-  {0x1f67, 0, any,      {.inline_defaults = up_to(32), .prefers_builder = true}},
+  {0x1f67, 0x1021, 0x1021, {.inline_defaults = up_to(64), .prefers_qp_ex = true}},  // Yunsilicon
+  {0x1f67, 0x1023, 0x1023, {.inline_defaults = up_to(64), .prefers_qp_ex = true}},
+  {0x1f67, 0, any,      {.inline_defaults = up_to(32), .prefers_qp_ex = true}},
   {0x1f0f, 0x1047, 0x1610, {.inline_defaults = {465, 465, 434}}},                // Nebula
   {0x1f0f, 0x3500, 0x350a, {.inline_defaults = {465, 465, 434}}},
   {0x1f0f, 0, any,      {.inline_defaults = {32, 32, 0}}},
@@ -54,10 +54,10 @@ constexpr auto families = std::to_array<Family>({
   {0x1077, 32880, 33168, {.inline_defaults = usual}},
   {any, 1824, 1824,     {.inline_defaults = usual}},                             // Emulex
   {any, 4223, 4223,     {.inline_defaults = up_to(96)}},                         // Alibaba ERDMA
-  {any, 61344, 61359,   {.inline_defaults = up_to(32), .prefers_builder = true,
+  {any, 61344, 61359,   {.inline_defaults = up_to(32), .prefers_qp_ex = true,
                          .signals_every_send = true, .has_connections = false,
                          .rate_source = RateSource::efa}},                       // AWS EFA
-  {any, 41506, 41519,   {.inline_defaults = up_to(32), .prefers_builder = true}},  // HiSilicon
+  {any, 41506, 41519,   {.inline_defaults = up_to(32), .prefers_qp_ex = true}},  // HiSilicon
   {any, 25408, 26478,   {.inline_defaults = usual, .counts_grh = true}},         // ConnectX, -2
   {any, 4099, 4104,     {.inline_defaults = usual, .largest_default_mtu = 2048,
                          .counts_grh = true}},                                   // ConnectX-3

@@ -20,7 +20,7 @@ enum class RateSource : std::uint8_t {
 // What cannot be asked of a device. As it stands: one that we know nothing of.
 struct Quirks {
   InlineDefaults inline_defaults{.write = 0, .send = 0, .datagram = 0};
-  bool prefers_builder = false;
+  bool prefers_qp_ex = false;
   bool signals_every_send = false;
   bool in_kernel_software = false;
   bool is_mlx5 = false;

@@ -109,19 +109,19 @@ Cpus Topology::mask() const {
 }
 
 Placement Topology::place(const Cpus& inherited, std::optional<unsigned> device_node, Seat seat,
-                          const PlacementWish& wish) const {
+                          const PlacementSelector& selector) const {
   const Cpus allowed = cpus_of(hwloc_topology_get_allowed_cpuset(topology_.get()));
-  if (wish.cpus && !std::ranges::includes(allowed, *wish.cpus))
-    throw Error("--pin_cores cannot be " + show_cpus(*wish.cpus),
+  if (selector.cpus && !std::ranges::includes(allowed, *selector.cpus))
+    throw Error("--pin_cores cannot be " + show_cpus(*selector.cpus),
                 "this process may use only " + show_cpus(allowed));
-  const Cpus& mask = wish.cpus ? *wish.cpus : inherited;
+  const Cpus& mask = selector.cpus ? *selector.cpus : inherited;
   Placement placement{.traffic = mask};
   const auto nodes = group_by(topology_.get(), HWLOC_OBJ_NUMANODE, mask);
-  if (wish.numa_node) {
-    placement = {.traffic = cpus_on_node(topology_.get(), *wish.numa_node, mask, allowed),
-                 .numa_node = wish.numa_node,
+  if (selector.numa_node) {
+    placement = {.traffic = cpus_on_node(topology_.get(), *selector.numa_node, mask, allowed),
+                 .numa_node = selector.numa_node,
                  .binds_memory = true};
-  } else if (nodes.size() > 1 && wish.follows_device && !wish.cpus &&
+  } else if (nodes.size() > 1 && selector.follows_device && !selector.cpus &&
              std::ranges::includes(mask, allowed)) {
     // The two ends of a device with no node of its own are at least kept on one.
     if (!device_node && seat != Seat::alone) device_node = nodes.front().first;

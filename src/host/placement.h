@@ -33,7 +33,7 @@ struct Placement {
 };
 
 // What the user has said of it.
-struct PlacementWish {
+struct PlacementSelector {
   std::optional<Cpus> cpus;
   std::optional<unsigned> numa_node;
   bool follows_device = true;
@@ -49,7 +49,7 @@ class Topology {
 
   // Near the device, unless the user has narrowed the mask or has a wish.
   [[nodiscard]] Placement place(const Cpus& inherited, std::optional<unsigned> device_node,
-                                Seat seat, const PlacementWish& wish = {}) const;
+                                Seat seat, const PlacementSelector& selector = {}) const;
 
   // One CPU of each core first, and then their siblings.
   [[nodiscard]] std::vector<unsigned> in_spreading_order(const Cpus& cpus) const;

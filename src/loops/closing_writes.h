@@ -33,10 +33,10 @@ class ClosingWrites {
     const std::uint64_t asked = bench_.pulse->peer_credits().closing_asked;
     if (asked == answered_ || asked == no_more) return;
     bench_.stop->throw_if_raised();
-    for (const Lane& lane : bench_.lanes->each) post(lane);
-    for (std::size_t completed = 0; completed < bench_.lanes->each.size();) {
+    for (const QpContext& lane : bench_.lanes->qps) post(lane);
+    for (std::size_t completed = 0; completed < bench_.lanes->qps.size();) {
       bench_.stop->throw_if_raised();
-      for (const ibv_wc& completion : poll(bench_.lanes->sent, completions_)) {
+      for (const ibv_wc& completion : poll(bench_.lanes->send_cq, completions_)) {
         check_status(completion);
         ++completed;
       }
@@ -46,11 +46,11 @@ class ClosingWrites {
   }
 
  private:
-  void post(const Lane& lane) const {
+  void post(const QpContext& lane) const {
     post_control_write(lane.qp,
-                       {.source = {.addr = lane.source, .length = bytes_, .lkey = lane.source_key},
+                       {.source = {.addr = lane.send_buf, .length = bytes_, .lkey = lane.send_lkey},
                         .remote_address = lane.remote,
-                        .remote_key = lane.remote_key});
+                        .rkey = lane.rkey});
   }
 
   Bench bench_;

@@ -13,13 +13,13 @@ class Echo final : public Traffic {
   Echo(const Bench& bench, const Round& round)
       : bench_(bench),
         round_(round),
-        lane_(bench.lanes->each.front()),
+        lane_(bench.lanes->qps.front()),
         poster_(lane_, round.message, 1),
         marks_(round) {
     if (bench.slot_receives != nullptr)
       bench.slot_receives->prime(round.ring, endless);
     else
-      marks_.clear(lane_.landing);
+      marks_.clear(lane_.recv_buf);
   }
 
   void lead(Ticks /*start*/) override {}
@@ -31,7 +31,7 @@ class Echo final : public Traffic {
   }
 
   bool step() {
-    const std::span<const ibv_wc> done = poll(bench_.lanes->sent, completions_);
+    const std::span<const ibv_wc> done = poll(bench_.lanes->send_cq, completions_);
     for (const ibv_wc& completion : done) {
       check_status(completion);
       if (bench_.slot_receives != nullptr) bench_.slot_receives->replace(completion);
@@ -59,19 +59,19 @@ class Echo final : public Traffic {
     std::uint64_t number = echoed_;
     if (SlotReceives* receives = bench_.slot_receives) {
       ibv_wc arrival{};
-      if (!poll_one(bench_.lanes->received, arrival)) return false;
+      if (!poll_one(bench_.lanes->recv_cq, arrival)) return false;
       // The receive is replaced under the same label, once the echo has left it.
       echo = {.label = arrival.wr_id,
               .local = receives->payload_of(arrival),
               .bytes = std::min(echo.bytes, receives->bytes_of(arrival, echo.bytes)),
               .immediate = be32toh(arrival.imm_data)};
       number = echo.immediate;
-    } else if (!marks_.has_landed(lane_.landing, number)) {
-      if (round_.verifies) marks_.check(lane_.landing, {round_.first_lane, number});
+    } else if (!marks_.has_landed(lane_.recv_buf, number)) {
+      if (round_.verifies) marks_.check(lane_.recv_buf, {round_.first_qp, number});
       return false;
     }
     if (round_.message.operation == Operation::write) {
-      echo.local = lane_.landing + round_.ring.offset_of(number);
+      echo.local = lane_.recv_buf + round_.ring.offset_of(number);
       echo.remote = lane_.remote + round_.ring.offset_of(number);
     }
     poster_.add(echo);
@@ -83,7 +83,7 @@ class Echo final : public Traffic {
 
   Bench bench_;
   Round round_;
-  Lane lane_;
+  QpContext lane_;
   SlotPoster poster_;
   RingMarks marks_;
   std::uint32_t in_flight_ = 0;

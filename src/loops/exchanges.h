@@ -23,7 +23,7 @@ class Fetch {
   static constexpr bool can_lose = false;
 
   Fetch(const Bench& bench, const Round& round)
-      : poster_(bench.lanes->each.front(), round.message), completions_(bench.lanes->sent) {}
+      : poster_(bench.lanes->qps.front(), round.message), completions_(bench.lanes->send_cq) {}
 
   void send() { poster_.post(0); }
   [[nodiscard]] bool sent() const { return true; }
@@ -60,10 +60,10 @@ class Volley {
 
  protected:
   Volley(const Bench& bench, const Round& round, std::uint32_t sent_at, std::uint32_t lands_at)
-      : poster_(bench.lanes->each.front(), round.message),
-        completions_(bench.lanes->sent),
-        outgoing_(pointer_to<std::uint8_t>(bench.lanes->each.front().source + sent_at)),
-        incoming_(pointer_to<std::uint8_t>(bench.lanes->each.front().landing + lands_at)),
+      : poster_(bench.lanes->qps.front(), round.message),
+        completions_(bench.lanes->send_cq),
+        outgoing_(pointer_to<std::uint8_t>(bench.lanes->qps.front().send_buf + sent_at)),
+        incoming_(pointer_to<std::uint8_t>(bench.lanes->qps.front().recv_buf + lands_at)),
         leads_(round.role.leads) {
     // An earlier round of this size left its last number. perftest may have sent its first already.
     if (round.role.peer == PeerKind::perftest_ng && !round.has_gpu) *incoming_ = 0;
@@ -128,7 +128,7 @@ class SendPingPong : public Volley<Poster> {
   SendPingPong(const Bench& bench, const Round& round)
       : Volley<Poster>(bench, round, 0, bench.receives->payload_offset()),
         receives_(bench.receives),
-        arrivals_(bench.lanes->received),
+        arrivals_(bench.lanes->recv_cq),
         numbered_(!round.reliable && round.role.peer == PeerKind::perftest_ng && !round.has_gpu) {
     if (!numbered_) this->send_no_numbers();
     receives_->prime(round.message.bytes, {},

@@ -51,7 +51,7 @@ void fail_send(int code, const ibv_qp* qp, ibv_wr_opcode opcode) {
     throw Error(fmt::format("{} refused a {} with immediate data", device->name,
                             is_send ? "send" : "write"),
                 "iWARP leaves that to each adapter", "run the test without immediate data")
-        .as_lack();
+        .as_unsupported();
   fail_post(code);
 }
 

@@ -12,12 +12,12 @@ namespace perftest {
 
 // A message goes from its slot to the same slot of the peer. Atomics all act on the first word,
 // which so counts them: each returns its own number.
-[[nodiscard]] inline Transfer transfer_for(const Lane& lane, const Round& round,
+[[nodiscard]] inline Transfer transfer_for(const QpContext& lane, const Round& round,
                                            std::uint64_t number) {
   const Operation operation = round.message.operation;
   const std::uint64_t offset = round.ring.offset_of(number);
   return {.label = number,
-          .local = lane.source + offset,
+          .local = lane.send_buf + offset,
           .remote = lane.remote + (is_atomic(operation) ? 0 : offset),
           .bytes = round.message.bytes,
           .operand = operation == Operation::compare_swap ? number : 1,
@@ -25,10 +25,10 @@ namespace perftest {
 }
 
 // What a read or an atomic has brought.
-inline void check_fetched(const Lane& lane, const Round& round, MessageName name,
+inline void check_fetched(const QpContext& lane, const Round& round, MessageName name,
                           const Pattern& pattern) {
   const std::byte* const slot =
-      read_from(lane, lane.source + round.ring.offset_of(name.sequence), round.message.bytes);
+      read_from(lane, lane.send_buf + round.ring.offset_of(name.sequence), round.message.bytes);
   if (!is_atomic(round.message.operation)) {
     check_content(name, pattern, slot, round.message.bytes);
     return;

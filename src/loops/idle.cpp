@@ -18,7 +18,7 @@ void arm(ibv_cq* cq) {
 }  // namespace
 
 // Two spinners on one core would otherwise take a scheduler's tick for each hop.
-Idle::Idle(const Lanes& lanes, const Clock& clock, const Stop& stop, const Pulse& pulse,
+Idle::Idle(const QpSet& lanes, const Clock& clock, const Stop& stop, const Pulse& pulse,
            bool yields)
     : lanes_(&lanes),
       clock_(&clock),
@@ -26,8 +26,8 @@ Idle::Idle(const Lanes& lanes, const Clock& clock, const Stop& stop, const Pulse
       pulse_(&pulse),
       yield_after_(yields ? clock.rate().ticks(std::chrono::microseconds(50)) : Ticks::never()) {
   if (lanes.events == nullptr) return;
-  arm(lanes.sent);
-  if (lanes.received != nullptr) arm(lanes.received);
+  arm(lanes.send_cq);
+  if (lanes.recv_cq != nullptr) arm(lanes.recv_cq);
 }
 
 Ticks Idle::rest(Ticks since) const {

@@ -5,15 +5,15 @@
 #include "base/pulse.h"
 #include "base/stop.h"
 #include "measure/clock.h"
-#include "resources/lanes.h"
+#include "resources/qp_set.h"
 
 namespace perftest {
 
 // What a loop does when it has polled `polls()` times and found nothing.
 class Idle {
  public:
-  // With a completion channel in `lanes` it sleeps, whatever `yields` says.
-  Idle(const Lanes& lanes, const Clock& clock, const Stop& stop, const Pulse& pulse, bool yields);
+  // With a completion channel in `QPs` it sleeps, whatever `yields` says.
+  Idle(const QpSet& lanes, const Clock& clock, const Stop& stop, const Pulse& pulse, bool yields);
 
   [[nodiscard]] std::uint32_t polls() const { return lanes_->events != nullptr ? 1 : 1024; }
 
@@ -23,7 +23,7 @@ class Idle {
  private:
   void sleep() const;
 
-  const Lanes* lanes_;
+  const QpSet* lanes_;
   const Clock* clock_;
   const Stop* stop_;
   const Pulse* pulse_;

@@ -16,10 +16,10 @@ struct Message {
   std::uint32_t bytes = 0;
   bool is_inline = false;
   bool datagram = false;
-  Posting posting = Posting::classic;
+  Posting posting = Posting::post_send;
   bool immediate = false;
   bool names_destination = false;  // XRC, DC and SRD
-  std::uint32_t pieces = 1;
+  std::uint32_t num_sge = 1;
   Layout walk;  // with --buffer-size
   bool walks_at_random = false;
 };

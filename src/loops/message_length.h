@@ -14,7 +14,7 @@ namespace perftest {
 class MessageLength {
  public:
   explicit MessageLength(const Plan& plan)
-      : grh_bytes_(plan.workload.transport == Transport::ud ? route_header_bytes : 0),
+      : grh_bytes_(plan.workload.transport == Transport::ud ? grh_bytes : 0),
         may_omit_grh_(plan.queues.may_omit_grh),
         is_write_(plan.workload.test.verb == Verb::write),
         is_unreported_(plan.queues.omits_write_length) {}

@@ -22,7 +22,7 @@ PoisonedPlaces::~PoisonedPlaces() {
   }
 }
 
-void PoisonedPlaces::add(const Lane& lane, std::uint64_t address, std::size_t places) {
+void PoisonedPlaces::add(const QpContext& lane, std::uint64_t address, std::size_t places) {
   stretches_.push_back({&lane, address, std::vector<Word>(places, poison_)});
   sweep(stretches_.back(), Leave::poison);
 }

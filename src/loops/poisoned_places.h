@@ -5,12 +5,12 @@
 #include <cstdint>
 #include <vector>
 
-#include "resources/lanes.h"
+#include "resources/qp_set.h"
 
 namespace perftest {
 
-// Places in the landing buffers that hold a random word while this lives, so that a write to any of
-// them shows. The buffer may be the user's file, so what was there is put back.
+// Places in the receive buffer buffers that hold a random word while this lives, so that a write to
+// any of them shows. The buffer may be the user's file, so what was there is put back.
 class PoisonedPlaces {
  public:
   static constexpr std::uint32_t most_bytes = 8;
@@ -21,7 +21,7 @@ class PoisonedPlaces {
   PoisonedPlaces& operator=(const PoisonedPlaces&) = delete;
   ~PoisonedPlaces();
 
-  void add(const Lane& lane, std::uint64_t address, std::size_t places);
+  void add(const QpContext& lane, std::uint64_t address, std::size_t places);
   // Poisons them again. True if any had been written.
   bool renew();
 
@@ -29,7 +29,7 @@ class PoisonedPlaces {
   using Word = std::array<std::byte, most_bytes>;
   // Places that are near each other are read at once, since each access to a GPU is slow.
   struct Stretch {
-    const Lane* lane;
+    const QpContext* lane;
     std::uint64_t address;
     std::vector<Word> contents;  // What the poison has replaced.
   };

@@ -12,7 +12,7 @@ Receiver::Receiver(const Bench& bench, const Round& round)
     : bench_(bench),
       round_(round),
       meter_(bench.clock->rate(), round.timing),
-      expected_(round.timing ? endless : round.iterations * bench.lanes->each.size()),
+      expected_(round.timing ? endless : round.iterations * bench.lanes->qps.size()),
       running_(bench.clock->rate()),
       reporter_(ArrivalReporter::of(bench, round)),
       // perftest sends no word when its time is up.
@@ -31,7 +31,7 @@ void Receiver::expect_from(Ticks start) {
 }
 
 bool Receiver::step() {
-  const std::span<const ibv_wc> arrivals = poll(bench_.lanes->received, completions_);
+  const std::span<const ibv_wc> arrivals = poll(bench_.lanes->recv_cq, completions_);
   if (arrivals.empty()) {
     meter_.found_nothing(arrived_);
     return false;

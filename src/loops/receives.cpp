@@ -4,10 +4,10 @@
 
 namespace perftest {
 
-Receives::Receives(const Lanes& lanes, const Plan& plan)
+Receives::Receives(const QpSet& lanes, const Plan& plan)
     : list_(plan.queues.receive_list > 1 ? plan.queues.receive_list : 0),
-      shared_(lanes.shared_receives),
-      header_bytes_(plan.workload.transport == Transport::ud ? route_header_bytes : 0),
+      shared_(lanes.srq),
+      header_bytes_(plan.workload.transport == Transport::ud ? grh_bytes : 0),
       payload_offset_(
           static_cast<std::uint32_t>(round_up(header_bytes_, plan.memory.cache_line_bytes))),
       room_bytes_(plan.queues.receive_bytes),
@@ -18,12 +18,12 @@ Receives::Receives(const Lanes& lanes, const Plan& plan)
       // qedr posts immediate data on iWARP without asking whether the adapter carries it.
       needs_immediate_(plan.workload.immediate && plan.path.connects_through_cm) {
   const Queues& queues = plan.queues;
-  const auto sharers = static_cast<std::uint32_t>(shared_ != nullptr ? lanes.each.size() : 1);
-  for (const Lane& lane : lanes.each) {
+  const auto sharers = static_cast<std::uint32_t>(shared_ != nullptr ? lanes.qps.size() : 1);
+  for (const QpContext& lane : lanes.qps) {
     const bool takes_remainder = inlets_.size() < queues.receive_depth % sharers;
     inlets_.push_back({.qp = lane.qp,
-                       .key = lane.local_key,
-                       .landing = lane.landing + payload_offset_ - header_bytes_,
+                       .key = lane.lkey,
+                       .recv_buf = lane.recv_buf + payload_offset_ - header_bytes_,
                        .depth = (queues.receive_depth / sharers) + (takes_remainder ? 1 : 0)});
   }
 }

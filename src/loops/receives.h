@@ -5,8 +5,8 @@
 
 #include "loops/faults.h"
 #include "loops/message_length.h"
-#include "resources/lanes.h"
 #include "resources/layout.h"
+#include "resources/qp_set.h"
 
 namespace perftest {
 
@@ -14,9 +14,9 @@ namespace perftest {
 // behind; for the same reason every receive has room for the largest size.
 class Receives {
  public:
-  Receives(const Lanes& lanes, const Plan& plan);
+  Receives(const QpSet& lanes, const Plan& plan);
 
-  // Fills the queues for a round that brings at most `each` messages to each lane.
+  // Fills the queues for a round that brings at most `each` messages to each QP.
   void prime(std::uint32_t size, Layout layout, std::uint64_t each);
 
   // False for a late message of an earlier round.
@@ -35,21 +35,21 @@ class Receives {
     else
       write_off(arrival);
   }
-  // How many of this timed round's messages came on the second half of the lanes.
+  // How many of this timed round's messages came on the second half of the QPs.
   [[nodiscard]] std::uint64_t second_half() const;
 
   // The next round replaces it.
   void write_off(const ibv_wc& arrival) { --inlets_[arrival.wr_id].posted; }
 
-  // Where in a lane's landing the message itself starts: on a cache line, as in perftest.
+  // Where in a QP's receive buffer the message itself starts: on a cache line, as in perftest.
   [[nodiscard]] std::uint32_t payload_offset() const { return payload_offset_; }
 
  private:
-  // A lane's share of the receives, on its own queue or on the shared one.
+  // A QP's share of the receives, on its own queue or on the shared one.
   struct Inlet {
     ibv_qp* qp;
     std::uint32_t key;
-    std::uint64_t landing;
+    std::uint64_t recv_buf;
     std::uint64_t offset = 0;
     std::uint64_t to_post = 0;
     std::uint32_t posted = 0;
@@ -57,14 +57,14 @@ class Receives {
   };
 
   struct Entry {
-    ibv_sge piece;
+    ibv_sge sge;
     ibv_recv_wr request;
   };
 
   void prepare(Inlet& inlet, Entry& entry) {
-    entry.piece = {.addr = inlet.landing + inlet.offset, .length = room_bytes_, .lkey = inlet.key};
+    entry.sge = {.addr = inlet.recv_buf + inlet.offset, .length = room_bytes_, .lkey = inlet.key};
     entry.request = {.wr_id = static_cast<std::uint64_t>(&inlet - inlets_.data()),
-                     .sg_list = &entry.piece,
+                     .sg_list = &entry.sge,
                      .num_sge = 1};
     inlet.offset = layout_.after(inlet.offset);
     --inlet.to_post;

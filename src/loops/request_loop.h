@@ -41,7 +41,7 @@ class RequestLoop final : public Traffic {
     if (round.load)
       schedule_.emplace(clock.rate().per_second / *round.load, round.arrivals == Arrivals::poisson,
                         std::random_device()(), round.load_phase);
-    if (bench.stamps != nullptr) halves_.emplace(Samples(0, 0), Samples(0, 0));
+    if (bench.timestamps != nullptr) halves_.emplace(Samples(0, 0), Samples(0, 0));
   }
 
   void lead(Ticks start) override {
@@ -233,7 +233,7 @@ class RequestLoop final : public Traffic {
   // outside its round trip by more than that reading can be off is counted, and gives no sample.
   void split(Ticks sample, Ticks round_trip, Ticks seen_at) {
     const Ticks before = clock_.now();
-    const double age = bench_.stamps->age() * clock_.rate().per_second;
+    const double age = bench_.timestamps->age() * clock_.rate().per_second;
     const Ticks half_call{(clock_.now() - before).count / 2};
     const double told = age - static_cast<double>((before + half_call - seen_at).count);
     const double possible = std::clamp(told, 0.0, static_cast<double>(round_trip.count));
@@ -307,8 +307,8 @@ class RequestLoop final : public Traffic {
 
 // One completion, through the device's timestamps if they are wanted.
 [[nodiscard]] inline bool poll_answer(const Bench& bench, ibv_cq* cq, ibv_wc& completion) {
-  if (bench.stamps == nullptr) return poll_one(cq, completion);
-  const int count = bench.stamps->poll(cq, completion);
+  if (bench.timestamps == nullptr) return poll_one(cq, completion);
+  const int count = bench.timestamps->poll(cq, completion);
   if (count < 0) fail_poll();
   if (count > 0) check_status(completion);
   return count > 0;

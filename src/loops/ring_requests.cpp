@@ -17,13 +17,13 @@ class RingRequests {
   RingRequests(const Bench& bench, const Round& round)
       : bench_(bench),
         round_(round),
-        lane_(bench.lanes->each.front()),
+        lane_(bench.lanes->qps.front()),
         poster_(lane_, round.message, 1),
         marks_(round),
         stream_(round.stream_of(0, Side::client)),
         fetches_(round.message.operation >= Operation::read),
         is_marked_(round.message.operation == Operation::write && !round.message.immediate) {
-    if (is_marked_) marks_.clear(lane_.landing);
+    if (is_marked_) marks_.clear(lane_.recv_buf);
     if (bench.slot_receives != nullptr) bench.slot_receives->prime(round.ring, endless);
   }
 
@@ -35,14 +35,14 @@ class RingRequests {
 
   [[nodiscard]] bool prepare(std::uint64_t number) const {
     if (in_flight_ >= window()) return false;
-    const std::uint64_t slot = lane_.source + round_.ring.offset_of(number);
+    const std::uint64_t slot = lane_.send_buf + round_.ring.offset_of(number);
     // A slot's content at the target stays the same, so what was read there before must go.
     if (round_.verifies && fetches_)
       write_to(lane_, slot, round_.message.bytes,
                Blank{is_atomic(round_.message.operation) ? 0xff : 0});
     if (round_.verifies && !fetches_)
       write_to(lane_, slot, round_.message.bytes, Pattern(stream_, number));
-    if (is_marked_) marks_.mark(lane_.source, number);
+    if (is_marked_) marks_.mark(lane_.send_buf, number);
     return true;
   }
 
@@ -57,16 +57,16 @@ class RingRequests {
 
   bool collect(const auto& answered) {
     if (fetches_) return collect_fetched(answered);
-    for (const ibv_wc& done : poll(bench_.lanes->sent, completions_)) {
+    for (const ibv_wc& done : poll(bench_.lanes->send_cq, completions_)) {
       check_status(done);
       --in_flight_;
     }
     if (!is_marked_) return collect_echo(answered);
     if (in_order_ == next_) return false;
-    if (round_.verifies) marks_.check(lane_.landing, {round_.first_lane, in_order_});
-    if (!marks_.has_landed(lane_.landing, in_order_)) return false;
+    if (round_.verifies) marks_.check(lane_.recv_buf, {round_.first_qp, in_order_});
+    if (!marks_.has_landed(lane_.recv_buf, in_order_)) return false;
     answered(in_order_);
-    check(in_order_, lane_.landing + round_.ring.offset_of(in_order_), round_.message.bytes - 1);
+    check(in_order_, lane_.recv_buf + round_.ring.offset_of(in_order_), round_.message.bytes - 1);
     ++in_order_;
     return true;
   }
@@ -81,18 +81,18 @@ class RingRequests {
  private:
   void check(std::uint64_t number, std::uint64_t address, std::uint32_t bytes) const {
     if (round_.verifies)
-      check_content({round_.first_lane, number}, Pattern(stream_, number),
+      check_content({round_.first_qp, number}, Pattern(stream_, number),
                     read_from(lane_, address, bytes), bytes);
   }
 
   bool collect_fetched(const auto& answered) {
     ibv_wc done{};
-    if (!poll_answer(bench_, bench_.lanes->sent, done)) return false;
+    if (!poll_answer(bench_, bench_.lanes->send_cq, done)) return false;
     --in_flight_;
     const std::uint64_t number = done.wr_id;
     answered(number);
     if (round_.verifies)
-      check_fetched(lane_, round_, {round_.first_lane, number},
+      check_fetched(lane_, round_, {round_.first_qp, number},
                     Pattern(stream_, number % round_.ring.slots));
     return true;
   }
@@ -100,18 +100,19 @@ class RingRequests {
   bool collect_echo(const auto& answered) {
     SlotReceives& receives = *bench_.slot_receives;
     ibv_wc arrival{};
-    if (!poll_answer(bench_, bench_.lanes->received, arrival)) return false;
+    if (!poll_answer(bench_, bench_.lanes->recv_cq, arrival)) return false;
     const auto number = round_.message.immediate ? marks_.number_in(arrival, next_) : in_order_++;
     if (number && answered(*number)) {
       const std::uint32_t bytes = round_.message.bytes;
       if (const std::uint32_t arrived = receives.bytes_of(arrival, bytes); arrived != bytes)
-        fail_check({round_.first_lane, *number}, "its length", bytes, arrived);
+        fail_check({round_.first_qp, *number}, "its length", bytes, arrived);
       const bool is_send = round_.message.operation == Operation::send;
-      check(*number,
-            is_send ? receives.payload_of(arrival) : lane_.landing + round_.ring.offset_of(*number),
-            bytes);
+      check(
+          *number,
+          is_send ? receives.payload_of(arrival) : lane_.recv_buf + round_.ring.offset_of(*number),
+          bytes);
     } else if (round_.verifies && round_.reliable) {
-      fail_check({round_.first_lane, number.value_or(0)}, "the times that it came", 1, 2);
+      fail_check({round_.first_qp, number.value_or(0)}, "the times that it came", 1, 2);
     }
     receives.replace(arrival);
     return true;
@@ -119,7 +120,7 @@ class RingRequests {
 
   Bench bench_;
   Round round_;
-  Lane lane_;
+  QpContext lane_;
   SlotPoster poster_;
   RingMarks marks_;
   std::uint64_t stream_;
@@ -139,9 +140,9 @@ std::unique_ptr<Traffic> request_traffic(const Bench& bench, const Round& round)
   if (!round.role.passive()) return echo_traffic(bench, round);
 
   // The target of reads or atomics only lays out what they will find.
-  const Lane& lane = bench.lanes->each.front();
+  const QpContext& lane = bench.lanes->qps.front();
   for (std::uint32_t slot = 0; round.verifies && slot < round.ring.slots; ++slot) {
-    const std::uint64_t place = lane.landing + round.ring.offset_of(slot);
+    const std::uint64_t place = lane.recv_buf + round.ring.offset_of(slot);
     if (is_atomic(round.message.operation))
       write_to(lane, place, round.message.bytes, Blank{});
     else

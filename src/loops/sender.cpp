@@ -24,11 +24,11 @@ class LaneSender final : public Sender {
     const std::uint64_t lists =
         16 * mebibyte / std::max<std::uint64_t>(round.message.bytes, kibibyte) / list.length;
     longest_burst_ = std::max<std::uint64_t>(lists, 1) * list.length;
-    for (const Lane& lane : bench.lanes->each)
+    for (const QpContext& lane : bench.lanes->qps)
       streams_.push_back(&storage_.emplace_back(lane, round, streams_.size()));
 
     if (round.credit_depth > 0)
-      for (const Lane& lane : bench.lanes->each) counters_of(lane).granted = 0;
+      for (const QpContext& lane : bench.lanes->qps) counters_of(lane).granted = 0;
     if (round.per_port) meter_.tell_ports_apart([this] { return second_half(); });
   }
 
@@ -51,7 +51,7 @@ class LaneSender final : public Sender {
       const std::uint64_t rest = stream->until_signal % round_.list.signal_every;
       const bool has_credit =
           round_.credit_depth == 0 ||
-          credit_on(bench_.lanes->each[stream->index], posted_on(*stream)) >= rest;
+          credit_on(bench_.lanes->qps[stream->index], posted_on(*stream)) >= rest;
       if (rest == 0 || stream->room < rest || !has_credit) continue;
       post_singly(*stream, rest);
       count_posted(*stream, rest);
@@ -61,7 +61,7 @@ class LaneSender final : public Sender {
 
  private:
   struct Stream {
-    Stream(const Lane& lane, const Round& round, std::size_t position)
+    Stream(const QpContext& lane, const Round& round, std::size_t position)
         : poster(lane, round.message, round.list),
           index(static_cast<std::uint32_t>(position)),
           until_signal(round.list.signal_every),
@@ -78,13 +78,13 @@ class LaneSender final : public Sender {
     std::uint64_t offset = 0;
   };
 
-  // Polls once, and gives the lanes that have gained room.
+  // Polls once, and gives the QPs that have gained room.
   [[gnu::always_inline]] std::span<Stream*> collect() {
-    const std::span<const ibv_wc> done = poll(bench_.lanes->sent, completions_);
+    const std::span<const ibv_wc> done = poll(bench_.lanes->send_cq, completions_);
     if (done.empty()) return {};
     const Ticks now = bench_.clock->now();
 
-    // Neighbours are mostly one lane's, and are credited together.
+    // Neighbours are mostly one QP's, and are credited together.
     Stream** next_credited = credited_.data();
     for (const ibv_wc *next = done.data(), *end = next + done.size(); next != end;) {
       const ibv_wc* const first = next;
@@ -122,7 +122,7 @@ class LaneSender final : public Sender {
     }
   }
 
-  // The lanes take turns.
+  // The QPs take turns.
   [[gnu::noinline]] bool step_gated() {
     const bool completed = !collect().empty();
     const std::uint64_t before = posted_;
@@ -142,8 +142,8 @@ class LaneSender final : public Sender {
       if (++next_to_fill_ == streams_.size()) next_to_fill_ = 0;
       longest_burst_ = pacer_ && streams_.size() > 1 ? round_.list.length : due - posted_;
       if (round_.credit_depth > 0)
-        longest_burst_ = std::min(longest_burst_,
-                                  credit_on(bench_.lanes->each[stream.index], posted_on(stream)));
+        longest_burst_ =
+            std::min(longest_burst_, credit_on(bench_.lanes->qps[stream.index], posted_on(stream)));
       blocked = post_burst(stream) ? 0 : blocked + 1;
     }
     longest_burst_ = most;
@@ -250,7 +250,7 @@ Sender::Sender(const Bench& bench, const Round& round)
       pacer_(Pacer::of(round.pace, bench.clock->rate())),
       round_(round),
       is_gated_(pacer_ || round.credit_depth > 0),
-      total_(round.iterations * bench.lanes->each.size()),
+      total_(round.iterations * bench.lanes->qps.size()),
       awaits_pace_(pacer_ && !round.timing) {}
 
 // Messages that are not signalled have left too, once nothing before them awaits its completion.
@@ -293,7 +293,7 @@ bool Sender::finished() const {
 }
 
 Count Sender::count(Ticks origin) const {
-  Count count{.total = posted_, .window = meter_.window(origin), .lanes = posted_on_each()};
+  Count count{.total = posted_, .window = meter_.window(origin), .by_qp = posted_on_each()};
   if (delivery_) delivery_->add_to(count);
   return count;
 }

@@ -11,7 +11,7 @@
 
 namespace perftest {
 
-// The sending half of a stream: it keeps every lane's queue full.
+// The sending half of a stream: it keeps every QP's queue full.
 class Sender {
  public:
   Sender(const Bench& bench, const Round& round);
@@ -26,7 +26,7 @@ class Sender {
   void idle(Ticks now) { observe(now); }
 
   void next_period();
-  // After a timed round: ends each lane's last group, so that all it holds will complete. True once
+  // After a timed round: ends each QP's last group, so that all it holds will complete. True once
   // it has.
   [[nodiscard]] virtual bool drain() = 0;
   [[nodiscard]] bool finished() const;

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "loops/message.h"
-#include "resources/lanes.h"
+#include "resources/qp_set.h"
 
 namespace perftest {
 
@@ -24,20 +24,20 @@ struct Transfer {
 // that use it can afford.
 class SlotPoster {
  public:
-  SlotPoster(const Lane& lane, const Message& message, std::uint32_t longest_list);
+  SlotPoster(const QpContext& lane, const Message& message, std::uint32_t longest_list);
 
   void add(const Transfer& transfer);
   // Rings for those that have been added.
   void ring();
 
  private:
-  void build(const Transfer& transfer, const ibv_sge* pieces) const;
+  void build(const Transfer& transfer, const ibv_sge* sges) const;
   void describe(const Transfer& transfer, ibv_send_wr& request) const;
 
-  Lane lane_;
+  QpContext lane_;
   Message message_;
   std::vector<ibv_send_wr> requests_;
-  std::vector<ibv_sge> pieces_;
+  std::vector<ibv_sge> sges_;
   std::size_t added_ = 0;
 };
 

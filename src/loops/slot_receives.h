@@ -4,16 +4,16 @@
 #include <vector>
 
 #include "loops/message_length.h"
-#include "resources/lanes.h"
+#include "resources/qp_set.h"
 
 namespace perftest {
 
-// Keeps a receive posted on each slot of each lane's ring. It lasts from round to round.
+// Keeps a receive posted on each slot of each QP's ring. It lasts from round to round.
 class SlotReceives {
  public:
-  SlotReceives(const Lanes& lanes, const Plan& plan);
+  SlotReceives(const QpSet& lanes, const Plan& plan);
 
-  // For a round that brings `each` messages to each lane.
+  // For a round that brings `each` messages to each QP.
   void prime(Ring ring, std::uint64_t each);
   void replace(const ibv_wc& arrival);
 
@@ -30,11 +30,11 @@ class SlotReceives {
 
  private:
   [[nodiscard]] std::uint64_t slot_of(std::uint64_t label) const {
-    return lanes_->each[label >> 32U].landing + (static_cast<std::uint32_t>(label) * ring_.stride);
+    return lanes_->qps[label >> 32U].recv_buf + (static_cast<std::uint32_t>(label) * ring_.stride);
   }
   void post(std::uint64_t label);
 
-  const Lanes* lanes_;
+  const QpSet* lanes_;
   std::uint32_t header_bytes_;
   std::uint32_t payload_offset_;
   std::uint32_t per_slot_;

@@ -25,7 +25,7 @@ inline constexpr std::uint64_t endless = std::uint64_t{1} << 62U;
 
 // What a loop works with. All of it outlives the loop.
 struct Bench {
-  const Lanes* lanes = nullptr;
+  const QpSet* lanes = nullptr;
   Receives* receives = nullptr;  // null on a side that posts none
   const Clock* clock = nullptr;
   const Idle* idle = nullptr;
@@ -34,8 +34,8 @@ struct Bench {
   Wire* wire = nullptr;                   // in the raw Ethernet tools
   SlotReceives* slot_receives = nullptr;  // with rings, in place of `receives`
   Series* series = nullptr;
-  LiveHistogram* live = nullptr;  // with --interval
-  Stamps* stamps = nullptr;       // with --timestamps adapter
+  LiveHistogram* live = nullptr;               // with --interval
+  CompletionTimestamps* timestamps = nullptr;  // with --timestamps adapter
 };
 
 // One side's part in measuring one size.
@@ -43,7 +43,7 @@ struct Round {
   Role role;
   Message message;
   bool reliable = true;
-  std::uint64_t iterations = 0;  // for each lane; 0 if timed
+  std::uint64_t iterations = 0;  // for each QP; 0 if timed
   std::optional<Timing> timing;
 
   // Bandwidth only.
@@ -82,12 +82,12 @@ struct Round {
   // With rings.
   Ring ring;
   bool verifies = false;
-  std::uint32_t number = 0;      // the same on both sides
-  std::uint32_t first_lane = 0;  // among all the threads'
+  std::uint32_t number = 0;    // the same on both sides
+  std::uint32_t first_qp = 0;  // among all the threads'
 
   // For a `Pattern`.
   [[nodiscard]] std::uint64_t stream_of(std::uint32_t lane, Side initiator) const {
-    return (std::uint64_t{number} << 24U) | ((first_lane + lane) << 1U) |
+    return (std::uint64_t{number} << 24U) | ((first_qp + lane) << 1U) |
            static_cast<unsigned>(initiator);
   }
 };

@@ -44,10 +44,10 @@ class WalkingPoster {
   static constexpr Operation operation = Op;
   static constexpr bool takes_immediate = true;
 
-  WalkingPoster(const Lane& lane, const Message& message, const ListShape& list = {})
+  WalkingPoster(const QpContext& lane, const Message& message, const ListShape& list = {})
       : poster_(lane, message, list.length),
         walk_(message.walk.span > 0 ? message.walk : list.layout, message.walks_at_random),
-        source_(lane.source),
+        source_(lane.send_buf),
         remote_(lane.remote),
         list_(list),
         transfer_{.bytes = message.bytes, .operand = Op == Operation::fetch_add ? 1 : 0} {}

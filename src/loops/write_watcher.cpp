@@ -20,8 +20,8 @@ WriteWatcher::WriteWatcher(const Bench& bench, const Round& round)
   const std::size_t places = layout.span == 0 ? 1 : layout.span / layout.step;
   // Of the many places of --buffer-size, only the first few that are written are watched.
   const bool watches_all = round.message.walk.span == 0;
-  for (const Lane& lane : bench.lanes->each) {
-    const std::uint64_t first = lane.landing + round.message.bytes - poisoned_bytes_;
+  for (const QpContext& lane : bench.lanes->qps) {
+    const std::uint64_t first = lane.recv_buf + round.message.bytes - poisoned_bytes_;
     if (watches_all) places_->add(lane, first, places);
     Walk walk(layout, round.message.walks_at_random);
     for (std::size_t place = 0; !watches_all && place < std::min<std::size_t>(places, 64); ++place)
@@ -70,14 +70,14 @@ void WriteWatcher::finish(const Nap& nap) {
 void WriteWatcher::await_closing_writes(const Nap& nap) {
   constexpr std::uint32_t tries = 32;
   struct Awaited {
-    const Lane* lane;
+    const QpContext* lane;
     std::optional<PoisonedPlaces> place;
   };
   std::list<Awaited> awaited;
-  for (const Lane& lane : bench_.lanes->each) awaited.emplace_back().lane = &lane;
+  for (const QpContext& lane : bench_.lanes->qps) awaited.emplace_back().lane = &lane;
   for (std::uint32_t number = 1; number <= tries && !awaited.empty(); ++number) {
     for (Awaited& each : awaited)
-      each.place.emplace(poisoned_bytes_, 0).add(*each.lane, each.lane->landing, 1);
+      each.place.emplace(poisoned_bytes_, 0).add(*each.lane, each.lane->recv_buf, 1);
     bench_.pulse->show_closing_asked(number);
     while (bench_.pulse->peer_credits().closing_sent < number) nap();
     for (const Instant deadline = steady_now() + (straggler_time_ / tries);; nap()) {

@@ -25,8 +25,8 @@ void add_count(std::optional<Count>& sum, const std::optional<Count>& more) {
   sum->backlog = std::max(sum->backlog, more->backlog);
   if (more->window)
     sum->window = sum->window ? spanning(*sum->window, *more->window) : *more->window;
-  if (more->lanes.empty()) sum->lanes.push_back(more->total);
-  sum->lanes.insert(sum->lanes.end(), more->lanes.begin(), more->lanes.end());
+  if (more->by_qp.empty()) sum->by_qp.push_back(more->total);
+  sum->by_qp.insert(sum->by_qp.end(), more->by_qp.begin(), more->by_qp.end());
 }
 
 template <class Number>

@@ -33,7 +33,7 @@ struct LastArrival {
 struct Count {
   std::uint64_t total = 0;  // margins included
   std::optional<Window> window;
-  std::vector<std::uint64_t> lanes;  // of the total, where a sender has several
+  std::vector<std::uint64_t> by_qp;  // of the total, where a sender has several
   std::optional<LastArrival> last_arrival;
   // The share of the time for which a shallow receive queue held the sender back.
   double credit_wait = 0;

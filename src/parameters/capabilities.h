@@ -45,7 +45,7 @@ struct Capabilities {
   bool is_mlx5 = false;
   bool has_connections = true;
   std::uint32_t ports = unlimited;
-  std::uint32_t partitions = unlimited;
+  std::uint32_t pkeys = unlimited;
   std::uint32_t vectors = unlimited;
   std::uint32_t active_mtu_bytes = 4096;
   std::uint32_t default_mtu_bytes = 4096;
@@ -56,13 +56,13 @@ struct Capabilities {
   std::uint32_t max_completions = unlimited;
   std::uint32_t max_outstanding_reads = 255;
   std::optional<std::uint32_t> max_dc_outstanding_reads;  // where DC has a limit of its own
-  std::uint32_t max_pieces = unlimited;
-  std::uint32_t max_read_pieces = unlimited;
+  std::uint32_t max_sge = unlimited;
+  std::uint32_t max_sge_rd = unlimited;
   bool has_timestamps = true;
   std::optional<double> link_bits_per_second = 1e15;  // over all the devices
   std::uint32_t cores = unlimited;                    // for the traffic
   bool has_atomics = true;
-  bool prefers_builder = true;
+  bool prefers_qp_ex = true;
   bool signals_every_send = false;
   bool counts_grh = true;  // false if a UD receive's byte_len may leave it out
   InlineDefaults inline_defaults;

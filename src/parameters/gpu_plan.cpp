@@ -70,7 +70,7 @@ void refuse_impossible_gpu(const Request& request) {
   refuse_if(request.on_demand_paging && is_device_memory,
             "--odp cannot run with a GPU's own memory",
             "only managed and shared virtual memory are paged");
-  refuse_if(request.null_region, "--use-null-mr cannot run with GPU memory",
+  refuse_if(request.null_mr, "--use-null-mr cannot run with GPU memory",
             "its traffic would never reach the GPU");
   refuse_if(request.processing_hint.has_value(), "--ph cannot run with GPU memory");
 }

@@ -18,7 +18,7 @@ void refuse_beyond_device(const Plan& plan, const Capabilities& capabilities) {
       throw Error(device + " is an iWARP device", "it connects only through rdma_cm",
                   "add -R on both sides");
     if (workload.transport != Transport::rc)
-      throw Error(device + " is an iWARP device", "it has only RC", "use -c RC").as_lack();
+      throw Error(device + " is an iWARP device", "it has only RC", "use -c RC").as_unsupported();
   }
   const ReorderDepths depths = capabilities.reorder_depths;
   if (const std::uint32_t most = workload.transport == Transport::dc ? depths.dc : depths.rc;
@@ -27,20 +27,20 @@ void refuse_beyond_device(const Plan& plan, const Capabilities& capabilities) {
                 fmt::format("with enhanced reorder, {} takes {}", device, most),
                 "lower it, or give --no_enhanced_reorder");
   if (workload.dual_port && capabilities.ports < 2)
-    throw Error("--dualport (-O) cannot run", device + " has one port").as_lack();
-  if (plan.path.pkey_index >= std::max(capabilities.partitions, 1U))
+    throw Error("--dualport (-O) cannot run", device + " has one port").as_unsupported();
+  if (plan.path.pkey_index >= std::max(capabilities.pkeys, 1U))
     throw Error(fmt::format("--pkey_index cannot be {}", plan.path.pkey_index),
-                fmt::format("the table of {} has {} entries", device, capabilities.partitions));
+                fmt::format("the table of {} has {} entries", device, capabilities.pkeys));
   if (plan.queues.vector >= std::max(capabilities.vectors, 1U))
     throw Error(fmt::format("--vector (-X) cannot be {}", plan.queues.vector),
                 fmt::format("{} has {}", device, capabilities.vectors));
   if (plan.workload.test.verb == Verb::atomic && !capabilities.has_atomics)
     throw Error(device + " has no atomic operations", {}, "ib_read_lat and ib_read_bw come nearest")
-        .as_lack();
+        .as_unsupported();
   // EFA states no such limit, and is asked in its own way.
   if (workload.test.fetches() && plan.queues.outstanding_reads == 0 &&
       workload.transport != Transport::srd)
-    throw Error("one of the two devices takes no reads or atomics").as_lack();
+    throw Error("one of the two devices takes no reads or atomics").as_unsupported();
   if (workload.qps_on_wire() > capabilities.max_qps)
     throw Error(fmt::format("--qp (-q) of {} is too many", plan.workload.qps),
                 fmt::format("{} has {} queue pairs", device, capabilities.max_qps));
@@ -70,7 +70,7 @@ void refuse_beyond_perftest(const Plan& plan) {
   if (workload.threads > 1) refuse("more than one thread or device");
   if (!workload.loads.empty()) refuse("--load");
   if (workload.verifies) refuse("--verify or --data_validation");
-  if (workload.stamps) refuse("--timestamps adapter");
+  if (workload.timestamps) refuse("--timestamps adapter");
   if (workload.repeats > 1) refuse("--repeat");
   if (workload.sizes_are_listed) refuse("--sizes");
   if (!plan.background.empty()) refuse("--background");

@@ -62,7 +62,7 @@ Value gpu_touches() {
 OptionGroup memory_options() {
   constexpr Library hints{"rdma-core 59 or later", HAVE_HINTS != 0};
   return {"Memory", {
-    {.name = "mr_per_qp", .value = flag(&Request::region_per_qp), .tools = bandwidth, .elsewhere = Elsewhere::accepted,
+    {.name = "mr_per_qp", .value = flag(&Request::mr_per_qp), .tools = bandwidth, .elsewhere = Elsewhere::accepted,
      .help = "A buffer and a memory region for each queue pair"},
     {.name = "use_hugepages", .value = flag(&Request::huge_pages), .level = Level::real_kernel,
      .help = "Take the buffer from huge pages"},
@@ -72,7 +72,7 @@ OptionGroup memory_options() {
      .tools = verbs, .elsewhere = Elsewhere::noted, .help = "Where in that file the buffer starts"},
     {.name = "odp", .value = flag(&Request::on_demand_paging), .level = Level::stand_in,
      .help = "Register with on-demand paging"},
-    {.name = "use-null-mr", .value = flag(&Request::null_region), .tools = reads_and_writes, .level = Level::stand_in,
+    {.name = "use-null-mr", .value = flag(&Request::null_mr), .tools = reads_and_writes, .level = Level::stand_in,
      .help = "Use the adapter's null region, which has no memory, in place of this side's buffer"},
     {.name = "payload_file_path", .value = text(&Request::payload_path, "file"), .tools = verbs, .elsewhere = Elsewhere::noted,
      .help = "Fill each message from a file of words such as 0xdeadbeef, set apart by commas"},

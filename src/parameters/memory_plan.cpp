@@ -17,12 +17,12 @@ MemoryPlan plan_raw_memory(const Plan& plan, const Offer& agreed) {
   };
   const std::uint64_t slot = places(plan.role.sends, plan.queues.send_depth,
                                     raw.forwards ? raw.room_bytes : raw.size_bytes);
-  const std::uint64_t landing =
+  const std::uint64_t recv_buf =
       places(plan.role.receives, plan.queues.receive_depth, raw.room_bytes);
   return {.page_bytes = agreed.page_bytes,
           .cache_line_bytes = agreed.cache_line_bytes,
-          .slot_bytes = slot,
-          .landing_bytes = landing};
+          .send_buf_bytes = slot,
+          .recv_buf_bytes = recv_buf};
 }
 
 MemoryPlan plan_verbs_memory(const Plan& plan, const Offer& agreed) {
@@ -35,8 +35,8 @@ MemoryPlan plan_verbs_memory(const Plan& plan, const Offer& agreed) {
                                   plan.queues.shared_receive_queue);
   return {.page_bytes = agreed.page_bytes,
           .cache_line_bytes = agreed.cache_line_bytes,
-          .slot_bytes = message + (plan.queues.has_credits ? page : 0),
-          .landing_bytes = message + (needs_more ? 2 * page : 0),
+          .send_buf_bytes = message + (plan.queues.has_credits ? page : 0),
+          .recv_buf_bytes = message + (needs_more ? 2 * page : 0),
           .relaxed_ordering = !workload.watches_last_byte()};
 }
 
@@ -53,8 +53,8 @@ void widen(MemoryPlan& memory, const Request& request, const Workload& workload)
     bytes = round_up(std::max(bytes, least) + memory.walk_bytes + memory.offset_bytes,
                      memory.page_bytes);
   };
-  grow(memory.slot_bytes, ring_bytes);
-  grow(memory.landing_bytes, ring_bytes * receives_per_slot(workload));
+  grow(memory.send_buf_bytes, ring_bytes);
+  grow(memory.recv_buf_bytes, ring_bytes * receives_per_slot(workload));
 }
 
 }  // namespace
@@ -69,7 +69,7 @@ std::vector<Ring> plan_rings(const Workload& workload, std::uint32_t cache_line_
                                    ? 4
                                    : std::min(most_slots, most_in_all / workload.qps);
   const std::uint64_t header =
-      workload.transport == Transport::ud ? round_up(route_header_bytes, cache_line_bytes) : 0;
+      workload.transport == Transport::ud ? round_up(grh_bytes, cache_line_bytes) : 0;
   std::vector<Ring> rings;
   for (const std::uint32_t size : workload.sizes) {
     const std::uint64_t stride =
@@ -84,21 +84,21 @@ std::vector<Ring> plan_rings(const Workload& workload, std::uint32_t cache_line_
 }
 
 std::uint64_t buffer_bytes_for(const MemoryPlan& memory, std::uint32_t qps) {
-  const std::uint64_t parts = memory.region_per_qp ? qps : 1;
+  const std::uint64_t parts = memory.mr_per_qp ? qps : 1;
   return parts *
-         round_up((memory.slot_bytes + memory.landing_bytes) * qps / parts, memory.page_bytes);
+         round_up((memory.send_buf_bytes + memory.recv_buf_bytes) * qps / parts, memory.page_bytes);
 }
 
 MemoryPlan plan_memory(const Request& request, const Plan& plan, const Offer& agreed) {
   MemoryPlan memory = plan.raw ? plan_raw_memory(plan, agreed) : plan_verbs_memory(plan, agreed);
-  memory.region_per_qp = request.region_per_qp;
+  memory.mr_per_qp = request.mr_per_qp;
   if (!plan.raw) widen(memory, request, plan.workload);
   memory.buffer_bytes = buffer_bytes_for(memory, plan.workload.qps);
   memory.relaxed_ordering = memory.relaxed_ordering && !request.strict_ordering;
   memory.huge_pages = request.huge_pages;
   memory.gpu = plan_gpu(request);
   memory.on_demand = request.on_demand_paging;
-  memory.null_region = request.null_region;
+  memory.null_mr = request.null_mr;
   memory.stays_zeroed = request.ceilings.has_value();
   if (request.processing_hint)
     memory.hints = {.hint = *request.processing_hint,

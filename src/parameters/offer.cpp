@@ -71,7 +71,7 @@ Offer make_offer(const Request& request, const Capabilities& capabilities) {
               .page_bytes = capabilities.page_bytes,
               .cache_line_bytes = capabilities.cache_line_bytes,
               .reorders = capabilities.reorder_depths.rc > 0 && !request.no_enhanced_reorder &&
-                          !request.classic_posting};
+                          !request.uses_post_send};
   if (const std::uint32_t mtu = request.mtu_bytes.value_or(0); mtu != 0 && !request.test.raw) {
     offer.mtu_bytes = capabilities.active_mtu_bytes;
     if (is_path_mtu(mtu)) offer.mtu_bytes = std::min(offer.mtu_bytes, mtu);
@@ -81,7 +81,7 @@ Offer make_offer(const Request& request, const Capabilities& capabilities) {
   offer.is_paced = request.rate_limit.has_value();
   offer.reports_arrivals = true;
   // A null region discards what is written to it.
-  offer.confirms_writes = !request.null_region;
+  offer.confirms_writes = !request.null_mr;
   offer.asks_for_probe = request.ceilings.has_value();
   offer.answers_probe = true;
   offer.has_gpu = request.uses_gpu();

@@ -284,7 +284,7 @@ OptionGroup queue_options() {
      .help = "Completions for each poll (default 64)"},
     {.name = "no_lock", .value = flag(&Request::no_lock), .level = Level::stand_in,
      .help = "Make the queues in a thread domain, so that the provider takes no locks"},
-    {.name = "use_old_post_send", .value = flag(&Request::classic_posting),
+    {.name = "use_old_post_send", .value = flag(&Request::uses_post_send),
      .tools = verbs, .elsewhere = Elsewhere::accepted,
      .help = "Post with ibv_post_send instead of the ibv_wr_* calls"},
     {.name = "disable_dynamic_polling", .value = flag(&Request::fixed_poll_batch),

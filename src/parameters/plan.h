@@ -43,7 +43,7 @@ struct Workload {
   Arrivals arrivals = Arrivals::fixed;
   double load_phase = 0;  // in one thread's plan, the part of a gap by which it starts late
   bool verifies = false;
-  bool stamps = false;
+  bool timestamps = false;
   bool allows_loss = false;  // since one side judges it with --require
   bool sizes_are_listed = false;
   bool has_gpu = false;   // on either side
@@ -61,7 +61,7 @@ struct Workload {
   }
 
   // Each message has a slot of its own, until it has been answered or checked.
-  [[nodiscard]] bool uses_rings() const { return verifies || stamps || !loads.empty(); }
+  [[nodiscard]] bool uses_rings() const { return verifies || timestamps || !loads.empty(); }
   // The far side sends each request back as it came, and takes no times.
   [[nodiscard]] bool echoes() const {
     return test.is_ping_pong() && (test.raw ? !loads.empty() : uses_rings());
@@ -79,7 +79,7 @@ struct Workload {
   [[nodiscard]] bool both_run_loops() const {
     return is_two_sided() || bidirectional || test.is_ping_pong() || checks_streams();
   }
-  // A lane is an initiator on one side and a target on the other, or in these tests both on both.
+  // A QP is an initiator on one side and a target on the other, or in these tests both on both.
   [[nodiscard]] bool has_two_ends() const {
     return transport == Transport::xrc || transport == Transport::dc;
   }
@@ -87,7 +87,7 @@ struct Workload {
     return has_two_ends() && (bidirectional || test.is_latency());
   }
   [[nodiscard]] std::uint32_t qps_on_wire() const { return has_both_ends() ? 2 * qps : qps; }
-  [[nodiscard]] bool needs_builder() const {
+  [[nodiscard]] bool needs_qp_ex() const {
     return transport == Transport::dc || (transport == Transport::srd && test.verb != Verb::send);
   }
   // A write ping-pong with no immediate data does so, and that byte must land last.
@@ -125,7 +125,7 @@ struct Role {
   [[nodiscard]] bool passive() const { return !sends && !receives && !checks; }
 };
 
-enum class Posting : std::uint8_t { builder, classic };  // ibv_wr_* and ibv_post_send
+enum class Posting : std::uint8_t { qp_ex, post_send };  // ibv_wr_* and ibv_post_send
 
 struct Queues {
   static constexpr std::uint32_t poll_batch = 64;
@@ -141,7 +141,7 @@ struct Queues {
   bool inline_is_typed = false;
   std::uint32_t outstanding_reads = 1;
   bool reads_are_typed = false;
-  Posting posting = Posting::builder;
+  Posting posting = Posting::qp_ex;
   std::uint32_t receive_list = 1;
   std::uint32_t completions_per_poll = poll_batch;
   std::uint32_t vector = 0;
@@ -155,7 +155,7 @@ struct Queues {
   bool reorders = false;
   bool no_enhanced_reorder = false;  // perftest wants it typed on both sides or on neither
 
-  std::uint32_t pieces = 1;
+  std::uint32_t num_sge = 1;
 
   // In each send queue, for the writes that give them.
   [[nodiscard]] std::uint32_t room_for_credits() const { return has_credits ? 16 : 0; }
@@ -189,7 +189,7 @@ struct ProcessingHints {
   bool is_persistent = false;
 };
 
-// Places for messages, one after another in a slot and in a landing.
+// Places for messages, one after another in a slot and in a receive buffer.
 struct Ring {
   std::uint64_t stride = 0;
   std::uint32_t slots = 0;
@@ -199,18 +199,18 @@ struct Ring {
   }
 };
 
-// Each QP has a slot to send from and a landing for the peer to reach.
+// Each QP has a slot to send from and a receive buffer for the peer to reach.
 struct MemoryPlan {
   std::uint32_t page_bytes = 0;
   std::uint32_t cache_line_bytes = 0;
-  std::uint64_t slot_bytes = 0;
-  std::uint64_t landing_bytes = 0;
+  std::uint64_t send_buf_bytes = 0;
+  std::uint64_t recv_buf_bytes = 0;
   std::uint64_t buffer_bytes = 0;
   bool relaxed_ordering = true;
-  bool region_per_qp = false;
+  bool mr_per_qp = false;
   bool huge_pages = false;
   bool on_demand = false;
-  bool null_region = false;
+  bool null_mr = false;
   bool stays_zeroed = false;
   std::optional<std::string> file;
   std::uint64_t file_offset = 0;
@@ -313,7 +313,7 @@ struct Plan {
 // The most memory that options typed only on the other side can make us allocate.
 inline constexpr std::uint64_t most_memory_for_peer = gibibyte;
 // A datagram's receive starts with room for the global route header.
-inline constexpr std::uint32_t route_header_bytes = 40;
+inline constexpr std::uint32_t grh_bytes = 40;
 
 // Every default, adjustment and refusal. Without a peer, it checks this side's line alone.
 [[nodiscard]] Plan make_plan(const Request& typed, Side side, const Capabilities& capabilities,

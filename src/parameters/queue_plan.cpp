@@ -85,10 +85,10 @@ void refuse_beyond_credits(const Workload& workload, const Queues& queues) {
   if (queues.shared_receive_queue && workload.qps > 1)
     throw Error("--use-srq cannot run with a --qp (-q) above 1 on iWARP",
                 "each queue pair has its own credits")
-        .as_lack();
+        .as_unsupported();
   if (queues.receive_list > 1)
     throw Error("--recv_post_list cannot run on iWARP", "a credit is given for each receive")
-        .as_lack();
+        .as_unsupported();
   if (queues.post_list > 1 && queues.post_list >= depth - (depth / 3))
     throw Error(fmt::format(
         "--post_list (-l) of {} needs more credits than an --rx-depth (-r) of {} gives on iWARP",
@@ -142,7 +142,7 @@ void plan_receiving(const Request& request, const Capabilities& capabilities, Pl
   if (plan.role.receives) {
     if (shared && capabilities.max_shared_queue_depth == 0)
       throw Error("--use-srq cannot run", capabilities.device + " has no shared receive queues")
-          .as_lack();
+          .as_unsupported();
     const std::uint32_t queue_count = shared ? 1 : workload.qps;
     const std::uint32_t room =
         std::min(capabilities.max_completions / queue_count,
@@ -166,11 +166,11 @@ void fit_to_rings(const Request& request, const Capabilities& capabilities,
   const Workload& workload = plan.workload;
   const std::uint32_t receives =
       std::ranges::max(rings, {}, &Ring::slots).slots * receives_per_slot(workload);
-  const std::uint32_t lanes = share_of(workload.qps, 0, workload.threads).count;
+  const std::uint32_t qps = share_of(workload.qps, 0, workload.threads).count;
   if (workload.echoes() && !plan.role.leads) queues.send_depth = queues.send_completions = receives;
   if (workload.is_two_sided()) {
-    queues.receive_depth = receives * (queues.shared_receive_queue ? lanes : 1);
-    queues.receive_completions = receives * lanes;
+    queues.receive_depth = receives * (queues.shared_receive_queue ? qps : 1);
+    queues.receive_completions = receives * qps;
     const std::uint32_t room = queues.shared_receive_queue ? capabilities.max_shared_queue_depth
                                                            : capabilities.max_queue_depth;
     if (plan.role.receives)
@@ -200,7 +200,7 @@ std::uint32_t receive_bytes(const Workload& workload, bool is_shared, std::uint3
   // A write brings its own address. EFA refuses a receive as long as its largest write.
   if (workload.test.verb == Verb::write) return 0;
   const std::uint32_t bytes =
-      workload.largest_size() + (workload.transport == Transport::ud ? route_header_bytes : 0);
+      workload.largest_size() + (workload.transport == Transport::ud ? grh_bytes : 0);
   // mlx5 caches an SRQ's scatter entries better if their lengths are whole packets.
   const std::uint64_t whole_packets = round_up(bytes, mtu_bytes);
   return is_shared && whole_packets <= Capabilities::unlimited
@@ -221,16 +221,15 @@ Queues plan_queues(const Request& request, const Capabilities& capabilities, con
                    Plan& plan) {
   const Workload& workload = plan.workload;
   const bool is_asked_for = request.experimental || request.verb_type == VerbType::accelerated;
-  const bool builder =
-      workload.needs_builder() ||
-      ((capabilities.prefers_builder || is_asked_for) && !request.classic_posting && !plan.raw);
+  const bool qp_ex = workload.needs_qp_ex() || ((capabilities.prefers_qp_ex || is_asked_for) &&
+                                                !request.uses_post_send && !plan.raw);
   Queues queues{.post_list = request.post_list.value_or(1),
                 .inline_bytes = request.inline_bytes.value_or(
-                    request.pieces > 1U || request.uses_gpu()
+                    request.num_sge > 1U || request.uses_gpu()
                         ? 0
                         : default_inline(plan.workload, capabilities.inline_defaults)),
                 .inline_is_typed = request.inline_bytes.has_value(),
-                .posting = builder ? Posting::builder : Posting::classic,
+                .posting = qp_ex ? Posting::qp_ex : Posting::post_send,
                 .receive_list = request.receive_list.value_or(1),
                 .completions_per_poll = workload.test.is_latency()
                                             ? Queues::poll_batch
@@ -241,7 +240,7 @@ Queues plan_queues(const Request& request, const Capabilities& capabilities, con
                 .shared_receive_queue = request.shared_receive_queue || workload.has_two_ends(),
                 .events = request.events,
                 .no_enhanced_reorder = request.no_enhanced_reorder,
-                .pieces = request.pieces.value_or(1)};
+                .num_sge = request.num_sge.value_or(1)};
   plan_sending(request, capabilities, plan, queues);
   // Nothing is posted to this SRQ, but a DC target stalls unless it has an entry for each QP.
   if (workload.has_two_ends() && !workload.is_two_sided())

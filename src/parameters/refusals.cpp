@@ -53,8 +53,8 @@ void refuse_impossible_transports(const Request& request) {
   };
   refuse_with(request.cm_queues && transport != Transport::rc && transport != Transport::ud,
               "--rdma_cm (-R)");
-  refuse_with(request.classic_posting && (transport == Transport::dc ||
-                                          (transport == Transport::srd && test.verb != Verb::send)),
+  refuse_with(request.uses_post_send && (transport == Transport::dc ||
+                                         (transport == Transport::srd && test.verb != Verb::send)),
               "--use_old_post_send");
   if (transport != Transport::srd) return;
   refuse_with(test.verb == Verb::atomic, "an atomic tool");

@@ -29,7 +29,7 @@ inline constexpr auto verb_type_names = std::to_array<std::string_view>({"normal
 
 enum class Arrivals : std::uint8_t { fixed, poisson };
 enum class Order : std::uint8_t { sequential, random };
-enum class Timestamps : std::uint8_t { host, adapter };
+enum class TimestampSource : std::uint8_t { host, adapter };
 inline constexpr auto arrival_names = std::to_array<std::string_view>({"fixed", "poisson"});
 inline constexpr auto order_names = std::to_array<std::string_view>({"sequential", "random"});
 inline constexpr auto timestamp_names = std::to_array<std::string_view>({"host", "adapter"});
@@ -107,7 +107,7 @@ struct Request : RawRequest, GpuRequest {
   std::optional<std::uint8_t> background_traffic_class;
   std::optional<std::uint32_t> repeats;
   std::optional<Duration> interval;
-  std::optional<Timestamps> timestamps;
+  std::optional<TimestampSource> timestamps;
   bool verify = false;
   bool data_validation = false;
   bool data_validation_debug = false;
@@ -116,7 +116,7 @@ struct Request : RawRequest, GpuRequest {
   std::optional<std::uint64_t> walk_bytes;
   std::optional<Order> order;
   std::optional<std::uint32_t> offset_bytes;
-  std::optional<std::uint32_t> pieces;
+  std::optional<std::uint32_t> num_sge;
   bool realtime = false;
 
   std::optional<std::uint32_t> send_depth;
@@ -127,7 +127,7 @@ struct Request : RawRequest, GpuRequest {
   std::optional<std::int32_t> outstanding_reads;
   bool shared_receive_queue = false;
   bool events = false;
-  bool classic_posting = false;
+  bool uses_post_send = false;
   bool fixed_poll_batch = false;
   bool no_enhanced_reorder = false;
   std::optional<std::uint32_t> receive_list;
@@ -138,12 +138,12 @@ struct Request : RawRequest, GpuRequest {
   std::optional<VerbType> verb_type;
   std::optional<std::uint32_t> inline_receive;
 
-  bool region_per_qp = false;
+  bool mr_per_qp = false;
   bool huge_pages = false;
   std::optional<std::string> mapped_file;
   std::optional<std::uint64_t> mapped_offset;
   bool on_demand_paging = false;
-  bool null_region = false;
+  bool null_mr = false;
   std::optional<std::string> payload_path;
   bool strict_ordering = false;
   std::optional<std::uint8_t> processing_hint;
@@ -181,7 +181,7 @@ struct Request : RawRequest, GpuRequest {
 
   [[nodiscard]] bool verifies() const { return verify || data_validation; }
   [[nodiscard]] bool uses_rings() const {
-    return verifies() || loads || timestamps == Timestamps::adapter;
+    return verifies() || loads || timestamps == TimestampSource::adapter;
   }
   [[nodiscard]] std::uint32_t device_count() const {
     return device ? static_cast<std::uint32_t>(std::ranges::count(*device, ',')) + 1 : 1;

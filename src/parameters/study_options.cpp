@@ -129,7 +129,7 @@ OptionGroup application_options() {
      .help = "The way through --buffer-size (default sequential)"},
     {.name = "offset", .value = integer(&Request::offset_bytes, {0, 65535}, Quantity::bytes), .tools = tools::verbs, .scope = Scope::shared,
      .help = "Start each buffer this far past a page boundary"},
-    {.name = "sge", .value = integer(&Request::pieces, {1, 64}), .tools = tools::sweeps,
+    {.name = "sge", .value = integer(&Request::num_sge, {1, 64}), .tools = tools::sweeps,
      .help = "Gather each message from this many pieces, or scatter a read into them"},
     {.name = "realtime", .value = flag(&Request::realtime),
      .help = "Run the traffic under SCHED_FIFO, with all memory locked"},

@@ -57,14 +57,14 @@ void refuse_impossible_rings(const Request& request) {
                  {request.multicast_group, "--mcg (-g)"},
                  {request.rate_limit.has_value(), "--rate_limit"},
                  {request.latency_gap_us > 0U, "--latency_gap"},
-                 {request.null_region, "--use-null-mr"},
+                 {request.null_mr, "--use-null-mr"},
                  {request.payload_path && !request.test.raw, "--payload_file_path"},
                  {request.walk_bytes.has_value(), "--buffer-size"},
                  {request.report_per_port, "--report-per-port"},
                  {request.receive_list > 1U, "--recv_post_list"},
                  {request.test.raw && request.warm_up > 0U, "--warm-up in a raw tool"}});
   refuse_if(request.arrivals && !request.loads, "--arrival needs --load");
-  refuse_if(request.timestamps == Timestamps::adapter && request.test.verb == Verb::write &&
+  refuse_if(request.timestamps == TimestampSource::adapter && request.test.verb == Verb::write &&
                 !request.writes_immediate(),
             "--timestamps adapter needs --write_with_imm",
             "a plain write arrives with no completion");
@@ -77,7 +77,7 @@ void refuse_impossible_shapes(const Request& request) {
                  {request.for_ever, "--run_infinitely"}});
   refuse_beside(request.for_ever, "--run_infinitely",
                 {{request.repeats > 1U, "--repeat"}, {request.interval.has_value(), "--interval"}});
-  refuse_beside(request.pieces > 1U, "--sge", {{request.inline_bytes > 0U, "--inline_size (-I)"}});
+  refuse_beside(request.num_sge > 1U, "--sge", {{request.inline_bytes > 0U, "--inline_size (-I)"}});
   refuse_beside(
       request.background_bytes.has_value(), "--background",
       {{request.multicast_group, "--mcg (-g)"},
@@ -134,18 +134,18 @@ void refuse_beyond_study(const Plan& plan, const Capabilities& capabilities) {
         "--realtime would starve some of its own threads",
         fmt::format("{} would spin on {} of the CPUs", plan.busy_threads(), capabilities.cores),
         "lower --threads");
-  if (workload.stamps && plan.role.leads && !capabilities.has_timestamps)
+  if (workload.timestamps && plan.role.leads && !capabilities.has_timestamps)
     throw Error("--timestamps adapter cannot run",
                 capabilities.device + " has no completion timestamps")
-        .as_lack();
-  const std::uint32_t most_pieces =
-      workload.test.verb == Verb::read ? capabilities.max_read_pieces : capabilities.max_pieces;
-  if (const std::uint32_t most = std::min(most_pieces, workload.sizes.front());
-      plan.queues.pieces > std::max(most, 1U))
-    throw Error(fmt::format("--sge of {} is too many", plan.queues.pieces),
-                most == most_pieces ? fmt::format("{} takes {}", capabilities.device, most)
-                                    : fmt::format("a message has only {} bytes", most))
-        .as_lack();
+        .as_unsupported();
+  const std::uint32_t max_sge =
+      workload.test.verb == Verb::read ? capabilities.max_sge_rd : capabilities.max_sge;
+  if (const std::uint32_t most = std::min(max_sge, workload.sizes.front());
+      plan.queues.num_sge > std::max(most, 1U))
+    throw Error(fmt::format("--sge of {} is too many", plan.queues.num_sge),
+                most == max_sge ? fmt::format("{} takes {}", capabilities.device, most)
+                                : fmt::format("a message has only {} bytes", most))
+        .as_unsupported();
   const std::uint64_t walk = plan.memory.walk_bytes;
   if (walk != 0 && (walk < round_up(workload.largest_size(), plan.memory.cache_line_bytes) ||
                     walk > std::numeric_limits<std::uint32_t>::max()))

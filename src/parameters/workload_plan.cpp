@@ -62,7 +62,7 @@ Workload plan_workload(const Request& request, const Capabilities& capabilities,
   if (!capabilities.has_connections && !request.multicast_group &&
       request.transport != Transport::ud && request.transport != Transport::srd)
     throw Error(capabilities.device + " has only UD and SRD", {}, "give --connection (-c) SRD")
-        .as_lack();
+        .as_unsupported();
   Workload workload{
       .test = request.test,
       .transport =
@@ -87,7 +87,7 @@ Workload plan_workload(const Request& request, const Capabilities& capabilities,
       .loads = request.loads.value_or(std::vector<double>()),
       .arrivals = request.arrivals.value_or(Arrivals::fixed),
       .verifies = request.verifies(),
-      .stamps = request.timestamps == Timestamps::adapter,
+      .timestamps = request.timestamps == TimestampSource::adapter,
       .allows_loss = agreed.judges_loss,
       .sizes_are_listed = request.sizes.has_value(),
       .has_gpu = agreed.has_gpu == true};

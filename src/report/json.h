@@ -17,7 +17,7 @@ Json or_null(const std::optional<Value>& value) {
 }
 
 [[nodiscard]] inline const char* name_of(Posting posting) {
-  return posting == Posting::builder ? "ibv_wr" : "ibv_post_send";
+  return posting == Posting::qp_ex ? "ibv_wr" : "ibv_post_send";
 }
 
 // Indented, for people to read too.

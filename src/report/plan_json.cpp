@@ -34,7 +34,7 @@ Json describe(const Workload& workload) {
        workload.loads.empty() ? Json() : Json(name_in(arrival_names, workload.arrivals))},
       {"verify", workload.verifies},
       {"allows_loss", workload.allows_loss},
-      {"timestamps", workload.stamps ? "adapter" : "host"}};
+      {"timestamps", workload.timestamps ? "adapter" : "host"}};
 }
 
 Json describe(const Queues& queues) {
@@ -53,7 +53,7 @@ Json describe(const Queues& queues) {
           {"lockless", queues.lockless},
           {"enhanced_reorder", queues.reorders},
           {"credits", queues.has_credits},
-          {"sge", queues.pieces}};
+          {"sge", queues.num_sge}};
 }
 
 Json describe(const std::optional<ProcessingHints>& hints) {
@@ -135,10 +135,10 @@ Json describe(const Plan& plan) {
       {"memory",
        {{"buffer_bytes", plan.memory.buffer_bytes},
         {"relaxed_ordering", plan.memory.relaxed_ordering},
-        {"region_per_qp", plan.memory.region_per_qp},
+        {"region_per_qp", plan.memory.mr_per_qp},
         {"huge_pages", plan.memory.huge_pages},
         {"on_demand", plan.memory.on_demand},
-        {"null_region", plan.memory.null_region},
+        {"null_region", plan.memory.null_mr},
         {"file", or_null(plan.memory.file)},
         {"file_offset", plan.memory.file_offset},
         {"offset_bytes", plan.memory.offset_bytes},

@@ -12,7 +12,7 @@
 #include "measure/result.h"
 #include "memory/gpu/runtime.h"
 #include "parameters/plan.h"
-#include "resources/endpoint.h"
+#include "resources/qp_address.h"
 
 namespace perftest {
 
@@ -30,12 +30,12 @@ struct Setup {
   std::optional<std::uint8_t> second_gid_index;
   bool has_static_rate = false;
   std::optional<unsigned> numa_node;
-  Posting posting = Posting::classic;
+  Posting posting = Posting::post_send;
   std::uint32_t inline_bytes = 0;
   std::uint32_t outstanding_reads = 0;
   std::vector<GpuSetup> gpus;  // one for each device, or none
-  std::vector<Endpoint> local;
-  std::vector<Endpoint> remote;
+  std::vector<QpAddress> local;
+  std::vector<QpAddress> remote;
   std::string clock;
   TickRate clock_rate;
   double clock_resolution_ns = 0;

@@ -68,7 +68,7 @@ Json further(const Row& row, const Plan& plan) {
       {"latency_intervals_ns", nullptr},
       {"load", nullptr},
       {"timestamps_ns", nullptr},
-      {"timestamps_left_out", plan.workload.stamps ? Json(row.impossible_timestamps) : Json()},
+      {"timestamps_left_out", plan.workload.timestamps ? Json(row.impossible_timestamps) : Json()},
       {"background_bits_per_second", or_null(row.background_bits_per_second)},
       {"series",
        {{"slot_seconds", Series::first_seconds},

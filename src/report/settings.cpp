@@ -109,8 +109,7 @@ std::vector<Setting> settings_of(const Plan& plan, const Setup& setup) {
   add(left_column(" PCIe relax order: ", "PCIe_relax_order",
                   on_or_off(plan.memory.relaxed_ordering)));
   add({"Lock-free      : ", "", on_or_off(queues.lockless)});
-  add(left_column(" ibv_wr* API     : ", "ibv_wr_API",
-                  on_or_off(setup.posting == Posting::builder)));
+  add(left_column(" ibv_wr* API     : ", "ibv_wr_API", on_or_off(setup.posting == Posting::qp_ex)));
   add({"Using Enhanced Reorder      : ", "", on_or_off(queues.reorders)});
   if (workload.threads > 1) add(number(" Threads         : ", "Threads", workload.threads));
   if (workload.verifies) add({" Verified        : ", "", "ON"});
@@ -118,7 +117,7 @@ std::vector<Setting> settings_of(const Plan& plan, const Setup& setup) {
   add(number(" Mtu             : ", "Mtu", plan.path.mtu_bytes, "[B]\n"));
   add({" Link type       : ", "Link_type", setup.is_ethernet ? "Ethernet" : "IB"});
   if (plan.raw && plan.raw->forwards)
-    add(number(" Buffer size     : ", "Buffer_size", plan.memory.landing_bytes, "[B]\n"));
+    add(number(" Buffer size     : ", "Buffer_size", plan.memory.recv_buf_bytes, "[B]\n"));
   if (plan.path.gid_index) add(number(" GID index       : ", "GID_index", *plan.path.gid_index));
   if (setup.second_gid_index)
     add(number(" GID index2      : ", "GID_index2", *setup.second_gid_index));

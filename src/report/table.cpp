@@ -23,24 +23,24 @@ std::string hexadecimal(std::uint64_t value, int width) {
   return value == 0 ? fmt::format("{:0{}}", 0, width) : fmt::format("{:#0{}x}", value, width);
 }
 
-std::string address_lines(std::string_view whose, const Endpoint& endpoint, const Plan& plan) {
+std::string address_lines(std::string_view whose, const QpAddress& qp_address, const Plan& plan) {
   const Workload& workload = plan.workload;
   const Verb verb = plan.control.over_cm || workload.immediate ? Verb::send : workload.test.verb;
   std::string text =
-      fmt::format(" {} address: LID {} QPN {} PSN {}", whose, hexadecimal(endpoint.lid, 4),
-                  hexadecimal(endpoint.qp_number, 6), hexadecimal(endpoint.psn, 6));
-  if (verb == Verb::read) text += " OUT " + hexadecimal(endpoint.outstanding_reads, 4);
+      fmt::format(" {} address: LID {} QPN {} PSN {}", whose, hexadecimal(qp_address.lid, 4),
+                  hexadecimal(qp_address.qp_number, 6), hexadecimal(qp_address.psn, 6));
+  if (verb == Verb::read) text += " OUT " + hexadecimal(qp_address.outstanding_reads, 4);
   if (verb == Verb::read || verb == Verb::write)
-    text += fmt::format(" RKey {} VAddr {}", hexadecimal(endpoint.remote_key, 8),
-                        hexadecimal(endpoint.address, 16));
+    text += fmt::format(" RKey {} VAddr {}", hexadecimal(qp_address.rkey, 8),
+                        hexadecimal(qp_address.address, 16));
   if (workload.transport == Transport::xrc ||
       (workload.transport == Transport::dc && !plan.control.over_cm))
-    text += " SRQn " + hexadecimal(endpoint.srq_number, 8);
-  if (endpoint.gid) {
-    std::string_view before = workload.multicast && endpoint.qp_number == Endpoint::largest_number
-                                  ? "\n MGID: "
-                                  : "\n GID: ";
-    for (const unsigned byte : *endpoint.gid)
+    text += " SRQn " + hexadecimal(qp_address.srq_number, 8);
+  if (qp_address.gid) {
+    std::string_view before =
+        workload.multicast && qp_address.qp_number == QpAddress::largest_number ? "\n MGID: "
+                                                                                : "\n GID: ";
+    for (const unsigned byte : *qp_address.gid)
       text += fmt::format("{}{:02}", std::exchange(before, ":"), byte);
   }
   return text + '\n';
@@ -186,8 +186,10 @@ void write_opening(const Plan& plan, const Setup& setup, const Sink& sink) {
     sink(std::exchange(text, {}));
     write_boxes(plan, sink);
   } else {
-    for (const Endpoint& endpoint : setup.local) text += address_lines("local", endpoint, plan);
-    for (const Endpoint& endpoint : setup.remote) text += address_lines("remote", endpoint, plan);
+    for (const QpAddress& qp_address : setup.local)
+      text += address_lines("local", qp_address, plan);
+    for (const QpAddress& qp_address : setup.remote)
+      text += address_lines("remote", qp_address, plan);
   }
   if (plan.raw || plan.has_figures()) text += results_rule(plan) + heading(plan);
   sink(text);

@@ -42,22 +42,22 @@ CmConnection::~CmConnection() {
   }
 }
 
-void CmConnection::join(Lanes& lanes, ibv_pd* domain) {
-  device_ = lanes.device;
-  domain_ = domain;
+void CmConnection::join(QpSet& qp_set, ibv_pd* pd) {
+  device_ = qp_set.device;
+  pd_ = pd;
   const bool is_server = listener_ != nullptr;
   if (is_server)
-    accept(lanes);
+    accept(qp_set);
   else
-    for (Lane& lane : lanes.each) connect(lane);
+    for (QpContext& qp_context : qp_set.qps) connect(qp_context);
 
   // rdma_cm tells a UD server nothing of its client.
   const Workload& workload = plan_->workload;
   if (!is_datagram() || !(workload.test.is_latency() || workload.bidirectional)) return;
   if (is_server)
-    learn_return_addresses(lanes);
+    learn_return_addresses(qp_set);
   else
-    introduce(lanes);
+    introduce(qp_set);
 }
 
 // perftest fills and registers its buffer while it connects, so a large one gets longer.
@@ -70,7 +70,7 @@ CmEvent CmConnection::next_event() const {
               {}, "check that both sides have -R, and the same --qp (-q) and --connection (-c)");
 }
 
-rdma_conn_param CmConnection::terms_for(const ibv_qp* qp) const {
+rdma_conn_param CmConnection::conn_param_for(const ibv_qp* qp) const {
   const auto reads = static_cast<std::uint8_t>(
       plan_->workload.test.fetches() ? plan_->queues.outstanding_reads : 0);
   return {.responder_resources = reads,
@@ -83,15 +83,15 @@ rdma_conn_param CmConnection::terms_for(const ibv_qp* qp) const {
 
 // The QPs are not rdma_cm's own, so it only says which attributes each step takes.
 void CmConnection::advance(rdma_cm_id* id, ibv_qp* qp, ibv_qp_state state,
-                           const rdma_conn_param& terms) {
+                           const rdma_conn_param& conn_param) {
   ibv_qp_attr attributes{.qp_state = state};
   int mask = state == IBV_QPS_RTS ? IBV_QP_SQ_PSN : 0;
   if (!is_datagram() || state == IBV_QPS_INIT)
     check_cm(rdma_init_qp_attr(id, &attributes, &mask), "prepare a queue pair");
   if (id->verbs->device->transport_type == IBV_TRANSPORT_IWARP && (mask & IBV_QP_STATE) == 0)
     return;
-  attributes.max_dest_rd_atomic = terms.responder_resources;
-  attributes.max_rd_atomic = terms.initiator_depth;
+  attributes.max_dest_rd_atomic = conn_param.responder_resources;
+  attributes.max_rd_atomic = conn_param.initiator_depth;
   attributes.min_rnr_timer = rnr_timer;
   attributes.timeout = plan_->path.ack_timeout;
   // perftest takes the route's, whatever was agreed.
@@ -101,36 +101,38 @@ void CmConnection::advance(rdma_cm_id* id, ibv_qp* qp, ibv_qp_state state,
   modify_qp(*device_, qp, attributes, mask);
 }
 
-void CmConnection::bring_up(rdma_cm_id* id, ibv_qp* qp, const rdma_conn_param& terms) {
+void CmConnection::to_rts(rdma_cm_id* id, ibv_qp* qp, const rdma_conn_param& conn_param) {
   for (const ibv_qp_state state : {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS})
-    advance(id, qp, state, terms);
+    advance(id, qp, state, conn_param);
 }
 
 // perftest's server starts to listen only after it has said that it is ready.
-void CmConnection::connect(Lane& lane) {
+void CmConnection::connect(QpContext& qp_context) {
   const Instant deadline = steady_now() + plan_->control.timeout;
   for (;; stop_->sleep_until(steady_now() + std::chrono::milliseconds(100))) {
     CmId id = events_.resolve(is_datagram() ? RDMA_PS_UDP : RDMA_PS_TCP, route_.local.with_port(0),
                               route_.peer.with_port(plan_->control.tcp_port), plan_->path.tos,
                               *stop_, deadline + std::chrono::seconds(2));
-    rdma_conn_param terms = terms_for(lane.qp);
-    if (lane.qp->state == IBV_QPS_RESET) advance(id.get(), lane.qp, IBV_QPS_INIT, terms);
-    EceNegotiation ece(id.get(), lane.qp);
+    rdma_conn_param conn_param = conn_param_for(qp_context.qp);
+    if (qp_context.qp->state == IBV_QPS_RESET)
+      advance(id.get(), qp_context.qp, IBV_QPS_INIT, conn_param);
+    EceNegotiation ece(id.get(), qp_context.qp);
     ece.offer();
     CmEvent event =
-        ask_to_connect(id.get(), terms)
+        ask_to_connect(id.get(), conn_param)
             ? next_event()
             : CmEvent{.type = RDMA_CM_EVENT_REJECTED, .status = -ECONNREFUSED, .id = id.get()};
     while (event.id != id.get()) event = next_event();
 
     if (event.type == RDMA_CM_EVENT_CONNECT_RESPONSE) {
-      terms.initiator_depth = std::min(terms.initiator_depth, event.connection.initiator_depth);
+      conn_param.initiator_depth =
+          std::min(conn_param.initiator_depth, event.connection.initiator_depth);
       ece.adopt_reply();
-      bring_up(id.get(), lane.qp, terms);
+      to_rts(id.get(), qp_context.qp, conn_param);
       check_cm(rdma_establish(id.get()), "connect a queue pair");
     } else if (event.type == RDMA_CM_EVENT_ESTABLISHED && is_datagram()) {
-      bring_up(id.get(), lane.qp, terms);
-      aim(lane, event.datagram.ah_attr, event.datagram.qp_num);
+      to_rts(id.get(), qp_context.qp, conn_param);
+      set_remote(qp_context, event.datagram.ah_attr, event.datagram.qp_num);
     } else if (event.type != RDMA_CM_EVENT_ESTABLISHED) {
       if (steady_now() < deadline) continue;
       throw Error(fmt::format("cannot connect queue pair {} through rdma_cm", ids_.size() + 1),
@@ -142,8 +144,8 @@ void CmConnection::connect(Lane& lane) {
   }
 }
 
-void CmConnection::accept(Lanes& lanes) {
-  for (std::size_t established = 0; established < lanes.each.size();) {
+void CmConnection::accept(QpSet& qp_set) {
+  for (std::size_t established = 0; established < qp_set.qps.size();) {
     const CmEvent event = next_event();
     if (event.type == RDMA_CM_EVENT_ESTABLISHED) {
       ++established;
@@ -152,42 +154,43 @@ void CmConnection::accept(Lanes& lanes) {
     if (event.type != RDMA_CM_EVENT_CONNECT_REQUEST)
       throw Error("cannot accept a queue pair through rdma_cm", event.describe());
     CmId id(event.id);
-    if (ids_.size() == lanes.each.size())
+    if (ids_.size() == qp_set.qps.size())
       throw Error("the two sides disagree on --qp (-q)",
                   "the client connects more queue pairs than this side has");
-    ibv_qp* qp = lanes.each[ids_.size()].qp;
-    rdma_conn_param terms = terms_for(qp);
-    terms.initiator_depth = std::min(terms.initiator_depth, event.connection.initiator_depth);
-    terms.responder_resources =
-        std::min(terms.responder_resources, event.connection.responder_resources);
+    ibv_qp* qp = qp_set.qps[ids_.size()].qp;
+    rdma_conn_param conn_param = conn_param_for(qp);
+    conn_param.initiator_depth =
+        std::min(conn_param.initiator_depth, event.connection.initiator_depth);
+    conn_param.responder_resources =
+        std::min(conn_param.responder_resources, event.connection.responder_resources);
     EceNegotiation ece(id.get(), qp);
     ece.adopt_request();
-    bring_up(id.get(), qp, terms);
+    to_rts(id.get(), qp, conn_param);
     ece.reply();
     if (is_datagram()) {
       ++established;
       // For the client's introduction, which may come at once.
-      const Lane& lane = lanes.each[ids_.size()];
-      ibv_sge piece{.addr = lane.landing, .length = route_header_bytes + 4, .lkey = lane.local_key};
-      ibv_recv_wr request{.wr_id = ids_.size(), .sg_list = &piece, .num_sge = 1};
-      ibv_recv_wr* refused = nullptr;
-      if (plan_->role.sends && (qp->srq != nullptr ? ibv_post_srq_recv(qp->srq, &request, &refused)
-                                                   : ibv_post_recv(qp, &request, &refused)) != 0)
+      const QpContext& qp_context = qp_set.qps[ids_.size()];
+      ibv_sge sge{.addr = qp_context.recv_buf, .length = grh_bytes + 4, .lkey = qp_context.lkey};
+      ibv_recv_wr wr{.wr_id = ids_.size(), .sg_list = &sge, .num_sge = 1};
+      ibv_recv_wr* bad_wr = nullptr;
+      if (plan_->role.sends && (qp->srq != nullptr ? ibv_post_srq_recv(qp->srq, &wr, &bad_wr)
+                                                   : ibv_post_recv(qp, &wr, &bad_wr)) != 0)
         throw Error("cannot post a receive for the client's address");
     }
-    check_cm(rdma_accept(id.get(), &terms), "accept a queue pair");
+    check_cm(rdma_accept(id.get(), &conn_param), "accept a queue pair");
     ids_.push_back(std::move(id));
   }
   // A datagram's answer may be lost and asked for again, which needs the listener.
   if (!is_datagram()) listener_.reset();
 }
 
-void CmConnection::aim(Lane& lane, ibv_ah_attr vector, std::uint32_t remote_qp) {
-  lane.destination = device_->create_address(domain_, vector);
-  if (lane.destination == nullptr) fail_to_reach(*device_, vector, errno);
-  destinations_.emplace_back(lane.destination, Release{device_});
-  lane.remote_qp = remote_qp;
-  lane.queue_key = RDMA_UDP_QKEY;
+void CmConnection::set_remote(QpContext& qp_context, ibv_ah_attr vector, std::uint32_t remote_qpn) {
+  qp_context.ah = device_->create_ah(pd_, vector);
+  if (qp_context.ah == nullptr) fail_to_reach(*device_, vector, errno);
+  ahs_.emplace_back(qp_context.ah, Release{device_});
+  qp_context.remote_qpn = remote_qpn;
+  qp_context.qkey = RDMA_UDP_QKEY;
 }
 
 ibv_wc CmConnection::await_completion(ibv_cq* cq) const {
@@ -204,38 +207,37 @@ ibv_wc CmConnection::await_completion(ibv_cq* cq) const {
   return completion;
 }
 
-void CmConnection::introduce(const Lanes& lanes) const {
-  for (const Lane& lane : lanes.each) {
-    ibv_sge piece{.addr = lane.source, .length = 4, .lkey = lane.local_key};
-    ibv_send_wr request{.sg_list = &piece,
-                        .num_sge = 1,
-                        .opcode = IBV_WR_SEND_WITH_IMM,
-                        .send_flags = IBV_SEND_SIGNALED};
-    request.imm_data = htonl(lane.qp->qp_num);
-    request.wr.ud = {
-        .ah = lane.destination, .remote_qpn = lane.remote_qp, .remote_qkey = lane.queue_key};
-    ibv_send_wr* refused = nullptr;
-    if (const int code = ibv_post_send(lane.qp, &request, &refused); code != 0)
+void CmConnection::introduce(const QpSet& qp_set) const {
+  for (const QpContext& qp_context : qp_set.qps) {
+    ibv_sge sge{.addr = qp_context.send_buf, .length = 4, .lkey = qp_context.lkey};
+    ibv_send_wr wr{.sg_list = &sge,
+                   .num_sge = 1,
+                   .opcode = IBV_WR_SEND_WITH_IMM,
+                   .send_flags = IBV_SEND_SIGNALED};
+    wr.imm_data = htonl(qp_context.qp->qp_num);
+    wr.wr.ud = {
+        .ah = qp_context.ah, .remote_qpn = qp_context.remote_qpn, .remote_qkey = qp_context.qkey};
+    ibv_send_wr* bad_wr = nullptr;
+    if (const int code = ibv_post_send(qp_context.qp, &wr, &bad_wr); code != 0)
       throw system_failure("cannot send our UD address", code);
-    static_cast<void>(await_completion(lanes.sent));
+    static_cast<void>(await_completion(qp_set.send_cq));
   }
 }
 
-void CmConnection::learn_return_addresses(Lanes& lanes) {
-  std::map<std::uint32_t, Lane*> by_number;
-  for (Lane& lane : lanes.each) by_number[lane.qp->qp_num] = &lane;
-  for (std::size_t left = lanes.each.size(); left != 0; --left) {
-    ibv_wc arrival = await_completion(lanes.received);
-    // On a shared queue, it may have taken another lane's receive.
-    const Lane& taken = lanes.each.at(arrival.wr_id);
+void CmConnection::learn_return_addresses(QpSet& qp_set) {
+  std::map<std::uint32_t, QpContext*> by_number;
+  for (QpContext& qp_context : qp_set.qps) by_number[qp_context.qp->qp_num] = &qp_context;
+  for (std::size_t left = qp_set.qps.size(); left != 0; --left) {
+    ibv_wc arrival = await_completion(qp_set.recv_cq);
+    // On a shared queue, it may have taken another QP's receive.
+    const QpContext& taken = qp_set.qps.at(arrival.wr_id);
     ibv_ah_attr vector{};
-    if (ibv_init_ah_from_wc(
-            device_->verbs(), route_.port, &arrival,
-            reinterpret_cast<ibv_grh*>(read_from(taken, taken.landing, route_header_bytes)),
-            &vector) != 0)
+    if (ibv_init_ah_from_wc(device_->verbs(), route_.port, &arrival,
+                            reinterpret_cast<ibv_grh*>(read_from(taken, taken.recv_buf, grh_bytes)),
+                            &vector) != 0)
       fail_to_reach(*device_, vector, errno);
-    aim(*by_number.at(arrival.qp_num), vector, ntohl(arrival.imm_data));
-    write_to(taken, taken.landing, route_header_bytes + 4, Blank{});
+    set_remote(*by_number.at(arrival.qp_num), vector, ntohl(arrival.imm_data));
+    write_to(taken, taken.recv_buf, grh_bytes + 4, Blank{});
   }
 }
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "devices/system/cm.h"
-#include "resources/lanes.h"
+#include "resources/qp_set.h"
 
 namespace perftest {
 
@@ -17,31 +17,31 @@ class CmConnection {
   CmConnection& operator=(const CmConnection&) = delete;
   ~CmConnection();
 
-  // On UD, it also gives each lane that sends its destination.
-  void join(Lanes& lanes, ibv_pd* domain);
+  // On UD, it also gives each QP that sends its destination.
+  void join(QpSet& qp_set, ibv_pd* pd);
 
  private:
   [[nodiscard]] bool is_datagram() const { return plan_->workload.transport == Transport::ud; }
   [[nodiscard]] CmEvent next_event() const;
-  [[nodiscard]] rdma_conn_param terms_for(const ibv_qp* qp) const;
-  void advance(rdma_cm_id* id, ibv_qp* qp, ibv_qp_state state, const rdma_conn_param& terms);
-  void bring_up(rdma_cm_id* id, ibv_qp* qp, const rdma_conn_param& terms);
-  void connect(Lane& lane);
-  void accept(Lanes& lanes);
-  void aim(Lane& lane, ibv_ah_attr vector, std::uint32_t remote_qp);
-  void introduce(const Lanes& lanes) const;
-  void learn_return_addresses(Lanes& lanes);
+  [[nodiscard]] rdma_conn_param conn_param_for(const ibv_qp* qp) const;
+  void advance(rdma_cm_id* id, ibv_qp* qp, ibv_qp_state state, const rdma_conn_param& conn_param);
+  void to_rts(rdma_cm_id* id, ibv_qp* qp, const rdma_conn_param& conn_param);
+  void connect(QpContext& qp_context);
+  void accept(QpSet& qp_set);
+  void set_remote(QpContext& qp_context, ibv_ah_attr vector, std::uint32_t remote_qpn);
+  void introduce(const QpSet& qp_set) const;
+  void learn_return_addresses(QpSet& qp_set);
   [[nodiscard]] ibv_wc await_completion(ibv_cq* cq) const;
 
   const Plan* plan_;
   CmRoute route_;
   const Stop* stop_;
   Device* device_ = nullptr;
-  ibv_pd* domain_ = nullptr;
+  ibv_pd* pd_ = nullptr;
   CmEvents events_;
   CmId listener_;
   std::vector<CmId> ids_;
-  std::vector<Handle<ibv_ah>> destinations_;
+  std::vector<Handle<ibv_ah>> ahs_;
 };
 
 }  // namespace perftest

@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "base/mtu.h"
 #include "resources/gids.h"
-#include "resources/lanes.h"
+#include "resources/qp_set.h"
 
 namespace perftest {
 namespace {
@@ -36,7 +36,7 @@ unsigned remote_access(const Plan& plan) {
   return by_verb.at(static_cast<std::size_t>(plan.workload.test.verb));
 }
 
-void check_reachable(const Endpoint& local, const Endpoint& remote) {
+void check_reachable(const QpAddress& local, const QpAddress& remote) {
   if (local.gid.has_value() != remote.gid.has_value())
     throw Error("only one side is addressed by GID", {},
                 "use ports of the same link type, and give -x on both sides or on neither");
@@ -45,7 +45,7 @@ void check_reachable(const Endpoint& local, const Endpoint& remote) {
                 "choose GIDs of one family with -x");
 }
 
-ibv_ah_attr address_vector(const Path& path, const Endpoint& remote) {
+ibv_ah_attr address_vector(const Path& path, const QpAddress& remote) {
   ibv_ah_attr vector{.dlid = path.destination_lid.value_or(remote.lid),
                      .sl = path.service_level,
                      .static_rate = path.static_rate,
@@ -61,7 +61,8 @@ ibv_ah_attr address_vector(const Path& path, const Endpoint& remote) {
   return vector;
 }
 
-ibv_qp_attr receiving_attributes(const Path& path, const Endpoint& local, const Endpoint& remote) {
+ibv_qp_attr receiving_attributes(const Path& path, const QpAddress& local,
+                                 const QpAddress& remote) {
   return {.qp_state = IBV_QPS_RTR,
           .path_mtu = static_cast<ibv_mtu>(mtu_code_of(path.mtu_bytes)),
           .rq_psn = remote.psn,
@@ -71,7 +72,7 @@ ibv_qp_attr receiving_attributes(const Path& path, const Endpoint& local, const 
           .min_rnr_timer = rnr_timer};
 }
 
-ibv_qp_attr sending_attributes(const Path& path, const Endpoint& local, const Endpoint& remote) {
+ibv_qp_attr sending_attributes(const Path& path, const QpAddress& local, const QpAddress& remote) {
   return {.qp_state = IBV_QPS_RTS,
           .sq_psn = local.psn,
           .max_rd_atomic = static_cast<std::uint8_t>(
@@ -93,7 +94,7 @@ void modify_qp(Device& device, ibv_qp* qp, ibv_qp_attr& attributes, int mask) {
 
 void initialise_qp(Device& device, ibv_qp* qp, const Path& path, std::optional<unsigned> access) {
   ibv_qp_attr attributes{.qp_state = IBV_QPS_INIT,
-                         .qkey = datagram_key,
+                         .qkey = default_qkey,
                          .qp_access_flags = access.value_or(0),
                          .pkey_index = path.pkey_index,
                          .port_num = path.port};
@@ -101,8 +102,8 @@ void initialise_qp(Device& device, ibv_qp* qp, const Path& path, std::optional<u
             IBV_QP_PKEY_INDEX | IBV_QP_PORT | (access ? IBV_QP_ACCESS_FLAGS : IBV_QP_QKEY));
 }
 
-void connect_qp(Device& device, ibv_qp* qp, const Path& path, const Endpoint& local,
-                const Endpoint& remote) {
+void connect_qp(Device& device, ibv_qp* qp, const Path& path, const QpAddress& local,
+                const QpAddress& remote) {
   const ibv_qp_type type = qp->qp_type;
   int mask = type == IBV_QPT_UD ? 0 : IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
   if (type == IBV_QPT_RC || type == IBV_QPT_XRC_RECV)

@@ -5,7 +5,7 @@
 
 #include "devices/device.h"
 #include "parameters/plan.h"
-#include "resources/endpoint.h"
+#include "resources/qp_address.h"
 
 namespace perftest {
 
@@ -19,20 +19,20 @@ inline constexpr int reliable_sending =
 [[nodiscard]] unsigned remote_access(const Plan& plan);
 
 // Throws if no packet could pass between the two.
-void check_reachable(const Endpoint& local, const Endpoint& remote);
+void check_reachable(const QpAddress& local, const QpAddress& remote);
 
-[[nodiscard]] ibv_ah_attr address_vector(const Path& path, const Endpoint& remote);
-[[nodiscard]] ibv_qp_attr receiving_attributes(const Path& path, const Endpoint& local,
-                                               const Endpoint& remote);
-[[nodiscard]] ibv_qp_attr sending_attributes(const Path& path, const Endpoint& local,
-                                             const Endpoint& remote);
+[[nodiscard]] ibv_ah_attr address_vector(const Path& path, const QpAddress& remote);
+[[nodiscard]] ibv_qp_attr receiving_attributes(const Path& path, const QpAddress& local,
+                                               const QpAddress& remote);
+[[nodiscard]] ibv_qp_attr sending_attributes(const Path& path, const QpAddress& local,
+                                             const QpAddress& remote);
 
 // To the state in the attributes. Throws.
 void modify_qp(Device& device, ibv_qp* qp, ibv_qp_attr& attributes, int mask);
 // With no access flags, it is a datagram QP.
 void initialise_qp(Device& device, ibv_qp* qp, const Path& path, std::optional<unsigned> access);
-void connect_qp(Device& device, ibv_qp* qp, const Path& path, const Endpoint& local,
-                const Endpoint& remote);
+void connect_qp(Device& device, ibv_qp* qp, const Path& path, const QpAddress& local,
+                const QpAddress& remote);
 
 [[noreturn]] void fail_to_reach(const Device& device, const ibv_ah_attr& vector, int code);
 

@@ -34,30 +34,29 @@ Capabilities capabilities_of(const ibv_device_attr& device, const ibv_port_attr&
   const Quirks quirks = quirks_of(device);
   const std::uint32_t mtu = stated_mtu_bytes(port.active_mtu);
   const bool has_srq = device.max_srq > 0 || device.max_srq_wr > 0;
-  return {
-      .is_mlx5 = quirks.is_mlx5,
-      .has_connections = quirks.has_connections,
-      .ports = device.phys_port_cnt,
-      .partitions = port.pkey_tbl_len,
-      .active_mtu_bytes = mtu,
-      .default_mtu_bytes = std::min(mtu, quirks.largest_default_mtu),
-      .max_message_bytes = stated_limit(port.max_msg_sz),
-      .max_qps = stated_limit(device.max_qp),
-      .max_queue_depth = std::max(stated_limit(device.max_qp_wr), quirks.known_queue_depth),
-      .max_shared_queue_depth = has_srq ? stated_limit(device.max_srq_wr) : 0,
-      .max_completions = stated_limit(device.max_cqe),
-      .max_outstanding_reads = read_limit(device),
-      .max_pieces = stated_limit(device.max_sge),
-      .max_read_pieces = stated_limit(device.max_sge_rd > 0 ? device.max_sge_rd : device.max_sge),
-      .has_atomics = device.atomic_cap != IBV_ATOMIC_NONE,
-      .prefers_builder = quirks.prefers_builder,
-      .signals_every_send = quirks.signals_every_send,
-      .counts_grh = quirks.counts_grh,
-      .inline_defaults = quirks.inline_defaults,
-      .page_bytes = static_cast<std::uint32_t>(page_bytes()),
-      .cache_line_bytes = cache_line_bytes(),
-      .memory_bytes = available_memory_bytes(),
-      .has_cycle_counter = trusted_clock_source() == Clock::Source::cycle_counter};
+  return {.is_mlx5 = quirks.is_mlx5,
+          .has_connections = quirks.has_connections,
+          .ports = device.phys_port_cnt,
+          .pkeys = port.pkey_tbl_len,
+          .active_mtu_bytes = mtu,
+          .default_mtu_bytes = std::min(mtu, quirks.largest_default_mtu),
+          .max_message_bytes = stated_limit(port.max_msg_sz),
+          .max_qps = stated_limit(device.max_qp),
+          .max_queue_depth = std::max(stated_limit(device.max_qp_wr), quirks.known_queue_depth),
+          .max_shared_queue_depth = has_srq ? stated_limit(device.max_srq_wr) : 0,
+          .max_completions = stated_limit(device.max_cqe),
+          .max_outstanding_reads = read_limit(device),
+          .max_sge = stated_limit(device.max_sge),
+          .max_sge_rd = stated_limit(device.max_sge_rd > 0 ? device.max_sge_rd : device.max_sge),
+          .has_atomics = device.atomic_cap != IBV_ATOMIC_NONE,
+          .prefers_qp_ex = quirks.prefers_qp_ex,
+          .signals_every_send = quirks.signals_every_send,
+          .counts_grh = quirks.counts_grh,
+          .inline_defaults = quirks.inline_defaults,
+          .page_bytes = static_cast<std::uint32_t>(page_bytes()),
+          .cache_line_bytes = cache_line_bytes(),
+          .memory_bytes = available_memory_bytes(),
+          .has_cycle_counter = trusted_clock_source() == Clock::Source::cycle_counter};
 }
 
 }  // namespace perftest

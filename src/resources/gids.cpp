@@ -65,7 +65,7 @@ std::vector<GidEntry> gid_table(const Device& device, std::uint8_t port) {
   return table;
 }
 
-std::vector<GidEntry> rank_gids(std::vector<GidEntry> table, const GidWish& wish,
+std::vector<GidEntry> rank_gids(std::vector<GidEntry> table, const GidSelector& selector,
                                 const std::string& where) {
   if (table.empty())
     throw Error(where + " has no GID", "every entry is zero here",
@@ -73,22 +73,23 @@ std::vector<GidEntry> rank_gids(std::vector<GidEntry> table, const GidWish& wish
                 "interfaces");
   const std::string usable = list_gids(table);
   std::erase_if(table, [&](const GidEntry& entry) {
-    return wish.index.value_or(entry.index) != entry.index ||
-           (wish.name && !is_named(entry, *wish.name)) || (wish.kind && *wish.kind != entry.kind());
+    return selector.index.value_or(entry.index) != entry.index ||
+           (selector.name && !is_named(entry, *selector.name)) ||
+           (selector.kind && *selector.kind != entry.kind());
   });
-  if (table.empty() && wish.index)
-    throw Error(fmt::format("{} has no GID at index {}", where, *wish.index), {}, usable);
+  if (table.empty() && selector.index)
+    throw Error(fmt::format("{} has no GID at index {}", where, *selector.index), {}, usable);
   if (table.empty())
     throw Error(fmt::format("{} has no GID for {}", where,
-                            printable(wish.name.value_or(wish.kind.value_or("")))),
+                            printable(selector.name.value_or(selector.kind.value_or("")))),
                 {}, usable);
 
   std::ranges::sort(table, {}, [&](const GidEntry& entry) {
-    return std::tuple(is_ipv4(entry.gid) == wish.prefers_ipv6, entry.gid != wish.source,
+    return std::tuple(is_ipv4(entry.gid) == selector.prefers_ipv6, entry.gid != selector.source,
                       is_link_local(entry.gid), entry.type != IBV_GID_TYPE_ROCE_V2, entry.index);
   });
   // The peer must not talk this side out of the family that was typed.
-  if (wish.prefers_ipv6 && !is_ipv4(table.front().gid))
+  if (selector.prefers_ipv6 && !is_ipv4(table.front().gid))
     std::erase_if(table, [](const GidEntry& entry) { return is_ipv4(entry.gid); });
   return table;
 }

@@ -14,7 +14,7 @@
 namespace perftest {
 
 // Which entries of a port's table may be used.
-struct GidWish {
+struct GidSelector {
   std::optional<std::uint8_t> index;
   std::optional<std::string> name;  // an IP address, or an interface
   std::optional<std::string> kind;  // that was agreed with the peer
@@ -41,7 +41,8 @@ struct GidEntry {
 // Those that fit, as perftest 6.29 ranks them: the family, then not link-local, then RoCE v2, then
 // the lowest index. Within a family, the wish's source comes first. Throws if none fits, naming the
 // port as `where`.
-[[nodiscard]] std::vector<GidEntry> rank_gids(std::vector<GidEntry> table, const GidWish& wish,
+[[nodiscard]] std::vector<GidEntry> rank_gids(std::vector<GidEntry> table,
+                                              const GidSelector& selector,
                                               const std::string& where);
 
 // The best entry of each kind.

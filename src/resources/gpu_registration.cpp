@@ -17,18 +17,17 @@ namespace {
 
 class GpuRegistrar {
  public:
-  GpuRegistrar(Device& device, ibv_pd* domain, const GpuBuffer& buffer, unsigned access)
-      : device_(&device), domain_(domain), buffer_(&buffer), access_(access) {}
+  GpuRegistrar(Device& device, ibv_pd* pd, const GpuBuffer& buffer, unsigned access)
+      : device_(&device), pd_(pd), buffer_(&buffer), access_(access) {}
 
   // Each of these throws, with what is missing.
-  [[nodiscard]] GpuRegion by_address(Registration way) const {
-    ibv_mr* const region = device_->register_memory(domain_, buffer_->memory(), access_);
-    if (const int code = errno; region == nullptr)
-      throw Error(std::system_category().message(code));
-    return {{region, Release{device_}}, way};
+  [[nodiscard]] GpuMr by_address(Registration way) const {
+    ibv_mr* const mr = device_->register_memory(pd_, buffer_->memory(), access_);
+    if (const int code = errno; mr == nullptr) throw Error(std::system_category().message(code));
+    return {{mr, Release{device_}}, way};
   }
 
-  [[nodiscard]] GpuRegion by_peer_memory(GpuRuntime::PeerMemory client) const {
+  [[nodiscard]] GpuMr by_peer_memory(GpuRuntime::PeerMemory client) const {
     try {
       // A software device can pin only what the CPU can reach.
       return by_address(device_->identity().kind == DeviceKind::adapter
@@ -41,20 +40,20 @@ class GpuRegistrar {
   }
 
   // The region holds the dma-buf, so its descriptor may close.
-  [[nodiscard]] GpuRegion by_dma_buf(bool data_direct) const {
+  [[nodiscard]] GpuMr by_dma_buf(bool data_direct) const {
     const DmaBuf exported = buffer_->export_dma_buf();
     const Memory memory = buffer_->memory();
     const auto access = static_cast<int>(access_);
-    ibv_mr* const region =
+    ibv_mr* const mr =
         data_direct
-            ? data_direct_call()(domain_, exported.offset, memory.bytes, address_of(memory.data),
+            ? data_direct_call()(pd_, exported.offset, memory.bytes, address_of(memory.data),
                                  exported.file.get(), access, data_direct_access)
-            : ibv_reg_dmabuf_mr(domain_, exported.offset, memory.bytes, address_of(memory.data),
+            : ibv_reg_dmabuf_mr(pd_, exported.offset, memory.bytes, address_of(memory.data),
                                 exported.file.get(), access);
     const int code = errno;
-    if (region != nullptr) {
-      GpuRegion made{{region, Release{device_}},
-                     data_direct ? Registration::data_direct : Registration::dma_buf};
+    if (mr != nullptr) {
+      GpuMr made{{mr, Release{device_}},
+                 data_direct ? Registration::data_direct : Registration::dma_buf};
       exported.confirm_residence();
       return made;
     }
@@ -70,14 +69,14 @@ class GpuRegistrar {
 
  private:
   Device* device_;
-  ibv_pd* domain_;
+  ibv_pd* pd_;
   const GpuBuffer* buffer_;
   unsigned access_;
 };
 
 // A kernel may have a peer-memory client that does not show itself, so that is always tried.
-GpuRegion register_gpu_pages(const GpuRegistrar& registrar, const GpuRuntime& runtime,
-                             const GpuPlan& plan) {
+GpuMr register_gpu_pages(const GpuRegistrar& registrar, const GpuRuntime& runtime,
+                         const GpuPlan& plan) {
   const GpuRuntime::PeerMemory client = runtime.peer_memory();
   std::vector<std::string> failures;
   for (const bool by_dma_buf : {!client.is_loaded, client.is_loaded}) {
@@ -97,9 +96,9 @@ GpuRegion register_gpu_pages(const GpuRegistrar& registrar, const GpuRuntime& ru
 
 }  // namespace
 
-GpuRegion register_gpu_buffer(Device& device, ibv_pd* domain, const GpuRuntime& runtime,
-                              const GpuBuffer& buffer, const GpuPlan& plan, unsigned access) {
-  const GpuRegistrar registrar(device, domain, buffer, access);
+GpuMr register_gpu_buffer(Device& device, ibv_pd* pd, const GpuRuntime& runtime,
+                          const GpuBuffer& buffer, const GpuPlan& plan, unsigned access) {
+  const GpuRegistrar registrar(device, pd, buffer, access);
   const Residence residence = buffer.residence();
   try {
     if (plan.needs_dma_buf && device.verbs() == nullptr)

@@ -4,14 +4,14 @@
 
 namespace perftest {
 
-struct GpuRegion {
-  Handle<ibv_mr> region;
+struct GpuMr {
+  Handle<ibv_mr> mr;
   Registration way = Registration::copied;
 };
 
 // Throws, with what was tried and what each way lacks. It never takes host memory in its place.
-[[nodiscard]] GpuRegion register_gpu_buffer(Device& device, ibv_pd* domain,
-                                            const GpuRuntime& runtime, const GpuBuffer& buffer,
-                                            const GpuPlan& plan, unsigned access);
+[[nodiscard]] GpuMr register_gpu_buffer(Device& device, ibv_pd* pd, const GpuRuntime& runtime,
+                                        const GpuBuffer& buffer, const GpuPlan& plan,
+                                        unsigned access);
 
 }  // namespace perftest

@@ -23,13 +23,13 @@ HintedRegistrar::HintedRegistrar(const Device& device, const ProcessingHints& hi
   handle_ = {handle, ibv_dealloc_dmah};
 }
 
-ibv_mr* HintedRegistrar::register_memory(ibv_pd* domain, Memory memory, unsigned access) const {
+ibv_mr* HintedRegistrar::register_memory(ibv_pd* pd, Memory memory, unsigned access) const {
   ibv_mr_init_attr attributes{.length = memory.bytes,
                               .access = static_cast<int>(access),
                               .comp_mask = IBV_REG_MR_MASK_ADDR | IBV_REG_MR_MASK_DMAH,
                               .addr = memory.data,
                               .dmah = static_cast<ibv_dmah*>(handle_.get())};
-  return ibv_reg_mr_ex(domain, &attributes);
+  return ibv_reg_mr_ex(pd, &attributes);
 }
 
 #endif

@@ -14,7 +14,7 @@ class HintedRegistrar {
   HintedRegistrar(const Device& device, const ProcessingHints& hints);
 
   // It fails as verbs do.
-  [[nodiscard]] ibv_mr* register_memory(ibv_pd* domain, Memory memory, unsigned access) const;
+  [[nodiscard]] ibv_mr* register_memory(ibv_pd* pd, Memory memory, unsigned access) const;
 
  private:
   std::shared_ptr<void> handle_;

@@ -22,7 +22,7 @@ constexpr Gid ipv4_group{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff, 239, 201, 133
 Multicast::Multicast(Device& device, Port port, Path path)
     : device_(&device), port_(std::move(port)), path_(std::move(path)) {
   if (device.verbs() == nullptr || device.attributes().max_mcast_grp == 0)
-    throw Error("--mcg (-g) cannot run", port_.device.name + " has no multicast").as_lack();
+    throw Error("--mcg (-g) cannot run", port_.device.name + " has no multicast").as_unsupported();
 }
 
 Multicast::~Multicast() {
@@ -31,7 +31,7 @@ Multicast::~Multicast() {
   ibv_detach_mcast(attached_, &gid, group_.lid);
 }
 
-void Multicast::receive_on(ibv_qp* qp, Side side, Endpoint& own) {
+void Multicast::receive_on(ibv_qp* qp, Side side, QpAddress& own) {
   Gid group = path_.group.value_or(is_ipv4(*port_.gid) ? ipv4_group : perftests_group);
   if (is_ipv4(group) != is_ipv4(*port_.gid))
     throw Error("only one of --MGID (-M) and this port's GID is an IPv4 address", {},
@@ -52,7 +52,7 @@ void Multicast::receive_on(ibv_qp* qp, Side side, Endpoint& own) {
   group_ = own;
 }
 
-void Multicast::send_to(const Endpoint& group) {
+void Multicast::send_to(const QpAddress& group) {
   if (group.qp_number != multicast_qp || !group.gid)
     throw Error("the two sides disagree on --mcg (-g)", "the peer has joined no group");
   if (!port_.is_ethernet) static_cast<void>(join_subnet(*group.gid));

@@ -17,9 +17,9 @@ class Multicast {
   ~Multicast();
 
   // Joins this side's group, and makes `own` the group's address.
-  void receive_on(ibv_qp* qp, Side side, Endpoint& own);
+  void receive_on(ibv_qp* qp, Side side, QpAddress& own);
   // On InfiniBand a sender must be a member too.
-  void send_to(const Endpoint& group);
+  void send_to(const QpAddress& group);
 
  private:
   [[nodiscard]] std::uint16_t join_subnet(const Gid& group);
@@ -31,7 +31,7 @@ class Multicast {
   std::optional<SubnetGroups> subnet_;
   Descriptor ip_membership_;
   ibv_qp* attached_ = nullptr;
-  Endpoint group_;
+  QpAddress group_;
 };
 
 }  // namespace perftest

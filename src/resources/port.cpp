@@ -31,8 +31,8 @@ std::string list_active_ports() {
   return active.empty() ? "no port on this machine is active" : "active: " + join(active, ", ");
 }
 
-Port active_port(Device& device, const PortWish& wish) {
-  const std::uint8_t number = wish.number;
+Port active_port(Device& device, const PortSelector& selector) {
+  const std::uint8_t number = selector.number;
   const DeviceIdentity identity = device.identity();
   const ibv_device_attr attributes = device.attributes();
   if (number > attributes.phys_port_cnt)
@@ -48,15 +48,16 @@ Port active_port(Device& device, const PortWish& wish) {
                                 : "its link is up, so check that a subnet manager runs",
                             list_active_ports()));
 
-  Port port{.device = identity,
-            .number = number,
-            .firmware = attributes.fw_ver,
-            .is_ethernet = wish.is_ethernet.value_or(state.link_layer == IBV_LINK_LAYER_ETHERNET),
-            .lid = state.lid,
-            .capabilities = capabilities_of(attributes, state)};
+  Port port{
+      .device = identity,
+      .number = number,
+      .firmware = attributes.fw_ver,
+      .is_ethernet = selector.is_ethernet.value_or(state.link_layer == IBV_LINK_LAYER_ETHERNET),
+      .lid = state.lid,
+      .capabilities = capabilities_of(attributes, state)};
   port.capabilities.device = identity.name;
   port.capabilities.is_ethernet = port.is_ethernet;
-  port.capabilities.has_timestamps = device.stamps() != nullptr;
+  port.capabilities.has_timestamps = device.timestamps() != nullptr;
   port.link_bits_per_second = link_rate(device, number, port.folders());
   port.capabilities.link_bits_per_second = port.link_bits_per_second;
   port.capabilities.max_dc_outstanding_reads = dc_read_limit(device);
@@ -69,14 +70,14 @@ Port active_port(Device& device, const PortWish& wish) {
 
 }  // namespace
 
-Port inspect_port(Device& device, const PortWish& wish) {
-  Port port = active_port(device, wish);
+Port inspect_port(Device& device, const PortSelector& selector) {
+  Port port = active_port(device, selector);
   // EFA has no transport type, and is addressed by GID alone.
-  if (wish.gid.index || wish.gid.name || port.is_ethernet ||
+  if (selector.gid.index || selector.gid.name || port.is_ethernet ||
       port.device.transport == IBV_TRANSPORT_UNSPECIFIED ||
-      (device.port(wish.number).flags & IBV_QPF_GRH_REQUIRED) != 0) {
-    port.usable_gids = rank_gids(gid_table(device, wish.number), wish.gid,
-                                 fmt::format("port {} of {}", wish.number, port.device.name));
+      (device.port(selector.number).flags & IBV_QPF_GRH_REQUIRED) != 0) {
+    port.usable_gids = rank_gids(gid_table(device, selector.number), selector.gid,
+                                 fmt::format("port {} of {}", selector.number, port.device.name));
     port.gid = port.usable_gids.front().gid;
     port.capabilities.gid_index = port.usable_gids.front().index;
     port.capabilities.gid_choices = gid_choices(port.usable_gids);
@@ -84,9 +85,9 @@ Port inspect_port(Device& device, const PortWish& wish) {
   return port;
 }
 
-Port inspect_raw_port(Device& device, const PortWish& wish) {
-  const std::uint8_t number = wish.number;
-  Port port = active_port(device, wish);
+Port inspect_raw_port(Device& device, const PortSelector& selector) {
+  const std::uint8_t number = selector.number;
+  Port port = active_port(device, selector);
   if (!port.is_ethernet)
     throw Error(fmt::format("port {} of {} is not Ethernet", number, port.device.name), {},
                 "name an Ethernet port or interface with -d");

@@ -9,8 +9,8 @@
 #include "devices/device.h"
 #include "host/sysfs.h"
 #include "parameters/capabilities.h"
-#include "resources/endpoint.h"
 #include "resources/gids.h"
+#include "resources/qp_address.h"
 
 namespace perftest {
 
@@ -36,16 +36,16 @@ struct Port {
   }
 };
 
-struct PortWish {
+struct PortSelector {
   std::uint8_t number = 1;
-  GidWish gid;
+  GidSelector gid;
   std::optional<bool> is_ethernet;  // in place of what the port says
 };
 
 // Throws if the port is absent or down, or the GID's entry is empty.
-[[nodiscard]] Port inspect_port(Device& device, const PortWish& wish);
+[[nodiscard]] Port inspect_port(Device& device, const PortSelector& selector);
 
 // The same for raw packet QPs, which need Ethernet and no GID.
-[[nodiscard]] Port inspect_raw_port(Device& device, const PortWish& wish);
+[[nodiscard]] Port inspect_raw_port(Device& device, const PortSelector& selector);
 
 }  // namespace perftest

@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "base/error.h"
-#include "resources/lanes.h"
+#include "resources/qp_set.h"
 
 namespace perftest {
 namespace {
@@ -26,11 +26,11 @@ Handle<Object> for_sounding(Device& device, Object* object) {
 Sounder::Sounder(Device& device, const Path& path)
     : device_(&device),
       path_(path),
-      domain_(for_sounding(device, device.create_domain())),
-      buffer_(host_buffer(round_up(path.mtu_bytes + route_header_bytes, page_bytes()),
-                          device.identity().kind)),
-      region_(for_sounding(device, device.register_memory(domain_.get(), buffer_->memory(),
-                                                          IBV_ACCESS_LOCAL_WRITE))),
+      pd_(for_sounding(device, device.create_pd())),
+      buffer_(
+          host_buffer(round_up(path.mtu_bytes + grh_bytes, page_bytes()), device.identity().kind)),
+      mr_(for_sounding(
+          device, device.register_memory(pd_.get(), buffer_->memory(), IBV_ACCESS_LOCAL_WRITE))),
       completions_(for_sounding(device, device.create_cq(2 * soundings, nullptr, {}))) {
   ibv_qp_init_attr_ex attributes{.send_cq = completions_.get(),
                                  .recv_cq = completions_.get(),
@@ -41,54 +41,52 @@ Sounder::Sounder(Device& device, const Path& path)
                                  .qp_type = IBV_QPT_UD,
                                  .sq_sig_all = 1,
                                  .comp_mask = IBV_QP_INIT_ATTR_PD,
-                                 .pd = domain_.get()};
+                                 .pd = pd_.get()};
   qp_ = for_sounding(device, device.create_qp(attributes));
   initialise_qp(device, qp_.get(), path_, std::nullopt);
   connect_qp(device, qp_.get(), path_, {}, {});
 
-  ibv_sge piece{.addr = address_of(region_->addr),
-                .length = path.mtu_bytes + route_header_bytes,
-                .lkey = region_->lkey};
-  ibv_recv_wr request{.sg_list = &piece, .num_sge = 1};
-  ibv_recv_wr* refused = nullptr;
+  ibv_sge sge{
+      .addr = address_of(mr_->addr), .length = path.mtu_bytes + grh_bytes, .lkey = mr_->lkey};
+  ibv_recv_wr wr{.sg_list = &sge, .num_sge = 1};
+  ibv_recv_wr* bad_wr = nullptr;
   for (std::uint32_t posted = 0; posted < soundings; ++posted)
-    if (ibv_post_recv(qp_.get(), &request, &refused) != 0) throw Error("cannot sound the path");
+    if (ibv_post_recv(qp_.get(), &wr, &bad_wr) != 0) throw Error("cannot sound the path");
 }
 
-void Sounder::send(const Endpoint& remote, std::uint32_t remote_qp, std::uint32_t bytes) {
-  if (!destination_) {
+void Sounder::send(const QpAddress& remote, std::uint32_t remote_qpn, std::uint32_t bytes) {
+  if (!ah_) {
     ibv_ah_attr vector = address_vector(path_, remote);
-    destination_ = for_sounding(*device_, device_->create_address(domain_.get(), vector));
+    ah_ = for_sounding(*device_, device_->create_ah(pd_.get(), vector));
   }
-  ibv_sge piece{.addr = address_of(region_->addr), .length = bytes, .lkey = region_->lkey};
-  ibv_send_wr request{
-      .wr_id = sounding_sent, .sg_list = &piece, .num_sge = 1, .opcode = IBV_WR_SEND};
-  request.wr.ud = {.ah = destination_.get(), .remote_qpn = remote_qp, .remote_qkey = datagram_key};
-  ibv_send_wr* refused = nullptr;
-  if (ibv_post_send(qp_.get(), &request, &refused) != 0) throw Error("cannot sound the path");
+  ibv_sge sge{.addr = address_of(mr_->addr), .length = bytes, .lkey = mr_->lkey};
+  ibv_send_wr wr{.wr_id = sounding_sent, .sg_list = &sge, .num_sge = 1, .opcode = IBV_WR_SEND};
+  wr.wr.ud = {.ah = ah_.get(), .remote_qpn = remote_qpn, .remote_qkey = default_qkey};
+  ibv_send_wr* bad_wr = nullptr;
+  if (ibv_post_send(qp_.get(), &wr, &bad_wr) != 0) throw Error("cannot sound the path");
 }
 
-void Sounder::send_secret(const Endpoint& remote, std::uint32_t remote_qp, std::uint64_t secret) {
+void Sounder::send_secret(const QpAddress& remote, std::uint32_t remote_qpn, std::uint64_t secret) {
   // This frees the send queue's entries of the earlier tries.
   static_cast<void>(take_secret());
   const std::uint64_t bytes = htole64(secret);
-  std::memcpy(region_->addr, &bytes, sizeof(bytes));
-  send(remote, remote_qp, sizeof(bytes));
+  std::memcpy(mr_->addr, &bytes, sizeof(bytes));
+  send(remote, remote_qpn, sizeof(bytes));
 }
 
 std::optional<std::uint64_t> Sounder::take_secret() {
   for (ibv_wc done{}; ibv_poll_cq(completions_.get(), 1, &done) > 0;) {
     if (done.status != IBV_WC_SUCCESS || done.wr_id == sounding_sent) continue;
     std::uint64_t bytes = 0;
-    std::memcpy(&bytes, buffer_->memory().data + route_header_bytes, sizeof(bytes));
+    std::memcpy(&bytes, buffer_->memory().data + grh_bytes, sizeof(bytes));
     return le64toh(bytes);
   }
   return std::nullopt;
 }
 
-Sounding Sounder::sound(const Endpoint& remote, std::uint32_t remote_qp) {
+Sounding Sounder::sound(const QpAddress& remote, std::uint32_t remote_qpn) {
   for (std::uint32_t sent = 0; sent < soundings; ++sent)
-    send(remote, remote_qp, sent < soundings / 2 ? small_sounding_bytes : path_.mtu_bytes);
+    send(remote, remote_qpn, sent < soundings / 2 ? small_sounding_bytes : path_.mtu_bytes);
 
   Sounding heard;
   const Instant deadline = steady_now() + std::chrono::milliseconds(200);
@@ -98,7 +96,7 @@ Sounding Sounder::sound(const Endpoint& remote, std::uint32_t remote_qp) {
     is_late = steady_now() >= deadline;
     for (ibv_wc done{}; ibv_poll_cq(completions_.get(), 1, &done) > 0;)
       if (done.status == IBV_WC_SUCCESS && done.wr_id != sounding_sent)
-        ++(done.byte_len > route_header_bytes + small_sounding_bytes ? heard.large : heard.small);
+        ++(done.byte_len > grh_bytes + small_sounding_bytes ? heard.large : heard.small);
   }
   return heard;
 }

@@ -18,22 +18,22 @@ class Sounder {
   [[nodiscard]] std::uint32_t qp_number() const { return qp_->qp_num; }
 
   // Sends a few of each size, and counts the peer's for a moment.
-  [[nodiscard]] Sounding sound(const Endpoint& remote, std::uint32_t remote_qp);
+  [[nodiscard]] Sounding sound(const QpAddress& remote, std::uint32_t remote_qpn);
 
   // For a probe of an address. Neither waits.
-  void send_secret(const Endpoint& remote, std::uint32_t remote_qp, std::uint64_t secret);
+  void send_secret(const QpAddress& remote, std::uint32_t remote_qpn, std::uint64_t secret);
   [[nodiscard]] std::optional<std::uint64_t> take_secret();
 
  private:
   // Sends the start of the buffer.
-  void send(const Endpoint& remote, std::uint32_t remote_qp, std::uint32_t bytes);
+  void send(const QpAddress& remote, std::uint32_t remote_qpn, std::uint32_t bytes);
   Device* device_;
   Path path_;
-  Handle<ibv_pd> domain_;
+  Handle<ibv_pd> pd_;
   std::unique_ptr<Buffer> buffer_;
-  Handle<ibv_mr> region_;
+  Handle<ibv_mr> mr_;
   Handle<ibv_cq> completions_;
-  Handle<ibv_ah> destination_;
+  Handle<ibv_ah> ah_;
   Handle<ibv_qp> qp_;
 };
 

@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "base/mapping.h"
-#include "resources/lanes.h"
+#include "resources/qp_set.h"
 
-// The CPU's way to a lane's bytes: in place, or for GPU memory through a copy on the host.
+// The CPU's way to a QP's bytes: in place, or for GPU memory through a copy on the host.
 namespace perftest {
 
 // One for each thread, and so good until its next use.
@@ -16,17 +16,18 @@ namespace perftest {
   return std::span(staged).first(bytes);
 }
 
-[[nodiscard]] inline std::byte* read_from(const Lane& lane, std::uint64_t address,
+[[nodiscard]] inline std::byte* read_from(const QpContext& qp_context, std::uint64_t address,
                                           std::size_t bytes) {
-  if (lane.copier == nullptr) return pointer_to(address);
-  lane.copier->copy_out(address, stage(bytes));
+  if (qp_context.copier == nullptr) return pointer_to(address);
+  qp_context.copier->copy_out(address, stage(bytes));
   return stage(bytes).data();
 }
 
 // `content` has a `fill(data, bytes)`.
-void write_to(const Lane& lane, std::uint64_t address, std::size_t bytes, const auto& content) {
-  content.fill(lane.copier == nullptr ? pointer_to(address) : stage(bytes).data(), bytes);
-  if (lane.copier != nullptr) lane.copier->copy_in(address, stage(bytes));
+void write_to(const QpContext& qp_context, std::uint64_t address, std::size_t bytes,
+              const auto& content) {
+  content.fill(qp_context.copier == nullptr ? pointer_to(address) : stage(bytes).data(), bytes);
+  if (qp_context.copier != nullptr) qp_context.copier->copy_in(address, stage(bytes));
 }
 
 struct Blank {

@@ -23,15 +23,15 @@ namespace {
 
 }  // namespace
 
-Steering::Steering(const Lanes& lanes, const RawPlan& plan, Side side, std::uint8_t port)
-    : lanes_(&lanes),
-      port_(lanes.device->raw()),
+Steering::Steering(const QpSet& qp_set, const RawPlan& plan, Side side, std::uint8_t port)
+    : qp_set_(&qp_set),
+      port_(qp_set.device->raw()),
       plan_(&plan),
       match_{.own = plan.headers, .matches_class = side == Side::server, .port = port} {}
 
 Steering::~Steering() {
   remove_rules();
-  if (group_) port_->detach(lanes_->each.front().qp, *group_);
+  if (group_) port_->detach(qp_set_->qps.front().qp, *group_);
 }
 
 void Steering::install() {
@@ -39,7 +39,7 @@ void Steering::install() {
   if (plan_->multicast) join_group();
   for (std::uint32_t flow = 0; flow < plan_->rule_count(); ++flow) {
     Rule rule = rule_for_flow(match_, flow);
-    add(rule, flow % lanes_->each.size());
+    add(rule, flow % qp_set_->qps.size());
   }
   for (const auto& [wanted, type] : {std::pair(plan_->promiscuous, IBV_FLOW_ATTR_ALL_DEFAULT),
                                      std::pair(plan_->sniffer, IBV_FLOW_ATTR_SNIFFER)}) {
@@ -53,7 +53,7 @@ void Steering::install() {
 void Steering::join_group() {
   const Mac& mac = match_.own.source.mac;
   const ibv_gid group = group_gid(mac);
-  const int code = port_->attach(lanes_->each.front().qp, group);
+  const int code = port_->attach(qp_set_->qps.front().qp, group);
   if (code == 0) {
     group_ = group;
     return;
@@ -63,11 +63,11 @@ void Steering::join_group() {
   add(rule);
 }
 
-void Steering::add(Rule& rule, std::size_t lane) {
-  ibv_flow* flow = port_->create_flow(lanes_->each[lane].qp, rule.attributes());
+void Steering::add(Rule& rule, std::size_t qp) {
+  ibv_flow* flow = port_->create_flow(qp_set_->qps[qp].qp, rule.attributes());
   if (flow == nullptr) [[unlikely]] {
     const int code = errno;
-    fail_rule(lanes_->device->identity(), flows_.size() + 1, code);
+    fail_rule(qp_set_->device->identity(), flows_.size() + 1, code);
   }
   flows_.push_back(flow);
 }

@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "base/error.h"
-#include "resources/lanes.h"
+#include "resources/qp_set.h"
 
 namespace perftest {
 namespace {
@@ -24,7 +24,7 @@ constexpr const char* remedy =
 
 }  // namespace
 
-std::optional<std::uint16_t> default_partition_index(std::span<const std::uint16_t> pkeys) {
+std::optional<std::uint16_t> default_pkey_index(std::span<const std::uint16_t> pkeys) {
   constexpr std::uint16_t full_member = 0xffff;
   constexpr std::uint16_t limited_member = 0x7fff;
   for (const std::uint16_t wanted : {full_member, limited_member})
@@ -42,7 +42,7 @@ SubnetGroups::SubnetGroups(const std::string& device, const Path& path) : path_(
   std::memcpy(&port_gid_[sizeof(port.gid_prefix)], &port.port_guid, sizeof(port.port_guid));
   partition_ = path.pkey_index < port.pkeys_size ? port.pkeys[path.pkey_index] : UINT16_MAX;
   administrator_pkey_index_ =
-      default_partition_index({port.pkeys, port.pkeys_size}).value_or(path.pkey_index);
+      default_pkey_index({port.pkeys, port.pkeys_size}).value_or(path.pkey_index);
   administrator_lid_ = static_cast<int>(port.sm_lid);
   administrator_level_ = static_cast<int>(port.sm_sl);
   umad_release_port(&port);
@@ -80,7 +80,7 @@ std::uint16_t SubnetGroups::ask(std::uint8_t method, const Gid& group) {
                                      UMAD_SA_MCM_COMP_MASK_TCLASS;
   const bool joins = method == UMAD_METHOD_SET;
   umad_sa_mcmember_record record{
-      .qkey = htobe32(datagram_key),
+      .qkey = htobe32(default_qkey),
       .tclass = path_.traffic_class,
       .pkey = htobe16(partition_),
       .sl_flow_hop = umad_sa_mcm_set_sl_flow_hop(path_.service_level, 0, 0),

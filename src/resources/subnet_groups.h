@@ -7,14 +7,13 @@
 #include <string>
 
 #include "parameters/plan.h"
-#include "resources/endpoint.h"
+#include "resources/qp_address.h"
 
 namespace perftest {
 
 // The entry of a P_Key table through which the subnet administrator is reached: the default
 // partition's, as a full member if there is such an entry. On Azure it is not the first.
-[[nodiscard]] std::optional<std::uint16_t> default_partition_index(
-    std::span<const std::uint16_t> pkeys);
+[[nodiscard]] std::optional<std::uint16_t> default_pkey_index(std::span<const std::uint16_t> pkeys);
 
 // A port's memberships of InfiniBand multicast groups, granted by the subnet administrator. The
 // first to join creates a group. It leaves them all when this goes.

@@ -10,7 +10,7 @@ namespace perftest {
 namespace {
 
 // Any member of a group could repeat the secret, and the others would get the stream too.
-bool is_group(const Endpoint& address) {
+bool is_group(const QpAddress& address) {
   constexpr std::uint16_t first_multicast_lid = 0xc000;
   constexpr std::uint8_t first_ipv4_group = 224;
   if (address.lid >= first_multicast_lid) return true;
@@ -23,10 +23,10 @@ Probe await_probe(Dialect& peer, const Stop& stop) {
     if (const auto probe = peer.await_probe(std::chrono::milliseconds(100))) return *probe;
 }
 
-void challenge(Sounder& sounder, std::span<const Endpoint> remote, Duration timeout, Dialect& peer,
+void challenge(Sounder& sounder, std::span<const QpAddress> remote, Duration timeout, Dialect& peer,
                const Stop& stop) {
-  const Endpoint& address = remote.front();
-  if (is_group(address) || std::ranges::any_of(remote, [&](const Endpoint& other) {
+  const QpAddress& address = remote.front();
+  if (is_group(address) || std::ranges::any_of(remote, [&](const QpAddress& other) {
         return other.gid != address.gid || other.lid != address.lid;
       }))
     throw bad_message("its queue pairs are not at one unicast address");
@@ -64,7 +64,7 @@ void answer_challenge(Sounder& sounder, Dialect& peer, const Stop& stop) {
 }  // namespace
 
 void probe_client(Device& device, const Path& path, const Plan& plan,
-                  std::span<const Endpoint> remote, Dialect& peer, const Stop& stop) {
+                  std::span<const QpAddress> remote, Dialect& peer, const Stop& stop) {
   Sounder sounder(device, path);
   if (plan.role.side == Side::server)
     challenge(sounder, remote, plan.control.timeout, peer, stop);

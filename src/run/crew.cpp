@@ -46,15 +46,15 @@ void Crew::for_each(const std::function<void(std::uint32_t)>& job) {
   for (auto& each : jobs) each.get();
 }
 
-std::vector<Endpoint> Crew::endpoints() const {
-  std::vector<Endpoint> all;
+std::vector<QpAddress> Crew::qp_addresses() const {
+  std::vector<QpAddress> all;
   for (const auto& worker : workers_)
-    all.insert(all.end(), worker->endpoints().begin(), worker->endpoints().end());
+    all.insert(all.end(), worker->qp_addresses().begin(), worker->qp_addresses().end());
   return all;
 }
 
-std::vector<Endpoint> Crew::connect(Dialect& peer) {
-  std::vector<Endpoint> all;
+std::vector<QpAddress> Crew::connect(Dialect& peer) {
+  std::vector<QpAddress> all;
   for (const auto& worker : workers_)
     std::ranges::copy(worker->connect(peer), std::back_inserter(all));
   if (background_) background_->connect(peer);

@@ -17,9 +17,9 @@ class Crew {
 
   [[nodiscard]] const Worker& first() const { return *workers_.front(); }
   [[nodiscard]] const Worker& worker(std::size_t thread) const { return *workers_.at(thread); }
-  [[nodiscard]] std::vector<Endpoint> endpoints() const;
-  // Up to where traffic may flow. Gives the peer's endpoints.
-  std::vector<Endpoint> connect(Dialect& peer);
+  [[nodiscard]] std::vector<QpAddress> qp_addresses() const;
+  // Up to where traffic may flow. Gives the peer's QP addresses.
+  std::vector<QpAddress> connect(Dialect& peer);
 
   [[nodiscard]] std::unique_ptr<Traffic> prepare(Step step);
   [[nodiscard]] std::unique_ptr<Traffic> prepare_own_warm_up(std::size_t size_index);

@@ -30,8 +30,9 @@ std::optional<BothWays> sound(const Plan& plan, const Setup& setup, const Statio
   return std::nullopt;
 }
 
-std::string address_text(const Endpoint& endpoint) {
-  return endpoint.gid ? "GID " + show_gid(*endpoint.gid) : fmt::format("LID {}", endpoint.lid);
+std::string address_text(const QpAddress& qp_address) {
+  return qp_address.gid ? "GID " + show_gid(*qp_address.gid)
+                        : fmt::format("LID {}", qp_address.lid);
 }
 
 }  // namespace

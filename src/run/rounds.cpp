@@ -141,7 +141,7 @@ std::optional<Row> Rounds::run(Step step) {
   auto row = row_of(*traffic, step, own, theirs);
   if (!row) return row;
   row->background_bits_per_second = beside;
-  if (own.sent && !parts_.plan->raw) row->qp_messages = own.sent->lanes;
+  if (own.sent && !parts_.plan->raw) row->qp_messages = own.sent->by_qp;
   return row;
 }
 

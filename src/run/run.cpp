@@ -18,7 +18,7 @@ namespace {
 
 Setup connect(Crew& crew, const Station& station, Dialect& peer) {
   const Worker& worker = crew.first();
-  auto local = crew.endpoints();
+  auto local = crew.qp_addresses();
   auto remote = crew.connect(peer);
   std::vector<std::string> devices;
   for (const Port& each : station.ports()) devices.push_back(each.device.name);
@@ -33,11 +33,11 @@ Setup connect(Crew& crew, const Station& station, Dialect& peer) {
           .second_gid_index = worker.ports().size() > 1
                                   ? worker.ports().back().capabilities.gid_index
                                   : std::nullopt,
-          .has_static_rate = worker.granted().has_static_rate,
+          .has_static_rate = worker.caps().has_static_rate,
           .numa_node = station.placement().numa_node,
-          .posting = worker.granted().posting,
-          .inline_bytes = worker.granted().inline_bytes,
-          .outstanding_reads = worker.granted().outstanding_reads,
+          .posting = worker.caps().posting,
+          .inline_bytes = worker.caps().inline_bytes,
+          .outstanding_reads = worker.caps().outstanding_reads,
           .gpus = std::move(gpus),
           .local = std::move(local),
           .remote = std::move(remote),

@@ -32,25 +32,26 @@ std::unique_ptr<Device> open_for(const Request& request, const std::optional<CmR
   return open_cm_device(route->device);
 }
 
-PortWish wish_for(const Request& request, const Device& device,
-                  const std::optional<CmRoute>& route) {
-  PortWish wish{.number = request.dual_port ? defaults::device_port
-                                            : request.device_port.value_or(defaults::device_port),
-                .gid = {.index = request.gid_index,
-                        .name = request.gid_name,
-                        .prefers_ipv6 = request.prefers_ipv6_gid}};
-  if (request.link) wish.is_ethernet = request.link == Link::ethernet;
+PortSelector selector_for(const Request& request, const Device& device,
+                          const std::optional<CmRoute>& route) {
+  PortSelector selector{.number = request.dual_port
+                                      ? defaults::device_port
+                                      : request.device_port.value_or(defaults::device_port),
+                        .gid = {.index = request.gid_index,
+                                .name = request.gid_name,
+                                .prefers_ipv6 = request.prefers_ipv6_gid}};
+  if (request.link) selector.is_ethernet = request.link == Link::ethernet;
   if (request.source_address && !request.test.raw)
-    wish.gid.source = gid_of(look_up(*request.source_address, request.ipv6_control).front());
-  if (!route) return wish;
-  wish.number = route->port;
-  wish.gid.name.reset();
+    selector.gid.source = gid_of(look_up(*request.source_address, request.ipv6_control).front());
+  if (!route) return selector;
+  selector.number = route->port;
+  selector.gid.name.reset();
   // rdma_cm takes RoCE v2 where it can, whose entry is the later.
   for (const ibv_gid_entry& entry : device.gids(route->port))
     if (entry.gid_index <= UINT8_MAX && entry.gid_type != IBV_GID_TYPE_IB &&
         std::ranges::equal(entry.gid.raw, route->gid.raw))
-      wish.gid.index = static_cast<std::uint8_t>(entry.gid_index);
-  return wish;
+      selector.gid.index = static_cast<std::uint8_t>(entry.gid_index);
+  return selector;
 }
 
 // What holds for all of them.
@@ -78,11 +79,12 @@ Station::Station(const Request& request, Seat seat, Watchdog& watchdog,
       payload_(request.payload_path && !request.test.raw ? read_payload(*request.payload_path)
                                                          : std::vector<std::byte>()),
       device_(open(0)),
-      wish_(wish_for(request, *device_, route_)),
-      ports_{request.test.raw ? inspect_raw_port(*device_, wish_) : inspect_port(*device_, wish_)},
+      selector_(selector_for(request, *device_, route_)),
+      ports_{request.test.raw ? inspect_raw_port(*device_, selector_)
+                              : inspect_port(*device_, selector_)},
       clock_(trusted_clock_source()) {
   for (std::size_t index = 1; index < request.device_count(); ++index) {
-    Port more = inspect_port(*open(index), wish_);
+    Port more = inspect_port(*open(index), selector_);
     // A device that is named twice has its link once.
     if (std::ranges::any_of(ports_,
                             [&](const Port& port) { return port.device.name == more.device.name; }))
@@ -168,20 +170,20 @@ std::vector<Site> Station::sites_for(const Plan& plan) const {
 
 std::vector<Port> Station::ports_for(const Plan& plan, Device& device, const Port& found) const {
   if (plan.raw) return {found};
-  PortWish wish = wish_;
-  wish.gid.kind = plan.path.gid_kind;
-  if (plan.workload.multicast) wish.gid.index = plan.path.gid_index;
+  PortSelector selector = selector_;
+  selector.gid.kind = plan.path.gid_kind;
+  if (plan.workload.multicast) selector.gid.index = plan.path.gid_index;
   // soft0's GID is its context's.
   const bool is_as_found =
       &device == device_.get() && plan.path.gid_index == found.capabilities.gid_index;
   // The plan's index is of the first port, where the route to the peer may have moved it.
-  PortWish first = wish;
+  PortSelector first = selector;
   if (&found == &port() && plan.path.gid_index) first.gid.index = plan.path.gid_index;
   std::vector ports{is_as_found ? found : inspect_port(device, first)};
   if (!plan.workload.dual_port) return ports;
 
-  ++wish.number;
-  if (ports.emplace_back(inspect_port(device, wish)).capabilities.active_mtu_bytes <
+  ++selector.number;
+  if (ports.emplace_back(inspect_port(device, selector)).capabilities.active_mtu_bytes <
       plan.path.mtu_bytes)
     throw Error("--dualport (-O) cannot run", "port 2 has a smaller MTU than port 1",
                 "lower --mtu (-m)");

@@ -64,7 +64,7 @@ class Station {
   std::optional<CmRoute> route_;
   std::vector<std::byte> payload_;
   std::shared_ptr<Device> device_;
-  PortWish wish_;
+  PortSelector selector_;
   std::vector<Port> ports_;
   std::vector<Gpu> gpus_;
   Cpus cpus_;

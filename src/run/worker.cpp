@@ -27,43 +27,44 @@ Worker::Worker(Plan plan, Site site, const Parts& parts)
       site_(std::move(site)),
       parts_(parts),
       resources_(*site_.device, site_.ports, plan_, {parts.station->payload(), site_.gpu}),
-      idle_(resources_.lanes(), parts.station->clock(), *parts.stop, *parts.pulse,
+      idle_(resources_.qp_set(), parts.station->clock(), *parts.stop, *parts.pulse,
             site_.ports.front().device.kind != DeviceKind::adapter || site_.shares_a_core),
       series_(parts.station->clock().rate()),
       live_(plan_.output.interval && plan_.workload.test.is_latency()
                 ? std::make_unique<LiveHistogram>()
                 : nullptr),
-      stamps_(plan_.workload.stamps && plan_.role.leads ? site_.device->stamps() : nullptr),
-      bench_{.lanes = &resources_.lanes(),
+      timestamps_(plan_.workload.timestamps && plan_.role.leads ? site_.device->timestamps()
+                                                                : nullptr),
+      bench_{.lanes = &resources_.qp_set(),
              .clock = &parts.station->clock(),
              .idle = &idle_,
              .stop = parts.stop,
              .pulse = parts.pulse,
              .series = &series_,
              .live = live_.get(),
-             .stamps = stamps_.get()} {
+             .timestamps = timestamps_.get()} {
   if (plan_.raw)
-    bench_.wire = &wire_.emplace(resources_.lanes(), plan_, bench_.clock->rate());
+    bench_.wire = &wire_.emplace(resources_.qp_set(), plan_, bench_.clock->rate());
   else if (plan_.role.receives && plan_.workload.uses_rings())
-    bench_.slot_receives = &slot_receives_.emplace(resources_.lanes(), plan_);
+    bench_.slot_receives = &slot_receives_.emplace(resources_.qp_set(), plan_);
   else if (plan_.role.receives)
-    bench_.receives = &receives_.emplace(resources_.lanes(), plan_);
+    bench_.receives = &receives_.emplace(resources_.qp_set(), plan_);
 }
 
-std::vector<Endpoint> Worker::connect(Dialect& peer) {
+std::vector<QpAddress> Worker::connect(Dialect& peer) {
   if (plan_.path.connects_through_cm) {
     resources_.start_cm(*parts_.station->route(), *bench_.stop);
     peer.synchronise();
     resources_.join_through_cm();
     peer.synchronise();
   }
-  std::vector<Endpoint> remote = peer.exchange_endpoints(endpoints());
+  std::vector<QpAddress> remote = peer.exchange_addresses(qp_addresses());
   if (plan_.control.probes_client)
     probe_client(*site_.device, resources_.path_of(0), plan_, remote, peer, *bench_.stop);
   if (!plan_.raw) resources_.connect(remote);
   if (auto again = peer.connected(); !again.empty() && again != remote) {
     remote = std::move(again);
-    resources_.aim(remote);
+    resources_.set_remote(remote);
   }
   return remote;
 }
@@ -79,13 +80,13 @@ std::uint64_t Worker::receive_window(Step step) const {
     const std::uint64_t room = wire_->receive_room();
     return is_counted && each * workload.qps <= room ? endless : room;
   }
-  // A shared queue's receives are replaced lane by lane, so it may hold fewer than its depth.
-  const std::uint32_t lanes = queues.shared_receive_queue ? workload.qps : 1;
-  const std::uint32_t per_lane =
-      queues.receive_depth / lanes / queues.receive_list * queues.receive_list;
-  if (is_counted && each <= per_lane) return endless;
-  const std::uint32_t posted = queues.receive_depth - ((queues.receive_list - 1) * lanes);
-  return std::max(lanes > 1 ? posted / 2 : posted, 1U);
+  // A shared queue's receives are replaced QP by QP, so it may hold fewer than its depth.
+  const std::uint32_t qps = queues.shared_receive_queue ? workload.qps : 1;
+  const std::uint32_t per_qp =
+      queues.receive_depth / qps / queues.receive_list * queues.receive_list;
+  if (is_counted && each <= per_qp) return endless;
+  const std::uint32_t posted = queues.receive_depth - ((queues.receive_list - 1) * qps);
+  return std::max(qps > 1 ? posted / 2 : posted, 1U);
 }
 
 Round Worker::round_for(Step step) const {
@@ -93,18 +94,18 @@ Round Worker::round_for(Step step) const {
   const Queues& queues = plan_.queues;
   const std::uint32_t size = workload.sizes.at(step.size_index);
   std::optional<Pace> pace;
-  if (!plan_.paces.empty() && !granted().has_static_rate) pace = plan_.paces.at(step.size_index);
+  if (!plan_.paces.empty() && !caps().has_static_rate) pace = plan_.paces.at(step.size_index);
   if (pace && pace->limiter == Limiter::packet_pacing) pace.reset();
   return {
       .role = plan_.role,
       .message = {.operation = operation_of(workload),
                   .bytes = size,
-                  .is_inline = size <= granted().inline_bytes && !plan_.memory.gpu,
+                  .is_inline = size <= caps().inline_bytes && !plan_.memory.gpu,
                   .datagram = workload.transport == Transport::ud,
-                  .posting = granted().posting,
+                  .posting = caps().posting,
                   .immediate = workload.immediate,
                   .names_destination = workload.transport >= Transport::xrc,
-                  .pieces = queues.pieces,
+                  .num_sge = queues.num_sge,
                   .walk = plan_.memory.walk_bytes > 0 ? Layout::for_stream(size, plan_.memory)
                                                       : Layout{},
                   .walks_at_random = plan_.memory.walks_at_random},
@@ -140,7 +141,7 @@ Round Worker::round_for(Step step) const {
       .ring = plan_.memory.rings.empty() ? Ring{} : plan_.memory.rings.at(step.size_index),
       .verifies = workload.verifies,
       .number = rounds_,
-      .first_lane = parts_.first_lane};
+      .first_qp = parts_.first_qp};
 }
 
 std::unique_ptr<Traffic> Worker::prepare(Step step) {

@@ -12,27 +12,29 @@
 
 namespace perftest {
 
-// Owns a set of lanes, and makes the traffic for each round on them. Its plan is one thread's.
+// Owns a set of QPs, and makes the traffic for each round on them. Its plan is one thread's.
 class Worker {
  public:
   struct Parts {
     const Station* station;
     const Stop* stop;
     Pulse* pulse;
-    std::uint32_t first_lane = 0;  // among all the workers'
+    std::uint32_t first_qp = 0;  // among all the workers'
   };
 
   Worker(Plan plan, Site site, const Parts& parts);
 
-  [[nodiscard]] std::span<const Endpoint> endpoints() const { return resources_.endpoints(); }
-  [[nodiscard]] const Granted& granted() const { return resources_.lanes().granted; }
+  [[nodiscard]] std::span<const QpAddress> qp_addresses() const {
+    return resources_.qp_addresses();
+  }
+  [[nodiscard]] const QpCaps& caps() const { return resources_.qp_set().caps; }
 
   [[nodiscard]] std::optional<Registration> gpu_registration() const {
-    return resources_.regions().gpu_registration();
+    return resources_.buffers().gpu_registration();
   }
 
-  // Up to where traffic may flow. Gives the peer's endpoints.
-  std::vector<Endpoint> connect(Dialect& peer);
+  // Up to where traffic may flow. Gives the peer's QP addresses.
+  std::vector<QpAddress> connect(Dialect& peer);
   [[nodiscard]] const std::vector<Port>& ports() const { return resources_.ports(); }
 
   // The first receives are posted on return, and nothing has been sent.
@@ -54,7 +56,7 @@ class Worker {
   Idle idle_;
   Series series_;
   std::unique_ptr<LiveHistogram> live_;
-  std::unique_ptr<Stamps> stamps_;
+  std::unique_ptr<CompletionTimestamps> timestamps_;
   std::optional<Receives> receives_;
   std::optional<SlotReceives> slot_receives_;
   std::optional<Wire> wire_;

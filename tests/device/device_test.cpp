@@ -19,11 +19,10 @@ class AnyDevice : public testing::TestWithParam<Shape> {
 };
 
 INSTANTIATE_TEST_SUITE_P(, AnyDevice,
-                         testing::Values(Shape{}, Shape{.builder = true},
-                                         Shape{.shareable = false}),
+                         testing::Values(Shape{}, Shape{.qp_ex = true}, Shape{.shareable = false}),
                          [](const auto& instance) {
                            if (!instance.param.shareable) return "PrivateMemory";
-                           return instance.param.builder ? "Builder" : "PostSend";
+                           return instance.param.qp_ex ? "Builder" : "PostSend";
                          });
 
 // Whether just these bytes of the sender's have arrived, at that offset.
@@ -98,7 +97,7 @@ TEST_P(AnyDevice, ImmediateDataArrives) {
 TEST_P(AnyDevice, InlineDataIsTakenAtThePostAndNeedsNoKey) {
   auto [near, far] = Ends(shape());
   const std::uint64_t posted = near.word();
-  ASSERT_EQ(near.post({.flags = IBV_SEND_SIGNALED | IBV_SEND_INLINE, .local_key_error = 0x55}), 0);
+  ASSERT_EQ(near.post({.flags = IBV_SEND_SIGNALED | IBV_SEND_INLINE, .lkey_error = 0x55}), 0);
   near.word() = 0;
   ASSERT_EQ(far.post_receive(64), 0);
   EXPECT_EQ(far.completion().status, IBV_WC_SUCCESS);
@@ -119,7 +118,7 @@ TEST_P(AnyDevice, AWrongRemoteKeyIsAnAccessErrorAndTheRestIsFlushed) {
        {IBV_WR_RDMA_WRITE, IBV_WR_RDMA_READ, IBV_WR_ATOMIC_FETCH_AND_ADD}) {
     auto [near, far] = Ends(shape());
     ASSERT_EQ(near.post_receive(8, 9), 0);
-    ASSERT_EQ(near.post({.opcode = opcode, .flags = 0, .operand = 1, .remote_key_error = 0x55}), 0);
+    ASSERT_EQ(near.post({.opcode = opcode, .flags = 0, .operand = 1, .rkey_error = 0x55}), 0);
     std::vector<std::pair<std::uint64_t, ibv_wc_status>> outcomes;
     for (const ibv_wc& done : {near.completion(), near.completion()})
       outcomes.emplace_back(done.wr_id, done.status);
@@ -132,7 +131,7 @@ TEST_P(AnyDevice, AWrongRemoteKeyIsAnAccessErrorAndTheRestIsFlushed) {
 // Soft-RoCE gives the second status.
 TEST_P(AnyDevice, AWrongLocalKeyIsALocalError) {
   auto [near, far] = Ends(shape());
-  ASSERT_EQ(near.post({.opcode = IBV_WR_RDMA_WRITE, .local_key_error = 0x55}), 0);
+  ASSERT_EQ(near.post({.opcode = IBV_WR_RDMA_WRITE, .lkey_error = 0x55}), 0);
   EXPECT_THAT(near.completion().status, AnyOf(IBV_WC_LOC_PROT_ERR, IBV_WC_LOC_QP_OP_ERR));
 }
 
@@ -146,7 +145,7 @@ TEST_P(AnyDevice, OneByteOutOfBoundsIsAnAccessError) {
 
 TEST_P(AnyDevice, ARegionAllowsOnlyWhatItWasRegisteredFor) {
   Shape read_only = shape();
-  read_only.region_access = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ;
+  read_only.mr_access = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ;
   auto [near, far] = Ends(read_only);
   ASSERT_EQ(near.post({.opcode = IBV_WR_RDMA_WRITE}), 0);
   EXPECT_EQ(near.completion().status, IBV_WC_REM_ACCESS_ERR);
@@ -279,7 +278,7 @@ TEST_P(AnyDevice, AnArmedQueueGivesOneEvent) {
 
 TEST_P(AnyDevice, ASharedReceiveQueueServesInOrder) {
   Shape shared = shape();
-  shared.shared_receives = true;
+  shared.srq = true;
   auto [near, far] = Ends(shared);
   for (const std::uint64_t id : {5U, 6U}) ASSERT_EQ(far.post_receive(64, id), 0);
   for (const std::uint64_t id : {5U, 6U}) {

@@ -8,7 +8,7 @@
 #include "base/mapping.h"
 #include "devices/open.h"
 #include "resources/connection.h"
-#include "resources/lanes.h"
+#include "resources/qp_set.h"
 
 namespace perftest {
 namespace {
@@ -48,13 +48,12 @@ End::End(const std::string& device, Shape shape)
       device_(open_device(device)),
       port_(inspect_port(*device_, {})),
       buffer_(host_buffer(buffer_bytes, shape.shareable ? port_.device.kind : DeviceKind::adapter)),
-      domain_(own(*device_, device_->create_domain())),
-      region_(own(*device_,
-                  device_->register_memory(domain_.get(), buffer_->memory(), shape.region_access))),
+      pd_(own(*device_, device_->create_pd())),
+      mr_(own(*device_, device_->register_memory(pd_.get(), buffer_->memory(), shape.mr_access))),
       channel_(shape.events ? own(*device_, device_->create_channel()) : nullptr),
       cq_(own(*device_, device_->create_cq(16 * depth, channel_.get(), {}))) {
   ibv_srq_init_attr shared{.attr = {.max_wr = depth, .max_sge = 1}};
-  if (shape.shared_receives) srq_ = own(*device_, device_->create_srq(domain_.get(), shared));
+  if (shape.srq) srq_ = own(*device_, device_->create_srq(pd_.get(), shared));
   ibv_qp_init_attr_ex attributes{
       .send_cq = cq_.get(),
       .recv_cq = cq_.get(),
@@ -66,14 +65,14 @@ End::End(const std::string& device, Shape shape)
               .max_inline_data = 64},
       .qp_type = shape.type,
       .comp_mask =
-          IBV_QP_INIT_ATTR_PD | (shape.builder ? unsigned{IBV_QP_INIT_ATTR_SEND_OPS_FLAGS} : 0U),
-      .pd = domain_.get(),
-      .send_ops_flags = shape.builder ? operations_of(shape.type) : 0};
+          IBV_QP_INIT_ATTR_PD | (shape.qp_ex ? unsigned{IBV_QP_INIT_ATTR_SEND_OPS_FLAGS} : 0U),
+      .pd = pd_.get(),
+      .send_ops_flags = shape.qp_ex ? operations_of(shape.type) : 0};
   qp_ = own(*device_, device_->create_qp(attributes));
   modify(*device_, qp_.get(),
          {.qp_state = IBV_QPS_INIT,
-          .qkey = datagram_key,
-          .qp_access_flags = Shape{}.region_access,
+          .qkey = default_qkey,
+          .qp_access_flags = Shape{}.mr_access,
           .port_num = 1},
          IBV_QP_PKEY_INDEX | IBV_QP_PORT |
              (shape.type == IBV_QPT_UD ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS));
@@ -83,12 +82,12 @@ void End::connect(const End& peer) {
   peer_ = {.lid = peer.port_.lid,
            .gid = peer.port_.gid,
            .qp_number = peer.qp_number(),
-           .remote_key = peer.region_->rkey,
+           .rkey = peer.mr_->rkey,
            .address = address_of(peer.bytes().data())};
   ibv_ah_attr vector = address_vector({.gid_index = port_.capabilities.gid_index}, peer_);
   const bool reliable = shape_.type == IBV_QPT_RC;
   const bool datagram = shape_.type == IBV_QPT_UD;
-  if (datagram) destination_ = own(*device_, device_->create_address(domain_.get(), vector));
+  if (datagram) destination_ = own(*device_, device_->create_ah(pd_.get(), vector));
 
   modify(*device_, qp_.get(),
          {.qp_state = IBV_QPS_RTR,
@@ -116,35 +115,35 @@ void End::connect(const End& peer) {
 void End::move_to(ibv_qp_state state) { modify(*device_, qp_.get(), {.qp_state = state}, 0); }
 
 int End::post(const Work& work) {
-  ibv_sge piece{.addr = address_of(bytes().data()) + work.offset,
-                .length = work.bytes,
-                .lkey = region_->lkey ^ work.local_key_error};
-  ibv_send_wr request{.wr_id = work.id,
-                      .sg_list = &piece,
-                      .num_sge = 1,
-                      .opcode = work.opcode,
-                      .send_flags = work.flags};
-  request.imm_data = immediate;
+  ibv_sge sge{.addr = address_of(bytes().data()) + work.offset,
+              .length = work.bytes,
+              .lkey = mr_->lkey ^ work.lkey_error};
+  ibv_send_wr wr{.wr_id = work.id,
+                 .sg_list = &sge,
+                 .num_sge = 1,
+                 .opcode = work.opcode,
+                 .send_flags = work.flags};
+  wr.imm_data = immediate;
   const std::uint64_t address = peer_.address + work.remote_offset;
-  const std::uint32_t key = peer_.remote_key ^ work.remote_key_error;
+  const std::uint32_t key = peer_.rkey ^ work.rkey_error;
   if (shape_.type == IBV_QPT_UD)
-    request.wr.ud = {.ah = destination_.get(),
-                     .remote_qpn = peer_.qp_number,
-                     .remote_qkey = datagram_key ^ work.qkey_error};
+    wr.wr.ud = {.ah = destination_.get(),
+                .remote_qpn = peer_.qp_number,
+                .remote_qkey = default_qkey ^ work.qkey_error};
   else if (work.opcode > IBV_WR_RDMA_READ)
-    request.wr.atomic = {
+    wr.wr.atomic = {
         .remote_addr = address, .compare_add = work.operand, .swap = work.swap, .rkey = key};
   else
-    request.wr.rdma = {.remote_addr = address, .rkey = key};
+    wr.wr.rdma = {.remote_addr = address, .rkey = key};
 
-  ibv_send_wr* refused = nullptr;
-  return shape_.builder ? build(work, request) : ibv_post_send(qp_.get(), &request, &refused);
+  ibv_send_wr* bad_wr = nullptr;
+  return shape_.qp_ex ? build(work, wr) : ibv_post_send(qp_.get(), &wr, &bad_wr);
 }
 
-int End::build(const Work& work, const ibv_send_wr& request) {
-  ibv_qp_ex* qp = device_->builder_of(qp_.get());
+int End::build(const Work& work, const ibv_send_wr& wr) {
+  ibv_qp_ex* qp = device_->qp_ex_of(qp_.get());
   const std::uint64_t address = peer_.address + work.remote_offset;
-  const std::uint32_t key = peer_.remote_key ^ work.remote_key_error;
+  const std::uint32_t key = peer_.rkey ^ work.rkey_error;
   ibv_wr_start(qp);
   qp->wr_id = work.id;
   qp->wr_flags = work.flags;
@@ -158,21 +157,21 @@ int End::build(const Work& work, const ibv_send_wr& request) {
   if (work.opcode == IBV_WR_ATOMIC_CMP_AND_SWP)
     ibv_wr_atomic_cmp_swp(qp, key, address, work.operand, work.swap);
   if (shape_.type == IBV_QPT_UD)
-    ibv_wr_set_ud_addr(qp, request.wr.ud.ah, request.wr.ud.remote_qpn, request.wr.ud.remote_qkey);
-  const ibv_sge& piece = *request.sg_list;
+    ibv_wr_set_ud_addr(qp, wr.wr.ud.ah, wr.wr.ud.remote_qpn, wr.wr.ud.remote_qkey);
+  const ibv_sge& sge = *wr.sg_list;
   if ((work.flags & IBV_SEND_INLINE) != 0)
-    ibv_wr_set_inline_data(qp, pointer_to(piece.addr), piece.length);
+    ibv_wr_set_inline_data(qp, pointer_to(sge.addr), sge.length);
   else
-    ibv_wr_set_sge(qp, piece.lkey, piece.addr, piece.length);
+    ibv_wr_set_sge(qp, sge.lkey, sge.addr, sge.length);
   return ibv_wr_complete(qp);
 }
 
 int End::post_receive(std::uint32_t length, std::uint64_t id) {
-  ibv_sge piece{.addr = address_of(bytes().data()), .length = length, .lkey = region_->lkey};
-  ibv_recv_wr request{.wr_id = id, .sg_list = &piece, .num_sge = 1};
-  ibv_recv_wr* refused = nullptr;
-  return srq_ ? ibv_post_srq_recv(srq_.get(), &request, &refused)
-              : ibv_post_recv(qp_.get(), &request, &refused);
+  ibv_sge sge{.addr = address_of(bytes().data()), .length = length, .lkey = mr_->lkey};
+  ibv_recv_wr wr{.wr_id = id, .sg_list = &sge, .num_sge = 1};
+  ibv_recv_wr* bad_wr = nullptr;
+  return srq_ ? ibv_post_srq_recv(srq_.get(), &wr, &bad_wr)
+              : ibv_post_recv(qp_.get(), &wr, &bad_wr);
 }
 
 std::optional<ibv_wc> End::poll_for(std::chrono::milliseconds time) {

@@ -22,13 +22,13 @@ DeviceNames& device_names();
 
 struct Shape {
   ibv_qp_type type = IBV_QPT_RC;
-  bool builder = false;
+  bool qp_ex = false;
   bool shareable = true;
   bool events = false;
-  bool shared_receives = false;
+  bool srq = false;
   std::uint8_t rnr_retries = 7;
-  unsigned region_access = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE |
-                           IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC;
+  unsigned mr_access = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ |
+                       IBV_ACCESS_REMOTE_ATOMIC;
 };
 
 struct Work {
@@ -40,8 +40,8 @@ struct Work {
   unsigned flags = IBV_SEND_SIGNALED;
   std::uint64_t operand = 0;
   std::uint64_t swap = 0;
-  std::uint32_t local_key_error = 0;  // each is XORed into the key
-  std::uint32_t remote_key_error = 0;
+  std::uint32_t lkey_error = 0;  // each is XORed into the key
+  std::uint32_t rkey_error = 0;
   std::uint32_t qkey_error = 0;
 };
 
@@ -56,7 +56,7 @@ class End {
   void connect(const End& peer);
   void move_to(ibv_qp_state state);
   void destroy_qp() { qp_.reset(); }
-  void deregister() { region_.reset(); }
+  void deregister() { mr_.reset(); }
 
   // Each returns the errno, or 0.
   int post(const Work& work);
@@ -74,20 +74,20 @@ class End {
 
  private:
   [[nodiscard]] std::optional<ibv_wc> poll_for(std::chrono::milliseconds time);
-  [[nodiscard]] int build(const Work& work, const ibv_send_wr& request);
+  [[nodiscard]] int build(const Work& work, const ibv_send_wr& wr);
 
   Shape shape_;
   std::unique_ptr<Device> device_;
   Port port_;
   std::unique_ptr<Buffer> buffer_;
-  Handle<ibv_pd> domain_;
-  Handle<ibv_mr> region_;
+  Handle<ibv_pd> pd_;
+  Handle<ibv_mr> mr_;
   Handle<ibv_comp_channel> channel_;
   Handle<ibv_cq> cq_;
   Handle<ibv_srq> srq_;
   Handle<ibv_ah> destination_;
   Handle<ibv_qp> qp_;
-  Endpoint peer_;
+  QpAddress peer_;
 };
 
 // Two connected ends: `near` has a counting pattern in its buffer, and `far` zeros.

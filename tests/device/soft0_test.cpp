@@ -21,7 +21,7 @@ TEST(Soft0, ASendSlotIsFreeOnlyOnceACompletionHasBeenPolled) {
 
 TEST(Soft0, AWrongLocalKeyIsAProtectionError) {
   auto [near, far] = Ends({});
-  ASSERT_EQ(near.post({.opcode = IBV_WR_RDMA_WRITE, .local_key_error = 0x55}), 0);
+  ASSERT_EQ(near.post({.opcode = IBV_WR_RDMA_WRITE, .lkey_error = 0x55}), 0);
   EXPECT_EQ(near.completion().status, IBV_WC_LOC_PROT_ERR);
 }
 
@@ -48,14 +48,14 @@ TEST(Soft0, AReceiveTooShortGivesTheSpecificationsStatuses) {
 
 TEST(Soft0, AnAddressWithoutTheTokenReachesNothing) {
   const auto device = open_device("soft0");
-  const Handle<ibv_pd> domain(device->create_domain(), Release{device.get()});
+  const Handle<ibv_pd> pd(device->create_pd(), Release{device.get()});
   const auto real = std::bit_cast<shm::NodeAddress>(device->gids(1).front().gid);
   for (const shm::NodeAddress& address :
        {shm::NodeAddress{.token = real.token + 1, .process = real.process, .segment = real.segment},
         shm::NodeAddress{.token = real.token + 1, .process = real.process, .segment = 1}}) {
     ibv_ah_attr vector{
         .grh = {.dgid = std::bit_cast<ibv_gid>(address)}, .is_global = 1, .port_num = 1};
-    EXPECT_EQ(device->create_address(domain.get(), vector), nullptr);
+    EXPECT_EQ(device->create_ah(pd.get(), vector), nullptr);
     EXPECT_EQ(errno, EHOSTUNREACH);
   }
 }

@@ -15,7 +15,7 @@ void converse(Dialect& peer) {
   Introduction theirs = peer.introduce({.offer = make_offer(request, {})});
   const Plan plan = make_plan(request, Side::server, {}, theirs.offer);
   peer.agree(plan, theirs.offer);
-  static_cast<void>(peer.exchange_endpoints(std::vector<Endpoint>(plan.workload.qps_on_wire())));
+  static_cast<void>(peer.exchange_addresses(std::vector<QpAddress>(plan.workload.qps_on_wire())));
   peer.connected();
   static_cast<void>(peer.ready({}));
   static_cast<void>(peer.exchange_tallies({}, {}));

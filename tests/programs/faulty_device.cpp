@@ -18,19 +18,19 @@ class Saboteur {
   Saboteur(std::string fault, const ibv_context_ops& honest)
       : fault_(std::move(fault)), honest_(honest) {}
 
-  int post(ibv_qp* qp, ibv_send_wr* request, ibv_send_wr** refused) {
+  int post(ibv_qp* qp, ibv_send_wr* wr, ibv_send_wr** bad_wr) {
     constexpr std::uint64_t victim = 40;
-    if (++posted_ == victim - 1) earlier_ = bytes_of(*request);
-    if (posted_ != victim) return honest_.post_send(qp, request, refused);
+    if (++posted_ == victim - 1) earlier_ = bytes_of(*wr);
+    if (posted_ != victim) return honest_.post_send(qp, wr, bad_wr);
     if (fault_ == "drop") {
-      dropped_ = request->wr_id;
+      dropped_ = wr->wr_id;
       return 0;
     }
-    if (request->opcode >= IBV_WR_RDMA_READ)
-      awaited_ = {request->wr_id, bytes_of(*request)};
+    if (wr->opcode >= IBV_WR_RDMA_READ)
+      awaited_ = {wr->wr_id, bytes_of(*wr)};
     else
-      spoil(bytes_of(*request));
-    return honest_.post_send(qp, request, refused);
+      spoil(bytes_of(*wr));
+    return honest_.post_send(qp, wr, bad_wr);
   }
 
   int poll(ibv_cq* cq, int most, ibv_wc* completions) {
@@ -45,10 +45,10 @@ class Saboteur {
   }
 
  private:
-  static std::span<std::byte> bytes_of(const ibv_send_wr& request) {
-    if (request.num_sge == 0) return {};
+  static std::span<std::byte> bytes_of(const ibv_send_wr& wr) {
+    if (wr.num_sge == 0) return {};
     // NOLINTNEXTLINE(performance-no-int-to-ptr): verbs give addresses as numbers
-    return {reinterpret_cast<std::byte*>(request.sg_list->addr), request.sg_list->length};
+    return {reinterpret_cast<std::byte*>(wr.sg_list->addr), wr.sg_list->length};
   }
 
   void spoil(std::span<std::byte> message) const {
@@ -68,8 +68,8 @@ void sabotage(Device& device, const std::string& fault) {
   const Handle<ibv_cq> queue(device.create_cq(1, nullptr, {}), Release{&device});
   ibv_context_ops& ops = queue->context->ops;
   static Saboteur saboteur(fault, ops);
-  ops.post_send = [](ibv_qp* qp, ibv_send_wr* request, ibv_send_wr** refused) {
-    return saboteur.post(qp, request, refused);
+  ops.post_send = [](ibv_qp* qp, ibv_send_wr* wr, ibv_send_wr** bad_wr) {
+    return saboteur.post(qp, wr, bad_wr);
   };
   ops.poll_cq = [](ibv_cq* cq, int most, ibv_wc* completions) {
     return saboteur.poll(cq, most, completions);
@@ -79,18 +79,18 @@ void sabotage(Device& device, const std::string& fault) {
 void run_with(const std::vector<std::string>& words) {
   std::vector<std::string> options(words.begin() + 2, words.end());
   options.insert(options.end(), {"--ib-dev=soft0", "--loopback", "--use_old_post_send"});
-  const Request request = parse_command_line(test_named(words.at(1)).value(), options);
-  LoopbackServer server(request);
+  const Request wr = parse_command_line(test_named(words.at(1)).value(), options);
+  LoopbackServer server(wr);
   Watchdog watchdog;
   Dialect& peer =
       watchdog.watch(native_dialect(server.take_channel(), {.side = Side::client,
                                                             .timeout = std::chrono::seconds(10),
                                                             .stop = &watchdog.stop(),
                                                             .pulses = &watchdog.pulses()}));
-  const Station station(request, Seat::first_of_two, watchdog);
+  const Station station(wr, Seat::first_of_two, watchdog);
   sabotage(station.device(), words.at(0));
   Observer nobody;
-  run(request, Side::client, station, peer, watchdog, nobody);
+  run(wr, Side::client, station, peer, watchdog, nobody);
 }
 
 }  // namespace

@@ -100,7 +100,7 @@ TEST(Receives, LieWithinTheBufferWhereverTheyStart) {
       const Layout layout = Layout::for_stream(size, plan.memory);
       EXPECT_LE(
           plan.memory.cache_line_bytes + layout.span - layout.step + plan.queues.receive_bytes,
-          plan.memory.landing_bytes)
+          plan.memory.recv_buf_bytes)
           << transport << ' ' << size;
     }
   }
@@ -155,9 +155,7 @@ TEST(LinkRate, OfEfaIsUnknownWhereItMayBeTheDriversConstant) {
 }
 
 TEST(SubnetAdministrator, IsReachedThroughTheDefaultPartition) {
-  const auto index = [](std::vector<std::uint16_t> pkeys) {
-    return default_partition_index(pkeys);
-  };
+  const auto index = [](std::vector<std::uint16_t> pkeys) { return default_pkey_index(pkeys); };
   EXPECT_EQ(index({0xffff}), 0);
   EXPECT_EQ(index({0x8003, 0x7fff}), 1);
   EXPECT_EQ(index({0x8003, 0x7fff, 0xffff}), 2);
@@ -179,14 +177,14 @@ class LoweringQps final : public QpKind {
 std::uint32_t inline_bytes_granted(const std::string& line) {
   const Plan plan = plan_of(line);
   const auto device = open_soft_device();
-  const Handle<ibv_pd> pd(device->create_domain(), Release{device.get()});
+  const Handle<ibv_pd> pd(device->create_pd(), Release{device.get()});
   const Handle<ibv_cq> cq(device->create_cq(1000, nullptr, {}), Release{device.get()});
-  Lanes lanes{.device = device.get(),
-              .sent = cq.get(),
-              .granted = {.inline_bytes = plan.queues.inline_bytes}};
+  QpSet qp_set{.device = device.get(),
+               .send_cq = cq.get(),
+               .granted = {.inline_bytes = plan.queues.inline_bytes}};
   LoweringQps kind(*device, plan);
-  const auto qp = QpFactory(kind, plan, pd.get(), lanes).create(QpEnd::whole);
-  return lanes.granted.inline_bytes;
+  const auto qp = QpFactory(kind, plan, pd.get(), qp_set).create(QpEnd::whole);
+  return qp_set.caps.inline_bytes;
 }
 
 TEST(QpFactory, ReadsBackWhatTheProviderGave) {

@@ -61,11 +61,11 @@ RC_GTEST_PROP(Frames, HaveRightLengthsAndChecksumsAfterEveryStamp,
   Framer framer(plan.headers, plan.size_bytes, plan.rotation.flows);
   Frame frame(plan.size_bytes - 4);
   framer.fill(frame);
-  for (int stamps = 0; stamps < 10; ++stamps) {
+  for (int timestamps = 0; timestamps < 10; ++timestamps) {
     const auto flow = between<std::uint32_t>(0, 998);
     const Tag tag{.sequence = between<std::uint64_t>(0, (std::uint64_t{1} << 48U) - 1),
                   .flows = 999,
-                  .after_loss = stamps % 2 == 0};
+                  .after_loss = timestamps % 2 == 0};
     framer.stamp(frame, flow, tag);
     assert_well_formed(frame, plan.headers);
     const Inspection seen = inspect(frame, plan.size_bytes, far.expected);

@@ -23,8 +23,9 @@ std::vector<GidEntry> rising_gids() {
           gid_at(5, "192.0.2.1", IBV_GID_TYPE_ROCE_V2)};
 }
 
-unsigned best_index(const GidWish& wish, const std::vector<GidEntry>& table = rising_gids()) {
-  return rank_gids(table, wish, "the port").front().index;
+unsigned best_index(const GidSelector& selector,
+                    const std::vector<GidEntry>& table = rising_gids()) {
+  return rank_gids(table, selector, "the port").front().index;
 }
 
 TEST(Gid, IsChosenByFamilyThenScopeThenVersionThenIndex) {

@@ -15,9 +15,9 @@ TEST(Quirks, FollowPerftest) {
   const auto of = [](std::uint32_t vendor, std::uint32_t part) {
     return quirks_of({.vendor_id = vendor, .vendor_part_id = part});
   };
-  EXPECT_TRUE(of(0x02c9, 4129).prefers_builder);
+  EXPECT_TRUE(of(0x02c9, 4129).prefers_qp_ex);
   EXPECT_EQ(of(0x02c9, 4129).inline_defaults.send, 236U);
-  EXPECT_FALSE(of(0x02c9, 4099).prefers_builder);
+  EXPECT_FALSE(of(0x02c9, 4099).prefers_qp_ex);
   EXPECT_EQ(of(0x02c9, 4099).largest_default_mtu, 2048U);
   EXPECT_EQ(of(0x14e4, 5968).inline_defaults.write, 96U);
   EXPECT_TRUE(of(0x1d0f, 61345).signals_every_send);

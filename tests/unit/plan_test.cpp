@@ -184,8 +184,9 @@ TEST(Plan, WhatNeedsOurDialectIsRefusedAgainstPerftest) {
 
 TEST(Plan, EverySlotHoldsThePeersPage) {
   Offer offer = make_offer(request_of("ib_write_bw"), {.page_bytes = 65536});
-  EXPECT_EQ(make_plan(request_of("ib_write_bw -s 2 h"), Side::client, {}, offer).memory.slot_bytes,
-            65536U);
+  EXPECT_EQ(
+      make_plan(request_of("ib_write_bw -s 2 h"), Side::client, {}, offer).memory.send_buf_bytes,
+      65536U);
 }
 
 TEST(Plan, ASlowRunIsNotAStuckOne) {

@@ -13,29 +13,29 @@ namespace {
 
 using namespace std::string_literals;
 
-const Endpoint roce{.gid = Gid{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff, 192, 0, 2, 1},
-                    .qp_number = 0x11,
-                    .psn = 0x0e64c9,
-                    .outstanding_reads = 1,
-                    .remote_key = 0x1234,
-                    .address = 0x7feff6071000};
+const QpAddress roce{.gid = Gid{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff, 192, 0, 2, 1},
+                     .qp_number = 0x11,
+                     .psn = 0x0e64c9,
+                     .outstanding_reads = 1,
+                     .rkey = 0x1234,
+                     .address = 0x7feff6071000};
 
 TEST(PerftestWire, AddressesHavePerftestsBytes) {
-  const Endpoint infiniband{.lid = 7,
-                            .qp_number = 0x11,
-                            .psn = 0x255e8e,
-                            .outstanding_reads = 16,
-                            .remote_key = 0x1234,
-                            .address = 0x7f6e04fb0000};
-  const std::map<std::string, Endpoint> records{
+  const QpAddress infiniband{.lid = 7,
+                             .qp_number = 0x11,
+                             .psn = 0x255e8e,
+                             .outstanding_reads = 16,
+                             .rkey = 0x1234,
+                             .address = 0x7f6e04fb0000};
+  const std::map<std::string, QpAddress> records{
       {"0007:0010:000011:255e8e:00001234:00007f6e04fb0000:00000000\0"s, infiniband},
       {"0000:0001:000011:0e64c9:00001234:00007feff6071000:"
        "00:00:00:00:00:00:00:00:00:00:ff:ff:c0:00:02:01:00000000:\0"s,
        roce}};
-  for (const auto& [record, endpoint] : records) {
-    EXPECT_EQ(wire::encode_address(endpoint), record);
+  for (const auto& [record, qp_address] : records) {
+    EXPECT_EQ(wire::encode_address(qp_address), record);
     EXPECT_EQ(wire::address_bytes(record.substr(0, wire::address_prefix_bytes)), record.size());
-    EXPECT_EQ(wire::decode_address(record), endpoint);
+    EXPECT_EQ(wire::decode_address(record), qp_address);
   }
 }
 
@@ -164,7 +164,7 @@ TEST(Messages, Version1IsRead) {
   EXPECT_EQ(offer.shared_options.at("size"), "8");
   EXPECT_EQ(offer.mtu_bytes, 1024U);
 
-  EXPECT_THAT(read_as<message::Endpoints>(R"({"type":"endpoints","endpoints":[{"lid":0,"qpn":17,
+  EXPECT_THAT(read_as<message::QpAddresses>(R"({"type":"endpoints","endpoints":[{"lid":0,"qpn":17,
       "psn":943305,"reads":1,"rkey":4660,"address":140668601569280,
       "gid":[0,0,0,0,0,0,0,0,0,0,255,255,192,0,2,1]}]})")
                   .each,
@@ -181,7 +181,7 @@ TEST(Messages, Version1IsRead) {
 
 TEST(Messages, ArriveWholeHoweverTheBytesAreCut) {
   const std::string stream =
-      message::frame(message::Endpoints{{roce}}) + message::frame(message::Done{7});
+      message::frame(message::QpAddresses{{roce}}) + message::frame(message::Done{7});
   std::string unread;
   std::vector<message::Any> taken;
   for (const char byte : stream) {
@@ -189,20 +189,20 @@ TEST(Messages, ArriveWholeHoweverTheBytesAreCut) {
     if (auto message = message::take(unread)) taken.push_back(*message);
   }
   ASSERT_EQ(taken.size(), 2U);
-  EXPECT_THAT(std::get<message::Endpoints>(taken[0]).each, ElementsAre(roce));
+  EXPECT_THAT(std::get<message::QpAddresses>(taken[0]).each, ElementsAre(roce));
   EXPECT_EQ(std::get<message::Done>(taken[1]).sent, 7U);
 }
 
 TEST(Messages, TheMostQueuePairsFitOne) {
-  Endpoint widest{.lid = 65535,
-                  .gid = Gid{},
-                  .qp_number = 0xffffff,
-                  .psn = 0xffffff,
-                  .outstanding_reads = 255,
-                  .remote_key = ~0U,
-                  .address = ~0ULL};
+  QpAddress widest{.lid = 65535,
+                   .gid = Gid{},
+                   .qp_number = 0xffffff,
+                   .psn = 0xffffff,
+                   .outstanding_reads = 255,
+                   .rkey = ~0U,
+                   .address = ~0ULL};
   widest.gid.value().fill(255);
-  EXPECT_LT(message::frame(message::Endpoints{std::vector(16384, widest)}).size(),
+  EXPECT_LT(message::frame(message::QpAddresses{std::vector(16384, widest)}).size(),
             message::most_bytes);
 }
 

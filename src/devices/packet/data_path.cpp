@@ -58,13 +58,12 @@ DataPath::DataPath(const Interface& interface)
   ops.req_notify_cq = [](ibv_cq* /*cq*/, int solicited_only) {
     return solicited_only == 0 ? 0 : EOPNOTSUPP;
   };
-  ops.post_send = [](ibv_qp* qp, ibv_send_wr* request, ibv_send_wr** refused) {
-    return static_cast<DataPath*>(qp->context)
-        ->post_send(*static_cast<QueuePair*>(qp), request, refused);
+  ops.post_send = [](ibv_qp* qp, ibv_send_wr* wr, ibv_send_wr** bad_wr) {
+    return static_cast<DataPath*>(qp->context)->post_send(*static_cast<QueuePair*>(qp), wr, bad_wr);
   };
-  ops.post_recv = [](ibv_qp* qp, ibv_recv_wr* request, ibv_recv_wr** refused) {
+  ops.post_recv = [](ibv_qp* qp, ibv_recv_wr* wr, ibv_recv_wr** bad_wr) {
     return static_cast<DataPath*>(qp->context)
-        ->post_receive(*static_cast<QueuePair*>(qp), request, refused);
+        ->post_receive(*static_cast<QueuePair*>(qp), wr, bad_wr);
   };
 }
 
@@ -79,60 +78,58 @@ void DataPath::forget(const QueuePair& qp) {
     drop_those_of(qp, static_cast<CompletionQueue*>(cq)->entries);
 }
 
-bool DataPath::is_registered(const ibv_sge& piece) const {
-  const ibv_mr* region = piece.lkey < regions.size() ? regions[piece.lkey] : nullptr;
-  return region != nullptr && piece.addr >= address_of(region->addr) &&
-         piece.addr + piece.length <= address_of(region->addr) + region->length;
+bool DataPath::is_registered(const ibv_sge& sge) const {
+  const ibv_mr* mr = sge.lkey < buffers.size() ? buffers[sge.lkey] : nullptr;
+  return mr != nullptr && sge.addr >= address_of(mr->addr) &&
+         sge.addr + sge.length <= address_of(mr->addr) + mr->length;
 }
 
-int DataPath::queue_send(QueuePair& qp, const ibv_send_wr& request) {
-  if (qp.state != IBV_QPS_RTS || request.opcode != IBV_WR_SEND || request.num_sge != 1)
-    return EINVAL;
+int DataPath::queue_send(QueuePair& qp, const ibv_send_wr& wr) {
+  if (qp.state != IBV_QPS_RTS || wr.opcode != IBV_WR_SEND || wr.num_sge != 1) return EINVAL;
   if (qp.sends_open == qp.limits.max_send_wr) return ENOMEM;
-  const ibv_sge& piece = *request.sg_list;
-  void* data = pointer_to(piece.addr);
-  if ((request.send_flags & IBV_SEND_INLINE) != 0) {
-    if (piece.length > qp.limits.max_inline_data) return EINVAL;
+  const ibv_sge& sge = *wr.sg_list;
+  void* data = pointer_to(sge.addr);
+  if ((wr.send_flags & IBV_SEND_INLINE) != 0) {
+    if (sge.length > qp.limits.max_inline_data) return EINVAL;
     const std::size_t offset = qp.sends_posted % qp.limits.max_send_wr * qp.limits.max_inline_data;
-    data = std::memcpy(qp.inline_data.data() + offset, data, piece.length);
-  } else if (!is_registered(piece)) {
+    data = std::memcpy(qp.inline_data.data() + offset, data, sge.length);
+  } else if (!is_registered(sge)) {
     return EINVAL;
   }
   ++qp.sends_posted;
   ++qp.sends_open;
   outgoing_.push({.qp = &qp,
-                  .wr_id = request.wr_id,
-                  .frame = {.iov_base = data, .iov_len = piece.length},
-                  .signalled = qp.signals_all || (request.send_flags & IBV_SEND_SIGNALED) != 0});
+                  .wr_id = wr.wr_id,
+                  .frame = {.iov_base = data, .iov_len = sge.length},
+                  .signalled = qp.signals_all || (wr.send_flags & IBV_SEND_SIGNALED) != 0});
   return 0;
 }
 
 // Unsignalled sends wait for a full batch, a signalled one or a poll, and so share a system call.
-int DataPath::post_send(QueuePair& qp, ibv_send_wr* request, ibv_send_wr** refused) {
+int DataPath::post_send(QueuePair& qp, ibv_send_wr* wr, ibv_send_wr** bad_wr) {
   bool is_awaited = qp.signals_all;
-  for (; request != nullptr; request = request->next) {
-    if (const int code = queue_send(qp, *request); code != 0) [[unlikely]] {
-      *refused = request;
+  for (; wr != nullptr; wr = wr->next) {
+    if (const int code = queue_send(qp, *wr); code != 0) [[unlikely]] {
+      *bad_wr = wr;
       return code;
     }
-    is_awaited = is_awaited || (request->send_flags & IBV_SEND_SIGNALED) != 0;
+    is_awaited = is_awaited || (wr->send_flags & IBV_SEND_SIGNALED) != 0;
   }
   if (is_awaited || outgoing_.size() >= SendSocket::batch) transmit();
   return 0;
 }
 
-int DataPath::post_receive(QueuePair& qp, ibv_recv_wr* request, ibv_recv_wr** refused) const {
-  for (; request != nullptr; request = request->next) {
+int DataPath::post_receive(QueuePair& qp, ibv_recv_wr* wr, ibv_recv_wr** bad_wr) const {
+  for (; wr != nullptr; wr = wr->next) {
     const bool is_valid =
-        qp.state != IBV_QPS_RESET && request->num_sge == 1 && is_registered(*request->sg_list);
+        qp.state != IBV_QPS_RESET && wr->num_sge == 1 && is_registered(*wr->sg_list);
     if (!is_valid || qp.receives_open == qp.limits.max_recv_wr) [[unlikely]] {
-      *refused = request;
+      *bad_wr = wr;
       return is_valid ? ENOMEM : EINVAL;
     }
     ++qp.receives_open;
-    qp.receives.push(
-        {.wr_id = request->wr_id,
-         .room = {pointer_to<std::uint8_t>(request->sg_list->addr), request->sg_list->length}});
+    qp.receives.push({.wr_id = wr->wr_id,
+                      .room = {pointer_to<std::uint8_t>(wr->sg_list->addr), wr->sg_list->length}});
   }
   return 0;
 }

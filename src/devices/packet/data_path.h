@@ -53,7 +53,7 @@ class DataPath : public ibv_context {
   ReceiveSocket inlet;
   SendSocket outlet;
   RuleTable rules;
-  std::vector<const ibv_mr*> regions;  // by key; null once gone
+  std::vector<const ibv_mr*> buffers;  // by key; null once gone
   PortCounters counters;
   std::chrono::nanoseconds last_came_at{};  // of the last frame that was received
 
@@ -65,10 +65,10 @@ class DataPath : public ibv_context {
     bool signalled;
   };
 
-  [[nodiscard]] bool is_registered(const ibv_sge& piece) const;
-  [[nodiscard]] int queue_send(QueuePair& qp, const ibv_send_wr& request);
-  int post_send(QueuePair& qp, ibv_send_wr* request, ibv_send_wr** refused);
-  int post_receive(QueuePair& qp, ibv_recv_wr* request, ibv_recv_wr** refused) const;
+  [[nodiscard]] bool is_registered(const ibv_sge& sge) const;
+  [[nodiscard]] int queue_send(QueuePair& qp, const ibv_send_wr& wr);
+  int post_send(QueuePair& qp, ibv_send_wr* wr, ibv_send_wr** bad_wr);
+  int post_receive(QueuePair& qp, ibv_recv_wr* wr, ibv_recv_wr** bad_wr) const;
   int poll(CompletionQueue& cq, int most, ibv_wc* completions);
   void transmit();
   void finish_send(ibv_wc_status status);

@@ -55,9 +55,9 @@ Mac mac_of(const ibv_gid& group) {
 }
 
 // A poll for one completion takes one frame from the ring, so the last frame is that completion's.
-class KernelStamps final : public Stamps {
+class KernelTimestamps final : public CompletionTimestamps {
  public:
-  explicit KernelStamps(const DataPath& path) : path_(&path) {}
+  explicit KernelTimestamps(const DataPath& path) : path_(&path) {}
 
   int poll(ibv_cq* cq, ibv_wc& completion) override { return ibv_poll_cq(cq, 1, &completion); }
   double age() override {
@@ -72,8 +72,8 @@ class PacketDevice final : public Device, public RawPort {
  public:
   explicit PacketDevice(const Interface& interface) : name_(interface.name), path_(interface) {}
 
-  [[nodiscard]] std::unique_ptr<Stamps> stamps() const override {
-    return std::make_unique<KernelStamps>(path_);
+  [[nodiscard]] std::unique_ptr<CompletionTimestamps> timestamps() const override {
+    return std::make_unique<KernelTimestamps>(path_);
   }
 
   [[nodiscard]] DeviceIdentity identity() const override {
@@ -102,16 +102,16 @@ class PacketDevice final : public Device, public RawPort {
   [[nodiscard]] std::vector<ibv_gid_entry> gids(std::uint8_t /*port*/) const override { return {}; }
   [[nodiscard]] RawPort* raw() override { return this; }
 
-  ibv_pd* create_domain() override { return make(ibv_pd{.context = &path_}); }
+  ibv_pd* create_pd() override { return make(ibv_pd{.context = &path_}); }
 
-  ibv_mr* register_memory(ibv_pd* domain, Memory memory, unsigned /*access*/) override {
-    ibv_mr* region = make(ibv_mr{.context = &path_,
-                                 .pd = domain,
-                                 .addr = memory.data,
-                                 .length = memory.bytes,
-                                 .lkey = static_cast<std::uint32_t>(path_.regions.size())});
-    path_.regions.push_back(region);
-    return region;
+  ibv_mr* register_memory(ibv_pd* pd, Memory memory, unsigned /*access*/) override {
+    ibv_mr* mr = make(ibv_mr{.context = &path_,
+                             .pd = pd,
+                             .addr = memory.data,
+                             .length = memory.bytes,
+                             .lkey = static_cast<std::uint32_t>(path_.buffers.size())});
+    path_.buffers.push_back(mr);
+    return mr;
   }
 
   // A send completes as the kernel takes it, so it is the post that sleeps.
@@ -120,7 +120,8 @@ class PacketDevice final : public Device, public RawPort {
     return make(EventChannel{{.context = &path_, .fd = path_.inlet.descriptor()}});
   }
 
-  ibv_cq* create_cq(std::uint32_t entries, ibv_comp_channel* channel, CqPlace /*place*/) override {
+  ibv_cq* create_cq(std::uint32_t entries, ibv_comp_channel* channel,
+                    CqOptions /*place*/) override {
     if (entries == 0 || entries > max_completions) return refuse(EINVAL);
     auto* cq = make(
         CompletionQueue{{.context = &path_, .channel = channel, .cqe = static_cast<int>(entries)}});
@@ -156,10 +157,10 @@ class PacketDevice final : public Device, public RawPort {
   ibv_srq* create_srq(ibv_pd* /*domain*/, ibv_srq_init_attr& /*attributes*/) override {
     return refuse(EOPNOTSUPP);
   }
-  ibv_ah* create_address(ibv_pd* /*domain*/, ibv_ah_attr& /*attributes*/) override {
+  ibv_ah* create_ah(ibv_pd* /*domain*/, ibv_ah_attr& /*attributes*/) override {
     return refuse(EOPNOTSUPP);
   }
-  ibv_qp_ex* builder_of(ibv_qp* /*qp*/) override { return nullptr; }
+  ibv_qp_ex* qp_ex_of(ibv_qp* /*qp*/) override { return nullptr; }
 
   // The service level becomes the socket's priority, by which the kernel picks a traffic class.
   int modify(ibv_qp* qp, ibv_qp_attr& attributes, int mask) override {
@@ -176,10 +177,10 @@ class PacketDevice final : public Device, public RawPort {
     return static_cast<EventChannel*>(channel)->cq;
   }
 
-  void destroy(ibv_pd* domain) noexcept override { dispose<ibv_pd>(domain); }
-  void destroy(ibv_mr* region) noexcept override {
-    path_.regions[region->lkey] = nullptr;
-    dispose<ibv_mr>(region);
+  void destroy(ibv_pd* pd) noexcept override { dispose<ibv_pd>(pd); }
+  void destroy(ibv_mr* mr) noexcept override {
+    path_.buffers[mr->lkey] = nullptr;
+    dispose<ibv_mr>(mr);
   }
   void destroy(ibv_comp_channel* channel) noexcept override { dispose<EventChannel>(channel); }
   void destroy(ibv_cq* cq) noexcept override { dispose<CompletionQueue>(cq); }

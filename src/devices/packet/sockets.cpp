@@ -88,11 +88,11 @@ void ReceiveSocket::pop() {
 
 int ReceiveSocket::admit(const Mac& destination) {
   if (admitted_.contains(destination)) return 0;
-  packet_mreq request{
+  packet_mreq wr{
       .mr_ifindex = interface_.index, .mr_type = PACKET_MR_UNICAST, .mr_alen = sizeof(Mac)};
-  if (destination.is_multicast()) request.mr_type = PACKET_MR_MULTICAST;
-  std::ranges::copy(destination.bytes, request.mr_address);
-  const int code = set_option(socket_, SOL_PACKET, PACKET_ADD_MEMBERSHIP, request);
+  if (destination.is_multicast()) wr.mr_type = PACKET_MR_MULTICAST;
+  std::ranges::copy(destination.bytes, wr.mr_address);
+  const int code = set_option(socket_, SOL_PACKET, PACKET_ADD_MEMBERSHIP, wr);
   if (code == 0) admitted_.insert(destination);
   return code;
 }

@@ -92,9 +92,9 @@ void CopyAgent::serve() {
                         .operand = mailbox.operand,
                         .swap = mailbox.swap};
     // The region may have gone since the sender checked it.
-    const RegionRecord& region = directory_->regions.at(slot_of(access.key));
+    const MrRecord& mr = directory_->buffers.at(slot_of(access.key));
     mailbox.allowed = access.bytes > 0 && access.bytes <= mailbox.data.size() &&
-                      region.allows(access.key, region.domain, 0, access.address, access.bytes);
+                      mr.allows(access.key, mr.pd, 0, access.address, access.bytes);
     try {
       if (mailbox.allowed) copiers_->perform(access);
     } catch (const std::exception&) {

@@ -19,7 +19,7 @@ inline constexpr std::size_t apart = 128;
 inline constexpr std::uint32_t max_objects = 1U << 15U;
 inline constexpr std::uint32_t max_depth = 1U << 15U;
 inline constexpr std::uint32_t max_completions = 1U << 22U;
-inline constexpr std::uint32_t max_pieces = 16;
+inline constexpr std::uint32_t max_sge = 16;
 inline constexpr std::uint32_t max_inline_bytes = 1024;
 inline constexpr std::uint32_t max_message_bytes = 1U << 31U;
 inline constexpr std::uint32_t port_mtu_bytes = 4096;
@@ -27,20 +27,20 @@ inline constexpr std::uint32_t port_mtu_bytes = 4096;
 // A key or a QP number is a slot and a generation, so that a stale one names nothing.
 [[nodiscard]] constexpr std::uint32_t slot_of(std::uint32_t number) { return number % max_objects; }
 
-struct RegionRecord {
+struct MrRecord {
   std::atomic<std::uint32_t> key;  // 0 while the slot is free
-  std::uint32_t domain;
+  std::uint32_t pd;
   std::uint32_t access;
   std::int32_t descriptor;  // in the owner; negative for memory that only the owner can reach
   std::uint64_t address;
   std::uint64_t bytes;
 
-  [[nodiscard]] bool allows(std::uint32_t asked_key, std::uint32_t asked_domain,
+  [[nodiscard]] bool allows(std::uint32_t asked_key, std::uint32_t asked_pd,
                             std::uint32_t asked_access, std::uint64_t from,
                             std::uint64_t length) const {
-    return asked_key != 0 && key.load(std::memory_order_acquire) == asked_key &&
-           domain == asked_domain && (access & asked_access) == asked_access && from >= address &&
-           length <= bytes && from - address <= bytes - length;
+    return asked_key != 0 && key.load(std::memory_order_acquire) == asked_key && pd == asked_pd &&
+           (access & asked_access) == asked_access && from >= address && length <= bytes &&
+           from - address <= bytes - length;
   }
 };
 
@@ -48,7 +48,7 @@ struct alignas(apart) QpRecord {
   std::atomic<std::uint32_t> number;  // 0 while the slot is free
   std::atomic<ibv_qp_state> state;
   ibv_qp_type type;
-  std::uint32_t domain;
+  std::uint32_t pd;
   std::uint32_t access;
   std::uint32_t qkey;
   std::uint32_t peer_number;
@@ -83,9 +83,9 @@ struct Directory {
   std::uint64_t layout;
   std::uint64_t token;
   std::int32_t lifeline;  // a pipe that only the owner can write
-  std::atomic<std::uint32_t> region_slots_used;
+  std::atomic<std::uint32_t> mr_slots_used;
   std::atomic<std::uint32_t> qp_slots_used;
-  alignas(apart) std::array<RegionRecord, max_objects> regions;
+  alignas(apart) std::array<MrRecord, max_objects> buffers;
   std::array<QpRecord, max_objects> qps;
   Mailbox mailbox;
 };

@@ -13,7 +13,7 @@ std::uint64_t checked_bytes(std::uint32_t entries) {
 }
 
 std::uint64_t checked_bytes(ReceiveRing::Shape shape) {
-  if (shape.depth > max_depth || shape.pieces > max_pieces) refuse(EINVAL);
+  if (shape.depth > max_depth || shape.sges > max_sge) refuse(EINVAL);
   return ReceiveRing::bytes_for(shape);
 }
 
@@ -28,14 +28,14 @@ Context::Context() : ibv_context{.cmd_fd = -1, .async_fd = -1, .num_comp_vectors
     static_cast<CompletionQueue*>(cq)->ring()->arm();
     return 0;
   };
-  ops.post_send = [](ibv_qp* qp, ibv_send_wr* request, ibv_send_wr** refused) {
-    return QueuePair::of(qp).post_send(request, refused);
+  ops.post_send = [](ibv_qp* qp, ibv_send_wr* wr, ibv_send_wr** bad_wr) {
+    return QueuePair::of(qp).post_send(wr, bad_wr);
   };
-  ops.post_recv = [](ibv_qp* qp, ibv_recv_wr* request, ibv_recv_wr** refused) {
-    return QueuePair::of(qp).post_receive(request, refused);
+  ops.post_recv = [](ibv_qp* qp, ibv_recv_wr* wr, ibv_recv_wr** bad_wr) {
+    return QueuePair::of(qp).post_receive(wr, bad_wr);
   };
-  ops.post_srq_recv = [](ibv_srq* srq, ibv_recv_wr* request, ibv_recv_wr** refused) {
-    return static_cast<ReceiveQueue*>(srq)->post(request, refused);
+  ops.post_srq_recv = [](ibv_srq* srq, ibv_recv_wr* wr, ibv_recv_wr** bad_wr) {
+    return static_cast<ReceiveQueue*>(srq)->post(wr, bad_wr);
   };
 }
 
@@ -90,15 +90,15 @@ ReceiveQueue::ReceiveQueue(Context& owner, ReceiveRing::Shape shape)
   ring_ = std::make_shared<ReceiveRing>(std::move(memory));
 }
 
-int ReceiveQueue::post(ibv_recv_wr* request, ibv_recv_wr** refused) {
+int ReceiveQueue::post(ibv_recv_wr* wr, ibv_recv_wr** bad_wr) {
   const ReceiveRing::Shape shape = ring_->shape();
-  for (; request != nullptr; request = request->next) {
-    const bool too_many_pieces = static_cast<std::uint32_t>(request->num_sge) > shape.pieces;
-    if (too_many_pieces || posted_ - retired_ >= shape.depth) [[unlikely]] {
-      *refused = request;
-      return too_many_pieces ? EINVAL : ENOMEM;
+  for (; wr != nullptr; wr = wr->next) {
+    const bool too_many_sges = static_cast<std::uint32_t>(wr->num_sge) > shape.sges;
+    if (too_many_sges || posted_ - retired_ >= shape.depth) [[unlikely]] {
+      *bad_wr = wr;
+      return too_many_sges ? EINVAL : ENOMEM;
     }
-    ring_->put(posted_++, *request);
+    ring_->put(posted_++, *wr);
   }
   return 0;
 }

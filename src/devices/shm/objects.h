@@ -56,7 +56,7 @@ class ReceiveQueue : public ibv_srq {
   [[nodiscard]] Extent extent() const { return lease_.extent(); }
   [[nodiscard]] const std::shared_ptr<ReceiveRing>& ring() const { return ring_; }
 
-  int post(ibv_recv_wr* request, ibv_recv_wr** refused);
+  int post(ibv_recv_wr* wr, ibv_recv_wr** bad_wr);
   // As on an adapter, a slot is free once its completion has been polled.
   void retire() { ++retired_; }
   void discard_posted();

@@ -24,8 +24,8 @@ Peer::Peer(const ibv_gid& gid)
 
 // Otherwise the first message would pay for it.
 void Peer::map_ahead() {
-  for (std::uint32_t slot = 0; slot < directory().region_slots_used; ++slot)
-    static_cast<void>(region(directory().regions.at(slot).key));
+  for (std::uint32_t slot = 0; slot < directory().mr_slots_used; ++slot)
+    static_cast<void>(mr(directory().buffers.at(slot).key));
   for (std::uint32_t slot = 0; slot < directory().qp_slots_used; ++slot)
     static_cast<void>(route(directory().qps.at(slot).number));
 }
@@ -71,13 +71,13 @@ Route Peer::map_route(std::uint32_t number) {
   return route;
 }
 
-RemoteRegion Peer::region(std::uint32_t key) {
-  const RegionRecord& record = directory().regions.at(slot_of(key));
+RemoteMr Peer::mr(std::uint32_t key) {
+  const MrRecord& record = directory().buffers.at(slot_of(key));
   if (key == 0 || record.key != key) return {};
   const std::scoped_lock lock(mutex_);
-  RemoteRegion& known = regions_[slot_of(key)];
+  RemoteMr& known = buffers_[slot_of(key)];
   if (known.key == key) return known;
-  RemoteRegion found{.key = key, .address = record.address};
+  RemoteMr found{.key = key, .address = record.address};
   if (record.descriptor >= 0) {
     const Descriptor file = open(record.descriptor, "/memfd:", O_RDWR);
     found.memory = std::make_shared<Mapping>(Mapping::shared(file.get(), {.bytes = record.bytes}));

@@ -21,7 +21,7 @@ struct Route {
 };
 
 // One of a peer's regions. `memory` is null if only the peer can reach it.
-struct RemoteRegion {
+struct RemoteMr {
   std::uint32_t key = 0;
   std::uint64_t address = 0;
   std::shared_ptr<Mapping> memory;
@@ -45,7 +45,7 @@ class Peer {
   void pronounce_dead() { alive_ = false; }
 
   [[nodiscard]] Route route(std::uint32_t number);
-  [[nodiscard]] RemoteRegion region(std::uint32_t key);
+  [[nodiscard]] RemoteMr mr(std::uint32_t key);
 
  private:
   void map_ahead();
@@ -60,7 +60,7 @@ class Peer {
 
   std::mutex mutex_;
   std::map<std::uint32_t, Route> routes_;  // by slot
-  std::map<std::uint32_t, RemoteRegion> regions_;
+  std::map<std::uint32_t, RemoteMr> buffers_;
   std::map<std::uint64_t, std::weak_ptr<ReceiveRing>> receive_rings_;  // by offset
   std::map<std::uint64_t, std::weak_ptr<CompletionRing>> completion_rings_;
 };

@@ -7,7 +7,7 @@
 namespace perftest::shm {
 namespace {
 
-ibv_sge piece_of(const void* data, std::size_t bytes) {
+ibv_sge sge_of(const void* data, std::size_t bytes) {
   constexpr std::size_t longest = std::numeric_limits<std::uint32_t>::max();
   return {.addr = address_of(data), .length = static_cast<std::uint32_t>(std::min(bytes, longest))};
 }
@@ -24,27 +24,27 @@ ibv_sge piece_of(const void* data, std::size_t bytes) {
     problem_ = EINVAL;
     return scrap_;
   }
-  WorkRequest* request = sends_.open();
-  if (request == nullptr) [[unlikely]] {
+  WorkRequest* wr = sends_.open();
+  if (wr == nullptr) [[unlikely]] {
     problem_ = ENOMEM;
     return scrap_;
   }
-  request->wr_id = id;
-  request->opcode = opcode;
-  request->signalled = signals_all_ || (flags & IBV_SEND_SIGNALED) != 0;
-  request->bytes = 0;
-  request->pieces = {};
-  request->peer = peer_;
-  request->peer_qp = self_.record->peer_number;
-  current_ = request;
-  return *request;
+  wr->wr_id = id;
+  wr->opcode = opcode;
+  wr->signalled = signals_all_ || (flags & IBV_SEND_SIGNALED) != 0;
+  wr->bytes = 0;
+  wr->sges = {};
+  wr->peer = peer_;
+  wr->peer_qp = self_.record->peer_number;
+  current_ = wr;
+  return *wr;
 }
 
-[[gnu::always_inline]] inline void QueuePair::attach(std::span<const ibv_sge> pieces,
+[[gnu::always_inline]] inline void QueuePair::attach(std::span<const ibv_sge> sges,
                                                      bool is_inline) {
   if (current_ == &scrap_) return;
   const bool fetches = current_->opcode >= IBV_WR_RDMA_READ;
-  const bool fits = is_inline ? !fetches && sends_.attach_inline(pieces) : sends_.attach(pieces);
+  const bool fits = is_inline ? !fetches && sends_.attach_inline(sges) : sends_.attach(sges);
   if (!fits) problem_ = EINVAL;
 }
 
@@ -60,32 +60,32 @@ void QueuePair::address(ibv_ah* handle, std::uint32_t qp_number, std::uint32_t q
     problem_ = EINVAL;
 }
 
-void QueuePair::describe(const ibv_send_wr& request) {
-  WorkRequest& work = open(request.wr_id, request.opcode, request.send_flags, opcodes_);
-  work.immediate = request.imm_data;
+void QueuePair::describe(const ibv_send_wr& wr) {
+  WorkRequest& work = open(wr.wr_id, wr.opcode, wr.send_flags, opcodes_);
+  work.immediate = wr.imm_data;
   if (qp_base.qp_type == IBV_QPT_UD) {
-    address(request.wr.ud.ah, request.wr.ud.remote_qpn, request.wr.ud.remote_qkey);
-  } else if (request.opcode > IBV_WR_RDMA_READ) {
-    work.remote_key = request.wr.atomic.rkey;
-    work.remote_address = request.wr.atomic.remote_addr;
-    work.operand = request.wr.atomic.compare_add;
-    work.swap = request.wr.atomic.swap;
+    address(wr.wr.ud.ah, wr.wr.ud.remote_qpn, wr.wr.ud.remote_qkey);
+  } else if (wr.opcode > IBV_WR_RDMA_READ) {
+    work.rkey = wr.wr.atomic.rkey;
+    work.remote_address = wr.wr.atomic.remote_addr;
+    work.operand = wr.wr.atomic.compare_add;
+    work.swap = wr.wr.atomic.swap;
   } else {
-    work.remote_key = request.wr.rdma.rkey;
-    work.remote_address = request.wr.rdma.remote_addr;
+    work.rkey = wr.wr.rdma.rkey;
+    work.remote_address = wr.wr.rdma.remote_addr;
   }
-  attach({request.sg_list, static_cast<std::uint32_t>(request.num_sge)},
-         (request.send_flags & IBV_SEND_INLINE) != 0);
+  attach({wr.sg_list, static_cast<std::uint32_t>(wr.num_sge)},
+         (wr.send_flags & IBV_SEND_INLINE) != 0);
   check_addressed();
 }
 
-int QueuePair::post_send(ibv_send_wr* request, ibv_send_wr** refused) {
+int QueuePair::post_send(ibv_send_wr* wr, ibv_send_wr** bad_wr) {
   problem_ = 0;
-  for (; request != nullptr; request = request->next) {
-    describe(*request);
+  for (; wr != nullptr; wr = wr->next) {
+    describe(*wr);
     if (problem_ == 0) continue;
     if (current_ != &scrap_) sends_.take_back();
-    *refused = request;
+    *bad_wr = wr;
     break;
   }
   sends_.ring();
@@ -95,13 +95,13 @@ int QueuePair::post_send(ibv_send_wr* request, ibv_send_wr** refused) {
 [[gnu::always_inline]] inline WorkRequest& QueuePair::build(ibv_wr_opcode opcode, std::uint32_t key,
                                                             std::uint64_t address) {
   check_addressed();
-  WorkRequest& request = open(wr_id, opcode, wr_flags, builder_opcodes_);
-  request.remote_key = key;
-  request.remote_address = address;
-  return request;
+  WorkRequest& wr = open(wr_id, opcode, wr_flags, qp_ex_opcodes_);
+  wr.rkey = key;
+  wr.remote_address = address;
+  return wr;
 }
 
-void QueuePair::offer_builder() {
+void QueuePair::offer_qp_ex() {
   using Qp = ibv_qp_ex*;
   using Key = std::uint32_t;
   using Word = std::uint64_t;
@@ -135,30 +135,30 @@ void QueuePair::offer_builder() {
     of(qp).build(IBV_WR_ATOMIC_FETCH_AND_ADD, key, at).operand = addend;
   };
   wr_atomic_cmp_swp = [](Qp qp, Key key, Word at, Word compare, Word swap) {
-    WorkRequest& request = of(qp).build(IBV_WR_ATOMIC_CMP_AND_SWP, key, at);
-    request.operand = compare;
-    request.swap = swap;
+    WorkRequest& wr = of(qp).build(IBV_WR_ATOMIC_CMP_AND_SWP, key, at);
+    wr.operand = compare;
+    wr.swap = swap;
   };
 
   wr_set_ud_addr = [](Qp qp, ibv_ah* handle, std::uint32_t number, Key qkey) {
     of(qp).address(handle, number, qkey);
   };
   wr_set_sge = [](Qp qp, Key key, Word at, std::uint32_t bytes) {
-    const ibv_sge piece{.addr = at, .length = bytes, .lkey = key};
-    of(qp).attach({&piece, 1}, false);
+    const ibv_sge sge{.addr = at, .length = bytes, .lkey = key};
+    of(qp).attach({&sge, 1}, false);
   };
-  wr_set_sge_list = [](Qp qp, std::size_t count, const ibv_sge* pieces) {
-    of(qp).attach({pieces, count}, false);
+  wr_set_sge_list = [](Qp qp, std::size_t count, const ibv_sge* sges) {
+    of(qp).attach({sges, count}, false);
   };
   wr_set_inline_data = [](Qp qp, void* data, std::size_t bytes) {
-    const ibv_sge piece = piece_of(data, bytes);
-    of(qp).attach({&piece, 1}, true);
+    const ibv_sge sge = sge_of(data, bytes);
+    of(qp).attach({&sge, 1}, true);
   };
   wr_set_inline_data_list = [](Qp qp, std::size_t count, const ibv_data_buf* buffers) {
-    std::vector<ibv_sge> pieces;
+    std::vector<ibv_sge> sges;
     for (const ibv_data_buf& buffer : std::span(buffers, count))
-      pieces.push_back(piece_of(buffer.addr, buffer.length));
-    of(qp).attach(pieces, true);
+      sges.push_back(sge_of(buffer.addr, buffer.length));
+    of(qp).attach(sges, true);
   };
 }
 

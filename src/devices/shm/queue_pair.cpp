@@ -16,12 +16,12 @@ std::uint64_t opcodes_of(ibv_qp_type type) {
 }
 
 // Refuses whatever the constructor could not honour.
-std::uint64_t checked_builder_opcodes(const ibv_qp_init_attr_ex& attributes) {
+std::uint64_t checked_qp_ex_opcodes(const ibv_qp_init_attr_ex& attributes) {
   constexpr unsigned known = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
   const ibv_qp_cap& capacity = attributes.cap;
   if ((attributes.comp_mask & IBV_QP_INIT_ATTR_PD) == 0 || attributes.send_cq == nullptr ||
       attributes.recv_cq == nullptr || capacity.max_send_wr > max_depth ||
-      capacity.max_send_sge > max_pieces || capacity.max_inline_data > max_inline_bytes)
+      capacity.max_send_sge > max_sge || capacity.max_inline_data > max_inline_bytes)
     refuse(EINVAL);
   const std::uint64_t asked =
       (attributes.comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) != 0 ? attributes.send_ops_flags : 0;
@@ -61,13 +61,13 @@ QueuePair::QueuePair(Context& owner, const ibv_qp_init_attr_ex& attributes)
                             .qp_type = attributes.qp_type}},
       owner_(&owner),
       opcodes_(opcodes_of(attributes.qp_type)),
-      builder_opcodes_(checked_builder_opcodes(attributes)),
+      qp_ex_opcodes_(checked_qp_ex_opcodes(attributes)),
       signals_all_(attributes.sq_sig_all != 0),
       own_receives_(attributes.srq != nullptr
                         ? nullptr
                         : std::make_unique<ReceiveQueue>(
                               owner, ReceiveRing::Shape{.depth = attributes.cap.max_recv_wr,
-                                                        .pieces = attributes.cap.max_recv_sge})),
+                                                        .sges = attributes.cap.max_recv_sge})),
       receives_(own_receives_ ? own_receives_.get() : static_cast<ReceiveQueue*>(attributes.srq)),
       self_(publish(attributes)),
       sends_(owner.engine, owner.segment.directory(), owner.copiers, self_,
@@ -76,7 +76,7 @@ QueuePair::QueuePair(Context& owner, const ibv_qp_init_attr_ex& attributes)
   const std::uint32_t slot = slot_of(self_.number);
   if (slot >= owner.qps.size()) owner.qps.resize(slot + 1);
   owner.qps[slot] = this;
-  offer_builder();
+  offer_qp_ex();
 }
 
 QueuePair::~QueuePair() {
@@ -92,7 +92,7 @@ Route QueuePair::publish(const ibv_qp_init_attr_ex& attributes) {
   const std::uint32_t number = owner_->segment.qp_numbers().take();
   QpRecord& record = owner_->segment.directory().qps.at(slot_of(number));
   record.type = attributes.qp_type;
-  record.domain = attributes.pd->handle;
+  record.pd = attributes.pd->handle;
   record.shares_receives = !own_receives_;
   record.receives = receives_->extent();
   record.completions = arrivals.extent();
@@ -146,12 +146,12 @@ void QueuePair::store(const ibv_qp_attr& attributes, unsigned mask) {
                                                 .not_ready = attributes.rnr_retry});
 }
 
-int QueuePair::post_receive(ibv_recv_wr* request, ibv_recv_wr** refused) {
+int QueuePair::post_receive(ibv_recv_wr* wr, ibv_recv_wr** bad_wr) {
   if (!own_receives_ || qp_base.state == IBV_QPS_RESET) [[unlikely]] {
-    *refused = request;
+    *bad_wr = wr;
     return EINVAL;
   }
-  const int problem = own_receives_->post(request, refused);
+  const int problem = own_receives_->post(wr, bad_wr);
   flush_if_broken();
   return problem;
 }

@@ -20,11 +20,11 @@ class QueuePair : public ibv_qp_ex {
   static QueuePair& of(ibv_qp_ex* qp) { return *static_cast<QueuePair*>(qp); }
   static QueuePair& of(ibv_qp* qp) { return of(reinterpret_cast<ibv_qp_ex*>(qp)); }
 
-  [[nodiscard]] bool has_builder() const { return builder_opcodes_ != 0; }
+  [[nodiscard]] bool has_qp_ex() const { return qp_ex_opcodes_ != 0; }
   void modify(const ibv_qp_attr& attributes, unsigned mask);
 
-  int post_send(ibv_send_wr* request, ibv_send_wr** refused);
-  int post_receive(ibv_recv_wr* request, ibv_recv_wr** refused);
+  int post_send(ibv_send_wr* wr, ibv_send_wr** bad_wr);
+  int post_receive(ibv_recv_wr* wr, ibv_recv_wr** bad_wr);
 
   void retire(const Completion& completion) {
     if (completion.retires != 0)
@@ -39,17 +39,17 @@ class QueuePair : public ibv_qp_ex {
   void flush_if_broken();
 
   // Posting. A mistake is kept in `problem_`, and later steps then write to a scrap request.
-  void offer_builder();
+  void offer_qp_ex();
   WorkRequest& open(std::uint64_t id, ibv_wr_opcode opcode, unsigned flags, std::uint64_t allowed);
   WorkRequest& build(ibv_wr_opcode opcode, std::uint32_t key = 0, std::uint64_t address = 0);
-  void attach(std::span<const ibv_sge> pieces, bool is_inline);
+  void attach(std::span<const ibv_sge> sges, bool is_inline);
   void address(ibv_ah* handle, std::uint32_t qp_number, std::uint32_t qkey);
   void check_addressed();
-  void describe(const ibv_send_wr& request);
+  void describe(const ibv_send_wr& wr);
 
   Context* owner_;
   std::uint64_t opcodes_;
-  std::uint64_t builder_opcodes_;
+  std::uint64_t qp_ex_opcodes_;
   bool signals_all_;
   std::unique_ptr<ReceiveQueue> own_receives_;
   ReceiveQueue* receives_;

@@ -14,8 +14,8 @@ namespace perftest::shm {
 
 struct Receive {
   std::uint64_t wr_id;
-  std::uint32_t piece_count;
-  std::array<ibv_sge, max_pieces> pieces;
+  std::uint32_t num_sge;
+  std::array<ibv_sge, max_sge> sges;
 };
 
 // A receive queue in shared memory. Only the owner posts; any process takes.
@@ -23,7 +23,7 @@ class ReceiveRing {
  public:
   struct Shape {
     std::uint32_t depth;
-    std::uint32_t pieces;
+    std::uint32_t sges;
   };
 
   [[nodiscard]] static std::uint64_t bytes_for(Shape shape) {
@@ -42,12 +42,11 @@ class ReceiveRing {
   [[nodiscard]] Shape shape() const { return shape_; }
 
   // The owner keeps fewer than `depth` outstanding, so the slot is free.
-  void put(std::uint64_t position, const ibv_recv_wr& request) {
+  void put(std::uint64_t position, const ibv_recv_wr& wr) {
     Entry& entry = at(position);
-    entry.wr_id = request.wr_id;
-    entry.piece_count = static_cast<std::uint32_t>(request.num_sge);
-    for (std::uint32_t piece = 0; piece < entry.piece_count; ++piece)
-      pieces_of(entry)[piece] = request.sg_list[piece];
+    entry.wr_id = wr.wr_id;
+    entry.num_sge = static_cast<std::uint32_t>(wr.num_sge);
+    for (std::uint32_t sge = 0; sge < entry.num_sge; ++sge) sges_of(entry)[sge] = wr.sg_list[sge];
     entry.sequence.store(position + 1, std::memory_order_release);
   }
 
@@ -59,9 +58,9 @@ class ReceiveRing {
       if (sequence <= position) return false;
       // A copy that raced with another taker is thrown away by the exchange below.
       receive.wr_id = entry.wr_id;
-      receive.piece_count = std::min(entry.piece_count, shape_.pieces);
-      for (std::uint32_t piece = 0; piece < receive.piece_count; ++piece)
-        receive.pieces[piece] = pieces_of(entry)[piece];
+      receive.num_sge = std::min(entry.num_sge, shape_.sges);
+      for (std::uint32_t sge = 0; sge < receive.num_sge; ++sge)
+        receive.sges[sge] = sges_of(entry)[sge];
       if (header_->taken.compare_exchange_weak(position, position + 1, std::memory_order_acq_rel))
         break;
     }
@@ -78,15 +77,15 @@ class ReceiveRing {
   struct Entry {
     std::atomic<std::uint64_t> sequence;
     std::uint64_t wr_id;
-    std::uint32_t piece_count;
+    std::uint32_t num_sge;
   };
 
   // Spare slots keep the owner's writes away from the lines that a sender reads next.
   static std::uint64_t capacity(Shape shape) { return std::bit_ceil(shape.depth + 8); }
   static std::uint64_t stride(Shape shape) {
-    return round_up(sizeof(Entry) + (shape.pieces * sizeof(ibv_sge)), 64);
+    return round_up(sizeof(Entry) + (shape.sges * sizeof(ibv_sge)), 64);
   }
-  static ibv_sge* pieces_of(Entry& entry) { return reinterpret_cast<ibv_sge*>(&entry + 1); }
+  static ibv_sge* sges_of(Entry& entry) { return reinterpret_cast<ibv_sge*>(&entry + 1); }
   Entry& at(std::uint64_t position) {
     return *reinterpret_cast<Entry*>(memory_.data() + sizeof(Header) +
                                      ((position & mask_) * stride_));

@@ -38,7 +38,7 @@ Segment::Segment()
     : end_(round_up(sizeof(Directory), page_bytes())),
       file_(memory_file(segment_name, end_)),
       memory_(Mapping::shared(file_.get(), {.bytes = end_}, Mapping::Pages::on_demand)),
-      keys_(directory().region_slots_used, 1U << 31U),
+      keys_(directory().mr_slots_used, 1U << 31U),
       qp_numbers_(directory().qp_slots_used, (1U << 24U) - max_objects) {
   directory().layout = Directory::current_layout;
   directory().token = random_token();

@@ -38,10 +38,10 @@ SendQueue::SendQueue(Engine& engine, const Directory& directory, const Copiers& 
       completions_(&completions),
       capacity_(capacity),
       mask_(std::bit_ceil(capacity.max_send_wr) - 1),
-      pieces_each_(std::max(capacity.max_send_sge, 1U)),
-      requests_(mask_ + 1),
-      pieces_(requests_.size() * pieces_each_),
-      inline_data_(requests_.size() * capacity.max_inline_data),
+      sges_each_(std::max(capacity.max_send_sge, 1U)),
+      wrs_(mask_ + 1),
+      sges_(wrs_.size() * sges_each_),
+      inline_data_(wrs_.size() * capacity.max_inline_data),
       transmitter_(directory, copiers, *own_.record) {}
 
 SendQueue::~SendQueue() { reset(); }
@@ -68,20 +68,20 @@ bool SendQueue::resume() {
 
 inline bool SendQueue::drain() {
   while (done_ != rung_) {
-    const WorkRequest& request = requests_[done_ & mask_];
+    const WorkRequest& wr = wrs_[done_ & mask_];
     const bool broken = own_.record->state.load(std::memory_order_relaxed) == IBV_QPS_ERR;
-    const Attempt attempt = broken ? IBV_WC_WR_FLUSH_ERR : transmitter_.attempt(request);
-    if (attempt != IBV_WC_SUCCESS && may_retry(attempt, request)) [[unlikely]]
+    const Attempt attempt = broken ? IBV_WC_WR_FLUSH_ERR : transmitter_.attempt(wr);
+    if (attempt != IBV_WC_SUCCESS && may_retry(attempt, wr)) [[unlikely]]
       return false;
-    finish(request, attempt);
+    finish(wr, attempt);
   }
   return true;
 }
 
-bool SendQueue::may_retry(Attempt attempt, const WorkRequest& request) {
+bool SendQueue::may_retry(Attempt attempt, const WorkRequest& wr) {
   constexpr std::uint8_t for_ever = 7;
   const bool not_ready = attempt == IBV_WC_RNR_RETRY_EXC_ERR;
-  if (!not_ready && (attempt != IBV_WC_RETRY_EXC_ERR || !request.peer->alive())) return false;
+  if (!not_ready && (attempt != IBV_WC_RETRY_EXC_ERR || !wr.peer->alive())) return false;
   if (not_ready ? retries_.not_ready == for_ever : retries_.ack_timeout == 0) return true;
 
   const Instant now = steady_now();
@@ -91,19 +91,19 @@ bool SendQueue::may_retry(Attempt attempt, const WorkRequest& request) {
                                            : ack_wait * (retries_.unanswered + 1));
 }
 
-inline void SendQueue::finish(const WorkRequest& request, ibv_wc_status status) {
+inline void SendQueue::finish(const WorkRequest& wr, ibv_wc_status status) {
   waiting_for_ = IBV_WC_SUCCESS;
   ++done_;
   const bool failed = status != IBV_WC_SUCCESS;
   if (failed) [[unlikely]]
     own_.record->state = IBV_QPS_ERR;
-  if (request.signalled || failed)
-    completions_->push({.wr_id = request.wr_id,
+  if (wr.signalled || failed)
+    completions_->push({.wr_id = wr.wr_id,
                         .retires = done_,
                         .qp_number = own_.number,
-                        .bytes = static_cast<std::uint32_t>(request.bytes),
+                        .bytes = static_cast<std::uint32_t>(wr.bytes),
                         .status = status,
-                        .opcode = completion_opcode(request.opcode)});
+                        .opcode = completion_opcode(wr.opcode)});
   if (failed && !own_.record->shares_receives) [[unlikely]]
     flush_receives(*own_.receives, *own_.completions, own_.number);
 }

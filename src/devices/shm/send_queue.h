@@ -32,11 +32,11 @@ class SendQueue {
   [[nodiscard]] WorkRequest* open() {
     if (built_ - retired_ >= capacity_.max_send_wr) [[unlikely]]
       return nullptr;
-    return &requests_[built_++ & mask_];
+    return &wrs_[built_++ & mask_];
   }
   // These give the last request its data, and are false beyond the QP's capacity.
-  [[nodiscard]] bool attach(std::span<const ibv_sge> pieces);
-  [[nodiscard]] bool attach_inline(std::span<const ibv_sge> pieces);
+  [[nodiscard]] bool attach(std::span<const ibv_sge> sges);
+  [[nodiscard]] bool attach_inline(std::span<const ibv_sge> sges);
   void expect_write(std::uint32_t key, std::uint64_t address) const {
     if (!stalled_.load(std::memory_order_acquire)) transmitter_.expect_write(key, address);
   }
@@ -53,18 +53,18 @@ class SendQueue {
 
  private:
   [[nodiscard]] bool drain();
-  [[nodiscard]] bool may_retry(Attempt attempt, const WorkRequest& request);
-  void finish(const WorkRequest& request, ibv_wc_status status);
-  [[nodiscard]] ibv_sge* last_pieces() { return &pieces_[((built_ - 1) & mask_) * pieces_each_]; }
+  [[nodiscard]] bool may_retry(Attempt attempt, const WorkRequest& wr);
+  void finish(const WorkRequest& wr, ibv_wc_status status);
+  [[nodiscard]] ibv_sge* last_sges() { return &sges_[((built_ - 1) & mask_) * sges_each_]; }
 
   Engine* engine_;
   Route own_;
   CompletionRing* completions_;
   ibv_qp_cap capacity_;
   std::uint64_t mask_;
-  std::uint32_t pieces_each_;
-  std::vector<WorkRequest> requests_;
-  std::vector<ibv_sge> pieces_;
+  std::uint32_t sges_each_;
+  std::vector<WorkRequest> wrs_;
+  std::vector<ibv_sge> sges_;
   std::vector<std::byte> inline_data_;
   Transmitter transmitter_;
   Retries retries_;
@@ -78,34 +78,34 @@ class SendQueue {
   Instant waiting_since_;
 };
 
-inline bool SendQueue::attach(std::span<const ibv_sge> pieces) {
-  if (pieces.size() > capacity_.max_send_sge) return false;
-  WorkRequest& request = requests_[(built_ - 1) & mask_];
-  ibv_sge* kept = last_pieces();
-  request.pieces = {kept, pieces.size()};
-  request.is_inline = false;
-  request.bytes = 0;
-  for (const ibv_sge& piece : pieces) {
-    *kept++ = piece;
-    request.bytes += piece.length;
+inline bool SendQueue::attach(std::span<const ibv_sge> sges) {
+  if (sges.size() > capacity_.max_send_sge) return false;
+  WorkRequest& wr = wrs_[(built_ - 1) & mask_];
+  ibv_sge* kept = last_sges();
+  wr.sges = {kept, sges.size()};
+  wr.is_inline = false;
+  wr.bytes = 0;
+  for (const ibv_sge& sge : sges) {
+    *kept++ = sge;
+    wr.bytes += sge.length;
   }
   return true;
 }
 
-inline bool SendQueue::attach_inline(std::span<const ibv_sge> pieces) {
+inline bool SendQueue::attach_inline(std::span<const ibv_sge> sges) {
   const std::uint64_t slot = (built_ - 1) & mask_;
   std::byte* const data = inline_data_.data() + (slot * capacity_.max_inline_data);
   std::uint32_t bytes = 0;
-  for (const ibv_sge& piece : pieces) {
-    if (piece.length > capacity_.max_inline_data - bytes) return false;
-    if (piece.length != 0) std::memcpy(data + bytes, pointer_to(piece.addr), piece.length);
-    bytes += piece.length;
+  for (const ibv_sge& sge : sges) {
+    if (sge.length > capacity_.max_inline_data - bytes) return false;
+    if (sge.length != 0) std::memcpy(data + bytes, pointer_to(sge.addr), sge.length);
+    bytes += sge.length;
   }
-  *last_pieces() = {.addr = address_of(data), .length = bytes};
-  WorkRequest& request = requests_[slot];
-  request.pieces = {last_pieces(), 1};
-  request.is_inline = true;
-  request.bytes = bytes;
+  *last_sges() = {.addr = address_of(data), .length = bytes};
+  WorkRequest& wr = wrs_[slot];
+  wr.sges = {last_sges(), 1};
+  wr.is_inline = true;
+  wr.bytes = bytes;
   return true;
 }
 

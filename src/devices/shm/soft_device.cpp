@@ -52,8 +52,8 @@ class SoftDevice final : public Device {
             .vendor_id = soft_vendor,
             .max_qp = max_objects,
             .max_qp_wr = max_depth,
-            .max_sge = max_pieces,
-            .max_sge_rd = max_pieces,
+            .max_sge = max_sge,
+            .max_sge_rd = max_sge,
             .max_cq = max_objects,
             .max_cqe = max_completions,
             .max_mr = max_objects,
@@ -64,7 +64,7 @@ class SoftDevice final : public Device {
             .max_ah = max_objects,
             .max_srq = max_objects,
             .max_srq_wr = max_depth,
-            .max_srq_sge = max_pieces,
+            .max_srq_sge = max_sge,
             .max_pkeys = 1,
             .phys_port_cnt = 1};
   }
@@ -85,11 +85,11 @@ class SoftDevice final : public Device {
     return {{.gid = context_.segment.gid(), .port_num = port, .gid_type = IBV_GID_TYPE_ROCE_V1}};
   }
 
-  ibv_pd* create_domain() override {
+  ibv_pd* create_pd() override {
     return make<ibv_pd>(ibv_pd{.context = &context_, .handle = ++last_handle_});
   }
 
-  ibv_mr* register_memory(ibv_pd* domain, Memory memory, unsigned access) override {
+  ibv_mr* register_memory(ibv_pd* pd, Memory memory, unsigned access) override {
     std::uint32_t key = 0;
     const int problem = errno_of([&] {
       constexpr unsigned writes = IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC;
@@ -101,15 +101,15 @@ class SoftDevice final : public Device {
     });
     if (problem != 0) return nullptr;
 
-    RegionRecord& record = region_record(key);
-    record.domain = domain->handle;
+    MrRecord& record = mr_record(key);
+    record.pd = pd->handle;
     record.access = access;
     record.descriptor = memory.descriptor;
     record.address = address_of(memory.data);
     record.bytes = memory.bytes;
     record.key = key;
     return make<ibv_mr>(ibv_mr{.context = &context_,
-                               .pd = domain,
+                               .pd = pd,
                                .addr = memory.data,
                                .length = memory.bytes,
                                .lkey = key,
@@ -124,18 +124,19 @@ class SoftDevice final : public Device {
     return channel;
   }
 
-  ibv_cq* create_cq(std::uint32_t entries, ibv_comp_channel* channel, CqPlace /*place*/) override {
+  ibv_cq* create_cq(std::uint32_t entries, ibv_comp_channel* channel,
+                    CqOptions /*place*/) override {
     ibv_cq* cq = make<CompletionQueue>(context_, entries, static_cast<EventChannel*>(channel),
                                        ++last_handle_);
     if (cq != nullptr) cqs_[cq->handle] = cq;
     return cq;
   }
 
-  ibv_srq* create_srq(ibv_pd* domain, ibv_srq_init_attr& attributes) override {
+  ibv_srq* create_srq(ibv_pd* pd, ibv_srq_init_attr& attributes) override {
     ibv_srq* srq = make<ReceiveQueue>(
         context_,
-        ReceiveRing::Shape{.depth = attributes.attr.max_wr, .pieces = attributes.attr.max_sge});
-    if (srq != nullptr) srq->pd = domain;
+        ReceiveRing::Shape{.depth = attributes.attr.max_wr, .sges = attributes.attr.max_sge});
+    if (srq != nullptr) srq->pd = pd;
     return srq;
   }
 
@@ -144,8 +145,8 @@ class SoftDevice final : public Device {
     return qp == nullptr ? nullptr : &qp->qp_base;
   }
 
-  ibv_ah* create_address(ibv_pd* domain, ibv_ah_attr& attributes) override {
-    Address address{{.context = &context_, .pd = domain}};
+  ibv_ah* create_ah(ibv_pd* pd, ibv_ah_attr& attributes) override {
+    Address address{{.context = &context_, .pd = pd}};
     const int problem = errno_of([&] {
       if (attributes.is_global == 0) refuse(EINVAL);
       address.peer = &context_.engine.peer_at(attributes.grh.dgid);
@@ -153,8 +154,8 @@ class SoftDevice final : public Device {
     return problem == 0 ? make<Address>(address) : nullptr;
   }
 
-  ibv_qp_ex* builder_of(ibv_qp* qp) override {
-    return QueuePair::of(qp).has_builder() ? &QueuePair::of(qp) : nullptr;
+  ibv_qp_ex* qp_ex_of(ibv_qp* qp) override {
+    return QueuePair::of(qp).has_qp_ex() ? &QueuePair::of(qp) : nullptr;
   }
 
   int modify(ibv_qp* qp, ibv_qp_attr& attributes, int mask) override {
@@ -167,12 +168,12 @@ class SoftDevice final : public Device {
     return nullptr;
   }
 
-  void destroy(ibv_pd* domain) noexcept override { dispose<ibv_pd>(domain); }
-  void destroy(ibv_mr* region) noexcept override {
-    region_record(region->lkey).key = 0;
-    context_.copiers.remove(region->lkey);
-    context_.segment.keys().give_back(region->lkey);
-    dispose<ibv_mr>(region);
+  void destroy(ibv_pd* pd) noexcept override { dispose<ibv_pd>(pd); }
+  void destroy(ibv_mr* mr) noexcept override {
+    mr_record(mr->lkey).key = 0;
+    context_.copiers.remove(mr->lkey);
+    context_.segment.keys().give_back(mr->lkey);
+    dispose<ibv_mr>(mr);
   }
   void destroy(ibv_comp_channel* channel) noexcept override { dispose<EventChannel>(channel); }
   void destroy(ibv_cq* cq) noexcept override {
@@ -184,8 +185,8 @@ class SoftDevice final : public Device {
   void destroy(ibv_ah* address) noexcept override { dispose<Address>(address); }
 
  private:
-  RegionRecord& region_record(std::uint32_t key) const {
-    return context_.segment.directory().regions[slot_of(key)];
+  MrRecord& mr_record(std::uint32_t key) const {
+    return context_.segment.directory().buffers[slot_of(key)];
   }
 
   Context context_;

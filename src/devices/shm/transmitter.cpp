@@ -26,12 +26,11 @@ void flush_receives(ReceiveRing& receives, CompletionRing& completions, std::uin
 }
 
 // Flattened, since all that comes before the store into the peer is latency.
-[[gnu::flatten]] Attempt Transmitter::attempt(const WorkRequest& request) noexcept {
-  if (const ibv_wc_status status = check_locally(request); status != IBV_WC_SUCCESS) return status;
+[[gnu::flatten]] Attempt Transmitter::attempt(const WorkRequest& wr) noexcept {
+  if (const ibv_wc_status status = check_locally(wr); status != IBV_WC_SUCCESS) return status;
   Attempt outcome = IBV_WC_RETRY_EXC_ERR;
   try {
-    if (is_heard(request))
-      outcome = copiers_->any() && !request.is_inline ? deliver_staged(request) : deliver(request);
+    if (is_heard(wr)) outcome = copiers_->any() && !wr.is_inline ? deliver_staged(wr) : deliver(wr);
   } catch (const std::exception&) {
     // Part of the request may have been done, so it is not tried again.
     return peer_->alive() ? IBV_WC_GENERAL_ERR : IBV_WC_RETRY_EXC_ERR;
@@ -40,37 +39,37 @@ void flush_receives(ReceiveRing& receives, CompletionRing& completions, std::uin
   return qp_->type == IBV_QPT_RC ? outcome : IBV_WC_SUCCESS;
 }
 
-ibv_wc_status Transmitter::check_locally(const WorkRequest& request) const {
-  if (request.bytes > (qp_->type == IBV_QPT_UD ? port_mtu_bytes : max_message_bytes))
+ibv_wc_status Transmitter::check_locally(const WorkRequest& wr) const {
+  if (wr.bytes > (qp_->type == IBV_QPT_UD ? port_mtu_bytes : max_message_bytes))
     return IBV_WC_LOC_LEN_ERR;
-  const bool atomic = is_atomic(request.opcode);
-  if (atomic && (request.pieces.size() != 1 || request.bytes != sizeof(std::uint64_t)))
+  const bool atomic = is_atomic(wr.opcode);
+  if (atomic && (wr.sges.size() != 1 || wr.bytes != sizeof(std::uint64_t)))
     return IBV_WC_LOC_LEN_ERR;
-  if (request.is_inline) return IBV_WC_SUCCESS;
+  if (wr.is_inline) return IBV_WC_SUCCESS;
 
-  const bool written = atomic || request.opcode == IBV_WR_RDMA_READ;
-  for (const ibv_sge& piece : request.pieces) {
-    if (piece.length != 0 && !own_->regions[slot_of(piece.lkey)].allows(
-                                 piece.lkey, qp_->domain, written ? IBV_ACCESS_LOCAL_WRITE : 0,
-                                 piece.addr, piece.length))
+  const bool written = atomic || wr.opcode == IBV_WR_RDMA_READ;
+  for (const ibv_sge& sge : wr.sges) {
+    if (sge.length != 0 &&
+        !own_->buffers[slot_of(sge.lkey)].allows(
+            sge.lkey, qp_->pd, written ? IBV_ACCESS_LOCAL_WRITE : 0, sge.addr, sge.length))
       return IBV_WC_LOC_PROT_ERR;
   }
   return IBV_WC_SUCCESS;
 }
 
-void Transmitter::find_route(const WorkRequest& request) {
-  peer_ = request.peer;
-  region_ = {};
+void Transmitter::find_route(const WorkRequest& wr) {
+  peer_ = wr.peer;
+  mr_ = {};
   route_ = {};
-  if (peer_->alive()) route_ = peer_->route(request.peer_qp);
+  if (peer_->alive()) route_ = peer_->route(wr.peer_qp);
 }
 
-void Transmitter::find_region(std::uint32_t key) { region_ = peer_->region(key); }
+void Transmitter::find_mr(std::uint32_t key) { mr_ = peer_->mr(key); }
 
 // Whether a responder would take the first packet, or drop it in silence.
-bool Transmitter::is_heard(const WorkRequest& request) {
-  if (request.peer != peer_ || request.peer_qp != route_.number) [[unlikely]]
-    find_route(request);
+bool Transmitter::is_heard(const WorkRequest& wr) {
+  if (wr.peer != peer_ || wr.peer_qp != route_.number) [[unlikely]]
+    find_route(wr);
   if (route_.record == nullptr || !peer_->alive()) return false;
 
   const QpRecord& target = *route_.record;
@@ -78,128 +77,127 @@ bool Transmitter::is_heard(const WorkRequest& request) {
   if (target.number.load(std::memory_order_relaxed) != route_.number || target.type != qp_->type ||
       (state != IBV_QPS_RTR && state != IBV_QPS_RTS))
     return false;
-  if (target.type == IBV_QPT_UD) return target.qkey == request.qkey;
+  if (target.type == IBV_QPT_UD) return target.qkey == wr.qkey;
   return target.peer_token == own_->token &&
          target.peer_number == qp_->number.load(std::memory_order_relaxed) &&
          (target.type == IBV_QPT_UC || target.expected_psn == first_psn_);
 }
 
-Attempt Transmitter::deliver(const WorkRequest& request) {
-  switch (request.opcode) {
+Attempt Transmitter::deliver(const WorkRequest& wr) {
+  switch (wr.opcode) {
     case IBV_WR_RDMA_WRITE:
     case IBV_WR_RDMA_WRITE_WITH_IMM:
-      return reach(request, Action::write, IBV_ACCESS_REMOTE_WRITE);
+      return reach(wr, Action::write, IBV_ACCESS_REMOTE_WRITE);
     case IBV_WR_RDMA_READ:
-      return reach(request, Action::read, IBV_ACCESS_REMOTE_READ);
+      return reach(wr, Action::read, IBV_ACCESS_REMOTE_READ);
     case IBV_WR_ATOMIC_FETCH_AND_ADD:
-      return reach(request, Action::fetch_add, IBV_ACCESS_REMOTE_ATOMIC);
+      return reach(wr, Action::fetch_add, IBV_ACCESS_REMOTE_ATOMIC);
     case IBV_WR_ATOMIC_CMP_AND_SWP:
-      return reach(request, Action::compare_swap, IBV_ACCESS_REMOTE_ATOMIC);
+      return reach(wr, Action::compare_swap, IBV_ACCESS_REMOTE_ATOMIC);
     default:
-      return send(request);
+      return send(wr);
   }
 }
 
 // Through host memory, since this side's may be on a GPU.
-Attempt Transmitter::deliver_staged(WorkRequest request) {
-  staged_.resize(request.bytes);
+Attempt Transmitter::deliver_staged(WorkRequest wr) {
+  staged_.resize(wr.bytes);
   const ibv_sge whole{.addr = address_of(staged_.data()),
-                      .length = static_cast<std::uint32_t>(request.bytes)};
-  const std::span<const ibv_sge> pieces = std::exchange(request.pieces, {&whole, 1});
+                      .length = static_cast<std::uint32_t>(wr.bytes)};
+  const std::span<const ibv_sge> sges = std::exchange(wr.sges, {&whole, 1});
   const auto copy = [&](Action action) {
     std::byte* place = staged_.data();
-    for (const ibv_sge& piece : pieces) {
-      if (piece.length != 0)
+    for (const ibv_sge& sge : sges) {
+      if (sge.length != 0)
         copiers_->perform({.action = action,
-                           .key = piece.lkey,
-                           .address = piece.addr,
-                           .bytes = piece.length,
+                           .key = sge.lkey,
+                           .address = sge.addr,
+                           .bytes = sge.length,
                            .local = place});
-      place += piece.length;
+      place += sge.length;
     }
   };
-  const bool fetches = is_atomic(request.opcode) || request.opcode == IBV_WR_RDMA_READ;
+  const bool fetches = is_atomic(wr.opcode) || wr.opcode == IBV_WR_RDMA_READ;
   if (!fetches) copy(Action::read);
-  const Attempt outcome = deliver(request);
+  const Attempt outcome = deliver(wr);
   if (fetches && outcome == IBV_WC_SUCCESS) copy(Action::write);
   return outcome;
 }
 
-Attempt Transmitter::reach(const WorkRequest& request, Action action, std::uint32_t needed_access) {
+Attempt Transmitter::reach(const WorkRequest& wr, Action action, std::uint32_t needed_access) {
   const QpRecord& target = *route_.record;
   const auto reject = [&](Attempt status) {
     return target.type == IBV_QPT_RC ? break_responder(status) : status;
   };
   if ((target.access & needed_access) == 0) return reject(IBV_WC_REM_INV_REQ_ERR);
-  if (is_atomic(request.opcode) && request.remote_address % sizeof(std::uint64_t) != 0)
+  if (is_atomic(wr.opcode) && wr.remote_address % sizeof(std::uint64_t) != 0)
     return reject(IBV_WC_REM_INV_REQ_ERR);
-  if (request.bytes != 0 &&
-      !peer_->directory().regions[slot_of(request.remote_key)].allows(
-          request.remote_key, target.domain, needed_access, request.remote_address, request.bytes))
+  if (wr.bytes != 0 && !peer_->directory().buffers[slot_of(wr.rkey)].allows(
+                           wr.rkey, target.pd, needed_access, wr.remote_address, wr.bytes))
     return reject(IBV_WC_REM_ACCESS_ERR);
 
-  const bool notifies = request.opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
+  const bool notifies = wr.opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
   if (notifies && !route_.receives->take(receive_)) return IBV_WC_RNR_RETRY_EXC_ERR;
 
-  std::uint64_t address = request.remote_address;
-  for (const ibv_sge& piece : request.pieces) {
+  std::uint64_t address = wr.remote_address;
+  for (const ibv_sge& sge : wr.sges) {
     touch({.action = action,
-           .key = request.remote_key,
+           .key = wr.rkey,
            .address = address,
-           .bytes = piece.length,
-           .local = pointer_to(piece.addr),
-           .operand = request.operand,
-           .swap = request.swap});
-    address += piece.length;
+           .bytes = sge.length,
+           .local = pointer_to(sge.addr),
+           .operand = wr.operand,
+           .swap = wr.swap});
+    address += sge.length;
   }
-  if (notifies) complete_receive(request, {.opcode = IBV_WC_RECV_RDMA_WITH_IMM});
+  if (notifies) complete_receive(wr, {.opcode = IBV_WC_RECV_RDMA_WITH_IMM});
   return IBV_WC_SUCCESS;
 }
 
-Attempt Transmitter::send(const WorkRequest& request) {
+Attempt Transmitter::send(const WorkRequest& wr) {
   if (!route_.receives->take(receive_)) return IBV_WC_RNR_RETRY_EXC_ERR;
 
   // A datagram leaves room for a route header. None is written, so IBV_WC_GRH stays clear.
   const std::uint32_t header_bytes = qp_->type == IBV_QPT_UD ? sizeof(ibv_grh) : 0;
-  const ibv_wc_status status = check_receive(header_bytes + request.bytes);
+  const ibv_wc_status status = check_receive(header_bytes + wr.bytes);
   if (status != IBV_WC_SUCCESS) [[unlikely]] {
-    complete_receive(request, {.status = status, .opcode = IBV_WC_RECV});
+    complete_receive(wr, {.status = status, .opcode = IBV_WC_RECV});
     return break_responder(status == IBV_WC_LOC_LEN_ERR ? IBV_WC_REM_INV_REQ_ERR
                                                         : IBV_WC_REM_OP_ERR);
   }
   std::uint64_t offset = header_bytes;
-  for (const ibv_sge& piece : request.pieces) {
-    scatter(offset, piece);
-    offset += piece.length;
+  for (const ibv_sge& sge : wr.sges) {
+    scatter(offset, sge);
+    offset += sge.length;
   }
-  complete_receive(request, {.bytes = header_bytes, .opcode = IBV_WC_RECV});
+  complete_receive(wr, {.bytes = header_bytes, .opcode = IBV_WC_RECV});
   return IBV_WC_SUCCESS;
 }
 
 ibv_wc_status Transmitter::check_receive(std::uint64_t bytes) const {
   std::uint64_t room = 0;
-  for (const ibv_sge& piece : std::span(receive_.pieces).first(receive_.piece_count)) {
-    if (piece.length != 0 &&
-        !peer_->directory().regions[slot_of(piece.lkey)].allows(
-            piece.lkey, route_.record->domain, IBV_ACCESS_LOCAL_WRITE, piece.addr, piece.length))
+  for (const ibv_sge& sge : std::span(receive_.sges).first(receive_.num_sge)) {
+    if (sge.length != 0 &&
+        !peer_->directory().buffers[slot_of(sge.lkey)].allows(
+            sge.lkey, route_.record->pd, IBV_ACCESS_LOCAL_WRITE, sge.addr, sge.length))
       return IBV_WC_LOC_PROT_ERR;
-    room += piece.length;
+    room += sge.length;
   }
   return room < bytes ? IBV_WC_LOC_LEN_ERR : IBV_WC_SUCCESS;
 }
 
 void Transmitter::scatter(std::uint64_t offset, const ibv_sge& source) {
   std::uint32_t done = 0;
-  for (const ibv_sge& piece : std::span(receive_.pieces).first(receive_.piece_count)) {
-    if (offset >= piece.length) {
-      offset -= piece.length;
+  for (const ibv_sge& sge : std::span(receive_.sges).first(receive_.num_sge)) {
+    if (offset >= sge.length) {
+      offset -= sge.length;
       continue;
     }
     const auto bytes =
-        std::min(source.length - done, piece.length - static_cast<std::uint32_t>(offset));
+        std::min(source.length - done, sge.length - static_cast<std::uint32_t>(offset));
     touch({.action = Action::write,
-           .key = piece.lkey,
-           .address = piece.addr + offset,
+           .key = sge.lkey,
+           .address = sge.addr + offset,
            .bytes = bytes,
            .local = pointer_to(source.addr + done)});
     done += bytes;
@@ -209,22 +207,22 @@ void Transmitter::scatter(std::uint64_t offset, const ibv_sge& source) {
 
 void Transmitter::touch(const Access& access) {
   if (access.bytes == 0) return;
-  if (region_.key != access.key) [[unlikely]]
-    find_region(access.key);
-  if (!region_.memory) [[unlikely]] {
+  if (mr_.key != access.key) [[unlikely]]
+    find_mr(access.key);
+  if (!mr_.memory) [[unlikely]] {
     perform_through_agent(access, *peer_);
     return;
   }
-  perform(access, region_.memory->data() + (access.address - region_.address));
+  perform(access, mr_.memory->data() + (access.address - mr_.address));
 }
 
-void Transmitter::complete_receive(const WorkRequest& request, Completion completion) {
+void Transmitter::complete_receive(const WorkRequest& wr, Completion completion) {
   completion.wr_id = receive_.wr_id;
   completion.qp_number = route_.number;
   completion.source_qp = qp_->number.load(std::memory_order_relaxed);
-  completion.bytes += static_cast<std::uint32_t>(request.bytes);
-  completion.immediate = request.immediate;
-  completion.flags = has_immediate(request.opcode) ? IBV_WC_WITH_IMM : 0;
+  completion.bytes += static_cast<std::uint32_t>(wr.bytes);
+  completion.immediate = wr.immediate;
+  completion.flags = has_immediate(wr.opcode) ? IBV_WC_WITH_IMM : 0;
   route_.completions->push(completion);
 }
 

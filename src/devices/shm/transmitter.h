@@ -16,12 +16,12 @@ struct WorkRequest {
   bool signalled = false;
   bool is_inline = false;
   std::uint32_t immediate = 0;
-  std::uint32_t remote_key = 0;
+  std::uint32_t rkey = 0;
   std::uint64_t remote_address = 0;
   std::uint64_t operand = 0;
   std::uint64_t swap = 0;
   std::uint64_t bytes = 0;
-  std::span<const ibv_sge> pieces;
+  std::span<const ibv_sge> sges;
   Peer* peer = nullptr;
   std::uint32_t peer_qp = 0;
   std::uint32_t qkey = 0;
@@ -37,12 +37,12 @@ class Transmitter {
       : own_(&own), copiers_(&copiers), qp_(&qp) {}
 
   void set_first_psn(std::uint32_t psn) { first_psn_ = psn; }
-  [[nodiscard]] Attempt attempt(const WorkRequest& request) noexcept;
+  [[nodiscard]] Attempt attempt(const WorkRequest& wr) noexcept;
   // Starts to claim the target's cache line, which takes as long as all the checks. It is a hint
   // to the CPU, and harmless for any address.
   void expect_write(std::uint32_t key, std::uint64_t address) const {
-    if (key != region_.key || !region_.memory) return;
-    const std::uint64_t target = address_of(region_.memory->data()) + (address - region_.address);
+    if (key != mr_.key || !mr_.memory) return;
+    const std::uint64_t target = address_of(mr_.memory->data()) + (address - mr_.address);
 #if defined(__x86_64__)
     asm("prefetchw (%0)" : : "r"(target));  // the builtin needs -mprfchw for this
 #else
@@ -53,19 +53,19 @@ class Transmitter {
   [[nodiscard]] std::uint8_t rnr_timer() const { return route_.record->rnr_timer; }
 
  private:
-  [[nodiscard]] ibv_wc_status check_locally(const WorkRequest& request) const;
-  [[nodiscard]] bool is_heard(const WorkRequest& request);
-  [[nodiscard]] Attempt deliver(const WorkRequest& request);
-  [[nodiscard, gnu::noinline]] Attempt deliver_staged(WorkRequest request);
-  [[nodiscard]] Attempt send(const WorkRequest& request);
-  [[nodiscard]] Attempt reach(const WorkRequest& request, Mailbox::Action action,
+  [[nodiscard]] ibv_wc_status check_locally(const WorkRequest& wr) const;
+  [[nodiscard]] bool is_heard(const WorkRequest& wr);
+  [[nodiscard]] Attempt deliver(const WorkRequest& wr);
+  [[nodiscard, gnu::noinline]] Attempt deliver_staged(WorkRequest wr);
+  [[nodiscard]] Attempt send(const WorkRequest& wr);
+  [[nodiscard]] Attempt reach(const WorkRequest& wr, Mailbox::Action action,
                               std::uint32_t needed_access);
   [[nodiscard]] ibv_wc_status check_receive(std::uint64_t bytes) const;
   void scatter(std::uint64_t offset, const ibv_sge& source);
   void touch(const Access& access);
-  void complete_receive(const WorkRequest& request, Completion completion);
-  [[gnu::noinline]] void find_route(const WorkRequest& request);
-  [[gnu::noinline]] void find_region(std::uint32_t key);
+  void complete_receive(const WorkRequest& wr, Completion completion);
+  [[gnu::noinline]] void find_route(const WorkRequest& wr);
+  [[gnu::noinline]] void find_mr(std::uint32_t key);
   [[gnu::noinline]] Attempt break_responder(Attempt status);
 
   const Directory* own_;
@@ -76,7 +76,7 @@ class Transmitter {
   // The last that were used: a QP seldom changes them.
   Peer* peer_ = nullptr;
   Route route_;
-  RemoteRegion region_;
+  RemoteMr mr_;
   Receive receive_{};  // the one that the request in hand has taken
 };
 

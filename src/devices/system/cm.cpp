@@ -15,8 +15,8 @@ void check_cm(int result, const char* action) {
   if (result != 0) throw system_failure(fmt::format("cannot {} through rdma_cm", action), code);
 }
 
-bool ask_to_connect(rdma_cm_id* id, rdma_conn_param& terms) {
-  const int result = rdma_connect(id, &terms);
+bool ask_to_connect(rdma_cm_id* id, rdma_conn_param& conn_param) {
+  const int result = rdma_connect(id, &conn_param);
   if (result != 0 && errno == ECONNREFUSED) return false;
   check_cm(result, "connect");
   return true;

@@ -76,7 +76,7 @@ class CmEvents {
 };
 
 // False if nobody listens there, which Soft-iWARP says at once and others in an event.
-[[nodiscard]] bool ask_to_connect(rdma_cm_id* id, rdma_conn_param& terms);
+[[nodiscard]] bool ask_to_connect(rdma_cm_id* id, rdma_conn_param& conn_param);
 
 // Throws "cannot <action>" unless the call returned 0.
 void check_cm(int result, const char* action);

@@ -14,7 +14,7 @@
 #include "base/mapping.h"
 #include "devices/quirks.h"
 #include "devices/system/access.h"
-#include "devices/system/adapter_stamps.h"
+#include "devices/system/adapter_timestamps.h"
 
 namespace perftest {
 namespace {
@@ -41,8 +41,8 @@ class SystemDevice final : public Device, public RawPort {
 
   [[nodiscard]] ibv_context* verbs() const override { return context_.get(); }
 
-  [[nodiscard]] std::unique_ptr<Stamps> stamps() const override {
-    return adapter_stamps(context_.get());
+  [[nodiscard]] std::unique_ptr<CompletionTimestamps> timestamps() const override {
+    return adapter_timestamps(context_.get());
   }
 
   [[nodiscard]] DeviceIdentity identity() const override {
@@ -81,12 +81,11 @@ class SystemDevice final : public Device, public RawPort {
     return entries;
   }
 
-  ibv_pd* create_domain() override { return ibv_alloc_pd(context_.get()); }
+  ibv_pd* create_pd() override { return ibv_alloc_pd(context_.get()); }
 
-  ibv_pd* create_lockless_domain(ibv_pd* domain) override {
+  ibv_pd* create_lockless_pd(ibv_pd* pd) override {
     ibv_td_init_attr thread{};
-    ibv_parent_domain_init_attr attributes{.pd = domain,
-                                           .td = ibv_alloc_td(context_.get(), &thread)};
+    ibv_parent_domain_init_attr attributes{.pd = pd, .td = ibv_alloc_td(context_.get(), &thread)};
     if (attributes.td == nullptr) return nullptr;
     ibv_pd* parent = ibv_alloc_parent_domain(context_.get(), &attributes);
     const int code = errno;
@@ -98,41 +97,41 @@ class SystemDevice final : public Device, public RawPort {
     return parent;
   }
 
-  ibv_cq* create_cq(std::uint32_t entries, ibv_comp_channel* channel, CqPlace place) override {
-    if (place.lockless_domain == nullptr && !place.is_stamped)
+  ibv_cq* create_cq(std::uint32_t entries, ibv_comp_channel* channel, CqOptions place) override {
+    if (place.lockless_pd == nullptr && !place.has_timestamps)
       return ibv_create_cq(context_.get(), static_cast<int>(entries), nullptr, channel,
                            static_cast<int>(place.vector));
     ibv_cq_init_attr_ex attributes{.cqe = entries, .channel = channel, .comp_vector = place.vector};
-    if (place.is_stamped)
+    if (place.has_timestamps)
       attributes.wc_flags = IBV_WC_EX_WITH_BYTE_LEN | IBV_WC_EX_WITH_IMM | IBV_WC_EX_WITH_QP_NUM |
                             IBV_WC_EX_WITH_COMPLETION_TIMESTAMP;
-    if (place.lockless_domain != nullptr) {
+    if (place.lockless_pd != nullptr) {
       attributes.comp_mask = IBV_CQ_INIT_ATTR_MASK_FLAGS | IBV_CQ_INIT_ATTR_MASK_PD;
       attributes.flags = IBV_CREATE_CQ_ATTR_SINGLE_THREADED;
-      attributes.parent_domain = place.lockless_domain;
+      attributes.parent_domain = place.lockless_pd;
     }
     return ibv_cq_ex_to_cq(ibv_create_cq_ex(context_.get(), &attributes));
   }
 
-  ibv_mr* register_memory(ibv_pd* domain, Memory memory, unsigned access) override {
-    return ibv_reg_mr_iova2(domain, memory.data, memory.bytes, address_of(memory.data), access);
+  ibv_mr* register_memory(ibv_pd* pd, Memory memory, unsigned access) override {
+    return ibv_reg_mr_iova2(pd, memory.data, memory.bytes, address_of(memory.data), access);
   }
 
   ibv_comp_channel* create_channel() override { return ibv_create_comp_channel(context_.get()); }
 
-  ibv_srq* create_srq(ibv_pd* domain, ibv_srq_init_attr& attributes) override {
-    return ibv_create_srq(domain, &attributes);
+  ibv_srq* create_srq(ibv_pd* pd, ibv_srq_init_attr& attributes) override {
+    return ibv_create_srq(pd, &attributes);
   }
 
   ibv_qp* create_qp(ibv_qp_init_attr_ex& attributes) override {
     return ibv_create_qp_ex(context_.get(), &attributes);
   }
 
-  ibv_ah* create_address(ibv_pd* domain, ibv_ah_attr& attributes) override {
-    return ibv_create_ah(domain, &attributes);
+  ibv_ah* create_ah(ibv_pd* pd, ibv_ah_attr& attributes) override {
+    return ibv_create_ah(pd, &attributes);
   }
 
-  ibv_qp_ex* builder_of(ibv_qp* qp) override { return ibv_qp_to_qp_ex(qp); }
+  ibv_qp_ex* qp_ex_of(ibv_qp* qp) override { return ibv_qp_to_qp_ex(qp); }
 
   int modify(ibv_qp* qp, ibv_qp_attr& attributes, int mask) override {
     return ibv_modify_qp(qp, &attributes, mask);
@@ -146,11 +145,11 @@ class SystemDevice final : public Device, public RawPort {
     return cq;
   }
 
-  void destroy(ibv_pd* domain) noexcept override {
-    ibv_dealloc_pd(domain);
-    if (const auto thread = thread_domains_.extract(domain)) ibv_dealloc_td(thread.mapped());
+  void destroy(ibv_pd* pd) noexcept override {
+    ibv_dealloc_pd(pd);
+    if (const auto thread = thread_domains_.extract(pd)) ibv_dealloc_td(thread.mapped());
   }
-  void destroy(ibv_mr* region) noexcept override { ibv_dereg_mr(region); }
+  void destroy(ibv_mr* mr) noexcept override { ibv_dereg_mr(mr); }
   void destroy(ibv_comp_channel* channel) noexcept override { ibv_destroy_comp_channel(channel); }
   void destroy(ibv_cq* cq) noexcept override { ibv_destroy_cq(cq); }
   void destroy(ibv_srq* srq) noexcept override { ibv_destroy_srq(srq); }

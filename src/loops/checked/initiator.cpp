@@ -19,12 +19,12 @@ Initiator::Initiator(const Bench& bench, const Round& round)
       meter_(bench.clock->rate(), round.timing),
       end_(round.timing ? endless : round.iterations),
       completions_(round.poll_batch) {
-  for (const Lane& lane : bench.lanes->each) {
+  for (const QpContext& lane : bench.lanes->qps) {
     queues_.push_back(
         {SlotPoster(lane, round.message, round.list.length), LaneWindow(round.ring.slots)});
     // No atomic returns all ones, and no pattern starts with a zero.
     if (!pushes_)
-      write_to(lane, lane.source, round.ring.stride * round.ring.slots,
+      write_to(lane, lane.send_buf, round.ring.stride * round.ring.slots,
                Blank{is_atomic(round.message.operation) ? 0xff : 0});
   }
 }
@@ -51,14 +51,14 @@ bool Initiator::step() {
 }
 
 bool Initiator::collect() {
-  const std::span<const ibv_wc> done = poll(bench_.lanes->sent, completions_);
+  const std::span<const ibv_wc> done = poll(bench_.lanes->send_cq, completions_);
   if (done.empty()) return false;
   for (const ibv_wc& completion : done) {
     check_status(completion);
     const auto lane = static_cast<std::uint32_t>(completion.wr_id >> lane_shift);
     const std::uint64_t number = completion.wr_id & ((std::uint64_t{1} << lane_shift) - 1);
     if (!pushes_)
-      check_fetched(bench_.lanes->each[lane], round_, {round_.first_lane + lane, number},
+      check_fetched(bench_.lanes->qps[lane], round_, {round_.first_qp + lane, number},
                     pattern_of(lane, number));
     queues_[lane].window.finish(number);
   }
@@ -76,12 +76,12 @@ bool Initiator::post(std::uint32_t lane, std::uint64_t allowed) {
   const std::uint64_t last = std::min(end_, queue.posted + std::min(round_.list.length, depth_));
   if (last == queue.posted || last > std::min(allowed, queue.window.next() + depth_)) return false;
   for (; queue.posted < last; ++queue.posted, ++posted_) {
-    Transfer transfer = transfer_for(bench_.lanes->each[lane], round_, queue.posted);
+    Transfer transfer = transfer_for(bench_.lanes->qps[lane], round_, queue.posted);
     transfer.label |= std::uint64_t{lane} << lane_shift;
     transfer.immediate =
         StreamNumber{lane, round_.number, static_cast<std::uint16_t>(queue.posted)}.packed();
     if (pushes_)
-      write_to(bench_.lanes->each[lane], transfer.local, transfer.bytes,
+      write_to(bench_.lanes->qps[lane], transfer.local, transfer.bytes,
                pattern_of(lane, queue.posted));
     queue.poster.add(transfer);
   }
@@ -89,7 +89,7 @@ bool Initiator::post(std::uint32_t lane, std::uint64_t allowed) {
   return true;
 }
 
-// At the end of a timed run the lanes draw level, so that one count stands for all.
+// At the end of a timed run the QPs draw level, so that one count stands for all.
 void Initiator::observe(Ticks now) {
   const Mark mark{.time = now, .messages = completed_};
   meter_.observe(mark);
@@ -102,7 +102,7 @@ void Initiator::observe(Ticks now) {
 Count Initiator::count(Ticks origin) const {
   Count count{.total = posted_, .window = meter_.window(origin)};
   if (queues_.size() > 1)
-    for (const Queue& queue : queues_) count.lanes.push_back(queue.posted);
+    for (const Queue& queue : queues_) count.by_qp.push_back(queue.posted);
   return count;
 }
 

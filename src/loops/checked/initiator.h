@@ -42,7 +42,7 @@ class Initiator {
   std::uint32_t depth_;
   RateMeter meter_;
   std::vector<Queue> queues_;
-  std::uint64_t end_;  // for each lane
+  std::uint64_t end_;  // for each QP
   std::uint64_t done_on_all_ = 0;
   std::uint64_t posted_ = 0;
   std::uint64_t completed_ = 0;

@@ -5,7 +5,7 @@
 
 namespace perftest {
 
-// Which messages of a lane's ring are done with, where they may finish in any order.
+// Which messages of a QP's ring are done with, where they may finish in any order.
 class LaneWindow {
  public:
   explicit LaneWindow(std::uint32_t slots) : is_done_(slots) {}
@@ -27,7 +27,7 @@ class LaneWindow {
   std::uint64_t next_ = 0;
 };
 
-// Immediate data in a checked stream: the lane, and the low bits of the round and of the number.
+// Immediate data in a checked stream: the QP, and the low bits of the round and of the number.
 struct StreamNumber {
   std::uint32_t lane = 0;
   std::uint32_t round = 0;

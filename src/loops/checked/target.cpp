@@ -13,11 +13,11 @@ namespace perftest {
 Target::Target(const Bench& bench, const Round& round)
     : bench_(bench),
       round_(round),
-      lanes_(bench.lanes->each.size(), LaneWindow(round.ring.slots)),
+      lanes_(bench.lanes->qps.size(), LaneWindow(round.ring.slots)),
       completions_(round.poll_batch) {
   for (std::uint32_t lane = 0; lane < lanes_.size() && round.message.operation != Operation::send;
        ++lane)
-    write_to(bench.lanes->each[lane], slot_of(lane, 0), round.ring.stride * round.ring.slots,
+    write_to(bench.lanes->qps[lane], slot_of(lane, 0), round.ring.stride * round.ring.slots,
              Blank{});
   if (round.message.operation == Operation::read)
     for (std::uint32_t lane = 0; lane < lanes_.size(); ++lane)
@@ -32,16 +32,16 @@ Pattern Target::pattern_of(std::uint32_t lane, std::uint64_t number) const {
 }
 
 std::uint64_t Target::slot_of(std::uint32_t lane, std::uint64_t number) const {
-  return bench_.lanes->each[lane].landing + round_.ring.offset_of(number);
+  return bench_.lanes->qps[lane].recv_buf + round_.ring.offset_of(number);
 }
 
 std::byte* Target::message_at(std::uint32_t lane, std::uint64_t address) const {
-  return read_from(bench_.lanes->each[lane], address, round_.message.bytes);
+  return read_from(bench_.lanes->qps[lane], address, round_.message.bytes);
 }
 
 void Target::lay_out_next(std::uint32_t lane) {
   const std::uint64_t number = lanes_[lane].next();
-  write_to(bench_.lanes->each[lane], slot_of(lane, number), round_.message.bytes,
+  write_to(bench_.lanes->qps[lane], slot_of(lane, number), round_.message.bytes,
            pattern_of(lane, number));
   lanes_[lane].finish(number);
 }
@@ -99,18 +99,17 @@ bool Target::check_writes(std::uint32_t lane) {
     const bool was_dropped =
         !round_.reliable && std::all_of(slot + *offset, slot + bytes,
                                         [](std::byte byte) { return byte == std::byte{}; });
-    if (!was_dropped)
-      fail_content({round_.first_lane + lane, number}, pattern, slot, bytes, *offset);
+    if (!was_dropped) fail_content({round_.first_qp + lane, number}, pattern, slot, bytes, *offset);
   } else {
     ++delivered_;
   }
-  if (!round_.reliable) write_to(bench_.lanes->each[lane], slot_of(lane, number), bytes, Blank{});
+  if (!round_.reliable) write_to(bench_.lanes->qps[lane], slot_of(lane, number), bytes, Blank{});
   lanes_[lane].finish(number);
   return true;
 }
 
 bool Target::take_arrivals() {
-  const std::span<const ibv_wc> arrivals = poll(bench_.lanes->received, completions_);
+  const std::span<const ibv_wc> arrivals = poll(bench_.lanes->recv_cq, completions_);
   for (const ibv_wc& arrival : arrivals) {
     check_status(arrival);
     take(arrival);
@@ -127,12 +126,12 @@ void Target::take(const ibv_wc& arrival) {
     const StreamNumber told = StreamNumber::in(be32toh(arrival.imm_data));
     if (!round_.reliable && told.round != round_.number % 4) return;
     if (told.lane >= lanes_.size())
-      fail_check({round_.first_lane + lane, number}, "its queue pair", lane, told.lane);
+      fail_check({round_.first_qp + lane, number}, "its queue pair", lane, told.lane);
     lane = told.lane;
     number = lanes_[lane].next();
     number += static_cast<std::uint64_t>(static_cast<std::int16_t>(told.low_bits - number));
   }
-  const MessageName name{round_.first_lane + lane, number};
+  const MessageName name{round_.first_qp + lane, number};
   if (!lanes_[lane].awaits(number)) {
     if (has_lost_ && number < overdue_) return;  // it has been counted as lost
     fail_check(name, "the next message's number", lanes_[lane].next(), number);
@@ -166,7 +165,7 @@ void Target::idle(Ticks now) {
   for (std::uint32_t lane = 0; lane < lanes_.size() && bench_.slot_receives != nullptr; ++lane) {
     for (LaneWindow& window = lanes_[lane]; window.next() < overdue_; has_lost_ = true) {
       if (round_.reliable)
-        fail_check({round_.first_lane + lane, window.next()}, "the times that it came", 1, 0);
+        fail_check({round_.first_qp + lane, window.next()}, "the times that it came", 1, 0);
       window.finish(window.next());
     }
   }
@@ -184,7 +183,7 @@ void Target::check_sums() const {
         std::atomic_ref(*reinterpret_cast<std::uint64_t*>(message_at(lane, slot_of(lane, 0))))
             .load();
     if (sum != end())
-      fail_check({round_.first_lane + lane, *end() - 1}, "the final sum", *end(), sum);
+      fail_check({round_.first_qp + lane, *end() - 1}, "the final sum", *end(), sum);
   }
 }
 

@@ -120,7 +120,7 @@ bool FrameSender::fill() {
   const std::uint32_t lanes = outbox_->lanes();
   for (const std::uint64_t last = std::min(allowed, first + most_at_once); next_ < last; ++next_) {
     const std::uint32_t flow = rotation_.flow_of(next_);
-    // A flow keeps to one lane, unless that would leave lanes idle.
+    // A flow keeps to one QP, unless that would leave QPs idle.
     const std::uint64_t turn = rotation_.flows >= lanes ? flow : next_ / round_.list.length;
     const auto lane = lanes == 1 ? 0 : static_cast<std::uint32_t>(turn % lanes);
     if (!outbox_->make_room(lane)) break;

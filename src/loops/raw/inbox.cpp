@@ -4,30 +4,29 @@
 
 namespace perftest {
 
-// A receive's wr_id is its lane above its place.
-Inbox::Inbox(const Lanes& lanes, const Plan& plan)
+// A receive's wr_id is its QP above its place.
+Inbox::Inbox(const QpSet& lanes, const Plan& plan)
     : lanes_(&lanes),
       plan_(&*plan.raw),
       depth_(plan.queues.receive_depth),
-      stride_(plan.memory.landing_bytes / depth_),
+      stride_(plan.memory.recv_buf_bytes / depth_),
       batch_(std::min(depth_ - plan.queues.receive_list + 1, plan.queues.completions_per_poll)),
-      lists_(lanes.each.size(), List{.requests = std::vector<ibv_recv_wr>(plan.queues.receive_list),
-                                     .pieces = std::vector<ibv_sge>(plan.queues.receive_list)}) {
-  for (std::uint64_t lane = 0; lane < lanes.each.size(); ++lane)
+      lists_(lanes.qps.size(), List{.requests = std::vector<ibv_recv_wr>(plan.queues.receive_list),
+                                    .sges = std::vector<ibv_sge>(plan.queues.receive_list)}) {
+  for (std::uint64_t lane = 0; lane < lanes.qps.size(); ++lane)
     for (std::uint32_t place = 0; place < depth_; ++place) enlist(lane << 32U | place);
 }
 
 std::uint64_t Inbox::address_for(std::uint64_t label) const {
-  return lanes_->each[label >> 32U].landing + (static_cast<std::uint32_t>(label) * stride_);
+  return lanes_->qps[label >> 32U].recv_buf + (static_cast<std::uint32_t>(label) * stride_);
 }
 
 void Inbox::enlist(std::uint64_t label) {
-  const Lane& lane = lanes_->each[label >> 32U];
+  const QpContext& lane = lanes_->qps[label >> 32U];
   List& list = lists_[label >> 32U];
   const std::size_t index = list.listed++;
-  list.pieces[index] = {
-      .addr = address_for(label), .length = plan_->room_bytes, .lkey = lane.local_key};
-  list.requests[index] = {.wr_id = label, .sg_list = &list.pieces[index], .num_sge = 1};
+  list.sges[index] = {.addr = address_for(label), .length = plan_->room_bytes, .lkey = lane.lkey};
+  list.requests[index] = {.wr_id = label, .sg_list = &list.sges[index], .num_sge = 1};
   if (index > 0) list.requests[index - 1].next = &list.requests[index];
   if (list.listed < list.requests.size()) return;
   list.listed = 0;

@@ -7,7 +7,7 @@
 #include "ethernet/inspector.h"
 #include "loops/faults.h"
 #include "measure/flows.h"
-#include "resources/lanes.h"
+#include "resources/qp_set.h"
 
 namespace perftest {
 
@@ -20,9 +20,9 @@ struct Arrival {
 // Keeps a place posted for each frame that may come, and sorts out the strays.
 class Inbox {
  public:
-  Inbox(const Lanes& lanes, const Plan& plan);
+  Inbox(const QpSet& lanes, const Plan& plan);
 
-  [[nodiscard]] ibv_cq* completions() const { return lanes_->received; }
+  [[nodiscard]] ibv_cq* completions() const { return lanes_->recv_cq; }
   // A poll that finds fewer than this has emptied the queue.
   [[nodiscard]] std::uint32_t batch() const { return batch_; }
 
@@ -34,15 +34,15 @@ class Inbox {
  private:
   struct List {
     std::vector<ibv_recv_wr> requests;
-    std::vector<ibv_sge> pieces;
+    std::vector<ibv_sge> sges;
     std::size_t listed = 0;
   };
 
   [[nodiscard]] std::uint64_t address_for(std::uint64_t label) const;
-  // A lane's list is posted when it is full.
+  // A QP's list is posted when it is full.
   void enlist(std::uint64_t label);
 
-  const Lanes* lanes_;
+  const QpSet* lanes_;
   const RawPlan* plan_;
   std::uint32_t depth_;
   std::uint64_t stride_;

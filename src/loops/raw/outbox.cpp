@@ -13,27 +13,26 @@ Error nothing_leaves(Duration waited) {
                "check the link, and flow control on it");
 }
 
-Outbox::Outbox(const Lanes& lanes, const Plan& plan, TickRate rate)
+Outbox::Outbox(const QpSet& lanes, const Plan& plan, TickRate rate)
     : lanes_(&lanes),
       framer_(plan.raw->headers, plan.raw->size_bytes, plan.raw->rotation.flows),
       learns_peer_(plan.raw->learns_peer_mac),
       depth_(plan.queues.send_depth),
       moderation_(plan.queues.cq_moderation.front()),
-      stride_(plan.memory.slot_bytes / depth_),
+      stride_(plan.memory.send_buf_bytes / depth_),
       patience_(plan.control.patience.front()),
       patience_ticks_(rate.ticks(patience_)),
       completions_(plan.queues.completions_per_poll) {
   const std::uint32_t list = plan.queues.post_list;
-  for (const Lane& lane : lanes.each) {
+  for (const QpContext& lane : lanes.qps) {
     Queue& queue =
         queues_.emplace_back(Queue{.lane = &lane,
                                    .requests = std::vector<ibv_send_wr>(list),
-                                   .pieces = std::vector(list, ibv_sge{.lkey = lane.local_key})});
+                                   .sges = std::vector(list, ibv_sge{.lkey = lane.lkey})});
     for (std::uint32_t index = 0; index < list; ++index)
-      queue.requests[index] = {
-          .sg_list = &queue.pieces[index], .num_sge = 1, .opcode = IBV_WR_SEND};
+      queue.requests[index] = {.sg_list = &queue.sges[index], .num_sge = 1, .opcode = IBV_WR_SEND};
     for (std::uint32_t place = 0; place < depth_; ++place)
-      framer_.fill({pointer_to<std::uint8_t>(lane.source + (place * stride_)), framer_.bytes()});
+      framer_.fill({pointer_to<std::uint8_t>(lane.send_buf + (place * stride_)), framer_.bytes()});
   }
   unflushed_.reserve(queues_.size());
 }
@@ -64,11 +63,11 @@ Bytes Outbox::add_copy(std::uint32_t lane, ConstBytes frame) {
 Bytes Outbox::enlist(std::uint32_t lane, std::uint32_t bytes) {
   Queue& queue = queues_[lane];
   ibv_send_wr& request = queue.requests[queue.listed];
-  ibv_sge& piece = queue.pieces[queue.listed];
-  piece.addr = queue.lane->source + (queue.next_place * stride_);
-  piece.length = bytes;
+  ibv_sge& sge = queue.sges[queue.listed];
+  sge.addr = queue.lane->send_buf + (queue.next_place * stride_);
+  sge.length = bytes;
   request.next = nullptr;
-  request.send_flags = bytes <= lanes_->granted.inline_bytes ? IBV_SEND_INLINE : 0;
+  request.send_flags = bytes <= lanes_->caps.inline_bytes ? IBV_SEND_INLINE : 0;
   if (queue.listed++ > 0) queue.requests[queue.listed - 2].next = &request;
 
   if (++queue.next_place == depth_) queue.next_place = 0;
@@ -76,10 +75,10 @@ Bytes Outbox::enlist(std::uint32_t lane, std::uint32_t bytes) {
   if (++queue.unsignalled == moderation_) signal_last(queue);
   if (!std::exchange(queue.awaits_flush, true)) unflushed_.push_back(&queue);
   queue.listed_at = added_++;
-  return {pointer_to<std::uint8_t>(piece.addr), bytes};
+  return {pointer_to<std::uint8_t>(sge.addr), bytes};
 }
 
-// A completion's wr_id is the number of frames that it stands for, above its lane.
+// A completion's wr_id is the number of frames that it stands for, above its QP.
 void Outbox::signal_last(Queue& queue) const {
   ibv_send_wr& request = queue.requests[queue.listed - 1];
   request.send_flags |= IBV_SEND_SIGNALED;
@@ -94,7 +93,7 @@ void Outbox::post(Queue& queue) {
 }
 
 void Outbox::flush() {
-  // In the order of their frames, since one flow may be on several lanes.
+  // In the order of their frames, since one flow may be on several QPs.
   if (unflushed_.size() > 1) std::ranges::sort(unflushed_, {}, &Queue::listed_at);
   for (Queue* queue : unflushed_) {
     queue->awaits_flush = false;
@@ -106,7 +105,7 @@ void Outbox::flush() {
 }
 
 bool Outbox::take_completions() {
-  const std::span<const ibv_wc> done = poll(lanes_->sent, completions_);
+  const std::span<const ibv_wc> done = poll(lanes_->send_cq, completions_);
   for (const ibv_wc& completion : done) {
     if (completion.status != IBV_WC_SUCCESS) [[unlikely]] {
       if (const auto counters = lanes_->device->raw()->counters())

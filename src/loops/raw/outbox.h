@@ -8,15 +8,15 @@
 
 #include "ethernet/framer.h"
 #include "measure/ticks.h"
-#include "resources/lanes.h"
+#include "resources/qp_set.h"
 
 namespace perftest {
 
 // Stamps frames and posts them, in lists and with the CQ moderation of the plan. A list is posted
-// only when the lane's next frame comes, or at a flush, so that the last one can be signalled.
+// only when the QP's next frame comes, or at a flush, so that the last one can be signalled.
 class Outbox {
  public:
-  Outbox(const Lanes& lanes, const Plan& plan, TickRate rate);
+  Outbox(const QpSet& lanes, const Plan& plan, TickRate rate);
 
   [[nodiscard]] std::uint32_t lanes() const { return static_cast<std::uint32_t>(queues_.size()); }
   [[nodiscard]] bool carries_tags() const { return framer_.carries_tags(); }
@@ -41,9 +41,9 @@ class Outbox {
 
  private:
   struct Queue {
-    const Lane* lane;
+    const QpContext* lane;
     std::vector<ibv_send_wr> requests;
-    std::vector<ibv_sge> pieces;
+    std::vector<ibv_sge> sges;
     std::uint32_t listed = 0;  // and not yet posted
     std::uint32_t in_use = 0;
     std::uint32_t unsignalled = 0;
@@ -57,7 +57,7 @@ class Outbox {
   static void post(Queue& queue);
   bool take_completions();
 
-  const Lanes* lanes_;
+  const QpSet* lanes_;
   Framer framer_;
   bool learns_peer_;
   std::uint32_t depth_;

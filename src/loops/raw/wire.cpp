@@ -35,7 +35,7 @@ void await_departure(const Bench& bench) {
   await_outbox(bench, [](const Outbox& outbox) { return outbox.is_empty(); });
 }
 
-Wire::Wire(const Lanes& lanes, const Plan& whole, TickRate rate)
+Wire::Wire(const QpSet& lanes, const Plan& whole, TickRate rate)
     : plan(whole),
       raw(*whole.raw),
       port(*lanes.device->raw()),

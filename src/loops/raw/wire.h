@@ -17,7 +17,7 @@ namespace perftest {
 // are in place once it is made.
 class Wire {
  public:
-  Wire(const Lanes& lanes, const Plan& whole, TickRate rate);
+  Wire(const QpSet& lanes, const Plan& whole, TickRate rate);
 
   const Plan& plan;
   const RawPlan& raw;
@@ -66,7 +66,7 @@ bool spin_until(const Bench& bench, Ticks since, Ticks deadline, const auto& hap
   }
 }
 
-// Until the outbox has room on the first lane, or is empty. False at a stop.
+// Until the outbox has room on the first QP, or is empty. False at a stop.
 [[nodiscard]] bool await_room(const Bench& bench);
 void await_departure(const Bench& bench);
 

@@ -19,7 +19,7 @@ class DcQps final : public QpKind {
     if (!mlx5dv_is_supported(adapter()->device))
       throw Error("--connection (-c) DC cannot run",
                   device.identity().name + " is not an mlx5 adapter")
-          .as_lack();
+          .as_unsupported();
   }
 
   ibv_qp* create_qp(ibv_qp_init_attr_ex& attributes, QpEnd end) override {
@@ -46,7 +46,7 @@ class DcQps final : public QpKind {
   }
 
   // A target has its number only once it is ready to receive, for which it needs no peer.
-  void prepare(ibv_qp* qp, QpEnd end, const Path& path, Endpoint& own) override {
+  void prepare(ibv_qp* qp, QpEnd end, const Path& path, QpAddress& own) override {
     const bool is_target = end == QpEnd::target;
     ibv_qp_attr attributes{.qp_state = IBV_QPS_INIT,
                            .qp_access_flags = remote_access(*plan_),
@@ -61,8 +61,8 @@ class DcQps final : public QpKind {
     own.qp_number = qp->qp_num;
   }
 
-  void connect(ibv_qp* qp, QpEnd end, const Path& path, Endpoint& local,
-               const Endpoint& remote) override {
+  void connect(ibv_qp* qp, QpEnd end, const Path& path, QpAddress& local,
+               const QpAddress& remote) override {
     if (end == QpEnd::target) return;
     ibv_qp_attr attributes = receiving_attributes(path, local, remote);
     modify_qp(*device_, qp, attributes, IBV_QP_AV | IBV_QP_PATH_MTU);
@@ -76,12 +76,12 @@ class DcQps final : public QpKind {
     modify_qp(*device_, qp, attributes, reliable_sending);
   }
 
-  void aim(Lane& lane, const Endpoint& remote) const override {
-    lane.remote_qp = remote.qp_number;
-    lane.provider = mlx5dv_qp_ex_from_ibv_qp_ex(lane.builder);
-    lane.address = [](const Lane& own) {
-      mlx5dv_wr_set_dc_addr(static_cast<mlx5dv_qp_ex*>(own.provider), own.destination,
-                            own.remote_qp, access_key);
+  void set_remote(QpContext& qp_context, const QpAddress& remote) const override {
+    qp_context.remote_qpn = remote.qp_number;
+    qp_context.provider = mlx5dv_qp_ex_from_ibv_qp_ex(qp_context.qp_ex);
+    qp_context.address = [](const QpContext& own) {
+      mlx5dv_wr_set_dc_addr(static_cast<mlx5dv_qp_ex*>(own.provider), own.ah, own.remote_qpn,
+                            access_key);
     };
   }
 

@@ -12,7 +12,7 @@ ibv_context* QpKind::adapter() const {
     throw Error(fmt::format("--connection (-c) {} cannot run",
                             name_in(transport_names, plan_->workload.transport)),
                 device_->identity().name + " has only RC, UC and UD", "choose one of those")
-        .as_lack();
+        .as_unsupported();
   return device_->verbs();
 }
 

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "resources/connection.h"
-#include "resources/lanes.h"
+#include "resources/qp_set.h"
 
 namespace perftest {
 
@@ -21,26 +21,28 @@ class QpKind {
   virtual ~QpKind() = default;
 
   // These two fail as verbs do.
-  virtual ibv_srq* create_srq(ibv_pd* domain, ibv_srq_init_attr& attributes, ibv_cq* /*arrivals*/) {
-    return device_->create_srq(domain, attributes);
+  virtual ibv_srq* create_srq(ibv_pd* pd, ibv_srq_init_attr& attributes, ibv_cq* /*arrivals*/) {
+    return device_->create_srq(pd, attributes);
   }
   virtual ibv_qp* create_qp(ibv_qp_init_attr_ex& attributes, QpEnd /*end*/) {
     return device_->create_qp(attributes);
   }
 
   // Before the addresses are exchanged. It completes `own`.
-  virtual void prepare(ibv_qp* qp, QpEnd /*end*/, const Path& path, Endpoint& own) {
+  virtual void prepare(ibv_qp* qp, QpEnd /*end*/, const Path& path, QpAddress& own) {
     initialise_qp(*device_, qp, path,
                   is_addressed() ? std::nullopt : std::optional(remote_access(*plan_)));
     own.qp_number = qp->qp_num;
   }
   // It lowers `local.outstanding_reads` if the QP takes fewer.
-  virtual void connect(ibv_qp* qp, QpEnd /*end*/, const Path& path, Endpoint& local,
-                       const Endpoint& remote) {
+  virtual void connect(ibv_qp* qp, QpEnd /*end*/, const Path& path, QpAddress& local,
+                       const QpAddress& remote) {
     connect_qp(*device_, qp, path, local, remote);
   }
-  // What each of the lane's requests says of its destination.
-  virtual void aim(Lane& lane, const Endpoint& remote) const { lane.remote_qp = remote.qp_number; }
+  // What each of the QP's requests says of its destination.
+  virtual void set_remote(QpContext& qp_context, const QpAddress& remote) const {
+    qp_context.remote_qpn = remote.qp_number;
+  }
 
   // Each request names an address handle.
   [[nodiscard]] virtual bool is_addressed() const {

@@ -17,24 +17,24 @@ class SrdQps final : public QpKind {
     const std::string what = "--connection (-c) SRD cannot run";
     const std::string name = device.identity().name;
     if (efadv_query_device(adapter(), &offered_, sizeof(offered_)) != 0)
-      throw Error(what, name + " is not an EFA adapter").as_lack();
+      throw Error(what, name + " is not an EFA adapter").as_unsupported();
     const Workload& workload = plan.workload;
     if (workload.test.verb == Verb::read &&
         (offered_.device_caps & EFADV_DEVICE_ATTR_CAPS_RDMA_READ) == 0)
-      throw Error(what, name + " has no RDMA read").as_lack();
+      throw Error(what, name + " has no RDMA read").as_unsupported();
     // EFADV_DEVICE_ATTR_CAPS_RDMA_WRITE, which older headers lack.
     constexpr std::uint32_t has_rdma_write = 1U << 3U;
     if (workload.test.verb == Verb::write && (offered_.device_caps & has_rdma_write) == 0)
       throw Error(what, name + " or its libefa has no RDMA write",
                   "writes need rdma-core 46 or later, and an instance type that has them")
-          .as_lack();
+          .as_unsupported();
     if (workload.test.verb != Verb::send && workload.largest_size() > offered_.max_rdma_size)
       throw Error(what,
                   fmt::format("{} reads or writes at most {} bytes", name, offered_.max_rdma_size));
     if (HAVE_EFA_SL == 0 && plan.path.service_level > 0)
       throw Error("--sl (-S) cannot run on SRD", "this build's libefa has no service levels",
                   "build with a later rdma-core")
-          .as_lack();
+          .as_unsupported();
   }
 
   ibv_qp* create_qp(ibv_qp_init_attr_ex& attributes, QpEnd /*end*/) override {
@@ -57,8 +57,8 @@ class SrdQps final : public QpKind {
     return efadv_create_qp_ex(adapter(), &attributes, &extra, sizeof(extra));
   }
 
-  void connect(ibv_qp* qp, QpEnd /*end*/, const Path& path, Endpoint& local,
-               const Endpoint& remote) override {
+  void connect(ibv_qp* qp, QpEnd /*end*/, const Path& path, QpAddress& local,
+               const QpAddress& remote) override {
     ibv_qp_attr attributes{.qp_state = IBV_QPS_RTR};
     modify_qp(*device_, qp, attributes, 0);
     attributes = sending_attributes(path, local, remote);
@@ -66,10 +66,10 @@ class SrdQps final : public QpKind {
     modify_qp(*device_, qp, attributes, IBV_QP_SQ_PSN | (retries ? IBV_QP_RNR_RETRY : 0));
   }
 
-  void aim(Lane& lane, const Endpoint& remote) const override {
-    lane.remote_qp = remote.qp_number;
-    lane.address = [](const Lane& own) {
-      ibv_wr_set_ud_addr(own.builder, own.destination, own.remote_qp, own.queue_key);
+  void set_remote(QpContext& qp_context, const QpAddress& remote) const override {
+    qp_context.remote_qpn = remote.qp_number;
+    qp_context.address = [](const QpContext& own) {
+      ibv_wr_set_ud_addr(own.qp_ex, own.ah, own.remote_qpn, own.qkey);
     };
   }
 

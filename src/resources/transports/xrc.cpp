@@ -16,20 +16,20 @@ class XrcQps final : public QpKind {
     ibv_xrcd_init_attr attributes{.comp_mask = IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS,
                                   .fd = -1,
                                   .oflags = O_CREAT};
-    domain_.reset(ibv_open_xrcd(adapter(), &attributes));
+    pd_.reset(ibv_open_xrcd(adapter(), &attributes));
     const int code = errno;
-    if (!domain_)
+    if (!pd_)
       throw system_failure("cannot open an XRC domain on " + device.identity().name, code)
-          .as_lack(code == EOPNOTSUPP);
+          .as_unsupported(code == EOPNOTSUPP);
   }
 
-  ibv_srq* create_srq(ibv_pd* domain, ibv_srq_init_attr& basic, ibv_cq* arrivals) override {
+  ibv_srq* create_srq(ibv_pd* pd, ibv_srq_init_attr& basic, ibv_cq* arrivals) override {
     ibv_srq_init_attr_ex attributes{.attr = basic.attr,
                                     .comp_mask = IBV_SRQ_INIT_ATTR_TYPE | IBV_SRQ_INIT_ATTR_PD |
                                                  IBV_SRQ_INIT_ATTR_XRCD | IBV_SRQ_INIT_ATTR_CQ,
                                     .srq_type = IBV_SRQT_XRC,
-                                    .pd = domain,
-                                    .xrcd = domain_.get(),
+                                    .pd = pd,
+                                    .xrcd = pd_.get(),
                                     .cq = arrivals};
     return receives_ = ibv_create_srq_ex(adapter(), &attributes);
   }
@@ -37,7 +37,7 @@ class XrcQps final : public QpKind {
   ibv_qp* create_qp(ibv_qp_init_attr_ex& attributes, QpEnd end) override {
     if (end == QpEnd::target) {
       attributes = {
-          .qp_type = IBV_QPT_XRC_RECV, .comp_mask = IBV_QP_INIT_ATTR_XRCD, .xrcd = domain_.get()};
+          .qp_type = IBV_QPT_XRC_RECV, .comp_mask = IBV_QP_INIT_ATTR_XRCD, .xrcd = pd_.get()};
     } else {
       attributes.qp_type = IBV_QPT_XRC_SEND;
       attributes.recv_cq = nullptr;
@@ -47,20 +47,22 @@ class XrcQps final : public QpKind {
     return device_->create_qp(attributes);
   }
 
-  void prepare(ibv_qp* qp, QpEnd end, const Path& path, Endpoint& own) override {
+  void prepare(ibv_qp* qp, QpEnd end, const Path& path, QpAddress& own) override {
     QpKind::prepare(qp, end, path, own);
     if (receives_ == nullptr) return;
     if (const int code = ibv_get_srq_num(receives_, &own.srq_number); code != 0)
       throw system_failure("cannot read the number of an XRC receive queue", code);
   }
 
-  void aim(Lane& lane, const Endpoint& remote) const override {
-    lane.remote_qp = remote.srq_number;
-    lane.address = [](const Lane& own) { ibv_wr_set_xrc_srqn(own.builder, own.remote_qp); };
+  void set_remote(QpContext& qp_context, const QpAddress& remote) const override {
+    qp_context.remote_qpn = remote.srq_number;
+    qp_context.address = [](const QpContext& own) {
+      ibv_wr_set_xrc_srqn(own.qp_ex, own.remote_qpn);
+    };
   }
 
  private:
-  std::unique_ptr<ibv_xrcd, int (*)(ibv_xrcd*)> domain_{nullptr, ibv_close_xrcd};
+  std::unique_ptr<ibv_xrcd, int (*)(ibv_xrcd*)> pd_{nullptr, ibv_close_xrcd};
   ibv_srq* receives_ = nullptr;
 };
 

@@ -2,11 +2,11 @@
 
 #include <memory>
 
-#include "devices/stamps.h"
+#include "devices/completion_timestamps.h"
 
 namespace perftest {
 
 // Null unless the adapter stamps completions, and its clock can be read.
-[[nodiscard]] std::unique_ptr<Stamps> adapter_stamps(ibv_context* context);
+[[nodiscard]] std::unique_ptr<CompletionTimestamps> adapter_timestamps(ibv_context* context);
 
 }  // namespace perftest

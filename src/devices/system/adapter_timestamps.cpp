@@ -1,13 +1,13 @@
-#include "devices/system/adapter_stamps.h"
+#include "devices/system/adapter_timestamps.h"
 
 #include "base/error.h"
 
 namespace perftest {
 namespace {
 
-class AdapterStamps final : public Stamps {
+class AdapterTimestamps final : public CompletionTimestamps {
  public:
-  AdapterStamps(ibv_context* context, const ibv_device_attr_ex& attributes)
+  AdapterTimestamps(ibv_context* context, const ibv_device_attr_ex& attributes)
       : context_(context),
         mask_(attributes.completion_timestamp_mask),
         hertz_(1e3 * static_cast<double>(attributes.hca_core_clock)) {}
@@ -49,14 +49,14 @@ class AdapterStamps final : public Stamps {
 
 }  // namespace
 
-std::unique_ptr<Stamps> adapter_stamps(ibv_context* context) {
+std::unique_ptr<CompletionTimestamps> adapter_timestamps(ibv_context* context) {
   ibv_device_attr_ex attributes{};
   ibv_values_ex values{.comp_mask = IBV_VALUES_MASK_RAW_CLOCK};
   if (ibv_query_device_ex(context, nullptr, &attributes) != 0 ||
       attributes.completion_timestamp_mask == 0 || attributes.hca_core_clock == 0 ||
       ibv_query_rt_values_ex(context, &values) != 0)
     return nullptr;
-  return std::make_unique<AdapterStamps>(context, attributes);
+  return std::make_unique<AdapterTimestamps>(context, attributes);
 }
 
 }  // namespace perftest

@@ -10,7 +10,7 @@
 namespace perftest {
 
 // All that a peer needs to reach one QP.
-struct Endpoint {
+struct QpAddress {
   static constexpr std::uint32_t largest_number = 0xffffff;  // QPNs and PSNs have 24 bits
 
   std::uint16_t lid = 0;
@@ -18,15 +18,15 @@ struct Endpoint {
   std::uint32_t qp_number = 0;
   std::uint32_t psn = 0;
   std::uint32_t outstanding_reads = 0;  // that this end accepts
-  std::uint32_t remote_key = 0;
+  std::uint32_t rkey = 0;
   std::uint64_t address = 0;
   std::uint32_t srq_number = 0;     // XRC only
   std::uint32_t receive_depth = 0;  // where there are credits, if the peer says
-  // For writes with credits. For sends, the counters take the place of `remote_key` and `address`.
+  // For writes with credits. For sends, the counters take the place of `rkey` and `address`.
   std::uint32_t credits_rkey = 0;
   std::uint64_t credits_address = 0;
 
-  friend bool operator==(const Endpoint&, const Endpoint&) = default;
+  friend bool operator==(const QpAddress&, const QpAddress&) = default;
 };
 
 // A client shows that an address is its own. It names a datagram QP there, and then repeats the

@@ -1,4 +1,4 @@
-#include "resources/regions.h"
+#include "resources/registered_buffers.h"
 
 #include <fmt/format.h>
 
@@ -22,7 +22,7 @@ void require_paging_on_demand(const Device& device, const Plan& plan) {
   const ibv_odp_caps& paging = attributes.odp_caps;
   const std::string what = fmt::format("--odp cannot run on {}", device.identity().name);
   if ((paging.general_caps & IBV_ODP_SUPPORT) == 0)
-    throw Error(what, "it has no on-demand paging").as_lack();
+    throw Error(what, "it has no on-demand paging").as_unsupported();
 
   // Verbs cannot be asked about the other transports, where the registration decides.
   const std::map<Transport, std::uint32_t> offered{
@@ -45,7 +45,7 @@ void require_paging_on_demand(const Device& device, const Plan& plan) {
     throw Error(what, fmt::format("it has no on-demand paging for this side of a {} on {}",
                                   name_in(verb_names, workload.test.verb),
                                   name_in(transport_names, workload.transport)))
-        .as_lack();
+        .as_unsupported();
 }
 
 unsigned access_for(const Device& device, const Plan& plan) {
@@ -69,8 +69,8 @@ std::unique_ptr<Buffer> allocate(const MemoryPlan& memory, std::uint64_t index, 
 }
 
 // At each place in a slot where a message starts.
-void fill_slot(Buffer& buffer, std::uint64_t start, const Plan& plan,
-               std::span<const std::byte> payload) {
+void fill_payload(Buffer& buffer, std::uint64_t start, const Plan& plan,
+                  std::span<const std::byte> payload) {
   const std::uint32_t size = plan.workload.largest_size();
   const Layout layout = Layout::for_stream(size, plan.memory);
   std::uint64_t offset = 0;
@@ -80,8 +80,7 @@ void fill_slot(Buffer& buffer, std::uint64_t start, const Plan& plan,
   } while (offset != 0);
 }
 
-void fill(Buffer& buffer, std::uint64_t lanes, const Plan& plan,
-          std::span<const std::byte> payload) {
+void fill(Buffer& buffer, std::uint64_t qps, const Plan& plan, std::span<const std::byte> payload) {
   const MemoryPlan& memory = plan.memory;
 
   // A ping-pong numbers its messages in the buffer, from zero, and frames bring their own noise.
@@ -90,79 +89,81 @@ void fill(Buffer& buffer, std::uint64_t lanes, const Plan& plan,
     buffer.fill_with_noise();
   else if (memory.file || memory.gpu)
     buffer.fill(0, buffer.memory().bytes, std::array<std::byte, 256>{});
-  for (std::uint64_t lane = 0; lane < lanes && memory.payload_path; ++lane) {
-    fill_slot(buffer, lane * memory.slot_bytes, plan, payload);
+  for (std::uint64_t qp = 0; qp < qps && memory.payload_path; ++qp) {
+    fill_payload(buffer, qp * memory.send_buf_bytes, plan, payload);
     if (plan.workload.test.fetches())
-      fill_slot(buffer, (lanes * memory.slot_bytes) + (lane * memory.landing_bytes), plan, payload);
+      fill_payload(buffer, (qps * memory.send_buf_bytes) + (qp * memory.recv_buf_bytes), plan,
+                   payload);
   }
 }
 
 }  // namespace
 
-Regions::Regions(Device& device, ibv_pd* domain, const Plan& plan, Supplies supplies)
-    : memory_(plan.memory), lanes_per_part_(memory_.region_per_qp ? 1 : plan.workload.qps) {
+RegisteredBuffers::RegisteredBuffers(Device& device, ibv_pd* pd, const Plan& plan,
+                                     BufferSources sources)
+    : memory_(plan.memory), qps_per_part_(memory_.mr_per_qp ? 1 : plan.workload.qps) {
   if (memory_.on_demand) require_paging_on_demand(device, plan);
   if constexpr (HAVE_HINTS != 0)
     if (memory_.hints) hinted_.emplace(device, *memory_.hints);
-  const std::uint32_t parts = plan.workload.qps / lanes_per_part_;
+  const std::uint32_t parts = plan.workload.qps / qps_per_part_;
   const DeviceIdentity identity = device.identity();
   for (std::uint32_t index = 0; index < parts; ++index) {
-    if (const Gpu* gpu = supplies.gpu) {
+    if (const Gpu* gpu = sources.gpu) {
       auto buffer = gpu->runtime->allocate(gpu->facts, memory_.buffer_bytes / parts);
-      GpuRegion made = register_gpu_buffer(device, domain, *gpu->runtime, *buffer, *memory_.gpu,
-                                           access_for(device, plan));
+      GpuMr made = register_gpu_buffer(device, pd, *gpu->runtime, *buffer, *memory_.gpu,
+                                       access_for(device, plan));
       gpu_registration_ = made.way;
-      parts_.push_back({std::move(buffer), std::move(made.region)});
+      parts_.push_back({std::move(buffer), std::move(made.mr)});
     } else {
       parts_.push_back(
-          registered(device, domain, plan, allocate(memory_, index, parts, identity.kind)));
+          registered(device, pd, plan, allocate(memory_, index, parts, identity.kind)));
     }
-    fill(*parts_.back().buffer, lanes_per_part_, plan, supplies.payload);
+    fill(*parts_.back().buffer, qps_per_part_, plan, sources.payload);
   }
   if (memory_.gpu && plan.queues.has_credits)
     credits_ =
-        registered(device, domain, plan,
+        registered(device, pd, plan,
                    host_buffer(round_up(plan.workload.qps * sizeof(CreditCounters), page_bytes()),
                                identity.kind));
-  if (!memory_.null_region) return;
-  null_region_ = {device.verbs() == nullptr ? nullptr : ibv_alloc_null_mr(domain),
-                  Release{&device}};
-  if (!null_region_)
-    throw Error("--use-null-mr cannot run", identity.name + " has no null memory region").as_lack();
+  if (!memory_.null_mr) return;
+  null_mr_ = {device.verbs() == nullptr ? nullptr : ibv_alloc_null_mr(pd), Release{&device}};
+  if (!null_mr_)
+    throw Error("--use-null-mr cannot run", identity.name + " has no null memory region")
+        .as_unsupported();
 }
 
-Regions::Part Regions::registered(Device& device, ibv_pd* domain, const Plan& plan,
-                                  std::unique_ptr<Buffer> buffer) {
+RegisteredBuffers::Part RegisteredBuffers::registered(Device& device, ibv_pd* pd, const Plan& plan,
+                                                      std::unique_ptr<Buffer> buffer) {
   const Memory memory = buffer->memory();
   const unsigned access = access_for(device, plan);
-  ibv_mr* region = nullptr;
+  ibv_mr* mr = nullptr;
   if (!hinted_)
-    region = device.register_memory(domain, memory, access);
+    mr = device.register_memory(pd, memory, access);
   else if constexpr (HAVE_HINTS != 0)
-    region = hinted_->register_memory(domain, memory, access);
-  if (const int code = errno; region == nullptr) {
+    mr = hinted_->register_memory(pd, memory, access);
+  if (const int code = errno; mr == nullptr) {
     const std::uint64_t pinned =
-        memory_.buffer_bytes / plan.workload.qps * lanes_per_part_ * parts_.size();
+        memory_.buffer_bytes / plan.workload.qps * qps_per_part_ * parts_.size();
     throw pinning_failure("cannot register a buffer of " + show_bytes(memory_.buffer_bytes), code,
                           memory_.buffer_bytes - pinned + plan.queue_bytes());
   }
-  return {std::move(buffer), {region, Release{&device}}};
+  return {std::move(buffer), {mr, Release{&device}}};
 }
 
-Lane Regions::lane(std::uint32_t index) const {
+QpContext RegisteredBuffers::qp_context(std::uint32_t index) const {
   const Part& part = part_of(index);
   const std::uint64_t start = address_of(part.buffer->memory().data);
-  const std::uint64_t place = index % lanes_per_part_;
-  const std::uint64_t source = start + (place * memory_.slot_bytes);
-  return {.local_key = part.region->lkey,
-          .source_key = (null_region_ ? null_region_ : part.region)->lkey,
-          .source = source + memory_.offset_bytes,
-          .landing = start + (lanes_per_part_ * memory_.slot_bytes) +
-                     (place * memory_.landing_bytes) + memory_.offset_bytes,
+  const std::uint64_t place = index % qps_per_part_;
+  const std::uint64_t send_buf = start + (place * memory_.send_buf_bytes);
+  return {.lkey = part.mr->lkey,
+          .send_lkey = (null_mr_ ? null_mr_ : part.mr)->lkey,
+          .send_buf = send_buf + memory_.offset_bytes,
+          .recv_buf = start + (qps_per_part_ * memory_.send_buf_bytes) +
+                      (place * memory_.recv_buf_bytes) + memory_.offset_bytes,
           .credits = credits_.buffer ? address_of(credits_.buffer->memory().data) +
                                            (index * sizeof(CreditCounters))
-                                     : source + memory_.slot_bytes - sizeof(CreditCounters),
-          .credits_key = (credits_.region ? credits_ : part).region->lkey,
+                                     : send_buf + memory_.send_buf_bytes - sizeof(CreditCounters),
+          .credits_lkey = (credits_.mr ? credits_ : part).mr->lkey,
           .copier = part.buffer->memory().copier};
 }
 

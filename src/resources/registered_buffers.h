@@ -9,53 +9,53 @@
 #include "memory/gpu/choice.h"
 #include "parameters/plan.h"
 #include "resources/hints.h"
-#include "resources/lanes.h"
+#include "resources/qp_set.h"
 
 namespace perftest {
 
 // What a buffer needs that is made ready before the peer is met.
-struct Supplies {
+struct BufferSources {
   std::span<const std::byte> payload;
   const Gpu* gpu = nullptr;
 };
 
 // One worker's buffers, registered.
-class Regions {
+class RegisteredBuffers {
  public:
-  Regions(Device& device, ibv_pd* domain, const Plan& plan, Supplies supplies);
+  RegisteredBuffers(Device& device, ibv_pd* pd, const Plan& plan, BufferSources sources);
 
-  // A lane with its memory, and nothing else.
-  [[nodiscard]] Lane lane(std::uint32_t index) const;
-  [[nodiscard]] std::uint32_t remote_key(std::uint32_t index) const {
+  // A QP with its memory, and nothing else.
+  [[nodiscard]] QpContext qp_context(std::uint32_t index) const;
+  [[nodiscard]] std::uint32_t rkey(std::uint32_t index) const {
     // mlx5 gives the null region one key, which it reports as the lkey.
-    if (null_region_) return null_region_->lkey;
-    return part_of(index).region->rkey;
+    if (null_mr_) return null_mr_->lkey;
+    return part_of(index).mr->rkey;
   }
   [[nodiscard]] std::uint32_t credits_rkey(std::uint32_t index) const {
-    return (credits_.region ? credits_ : part_of(index)).region->rkey;
+    return (credits_.mr ? credits_ : part_of(index)).mr->rkey;
   }
   [[nodiscard]] std::optional<Registration> gpu_registration() const { return gpu_registration_; }
 
  private:
-  // Its slots come first, and then their landings.
+  // Its slots come first, and then their receive buffers.
   struct Part {
     std::unique_ptr<Buffer> buffer;
-    Handle<ibv_mr> region;
+    Handle<ibv_mr> mr;
   };
 
-  [[nodiscard]] const Part& part_of(std::uint32_t lane) const {
-    return parts_.at(lane / lanes_per_part_);
+  [[nodiscard]] const Part& part_of(std::uint32_t index) const {
+    return parts_.at(index / qps_per_part_);
   }
 
-  [[nodiscard]] Part registered(Device& device, ibv_pd* domain, const Plan& plan,
+  [[nodiscard]] Part registered(Device& device, ibv_pd* pd, const Plan& plan,
                                 std::unique_ptr<Buffer> buffer);
 
   MemoryPlan memory_;
-  std::uint32_t lanes_per_part_;
+  std::uint32_t qps_per_part_;
   std::optional<HintedRegistrar> hinted_;
   std::vector<Part> parts_;
   Part credits_;  // iWARP's, where the CPU cannot read them in the buffer
-  Handle<ibv_mr> null_region_;
+  Handle<ibv_mr> null_mr_;
   std::optional<Registration> gpu_registration_;
 };
 
