@@ -10,14 +10,14 @@
 namespace perftest {
 namespace {
 
-bool has_measured(const Row& row, const Plan& plan) {
+bool has_measured(const Measurement& row, const Plan& plan) {
   if (plan.workload.test.is_latency()) return row.latency || !plan.has_figures();
   if (row.both_directions && (row.outward->messages == 0 || row.inward->messages == 0))
     return false;
   return row.messages > 0 && row.messages_per_second != 0.0;
 }
 
-std::string cause_of_loss(const Row& row, const Plan& plan) {
+std::string cause_of_loss(const Measurement& row, const Plan& plan) {
   const Strays strays = row.strays.value_or(Strays{});
   if (strays.unsent > 0U) return fmt::format("the sender's kernel dropped {}", *strays.unsent);
   if (const std::uint64_t misfits = strays.too_short + strays.oversized; misfits > 0)
@@ -32,7 +32,7 @@ std::string cause_of_loss(const Row& row, const Plan& plan) {
                      name_in(transport_names, plan.workload.transport));
 }
 
-void add_flows(RowEvidence& evidence, const Row& row, const Plan& plan) {
+void add_flows(RowEvidence& evidence, const Measurement& row, const Plan& plan) {
   for (const FlowResult& flow : row.flows)
     evidence.flows.add(
         {.ports = ports_of(flow, plan),
@@ -41,11 +41,11 @@ void add_flows(RowEvidence& evidence, const Row& row, const Plan& plan) {
          .delivered = flow.delivered,
          .late = flow.late,
          .stopped_at = flow.count.stopped_at,
-         .median_ns = flow.gaps ? std::optional(row.latency->nanoseconds(flow.gaps->median()))
-                                : std::nullopt});
+         .median_ns = flow.samples ? std::optional(row.latency->nanoseconds(flow.samples->median()))
+                                   : std::nullopt});
   if (plan.raw && row.messages_per_second > 0.0)
-    evidence.seconds_for_all_flows =
-        static_cast<double>(row.flows.size()) * plan.raw->rotation.burst / *row.messages_per_second;
+    evidence.seconds_for_all_flows = static_cast<double>(row.flows.size()) *
+                                     plan.raw->flow_schedule.burst / *row.messages_per_second;
 }
 
 }  // namespace
@@ -58,7 +58,7 @@ FlowPorts ports_of(const FlowResult& flow, const Plan& plan) {
   return ports;
 }
 
-void FlowCensus::add(const FlowEvidence& flow) {
+void FlowTotals::add(const FlowEvidence& flow) {
   ++total_;
   if (flow.median_ns) medians_.push_back({.ticks = *flow.median_ns});
   if (++counts_.at(static_cast<std::size_t>(flow.health)) <= most_named &&
@@ -66,13 +66,13 @@ void FlowCensus::add(const FlowEvidence& flow) {
     named_.push_back(flow);
 }
 
-std::optional<double> FlowCensus::reference_ns() const {
+std::optional<double> FlowTotals::reference_ns() const {
   return medians_.empty() ? std::nullopt : std::optional(reference_flow(medians_).ticks);
 }
 
 Evidence evidence_of(const Plan& plan) {
   const Workload& workload = plan.workload;
-  return {.needs_rows = plan.has_figures() && !(workload.for_ever && plan.role.passive()),
+  return {.needs_rows = plan.has_figures() && !(workload.endless && plan.role.passive()),
           .is_timed = workload.timing.has_value(),
           .is_raw = plan.raw.has_value(),
           .times_rules = workload.test.metric == Metric::rule_rate,
@@ -82,7 +82,7 @@ Evidence evidence_of(const Plan& plan) {
           .shared_cpus = plan.shared_cpus};
 }
 
-void add_evidence(Evidence& evidence, const Row& row, const Plan& plan) {
+void add_evidence(Evidence& evidence, const Measurement& row, const Plan& plan) {
   RowEvidence added{.size_bytes = row.size_bytes,
                     .is_measured = has_measured(row, plan),
                     .partial = row.partial,
@@ -106,10 +106,10 @@ void add_evidence(Evidence& evidence, const Row& row, const Plan& plan) {
                     .outward_per_second = row.outward_per_second,
                     .credit_wait = row.credit_wait,
                     .devices = row.devices,
-                    .samples = row.latency ? row.latency->gaps.count() : 0,
+                    .samples = row.latency ? row.latency->samples.count() : 0,
                     .impossible_timestamps = row.impossible_timestamps};
   for (std::size_t thread = 0; thread < row.threads.size() && !plan.raw; ++thread)
-    if (const Row& part = row.threads[thread];
+    if (const Measurement& part = row.threads[thread];
         !has_measured(part, plan) && (part.lost > 0U || !part.is_confirmed))
       added.empty_thread = thread;
   add_flows(added, row, plan);

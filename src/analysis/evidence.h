@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/error.h"
-#include "measure/result.h"
+#include "measure/measurement.h"
 #include "parameters/plan.h"
 
 // What the verdict reads of a result. A live run, a saved document and a log each give one.
@@ -33,7 +33,7 @@ struct FlowEvidence {
 };
 
 // How many flows have each health, and the first few of each that is bad.
-class FlowCensus {
+class FlowTotals {
  public:
   static constexpr std::size_t most_named = 8;
 
@@ -54,7 +54,7 @@ class FlowCensus {
   std::vector<FlowMedian> medians_;
 };
 
-// The members that a `Row` has too mean the same.
+// The members that a `Measurement` has too mean the same.
 struct RowEvidence {
   std::uint64_t size_bytes = 0;
   bool is_measured = true;
@@ -79,7 +79,7 @@ struct RowEvidence {
   std::optional<double> outward_per_second;
   double credit_wait = 0;
 
-  FlowCensus flows;
+  FlowTotals flows;
   std::optional<double> seconds_for_all_flows;  // One turn of them, at the row's rate.
   std::vector<DeviceShare> devices;
   std::uint64_t samples = 0;
@@ -107,6 +107,6 @@ struct Evidence {
 
 // It has no rows yet.
 [[nodiscard]] Evidence evidence_of(const Plan& plan);
-void add_evidence(Evidence& evidence, const Row& row, const Plan& plan);
+void add_evidence(Evidence& evidence, const Measurement& row, const Plan& plan);
 
 }  // namespace perftest

@@ -69,10 +69,10 @@ Observation distant_gpu(const Conditions& end) {
 }
 
 // Drivers count some events twice, so of those with one meaning the largest stands.
-Observation counted(const Conditions& end, Trouble trouble) {
+Observation counted(const Conditions& end, CounterKind kind) {
   std::map<std::string_view, std::uint64_t> changes;
   for (const auto& [name, change] : end.counters)
-    if (const auto meaning = meaning_of(name); meaning && meaning->trouble == trouble && change > 0)
+    if (const auto meaning = meaning_of(name); meaning && meaning->kind == kind && change > 0)
       changes[meaning->counts] = std::max(changes[meaning->counts], change);
   std::vector<std::string> parts;
   parts.reserve(changes.size());
@@ -124,10 +124,10 @@ std::vector<Finding> findings_in(const Conditions& conditions, std::optional<Sid
   add("no_blueflame", no_blueflame(conditions));
   add("remote_numa_node", remote_numa_node(conditions));
   add("distant_gpu", distant_gpu(conditions));
-  add("bad_link", counted(conditions, Trouble::link));
-  add("retransmissions", counted(conditions, Trouble::retransmission));
-  add("congestion", counted(conditions, Trouble::congestion));
-  add("pauses", counted(conditions, Trouble::pause));
+  add("bad_link", counted(conditions, CounterKind::link));
+  add("retransmissions", counted(conditions, CounterKind::retransmission));
+  add("congestion", counted(conditions, CounterKind::congestion));
+  add("pauses", counted(conditions, CounterKind::pause));
   add("too_many_threads", crowded(conditions));
   add("descheduled", descheduled(conditions));
   add("cpu_bound", bound_by_cpu(conditions));
@@ -145,10 +145,10 @@ std::optional<Finding> mtu_mismatch(Side side, double own_bytes, double peer_byt
                               std::max(own_bytes, peer_bytes))};
 }
 
-std::optional<Finding> short_run_in(std::span<const Row> rows) {
+std::optional<Finding> short_run_in(std::span<const Measurement> rows) {
   constexpr double trusted_seconds = 0.1;
   double shortest = trusted_seconds;
-  for (const Row& row : rows) shortest = std::min(shortest, row.seconds.value_or(shortest));
+  for (const Measurement& row : rows) shortest = std::min(shortest, row.seconds.value_or(shortest));
   if (shortest >= trusted_seconds) return std::nullopt;
   return Finding{
       .kind = "short_run",
@@ -157,9 +157,9 @@ std::optional<Finding> short_run_in(std::span<const Row> rows) {
           shortest * 1e3)};
 }
 
-std::vector<Finding> late_generators_in(std::span<const Row> rows) {
+std::vector<Finding> late_generators_in(std::span<const Measurement> rows) {
   std::vector<Finding> findings;
-  for (const Row& row : rows)
+  for (const Measurement& row : rows)
     if (row.generator_fell_behind())
       findings.push_back({.kind = "generator_behind",
                           .evidence = fmt::format(

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "measure/conditions.h"
-#include "measure/result.h"
+#include "measure/measurement.h"
 #include "parameters/test.h"
 
 namespace perftest {
@@ -25,8 +25,8 @@ struct Finding {
                                                std::optional<Side> side);
 // Of the two ports' MTUs, as `side` sees them.
 [[nodiscard]] std::optional<Finding> mtu_mismatch(Side side, double own_bytes, double peer_bytes);
-[[nodiscard]] std::optional<Finding> short_run_in(std::span<const Row> rows);
+[[nodiscard]] std::optional<Finding> short_run_in(std::span<const Measurement> rows);
 
-[[nodiscard]] std::vector<Finding> late_generators_in(std::span<const Row> rows);
+[[nodiscard]] std::vector<Finding> late_generators_in(std::span<const Measurement> rows);
 
 }  // namespace perftest

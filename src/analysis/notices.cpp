@@ -27,7 +27,7 @@ void add_loss(std::vector<Finding>& findings, const Evidence& run, bool has_fail
   findings.push_back({.kind = "loss", .evidence = text, .is_on_stderr = true});
 
   // Overload spreads over the flows, so loss on a few of them points at their path.
-  const FlowCensus& flows = run.rows.back().flows;
+  const FlowTotals& flows = run.rows.back().flows;
   if (has_failed || 2 * flows.count(Health::lossy) > flows.total()) return;
   for (const FlowEvidence& flow : flows.named())
     if (flow.health == Health::lossy)
@@ -44,7 +44,7 @@ void add_slow_flows(std::vector<Finding>& findings, const Evidence& run) {
   for (const RowEvidence& row : run.rows) {
     most = std::max(most, row.flows.count(Health::slow));
     for (const FlowEvidence& flow : row.flows.named())
-      if (flow.health == Health::slow && named.size() < FlowCensus::most_named &&
+      if (flow.health == Health::slow && named.size() < FlowTotals::most_named &&
           named.insert(flow.ports.source).second)
         add(describe_flow(flow, row.flows));
   }
@@ -82,7 +82,7 @@ std::string name_of_flow(const FlowEvidence& flow) {
                      name_in(health_names, flow.health));
 }
 
-std::string describe_flow(const FlowEvidence& flow, const FlowCensus& all) {
+std::string describe_flow(const FlowEvidence& flow, const FlowTotals& all) {
   std::string text = name_of_flow(flow) + ": ";
   if (flow.health == Health::slow)
     return text + fmt::format("its median is {:.2f} us, against {:.2f} for a typical flow",

@@ -137,12 +137,12 @@ void add_differences(std::set<Difference>& all, const SavedRun& before, const Sa
 Change weigh(const Samples& samples, std::size_t count, Thresholds thresholds) {
   Change change = samples.change;
   if (change.figure == Compared::loss) {
-    change.is_past_threshold = change.after > change.before + thresholds.chief;
+    change.is_past_threshold = change.after > change.before + thresholds.primary;
     return change;
   }
   const bool more_is_better =
       change.figure == Compared::bandwidth || change.figure == Compared::rate;
-  const double threshold = change.figure == Compared::tail ? thresholds.tail : thresholds.chief;
+  const double threshold = change.figure == Compared::tail ? thresholds.tail : thresholds.primary;
   change.is_past_threshold = more_is_better ? change.after < change.before * (1 - threshold)
                                             : change.after > change.before * (1 + threshold);
 
@@ -158,7 +158,7 @@ Change weigh(const Samples& samples, std::size_t count, Thresholds thresholds) {
   return change;
 }
 
-void survey_runs(Comparison& comparison, std::span<const SavedRun> runs, const char* which) {
+void scan_runs(Comparison& comparison, std::span<const SavedRun> runs, const char* which) {
   for (const SavedRun& run : runs) {
     comparison.has_perftest = comparison.has_perftest || run.is_from_perftest;
     if (run.failure)
@@ -177,8 +177,8 @@ bool Comparison::is_good() const {
 Comparison compare_runs(std::span<const SavedRun> before, std::span<const SavedRun> after,
                         Thresholds thresholds) {
   Comparison comparison;
-  survey_runs(comparison, before, "OLD");
-  survey_runs(comparison, after, "NEW");
+  scan_runs(comparison, before, "OLD");
+  scan_runs(comparison, after, "NEW");
   auto later = rows_of(after);
   std::vector<Samples> all;
   std::set<std::pair<const SavedRun*, const SavedRun*>> matched;

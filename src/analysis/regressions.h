@@ -12,7 +12,7 @@ enum class Compared : std::uint8_t { bandwidth, median, mean, tail, rate, loss }
 // The shares by which a figure may be worse. Loss may grow by the first, as a share of all
 // messages.
 struct Thresholds {
-  double chief = 0.05;
+  double primary = 0.05;
   double tail = 0.5;
 };
 

@@ -13,7 +13,7 @@ namespace {
 // A request that never left counts as one that took for ever.
 std::optional<double> seconds_in(const Requirement& requirement, const Latency& latency,
                                  std::uint64_t unsent) {
-  const Distribution& gaps = latency.gaps;
+  const Distribution& gaps = latency.samples;
   if (requirement.measure != Measure::percentile && unsent > 0) return HUGE_VAL;
   double gap = requirement.measure == Measure::mean ? gaps.mean() : gaps.deviation();
   if (requirement.measure == Measure::percentile) {
@@ -29,7 +29,7 @@ std::optional<double> seconds_in(const Requirement& requirement, const Latency& 
   return latency.nanoseconds(gap) / 1e9;
 }
 
-std::optional<double> bandwidth_in(const Requirement& requirement, const Row& row,
+std::optional<double> bandwidth_in(const Requirement& requirement, const Measurement& row,
                                    const Plan& plan) {
   const auto rate =
       requirement.measure == Measure::peak ? row.peak_messages_per_second : row.messages_per_second;
@@ -40,7 +40,7 @@ std::optional<double> bandwidth_in(const Requirement& requirement, const Row& ro
   return 100 * on_the_wire / (*plan.line_bits_per_second * (plan.workload.bidirectional ? 2 : 1));
 }
 
-std::optional<double> loss_in(const Requirement& requirement, const Row& row) {
+std::optional<double> loss_in(const Requirement& requirement, const Measurement& row) {
   if (!row.lost) return std::nullopt;
   const auto lost = static_cast<double>(*row.lost);
   if (!requirement.is_percent || lost == 0) return lost;
@@ -49,7 +49,8 @@ std::optional<double> loss_in(const Requirement& requirement, const Row& row) {
              : std::nullopt;
 }
 
-std::optional<double> figure_in(const Requirement& requirement, const Row& row, const Plan& plan) {
+std::optional<double> figure_in(const Requirement& requirement, const Measurement& row,
+                                const Plan& plan) {
   if (requirement.is_time())
     return row.latency ? seconds_in(requirement, *row.latency, row.load ? row.load->unsent : 0)
                        : std::nullopt;
@@ -65,13 +66,13 @@ std::optional<double> figure_in(const Requirement& requirement, const Row& row, 
 
 }  // namespace
 
-std::optional<std::string> miss_of(const Requirement& requirement, const Row& row,
+std::optional<std::string> miss_of(const Requirement& requirement, const Measurement& row,
                                    const Plan& plan) {
   const auto figure = figure_in(requirement, row, plan);
   if (figure && requirement.allows(*figure)) return std::nullopt;
   std::string where = fmt::format("at {} bytes", row.size_bytes);
   if (row.load) where += fmt::format(" and {:.0f} a second", row.load->offered_per_second);
-  if (plan.workload.repeats > 1) where += fmt::format(", in run {}", row.repeat + 1);
+  if (plan.workload.repeat_count > 1) where += fmt::format(", in run {}", row.repeat + 1);
   std::string found =
       row.is_confirmed ? "cannot be known" : "cannot be known, since nothing confirms what arrived";
   if (requirement.is_bandwidth() && !row.messages_per_second && row.messages > 0)

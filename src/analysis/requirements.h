@@ -4,14 +4,14 @@
 #include <string>
 #include <vector>
 
-#include "measure/result.h"
+#include "measure/measurement.h"
 #include "parameters/plan.h"
 
 namespace perftest {
 
 // For a row that does not meet it: the figure, and the limit.
-[[nodiscard]] std::optional<std::string> miss_of(const Requirement& requirement, const Row& row,
-                                                 const Plan& plan);
+[[nodiscard]] std::optional<std::string> miss_of(const Requirement& requirement,
+                                                 const Measurement& row, const Plan& plan);
 
 // The highest of any row.
 struct BestRates {

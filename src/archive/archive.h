@@ -16,7 +16,7 @@ struct Archive {
   std::string name;
   std::vector<SavedRun> runs;
   std::vector<std::string> not_run;  // a suite's cases, with the reason
-  std::vector<ClusterRecord> clusters;
+  std::vector<ClusterResult> clusters;
 };
 
 inline constexpr std::uint64_t largest_archive_bytes = gibibyte;

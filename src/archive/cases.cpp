@@ -14,7 +14,7 @@ namespace perftest {
 namespace {
 
 // Of the last size and rate.
-std::string chief_figure(const std::vector<SavedRow>& rows) {
+std::string main_figure(const std::vector<SavedRow>& rows) {
   if (rows.empty()) return {};
   std::vector<const SavedRow*> repeats;
   for (const SavedRow& row : rows)
@@ -28,22 +28,21 @@ std::string chief_figure(const std::vector<SavedRow>& rows) {
 
 }  // namespace
 
-CaseResult case_from(const std::string& tool, const std::string& output,
-                     const std::string& trouble) {
+CaseResult case_from(const std::string& tool, const std::string& output, const std::string& kind) {
   Tree document = Tree::parse(output, nullptr, false);
   // It may have crashed, or failed after it had written a good document.
-  if (!document.is_object() || (document.at("status") == "complete" && !trouble.empty()))
+  if (!document.is_object() || (document.at("status") == "complete" && !kind.empty()))
     document = {{"format", 1},
                 {"tool", tool},
                 {"status", "failed"},
-                {"reason", trouble.empty() ? "it gave no result" : trouble},
+                {"reason", kind.empty() ? "it gave no result" : kind},
                 {"device_kind", nullptr},
                 {"results", Tree::array()}};
   const SavedRun run = read_run(document, Detail::figures);
   CaseResult result{.group = tool,
                     .outcome = run.failure ? Outcome::fail : Outcome::pass,
                     .reason = run.failure.value_or(""),
-                    .figure = chief_figure(run.rows),
+                    .figure = main_figure(run.rows),
                     .document = line_of(document),
                     .notes = run.notes};
   if (value_of<bool>(document, "unsupported") == true) result.outcome = Outcome::not_run;

@@ -23,9 +23,9 @@ struct CaseResult {
   std::vector<std::string> notes;
 };
 
-// From what a tool printed under --format json. `trouble` is empty if it exited 0.
+// From what a tool printed under --format json. `kind` is empty if it exited 0.
 [[nodiscard]] CaseResult case_from(const std::string& tool, const std::string& output,
-                                   const std::string& trouble);
+                                   const std::string& kind);
 
 [[nodiscard]] std::string junit_xml(const std::string& name, std::span<const CaseResult> cases);
 [[nodiscard]] std::string suite_document(const std::string& name, std::string_view status,

@@ -7,12 +7,12 @@
 namespace perftest {
 namespace {
 
-const char* figure_name(const ClusterRecord& record) {
+const char* figure_name(const ClusterResult& record) {
   return record.is_latency ? "p50_ns" : "bits_per_second";
 }
 
 // With no tree, since there may be millions.
-std::string with_pairs(const Tree& shell, const ClusterRecord& record,
+std::string with_pairs(const Tree& shell, const ClusterResult& record,
                        std::span<const PairResult> pairs) {
   std::string text = line_of(shell);
   text.back() = ',';
@@ -27,8 +27,8 @@ std::string with_pairs(const Tree& shell, const ClusterRecord& record,
   return text + "]}\n";
 }
 
-ClusterRecord record_in(const Tree& shell) {
-  ClusterRecord record{.tool = text_in(shell, "tool"),
+ClusterResult record_in(const Tree& shell) {
+  ClusterResult record{.tool = text_in(shell, "tool"),
                        .command = text_in(shell, "command"),
                        .pattern = text_in(shell, "pattern"),
                        .started_at = text_in(shell, "started_at"),
@@ -46,7 +46,7 @@ ClusterRecord record_in(const Tree& shell) {
 
 }  // namespace
 
-std::string cluster_document(const ClusterRecord& record) {
+std::string cluster_document(const ClusterResult& record) {
   const char* ending = record.is_good ? "complete" : "failed";
   Tree shell{{"format", 1},
              {"tool", record.tool},
@@ -66,14 +66,14 @@ std::string cluster_document(const ClusterRecord& record) {
   return with_pairs(shell, record, record.pairs);
 }
 
-std::string journal_entry(const ClusterRecord& record, std::span<const PairResult> pairs) {
+std::string journal_entry(const ClusterResult& record, std::span<const PairResult> pairs) {
   return with_pairs({{"format", 1}}, record, pairs);
 }
 
-void read_cluster_document(const Outline& outline, std::vector<ClusterRecord>& records) {
+void read_cluster_document(const Outline& outline, std::vector<ClusterResult>& records) {
   if (const Tree shell = Tree::parse(outline.shell); shell.contains("ranks") || records.empty())
     records.push_back(record_in(shell));
-  ClusterRecord& record = records.back();
+  ClusterResult& record = records.back();
   for (const std::string_view item : outline.items) {
     const Tree each = Tree::parse(item);
     const Pair pair{each.at("client").get<Rank>(), each.at("server").get<Rank>()};

@@ -2,13 +2,13 @@
 
 #include <chrono>
 
-#include "analysis/culprits.h"
+#include "analysis/faults.h"
 #include "archive/outline.h"
 
 namespace perftest {
 
 // All that is known of a run of `perftest cluster`.
-struct ClusterRecord {
+struct ClusterResult {
   std::string tool;
   std::string command;
   std::string pattern;
@@ -23,11 +23,11 @@ struct ClusterRecord {
 };
 
 // Each is one line. A journal is the first, of a record with no pairs, and then any of the second.
-[[nodiscard]] std::string cluster_document(const ClusterRecord& record);
-[[nodiscard]] std::string journal_entry(const ClusterRecord& record,
+[[nodiscard]] std::string cluster_document(const ClusterResult& record);
+[[nodiscard]] std::string journal_entry(const ClusterResult& record,
                                         std::span<const PairResult> pairs);
 
 // Adds a record, or a journal's entry to the last.
-void read_cluster_document(const Outline& outline, std::vector<ClusterRecord>& records);
+void read_cluster_document(const Outline& outline, std::vector<ClusterResult>& records);
 
 }  // namespace perftest

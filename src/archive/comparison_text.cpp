@@ -95,7 +95,7 @@ std::string comparison_text(const Comparison& comparison, Thresholds thresholds)
          fmt::format("{}: {} of {} figures regressed by more than {:g}%{}{}{}.\n",
                      comparison.is_good() ? "Pass" : "Fail",
                      std::ranges::count_if(comparison.changes, &Change::is_past_threshold), count,
-                     100 * thresholds.chief,
+                     100 * thresholds.primary,
                      has_tail ? fmt::format(", or {:g}% in the tail", 100 * thresholds.tail) : "",
                      comparison.missing.empty()
                          ? ""
@@ -108,7 +108,7 @@ std::string comparison_text(const Comparison& comparison, Thresholds thresholds)
 std::string comparison_json(const Comparison& comparison, Thresholds thresholds) {
   Tree tree{{"format", 1},
             {"good", comparison.is_good()},
-            {"threshold", thresholds.chief},
+            {"threshold", thresholds.primary},
             {"tail_threshold", thresholds.tail},
             {"changes", Tree::array()},
             {"missing", comparison.missing},

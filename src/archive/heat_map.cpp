@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "archive/fleet_text.h"
+#include "archive/cluster_text.h"
 #include "archive/markup.h"
 
 namespace perftest {
@@ -25,11 +25,11 @@ constexpr auto shades = std::to_array<Shade>({{0.85, "#d6e6f2", "85% of the medi
 
 class HeatMap {
  public:
-  explicit HeatMap(const ClusterRecord& record)
+  explicit HeatMap(const ClusterResult& record)
       : record_(&record),
         block_((record.members.size() + most_cells - 1) / most_cells),
         cells_((record.members.size() + block_ - 1) / block_),
-        medians_(fleet_medians(record.members, record.pairs, record.is_latency)) {
+        medians_(cluster_medians(record.members, record.pairs, record.is_latency)) {
     for (const PairResult& result : record.pairs)
       if (!result.is_retest) pairs_.push_back(&result);
     std::ranges::stable_sort(pairs_, {},
@@ -120,16 +120,16 @@ class HeatMap {
     return html_table(rows);
   }
 
-  const ClusterRecord* record_;
+  const ClusterResult* record_;
   std::size_t block_;  // ranks to a square's side
   std::size_t cells_;
-  FleetMedians medians_;
+  ClusterMedians medians_;
   std::vector<const PairResult*> pairs_;  // the worst first
 };
 
 }  // namespace
 
-std::string heat_map_html(const ClusterRecord& record) {
+std::string heat_map_html(const ClusterResult& record) {
   return record.pairs.empty() ? "" : HeatMap(record).html();
 }
 

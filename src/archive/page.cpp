@@ -102,7 +102,7 @@ std::string verdict_html(std::span<const Archive> archives) {
       noted += run.notes.empty() ? 0 : 1;
       add_lines(remarks, name_of_run(archives, archive, run) + ": ", run.notes);
     }
-    for (const ClusterRecord& cluster : archive.clusters) {
+    for (const ClusterResult& cluster : archive.clusters) {
       if (!cluster.is_good) ++failed;
       auto& lines = cluster.is_good ? remarks : failures;
       lines.insert(lines.end(), cluster.verdict.begin(), cluster.verdict.end());
@@ -172,7 +172,7 @@ std::string report_page(std::span<const Archive> archives) {
   std::string page = fmt::format("{}<p>{}</p>\n", page_head, escaped(join(names, ", "))) +
                      verdict_html(archives) + findings_html(archives);
   for (const Archive& archive : archives)
-    for (const ClusterRecord& cluster : archive.clusters) page += heat_map_html(cluster);
+    for (const ClusterResult& cluster : archive.clusters) page += heat_map_html(cluster);
   for (Plot& plot : plots_of(archives)) page += plot_html(std::move(plot));
   return page + machines_html(archives) + commands_html(archives) + "</html>\n";
 }

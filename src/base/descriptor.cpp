@@ -33,7 +33,7 @@ Pipe Pipe::open() {
 Wakeup::Wakeup()
     : event_(Descriptor::checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "create an eventfd")) {}
 
-void Wakeup::ring() const { eventfd_write(event_.get(), 1); }
+void Wakeup::notify() const { eventfd_write(event_.get(), 1); }
 
 void Wakeup::clear() const {
   eventfd_t rings = 0;

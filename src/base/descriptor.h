@@ -54,7 +54,7 @@ struct Pipe {
 class Wakeup {
  public:
   Wakeup();
-  void ring() const;
+  void notify() const;
   void clear() const;
   [[nodiscard]] int descriptor() const { return event_.get(); }
 

@@ -9,7 +9,7 @@ void Stop::raise(const Error& reason) {
   const std::scoped_lock lock(mutex_);
   if (!reason_) reason_ = reason;
   raised_ = true;
-  wakeup_.ring();
+  wakeup_.notify();
 }
 
 void Stop::raise_for_signal(int signal) {

@@ -11,12 +11,12 @@
 namespace perftest {
 namespace {
 
-class Timekeeper final : public Observer {
+class BarrierObserver final : public Observer {
  public:
-  Timekeeper(StartLine& line, std::atomic<Stage>& stage) : line_(&line), stage_(&stage) {}
-  Timekeeper(const Timekeeper&) = delete;
-  Timekeeper& operator=(const Timekeeper&) = delete;
-  ~Timekeeper() override { arrive(); }
+  BarrierObserver(Barrier& line, std::atomic<Stage>& stage) : line_(&line), stage_(&stage) {}
+  BarrierObserver(const BarrierObserver&) = delete;
+  BarrierObserver& operator=(const BarrierObserver&) = delete;
+  ~BarrierObserver() override { arrive(); }
 
   void connected(const Setup& /*setup*/) override {
     *stage_ = Stage::connected;
@@ -24,13 +24,13 @@ class Timekeeper final : public Observer {
     std::shared_future(line_->signal).wait();
   }
 
-  void measured(Row&& row) override {
+  void measured(Measurement&& row) override {
     result.lost = row.lost.value_or(0);
     result.offered_messages = row.offered_messages;
     if (row.partial) return;
     result.seconds = row.seconds.value_or(0);
     if (row.latency)
-      result.figure = row.latency->nanoseconds(row.latency->gaps.median());
+      result.figure = row.latency->nanoseconds(row.latency->samples.median());
     else if (row.messages_per_second)
       result.figure = row.bits(*row.messages_per_second);
   }
@@ -44,33 +44,33 @@ class Timekeeper final : public Observer {
     if (!std::exchange(has_arrived_, true)) line_->arrivals.count_down();
   }
 
-  StartLine* line_;
+  Barrier* line_;
   std::atomic<Stage>* stage_;
   bool has_arrived_ = false;
 };
 
 }  // namespace
 
-PairEnd::PairEnd(Request request, Side side)
-    : request_(std::move(request)),
+PairEnd::PairEnd(Options options, Side side)
+    : options_(std::move(options)),
       side_(side),
-      control_{.timeout = request_.timeout.value_or(defaults::timeout),
-               .source = request_.source_address,
-               .ipv6 = request_.ipv6_control} {
+      control_{.timeout = options_.timeout.value_or(defaults::timeout),
+               .source = options_.source_address,
+               .ipv6 = options_.ipv6_control} {
   if (side == Side::client) return;
-  request_.requirements.clear();
-  request_.least_bandwidth = request_.least_mpps = std::nullopt;
+  options_.requirements.clear();
+  options_.least_bandwidth = options_.least_mpps = std::nullopt;
   try {
-    door_.emplace(control_);
+    listener_.emplace(control_);
   } catch (const Error& problem) {
     closed_ = problem;
   }
 }
 
-Invitation PairEnd::invite() const {
-  if (!door_) return {};
+ServerTicket PairEnd::ticket_for_client() const {
+  if (!listener_) return {};
   std::random_device entropy;
-  return {door_->port(),
+  return {listener_->port(),
           fmt::format("{:08x}{:08x}{:08x}{:08x}", entropy(), entropy(), entropy(), entropy())};
 }
 
@@ -89,34 +89,34 @@ bool PairEnd::is_ending() const {
   return stage_ == Stage::judged || (stop_ != nullptr && stop_->raised());
 }
 
-PairResult PairEnd::run(const std::string& server, const Invitation& invitation,
-                        StartLine& line) noexcept {
-  Timekeeper keeper(line, stage_);
+PairResult PairEnd::run(const std::string& server, const ServerTicket& ticket,
+                        Barrier& line) noexcept {
+  BarrierObserver keeper(line, stage_);
   try {
     if (closed_) throw Error(*closed_);
-    if (invitation.port == 0) return {};  // the server says why
+    if (ticket.port == 0) return {};  // the server says why
     Watchdog watchdog;
     share(&watchdog.stop());
     const auto withdraw = [](PairEnd* end) { end->share(nullptr); };
     const std::unique_ptr<PairEnd, decltype(withdraw)> sharing(this, withdraw);
-    const Conversation conversation{.side = side_,
-                                    .timeout = control_.timeout,
-                                    .stop = &watchdog.stop(),
-                                    .pulses = &watchdog.pulses()};
-    std::unique_ptr<Dialect> met;
+    const ControlContext control_context{.side = side_,
+                                         .timeout = control_.timeout,
+                                         .stop = &watchdog.stop(),
+                                         .progress_set = &watchdog.progress_set()};
+    std::unique_ptr<ControlProtocol> met;
     if (side_ == Side::client) {
-      request_.host = control_.host = server;
-      control_.tcp_port = invitation.port;
+      options_.host = control_.host = server;
+      control_.tcp_port = ticket.port;
       Channel channel = dial(control_, watchdog.stop());
-      channel.write(invitation.password, watchdog.stop(), control_.timeout);
-      met = greet_server(std::move(channel), conversation);
+      channel.write(ticket.password, watchdog.stop(), control_.timeout);
+      met = greet_server(std::move(channel), control_context);
     } else {
-      auto caller = await_client(*door_, watchdog.stop(), steady_now() + control_.timeout,
-                                 invitation.password);
-      if (!caller) throw Error("the client did not come");
-      met = answer_client(std::move(caller->channel), caller->greeting, conversation);
+      auto client = await_client(*listener_, watchdog.stop(), steady_now() + control_.timeout,
+                                 ticket.password);
+      if (!client) throw Error("the client did not come");
+      met = answer_client(std::move(client->channel), client->greeting, control_context);
     }
-    open_and_run(request_, side_, std::nullopt, watchdog.watch(std::move(met)), watchdog, keeper);
+    open_and_run(options_, side_, std::nullopt, watchdog.watch(std::move(met)), watchdog, keeper);
   } catch (const std::exception& problem) {
     keeper.result.failure = as_error(problem).what();
   }

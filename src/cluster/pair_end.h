@@ -7,19 +7,19 @@
 #include <optional>
 #include <string>
 
-#include "analysis/culprits.h"
+#include "analysis/faults.h"
 #include "control/tcp.h"
 
 namespace perftest {
 
 // Where this rank's ends wait, connected, until every pair of the round is.
-struct StartLine {
+struct Barrier {
   std::latch arrivals;
   std::shared_future<void> signal;
 };
 
 // How a client reaches the server of its pair, and shows that it is that server's partner.
-struct Invitation {
+struct ServerTicket {
   std::uint16_t port = 0;  // 0 if the server cannot listen.
   std::string password;
 };
@@ -29,15 +29,15 @@ enum class Stage : std::uint8_t { setting_up, connected, judged };
 // One end of one pair. A server listens from when it is made.
 class PairEnd {
  public:
-  PairEnd(Request request, Side side);
+  PairEnd(Options options, Side side);
 
   [[nodiscard]] Side side() const { return side_; }
   // Of a server.
-  [[nodiscard]] Invitation invite() const;
+  [[nodiscard]] ServerTicket ticket_for_client() const;
   // It arrives at the line once, whatever happens. The thread is placed near the device, and so
   // should be a new one.
-  [[nodiscard]] PairResult run(const std::string& server, const Invitation& invitation,
-                               StartLine& line) noexcept;
+  [[nodiscard]] PairResult run(const std::string& server, const ServerTicket& ticket,
+                               Barrier& line) noexcept;
 
   // These are for another thread, while it runs.
   void stop(const Error& reason);
@@ -48,10 +48,10 @@ class PairEnd {
  private:
   void share(Stop* stop);
 
-  Request request_;
+  Options options_;
   Side side_;
   Control control_;
-  std::optional<Listener> door_;
+  std::optional<TcpListener> listener_;
   std::optional<Error> closed_;
   mutable std::mutex mutex_;
   Stop* stop_ = nullptr;

@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "analysis/culprits.h"
-#include "cluster/launch.h"
+#include "analysis/faults.h"
+#include "cluster/communicator.h"
 
 namespace perftest {
 
@@ -12,11 +12,11 @@ namespace perftest {
 class Participant {
  public:
   // Each takes an adapter, tries it, and takes its share of the cores near it.
-  Participant(Launch& launch, Request request);
+  Participant(Communicator& communicator, Options options);
 
   [[nodiscard]] const std::vector<Member>& members() const { return members_; }
   // Throws if the pattern's hub may not open enough descriptors.
-  void require_descriptors(const FleetRules& rules) const;
+  void require_descriptors(const ClusterRules& rules) const;
   // Nothing, on every rank, when rank 0 gives no list.
   std::optional<std::vector<PairResult>> run_round(const std::optional<std::vector<Pair>>& wanted);
 
@@ -25,12 +25,12 @@ class Participant {
 
   void check_names();
   // How long one step may take before this rank counts as stuck.
-  [[nodiscard]] Duration patience() const;
+  [[nodiscard]] Duration timeout() const;
   // Runs the job on a thread of its own, so that this rank goes on answering the others.
   void await(const std::function<void()>& job);
 
-  Launch* launch_;
-  Request request_;
+  Communicator* communicator_;
+  Options options_;
   std::size_t adapters_ = 0;  // on this host, unless they were named
   std::vector<Member> members_;
   std::vector<std::uint64_t> descriptor_limits_;

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "archive/fleet_text.h"
+#include "archive/cluster_text.h"
 #include "base/units.h"
 #include "cluster/participant.h"
 #include "commands/printer.h"
@@ -18,12 +18,12 @@ namespace perftest {
 namespace {
 
 // Rank 0's part: it calls the rounds, keeps the results and gives the verdict.
-class Conductor {
+class Coordinator {
  public:
-  Conductor(const ClusterPlan& plan, Participant& participant)
+  Coordinator(const ClusterPlan& plan, Participant& participant)
       : plan_(&plan),
         participant_(&participant),
-        record_{.tool = plan.request.test.tool(),
+        record_{.tool = plan.options.test.tool(),
                 .command = plan.command,
                 .pattern = std::string(name_in(pairing_names, plan.rules.pairing)),
                 .started_at = show_time(std::chrono::system_clock::now()),
@@ -35,26 +35,26 @@ class Conductor {
   }
 
   [[nodiscard]] bool conduct() {
-    const Timetable timetable(record_.members, plan_->rules);
+    const PairSchedule schedule(record_.members, plan_->rules);
     open_journal();
     print(fmt::format("{}: {} of {} ranks, in {} round{}\n", printable(record_.command),
-                      record_.pattern, record_.members.size(), timetable.size(),
-                      timetable.size() == 1 ? "" : "s"));
+                      record_.pattern, record_.members.size(), schedule.size(),
+                      schedule.size() == 1 ? "" : "s"));
     const Instant began_at = steady_now();
     Instant told_at = began_at;
-    for (std::size_t round = 0; round < timetable.size(); ++round) {
-      std::ranges::move(run(timetable.round(round), false), std::back_inserter(record_.pairs));
+    for (std::size_t round = 0; round < schedule.size(); ++round) {
+      std::ranges::move(run(schedule.round(round), false), std::back_inserter(record_.pairs));
       if (steady_now() < told_at + std::chrono::seconds(30)) continue;
       told_at = steady_now();
       const auto done = static_cast<double>(round + 1);
       print(fmt::format(
           "Round {} is done, with about {:.0f} s to go\n", round + 1,
-          in_seconds(told_at - began_at) / done * (static_cast<double>(timetable.size()) - done)));
+          in_seconds(told_at - began_at) / done * (static_cast<double>(schedule.size()) - done)));
     }
     std::vector<PairResult> retests;
-    const FleetVerdict verdict =
-        find_culprits(record_.members, record_.pairs, plan_->rules,
-                      [&](Pair pair) { return retests.emplace_back(run({pair}, true).front()); });
+    const ClusterVerdict verdict =
+        find_faults(record_.members, record_.pairs, plan_->rules,
+                    [&](Pair pair) { return retests.emplace_back(run({pair}, true).front()); });
     record_.pairs.insert(record_.pairs.end(), retests.begin(), retests.end());
     publish(pronounce(record_, verdict, plan_->rules), retests.size());
     return record_.is_good;
@@ -67,9 +67,9 @@ class Conductor {
       record_.members[rank].problem =
           fmt::format("it stopped answering in round {}, so the run ends there", rounds_ + 1);
     }
-    FleetRules rules = plan_->rules;
+    ClusterRules rules = plan_->rules;
     rules.most_retests = 0;
-    publish(pronounce(record_, find_culprits(record_.members, record_.pairs, rules, {}), rules), 0);
+    publish(pronounce(record_, find_faults(record_.members, record_.pairs, rules, {}), rules), 0);
   }
 
  private:
@@ -116,7 +116,7 @@ class Conductor {
 
   const ClusterPlan* plan_;
   Participant* participant_;
-  ClusterRecord record_;
+  ClusterResult record_;
   std::optional<OutputFile> saved_;
   std::optional<OutputFile> junit_;
   std::optional<OutputFile> bad_hosts_;
@@ -125,7 +125,7 @@ class Conductor {
 };
 
 // Nothing, on every rank, if any rank's line is wrong.
-std::optional<ClusterPlan> agree_on_plan(Launch& launch,
+std::optional<ClusterPlan> agree_on_plan(Communicator& communicator,
                                          const std::vector<std::string>& arguments) {
   std::optional<ClusterPlan> plan;
   std::string mistake;
@@ -134,20 +134,20 @@ std::optional<ClusterPlan> agree_on_plan(Launch& launch,
   } catch (const Error& problem) {
     mistake = problem.what() + (problem.fix().empty() ? "" : "\n  " + problem.fix());
   }
-  for (const std::string& other : launch.gather(mistake))
+  for (const std::string& other : communicator.gather(mistake))
     if (mistake.empty()) mistake = other;
-  mistake = launch.broadcast(mistake);
+  mistake = communicator.broadcast(mistake);
   if (mistake.empty()) return plan;
-  if (launch.rank() == 0) complain("perftest cluster", mistake);
+  if (communicator.rank() == 0) complain("perftest cluster", mistake);
   return std::nullopt;
 }
 
 Duration timeout_of(const ClusterPlan& plan) {
-  return plan.request.timeout.value_or(defaults::timeout);
+  return plan.options.timeout.value_or(defaults::timeout);
 }
 
 // Where there is no verdict to name them in. The hosts are known once the ranks have met.
-Launch::FrozenRanks complaint_of(std::span<const Member> members) {
+Communicator::FrozenRanks complaint_of(std::span<const Member> members) {
   return [members](const std::vector<Rank>& frozen) {
     const Rank first = frozen.front();
     complain("perftest cluster",
@@ -159,7 +159,7 @@ Launch::FrozenRanks complaint_of(std::span<const Member> members) {
   };
 }
 
-bool lead(Launch& launch, const ClusterPlan& plan, Participant& participant) {
+bool lead(Communicator& communicator, const ClusterPlan& plan, Participant& participant) {
   try {
     const std::vector<Member>& members = participant.members();
     if (std::ranges::all_of(members, &Member::has_unknown_name))
@@ -170,39 +170,40 @@ bool lead(Launch& launch, const ClusterPlan& plan, Participant& participant) {
       throw Error("no rank can run it", "at rank 0, " + *members.front().problem,
                   "run 'perftest info' on " + printable(members.front().host));
     participant.require_descriptors(plan.rules);
-    Conductor conductor(plan, participant);
-    launch.watch(timeout_of(plan),
-                 [&](const std::vector<Rank>& frozen) { conductor.give_up(frozen); });
-    return conductor.conduct();
+    Coordinator coordinator(plan, participant);
+    communicator.watch(timeout_of(plan),
+                       [&](const std::vector<Rank>& frozen) { coordinator.give_up(frozen); });
+    return coordinator.conduct();
   } catch (const std::exception& problem) {
     complain("perftest cluster", as_error(problem).what(), as_error(problem).fix());
     return false;
   }
 }
 
-int take_part(Launch& launch, const std::vector<std::string>& arguments) {
-  launch.watch(defaults::timeout, complaint_of({}));
-  const auto plan = agree_on_plan(launch, arguments);
+int take_part(Communicator& communicator, const std::vector<std::string>& arguments) {
+  communicator.watch(defaults::timeout, complaint_of({}));
+  const auto plan = agree_on_plan(communicator, arguments);
   if (!plan) return EXIT_FAILURE;
-  if (launch.size() == 1)
+  if (communicator.size() == 1)
     throw Error("it is alone, and needs a launcher to start a rank for each adapter", {},
                 "such as: mpirun -n 64 --bind-to none perftest cluster -- " +
                     printable(plan->command) +
                     "\n  The launcher must be of the MPI that it was built with.");
-  launch.watch(timeout_of(*plan), complaint_of({}));
-  Participant participant(launch, plan->request);
-  const bool is_good = launch.rank() == 0 && lead(launch, *plan, participant);
-  launch.watch(timeout_of(*plan), complaint_of(participant.members()));
+  communicator.watch(timeout_of(*plan), complaint_of({}));
+  Participant participant(communicator, plan->options);
+  const bool is_good = communicator.rank() == 0 && lead(communicator, *plan, participant);
+  communicator.watch(timeout_of(*plan), complaint_of(participant.members()));
   while (participant.run_round(std::nullopt)) continue;
-  return launch.broadcast(is_good ? "good" : "").empty() ? EXIT_FAILURE : EXIT_SUCCESS;
+  return communicator.broadcast(is_good ? "good" : "").empty() ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 }  // namespace
 
-int cluster_command(Launch& launch, int argc, const char* const* argv) noexcept {
-  return run_program(
-      "perftest cluster", argc, argv,
-      [&](const std::vector<std::string>& arguments) { return take_part(launch, arguments); });
+int cluster_command(Communicator& communicator, int argc, const char* const* argv) noexcept {
+  return run_program("perftest cluster", argc, argv,
+                     [&](const std::vector<std::string>& arguments) {
+                       return take_part(communicator, arguments);
+                     });
 }
 
 }  // namespace perftest

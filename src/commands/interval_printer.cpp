@@ -8,9 +8,9 @@
 namespace perftest {
 namespace {
 
-std::vector<std::uint64_t> counts_in(const Lookout& lookout) {
+std::vector<std::uint64_t> counts_in(const LiveStats& live_stats) {
   std::vector<std::uint64_t> counts;
-  for (const LiveHistogram* live : lookout.live) live->add_to(counts);
+  for (const LiveHistogram* live : live_stats.live) live->add_to(counts);
   return counts;
 }
 
@@ -18,21 +18,22 @@ std::vector<std::uint64_t> counts_in(const Lookout& lookout) {
 
 IntervalPrinter::IntervalPrinter(Plan plan)
     : plan_(std::move(plan)),
-      onlooker_(*plan_.output.interval,
-                [this](const Lookout& lookout, double seconds) { print_line(lookout, seconds); }) {}
+      monitor_(*plan_.output.interval, [this](const LiveStats& live_stats, double seconds) {
+        print_line(live_stats, seconds);
+      }) {}
 
-void IntervalPrinter::follow(const Lookout& lookout) {
+void IntervalPrinter::follow(const LiveStats& live_stats) {
   seconds_ = 0;
   messages_ = 0;
-  counts_ = counts_in(lookout);
-  onlooker_.follow(lookout);
+  counts_ = counts_in(live_stats);
+  monitor_.follow(live_stats);
 }
 
 // If it cannot be written, neither can the row, which reports that.
-void IntervalPrinter::print_line(const Lookout& lookout, double seconds) {
-  const std::uint64_t messages = lookout.pulses->messages();
-  if (!Pulse::makes_sense(messages) || messages < messages_) return;
-  std::vector<std::uint64_t> counts = std::exchange(counts_, counts_in(lookout));
+void IntervalPrinter::print_line(const LiveStats& live_stats, double seconds) {
+  const std::uint64_t messages = live_stats.progress_set->messages();
+  if (!Progress::makes_sense(messages) || messages < messages_) return;
+  std::vector<std::uint64_t> counts = std::exchange(counts_, counts_in(live_stats));
   for (std::size_t index = 0; index < counts.size(); ++index)
     counts[index] = counts_[index] - counts[index];
   const double rate = static_cast<double>(messages - std::exchange(messages_, messages)) /
@@ -41,7 +42,8 @@ void IntervalPrinter::print_line(const Lookout& lookout, double seconds) {
   const bool has_table = plan_.output.format == Format::table && !plan_.output.one_figure;
   std::FILE* const stream = has_table ? stdout : stderr;
   const std::string line = interval_line(
-      {seconds, rate, plan_.workload.sizes.at(lookout.size_index), counts, lookout.rate}, plan_);
+      {seconds, rate, plan_.workload.sizes.at(live_stats.size_index), counts, live_stats.rate},
+      plan_);
   static_cast<void>(std::fputs(line.c_str(), stream));
   static_cast<void>(std::fflush(stream));
 }

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "commands/onlooker.h"
+#include "commands/monitor_thread.h"
 
 namespace perftest {
 
@@ -12,17 +12,17 @@ class IntervalPrinter {
  public:
   explicit IntervalPrinter(Plan plan);
 
-  void follow(const Lookout& lookout);
-  void leave() { onlooker_.leave(); }
+  void follow(const LiveStats& live_stats);
+  void leave() { monitor_.leave(); }
 
  private:
-  void print_line(const Lookout& lookout, double seconds);
+  void print_line(const LiveStats& live_stats, double seconds);
 
   Plan plan_;
   double seconds_ = 0;
   std::uint64_t messages_ = 0;
   std::vector<std::uint64_t> counts_;
-  Onlooker onlooker_;
+  MonitorThread monitor_;
 };
 
 }  // namespace perftest

@@ -20,35 +20,35 @@ namespace {
 
 constexpr const char* far_end = "soft0-peer";
 
-bool has_private_network(const Request& request) {
-  return request.test.raw && request.device == defaults::soft_device;
+bool has_private_network(const Options& options) {
+  return options.test.raw && options.device == defaults::soft_device;
 }
 
 // Signals stay blocked here: the client takes them, and tells us.
-int be_server(Request request, Channel channel) {
-  request.list_sorted = request.list_unsorted = false;
-  Request at_far_end = request;
-  if (has_private_network(request)) at_far_end.device = far_end;
-  if (request.peer_device) at_far_end.device = request.peer_device;
+int be_server(Options options, Channel channel) {
+  options.list_sorted = options.list_unsorted = false;
+  Options at_far_end = options;
+  if (has_private_network(options)) at_far_end.device = far_end;
+  if (options.peer_device) at_far_end.device = options.peer_device;
   // One file cannot be both ends' buffer, and the counters are the client's.
-  request.mapped_file = std::nullopt;
-  request.mapped_offset = std::nullopt;
-  request.counters.reset();
+  options.mapped_file = std::nullopt;
+  options.mapped_offset = std::nullopt;
+  options.counters.reset();
   at_far_end.counters.reset();
-  request.wait_before_release = std::nullopt;
-  request.requirements.clear();
-  request.interval = std::nullopt;
+  options.wait_before_release = std::nullopt;
+  options.requirements.clear();
+  options.interval = std::nullopt;
   Watchdog watchdog;
-  Dialect& client = watchdog.watch(
-      native_dialect(std::move(channel), {.side = Side::server,
-                                          .timeout = request.timeout.value_or(defaults::timeout),
-                                          .stop = &watchdog.stop(),
-                                          .pulses = &watchdog.pulses()}));
+  ControlProtocol& client = watchdog.watch(
+      native_protocol(std::move(channel), {.side = Side::server,
+                                           .timeout = options.timeout.value_or(defaults::timeout),
+                                           .stop = &watchdog.stop(),
+                                           .progress_set = &watchdog.progress_set()}));
   try {
-    const Station station(at_far_end, Seat::second_of_two, watchdog,
-                          loopback_route(request, Side::server));
+    const LocalHost local_host(at_far_end, CoreShare::second_of_two, watchdog,
+                               loopback_route(options, Side::server));
     Observer nobody;
-    run(request, Side::server, station, client, watchdog, nobody);
+    run(options, Side::server, local_host, client, watchdog, nobody);
     return EXIT_SUCCESS;
   } catch (const std::exception& problem) {
     client.abort(as_error(problem));
@@ -58,12 +58,12 @@ int be_server(Request request, Channel channel) {
 
 }  // namespace
 
-std::optional<CmRoute> loopback_route(const Request& request, Side side) {
-  if (!request.cm_queues) return std::nullopt;
-  const std::string near = open_device(request.device)->identity().name;
+std::optional<CmRoute> loopback_route(const Options& options, Side side) {
+  if (!options.cm_queues) return std::nullopt;
+  const std::string near = open_device(options.device)->identity().name;
   const auto from = [&](Side end) {
-    const std::string device = end == Side::server ? request.peer_device.value_or(near) : near;
-    const auto routes = CmEvents().routes_from(device, request.device_port, request.ipv6_control);
+    const std::string device = end == Side::server ? options.peer_device.value_or(near) : near;
+    const auto routes = CmEvents().routes_from(device, options.device_port, options.ipv6_control);
     if (routes.empty()) throw Error("--rdma_cm (-R) cannot run", device + " has no IP address");
     return routes.front();
   };
@@ -72,12 +72,12 @@ std::optional<CmRoute> loopback_route(const Request& request, Side side) {
   return route;
 }
 
-void make_way_back(const Request& request) {
-  if (has_private_network(request))
-    enter_private_network(*request.device, far_end, largest_frame_bytes);
+void make_way_back(const Options& options) {
+  if (has_private_network(options))
+    enter_private_network(*options.device, far_end, largest_frame_bytes);
 }
 
-LoopbackServer::LoopbackServer(const Request& request) {
+LoopbackServer::LoopbackServer(const Options& options) {
   auto [own, theirs] = Channel::pair();
   Pipe exit_pipe = Pipe::open();
   const pid_t parent = getpid();
@@ -92,7 +92,7 @@ LoopbackServer::LoopbackServer(const Request& request) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   int status = EXIT_FAILURE;
   try {
-    if (getppid() == parent) status = be_server(request, std::move(theirs));
+    if (getppid() == parent) status = be_server(options, std::move(theirs));
   } catch (const std::exception&) {
     status = EXIT_FAILURE;  // the client finds the channel closed
   }

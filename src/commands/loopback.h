@@ -4,7 +4,7 @@
 
 #include "control/channel.h"
 #include "devices/system/cm.h"
-#include "parameters/request.h"
+#include "parameters/options.h"
 
 namespace perftest {
 
@@ -12,7 +12,7 @@ namespace perftest {
 // channel. It must be made before any thread is started or device opened.
 class LoopbackServer {
  public:
-  explicit LoopbackServer(const Request& request);
+  explicit LoopbackServer(const Options& options);
   LoopbackServer(const LoopbackServer&) = delete;
   LoopbackServer& operator=(const LoopbackServer&) = delete;
   ~LoopbackServer();
@@ -26,9 +26,9 @@ class LoopbackServer {
 };
 
 // To a raw Ethernet tool, soft0 is one end of a private veth pair, which this makes.
-void make_way_back(const Request& request);
+void make_way_back(const Options& options);
 
 // With -R, one end's way to the other, from the two devices' addresses.
-[[nodiscard]] std::optional<CmRoute> loopback_route(const Request& request, Side side);
+[[nodiscard]] std::optional<CmRoute> loopback_route(const Options& options, Side side);
 
 }  // namespace perftest

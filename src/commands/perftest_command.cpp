@@ -17,7 +17,7 @@
 #include "commands/serve.h"
 #include "commands/suite.h"
 #include "parameters/value.h"
-#include "report/survey_text.h"
+#include "report/inventory_text.h"
 
 namespace perftest {
 namespace {
@@ -26,8 +26,8 @@ void show_info(const Invocation& invocation) {
   const Format format = invocation.value("format", Format::table, [](std::string_view typed) {
     return read_choice(typed, std::span(format_names).first(2));
   });
-  const Survey survey = survey_machine();
-  print(format == Format::json ? survey_json(survey) : survey_table(survey));
+  const Inventory inventory = take_inventory();
+  print(format == Format::json ? inventory_json(inventory) : inventory_table(inventory));
 }
 
 // Fedora and RHEL keep each MPI's programs in its own folder, with its name as a suffix.
@@ -92,7 +92,7 @@ int dispatch(const std::vector<std::string>& arguments) {
     become_cluster(arguments);
   const Invocation invocation =
       parse_subcommand(subcommand, {arguments.begin() + 1, arguments.end()});
-  if (invocation.request.help)
+  if (invocation.options.help)
     print(help_text(subcommand));
   else if (first == "suite")
     return run_suite(invocation);

@@ -17,7 +17,7 @@
 namespace perftest {
 namespace {
 
-bool lacks_inward_rate(const Plan& plan, const Row& row) {
+bool lacks_inward_rate(const Plan& plan, const Measurement& row) {
   return plan.raw && !plan.raw->forwards && plan.workload.bidirectional &&
          !plan.workload.test.is_latency() && !row.both_directions && !row.partial;
 }
@@ -48,7 +48,7 @@ void Printer::listening() const {
 void Printer::agreed(const Plan& plan) {
   record_.plan = plan;
   report_changes(plan);
-  if (plan.workload.for_ever && plan.workload.bidirectional && plan.role.peer == PeerKind::perftest)
+  if (plan.workload.endless && plan.workload.bidirectional && plan.role.peer == PeerKind::perftest)
     complain(plan.workload.test,
              "perftest does not tell its rate in an endless run, so the rows are of this side's "
              "direction alone");
@@ -70,13 +70,13 @@ void Printer::connected(const Setup& setup) {
     complain(plan.workload.test, *notice);
 }
 
-void Printer::loop_begins(const Lookout& lookout) {
+void Printer::loop_begins(const LiveStats& live_stats) {
   if (record_.plan.output.interval) {
     if (!intervals_) intervals_.emplace(record_.plan);
-    intervals_->follow(lookout);
+    intervals_->follow(live_stats);
   } else if (ProgressBar::is_wanted()) {
     if (!bar_) bar_.emplace(record_.plan);
-    bar_->follow(lookout);
+    bar_->follow(live_stats);
   }
 }
 
@@ -90,17 +90,17 @@ void Printer::assessed(const Conditions& local, const std::optional<Conditions>&
   record_.remote = remote;
 }
 
-void Printer::measured(Row&& row) {
+void Printer::measured(Measurement&& row) {
   if (lacks_inward_rate(record_.plan, row))
     complain(record_.plan.workload.test,
              "the peer's frames came all at once and have no rate, so the row is of this side's "
              "direction alone",
              "run for longer, with a larger -n or with -D");
-  if (record_.plan.workload.for_ever) {
+  if (record_.plan.workload.endless) {
     record_.rows = {std::move(row)};
     return;
   }
-  Row& kept = record_.rows.emplace_back(std::move(row));
+  Measurement& kept = record_.rows.emplace_back(std::move(row));
   // As in perftest, a passive server's table has only the last size.
   if (prints_rows() && !shows_last_row_alone()) write_row(record_.plan, kept, print);
   if (kept.latency) kept.latency->kept = std::vector<std::uint64_t>();
@@ -138,7 +138,7 @@ void Printer::explain(const std::optional<Error>& reason) {
   const Test test = record_.plan.workload.test;
   if (reason) {
     std::string text = reason->what();
-    if (const Row* last = record_.rows.empty() ? nullptr : &record_.rows.back();
+    if (const Measurement* last = record_.rows.empty() ? nullptr : &record_.rows.back();
         last != nullptr && last->partial) {
       text += "; the last result is partial";
       if (last->stopped_at && !contains(text, " s of the run"))
@@ -154,7 +154,7 @@ void Printer::explain(const std::optional<Error>& reason) {
 
 void Printer::finish_stdout() const {
   const Plan& plan = record_.plan;
-  const bool has_periods = plan.workload.for_ever && !record_.rows.empty();
+  const bool has_periods = plan.workload.endless && !record_.rows.empty();
   if (plan.output.format == Format::json && (!has_periods || record_.status != Status::complete))
     print(document_json(record_));
   if (plan.output.format == Format::csv && !has_periods) print(document_csv(record_));

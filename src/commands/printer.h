@@ -21,10 +21,10 @@ class Printer final : public Observer {
   void listening() const;
   void agreed(const Plan& plan) override;
   void connected(const Setup& setup) override;
-  void loop_begins(const Lookout& lookout) override;
+  void loop_begins(const LiveStats& live_stats) override;
   void loop_ended() override;
   void assessed(const Conditions& local, const std::optional<Conditions>& remote) override;
-  void measured(Row&& row) override;
+  void measured(Measurement&& row) override;
   void period_judged(const Verdict& verdict) override;
   void judged(const Verdict& verdict) override { record_.verdict = verdict; }
   // Tries every output, and then throws if one failed.
@@ -40,13 +40,13 @@ class Printer final : public Observer {
   }
   [[nodiscard]] bool shows_last_row_alone() const {
     const Workload& workload = record_.plan.workload;
-    return record_.plan.role.passive() && workload.repeats == 1 && !workload.sizes_are_listed;
+    return record_.plan.role.passive() && workload.repeat_count == 1 && !workload.sizes_are_listed;
   }
   void tell_findings();
   void finish_stdout() const;
   void write_perftest_json() const;
 
-  Record record_;
+  RunResult record_;
   std::set<std::string> told_;  // An endless run's findings, as of its last period.
   std::uint64_t periods_ = 0;
   std::chrono::system_clock::time_point period_began_at_;

@@ -39,28 +39,29 @@ bool ProgressBar::is_wanted() {
 
 ProgressBar::ProgressBar(Plan plan)
     : plan_(std::move(plan)),
-      onlooker_(std::chrono::milliseconds(250),
-                [this](const Lookout& lookout, double seconds) { draw(lookout, seconds); }) {}
+      monitor_(std::chrono::milliseconds(250),
+               [this](const LiveStats& live_stats, double seconds) { draw(live_stats, seconds); }) {
+}
 
-void ProgressBar::follow(const Lookout& lookout) {
-  if (lookout.spare.empty()) return;
-  messages_before_ = lookout.pulses->messages();
-  shown_ = {.size_index = lookout.size_index};
+void ProgressBar::follow(const LiveStats& live_stats) {
+  if (live_stats.spare.empty()) return;
+  messages_before_ = live_stats.progress_set->messages();
+  shown_ = {.size_index = live_stats.size_index};
   waited_ = counted_at_ = 0;
-  onlooker_.follow(lookout);
+  monitor_.follow(live_stats);
 }
 
 void ProgressBar::erase() {
-  onlooker_.leave();
+  monitor_.leave();
   // Stdout may yet reach this terminal through a pipe. So the bar's line is ended, and the cursor
   // goes up first to stay where it was.
   if (std::exchange(is_drawn_, false)) static_cast<void>(std::fputs("\r\x1b[K\x1b[A\n", stderr));
 }
 
-void ProgressBar::draw(const Lookout& lookout, double seconds) {
+void ProgressBar::draw(const LiveStats& live_stats, double seconds) {
   const Instant now = steady_now();
-  const std::uint64_t messages = lookout.pulses->messages() - messages_before_;
-  if (!Pulse::makes_sense(messages) || messages < shown_.messages) return;
+  const std::uint64_t messages = live_stats.progress_set->messages() - messages_before_;
+  if (!Progress::makes_sense(messages) || messages < shown_.messages) return;
   // A raw server's run starts with its first frame.
   if (messages == 0 && plan_.raw && !plan_.role.leads) {
     made_at_ = now;
@@ -75,7 +76,7 @@ void ProgressBar::draw(const Lookout& lookout, double seconds) {
     shown_.messages_per_second =
         static_cast<double>(messages - std::exchange(shown_.messages, messages)) / lately;
     counted_at_ = seconds;
-  } else if (lately > 1 + in_seconds(plan_.longest_gap(shown_.size_index))) {
+  } else if (lately > 1 + in_seconds(plan_.longest_pause(shown_.size_index))) {
     shown_.messages_per_second = 0;
   }
   // A job in the background leaves the terminal to the one in front.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "commands/onlooker.h"
+#include "commands/monitor_thread.h"
 #include "report/progress_line.h"
 
 namespace perftest {
@@ -13,20 +13,20 @@ class ProgressBar {
   explicit ProgressBar(Plan plan);
 
   // With no spare CPU, nothing is drawn.
-  void follow(const Lookout& lookout);
+  void follow(const LiveStats& live_stats);
   void erase();
 
  private:
-  void draw(const Lookout& lookout, double seconds);
+  void draw(const LiveStats& live_stats, double seconds);
 
   Plan plan_;
   Instant made_at_ = steady_now();
   std::uint64_t messages_before_ = 0;
-  Progress shown_;
+  ProgressReading shown_;
   double waited_ = 0;  // for the first frame
   double counted_at_ = 0;
   bool is_drawn_ = false;
-  Onlooker onlooker_;
+  MonitorThread monitor_;
 };
 
 }  // namespace perftest

@@ -13,8 +13,8 @@ namespace perftest {
 
 int compare_files(const Invocation& invocation) {
   refuse_if(invocation.operands.size() != 2, "name two files, the old and the new");
-  Thresholds thresholds{.chief = invocation.value("threshold", Thresholds().chief, read_share)};
-  thresholds.tail = invocation.value("tail-threshold", 10 * thresholds.chief, read_growth);
+  Thresholds thresholds{.primary = invocation.value("threshold", Thresholds().primary, read_share)};
+  thresholds.tail = invocation.value("tail-threshold", 10 * thresholds.primary, read_growth);
   const Format format = invocation.value("format", Format::table, [](std::string_view typed) {
     return read_choice(typed, format_names);
   });

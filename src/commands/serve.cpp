@@ -39,19 +39,19 @@ class Service {
   explicit Service(ServicePlan plan)
       : plan_(std::move(plan)),
         signals_(divert_signals()),
-        door_(std::in_place, plan_.control),
-        lobby_(door_->room()) {}
+        listener_(std::in_place, plan_.control),
+        pending_(listener_->room()) {}
 
   void run() {
     log_line(fmt::format("listening on port {} of {}", plan_.control.tcp_port,
                          listening_address(plan_.control).host()));
-    while (door_ || !tests_.empty()) {
-      if (await_news()) close_doors();
+    while (listener_ || !tests_.empty()) {
+      if (await_news()) close_listeners();
       std::erase_if(tests_, has_ended);
-      if (!door_) continue;
-      if (auto client = lobby_.take()) waiting_.push_back(std::move(*client));
-      if (auto caller = door_->accept()) screen(std::move(*caller));
-      seat_clients();
+      if (!listener_) continue;
+      if (auto client = pending_.take()) waiting_.push_back(std::move(*client));
+      if (auto client = listener_->accept()) screen(std::move(*client));
+      accept_clients();
     }
   }
 
@@ -67,10 +67,10 @@ class Service {
 
   // True for a signal.
   [[nodiscard]] bool await_news() const {
-    std::vector<pollfd> watched{{.fd = door_ ? signals_.get() : -1, .events = POLLIN},
-                                {.fd = door_ ? door_->descriptor() : -1, .events = POLLIN}};
-    lobby_.add_to(watched);
-    Instant deadline = lobby_.deadline().value_or(steady_now() + std::chrono::hours(1));
+    std::vector<pollfd> watched{{.fd = listener_ ? signals_.get() : -1, .events = POLLIN},
+                                {.fd = listener_ ? listener_->descriptor() : -1, .events = POLLIN}};
+    pending_.add_to(watched);
+    Instant deadline = pending_.deadline().value_or(steady_now() + std::chrono::hours(1));
     if (!waiting_.empty())
       deadline = std::min(deadline, waiting_.front().came_at + wait_for_a_place);
     for (const Child& test : tests_) {
@@ -81,14 +81,14 @@ class Service {
     return watched.front().revents != 0;
   }
 
-  void drop_callers() {
-    door_.reset();
-    lobby_ = Lobby(0);
+  void drop_pending() {
+    listener_.reset();
+    pending_ = PendingClients(0);
     waiting_.clear();
   }
 
-  void close_doors() {
-    drop_callers();
+  void close_listeners() {
+    drop_pending();
     for (Child& test : tests_) {
       kill(test.process, SIGTERM);
       test.kill_at = std::min(test.kill_at, steady_now() + time_to_end);
@@ -96,18 +96,18 @@ class Service {
   }
 
   // A flood of outsiders makes a line a second.
-  void screen(Caller caller) {
-    if (plan_.allows(caller.address.host())) {
-      lobby_.admit(std::move(caller));
+  void screen(PendingClient client) {
+    if (plan_.allows(client.address.host())) {
+      pending_.admit(std::move(client));
     } else if (steady_now() >= quiet_until_) {
       quiet_until_ = steady_now() + std::chrono::seconds(1);
-      log_line(caller.address.host() + " refused: it is outside --allow");
+      log_line(client.address.host() + " refused: it is outside --allow");
     }
   }
 
-  void seat_clients() {
+  void accept_clients() {
     for (; !waiting_.empty(); waiting_.pop_front()) {
-      Caller& client = waiting_.front();
+      PendingClient& client = waiting_.front();
       if (tests_.size() < plan_.most_clients) {
         start(client);
       } else if (waiting_.size() > most_waiting_for_a_place ||
@@ -124,12 +124,12 @@ class Service {
     }
   }
 
-  static void refuse(const Caller& client, const Error& reason) {
+  static void refuse(const PendingClient& client, const Error& reason) {
     turn_away(client.channel, client.greeting, reason);
     log_line(fmt::format("{} refused: {}", client.address.host(), reason.what()));
   }
 
-  void start(Caller& client) {
+  void start(PendingClient& client) {
     Pipe outcome = Pipe::open();
     const pid_t parent = getpid();
     const pid_t process = fork();
@@ -141,12 +141,13 @@ class Service {
     tests_.push_back({.process = process,
                       .outcome = std::move(outcome.read_end),
                       .client = client.address.host(),
-                      .kill_at = steady_now() + plan_.ceilings.duration + (2 * time_to_end)});
+                      .kill_at = steady_now() + plan_.server_limits.duration + (2 * time_to_end)});
   }
 
   // It keeps nothing of any other client's.
-  [[noreturn]] void become_test(Caller client, pid_t parent, const Descriptor& outcome) noexcept {
-    drop_callers();
+  [[noreturn]] void become_test(PendingClient client, pid_t parent,
+                                const Descriptor& outcome) noexcept {
+    drop_pending();
     tests_.clear();
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     try {
@@ -182,19 +183,19 @@ class Service {
 
   ServicePlan plan_;
   Descriptor signals_;
-  std::optional<Listener> door_;
-  Lobby lobby_;
-  std::deque<Caller> waiting_;
+  std::optional<TcpListener> listener_;
+  PendingClients pending_;
+  std::deque<PendingClient> waiting_;
   std::list<Child> tests_;
   Instant quiet_until_;
 };
 
 // A runtime that has started does not survive a fork, so it is tried in a child.
-void check_gpu(const Request& request, const GpuPlan& plan) {
+void check_gpu(const Options& options, const GpuPlan& plan) {
   const pid_t child = fork();
   if (child == 0) {
     try {
-      const auto device = open_device(request.device);
+      const auto device = open_device(options.device);
       const Gpu gpu =
           choose_gpu(open_gpu_runtime(plan), plan, PciTree(), device->identity().sysfs_path);
       const Handle<ibv_pd> pd(device->create_pd(), Release{device.get()});
@@ -213,16 +214,16 @@ void check_gpu(const Request& request, const GpuPlan& plan) {
 }
 
 // So that a server that could answer nobody does not look well.
-void check_device(const Request& request) {
-  if (request.device_count() > 1)
+void check_device(const Options& options) {
+  if (options.device_count() > 1)
     throw Error("'perftest serve' takes one device", {},
                 "start one on each, with its own --port (-p)");
-  const Port port = inspect_port(*open_device(request.device),
-                                 {.number = request.device_port.value_or(1),
-                                  .gid = {.index = request.gid_index, .name = request.gid_name}});
+  const Port port = inspect_port(*open_device(options.device),
+                                 {.number = options.device_port.value_or(1),
+                                  .gid = {.index = options.gid_index, .name = options.gid_name}});
   const Topology topology;
-  static_cast<void>(topology.place(topology.mask(), std::nullopt, Seat::alone,
-                                   {.cpus = request.cores, .numa_node = request.numa_node}));
+  static_cast<void>(topology.place(topology.mask(), std::nullopt, CoreShare::alone,
+                                   {.cpus = options.cores, .numa_node = options.numa_node}));
   if (port.capabilities.is_iwarp)
     throw Error(port.device.name + " is an iWARP device",
                 "it needs -R, which 'perftest serve' does not have", "start each tool itself");
@@ -232,11 +233,11 @@ void check_device(const Request& request) {
 
 void serve(const Invocation& invocation) {
   ServicePlan plan = plan_service(invocation);
-  check_device(plan.request);
+  check_device(plan.options);
   // If it is ignored, a child leaves no status.
   static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
-  refuse_impossible_gpu(plan.request);
-  if (const auto gpu = plan_gpu(plan.request)) check_gpu(plan.request, *gpu);
+  refuse_impossible_gpu(plan.options);
+  if (const auto gpu = plan_gpu(plan.options)) check_gpu(plan.options, *gpu);
   Service(std::move(plan)).run();
 }
 

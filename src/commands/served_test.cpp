@@ -22,7 +22,7 @@ class Summary final : public Observer {
   std::string text = "unknown";
 };
 
-Test test_wanted_by(Dialect& client) {
+Test test_wanted_by(ControlProtocol& client) {
   const auto tool = client.tool_wanted();
   if (!tool) throw Error("a stock perftest does not say which test it wants");
   const auto test = test_named(*tool);
@@ -33,26 +33,26 @@ Test test_wanted_by(Dialect& client) {
 
 }  // namespace
 
-std::string serve_test(Caller client, const ServicePlan& service, Descriptor signals) {
+std::string serve_test(PendingClient client, const ServicePlan& service, Descriptor signals) {
   Watchdog watchdog(std::move(signals));
-  const Duration longest = service.ceilings.duration;
+  const Duration longest = service.server_limits.duration;
   watchdog.give_up_at(
       steady_now() + longest + set_up_allowance,
       Error("the test outlasted the " + show_seconds(longest) + " that this server allows", {},
             "ask for less, or raise its --max-duration"));
   Summary summary;
-  Dialect* peer = nullptr;
+  ControlProtocol* peer = nullptr;
   try {
     peer = &watchdog.watch(answer_client(std::move(client.channel), client.greeting,
                                          {.side = Side::server,
                                           .timeout = service.control.timeout,
                                           .stop = &watchdog.stop(),
-                                          .pulses = &watchdog.pulses()}));
-    Request request = service.request;
-    request.test = test_wanted_by(*peer);
-    summary.text = request.test.tool();
-    const Station station(request, Seat::alone, watchdog);
-    run(request, Side::server, station, *peer, watchdog, summary);
+                                          .progress_set = &watchdog.progress_set()}));
+    Options options = service.options;
+    options.test = test_wanted_by(*peer);
+    summary.text = options.test.tool();
+    const LocalHost local_host(options, CoreShare::alone, watchdog);
+    run(options, Side::server, local_host, *peer, watchdog, summary);
     return summary.text + ": complete";
   } catch (const std::exception& problem) {
     if (peer != nullptr) peer->abort(as_error(problem));

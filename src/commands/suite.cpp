@@ -58,11 +58,10 @@ class CaseRunner {
     const int status = await_end(child, alive.read_end);
 
     const std::string said = content_of(complaints);
-    std::string trouble = WIFSIGNALED(status)
-                              ? fmt::format("it died of signal {}", WTERMSIG(status))
-                              : said.substr(0, said.find('\n'));
-    if (status == 0 || trouble.empty()) trouble = status == 0 ? "" : "it failed";
-    CaseResult result = case_from(wanted.test.tool(), content_of(output), trouble);
+    std::string kind = WIFSIGNALED(status) ? fmt::format("it died of signal {}", WTERMSIG(status))
+                                           : said.substr(0, said.find('\n'));
+    if (status == 0 || kind.empty()) kind = status == 0 ? "" : "it failed";
+    CaseResult result = case_from(wanted.test.tool(), content_of(output), kind);
     result.name = wanted.line;
     result.seconds = in_seconds(steady_now() - began_at);
     return result;

@@ -47,12 +47,12 @@ std::optional<std::size_t> Channel::write_some(std::string_view bytes) const {
 }
 
 std::string Channel::read(std::size_t count, const Stop& stop,
-                          std::optional<Duration> patience) const {
-  const Deadline deadline = patience ? Deadline(steady_now() + *patience) : std::nullopt;
+                          std::optional<Duration> timeout) const {
+  const Deadline deadline = timeout ? Deadline(steady_now() + *timeout) : std::nullopt;
   std::string bytes;
   while (bytes.size() < count) {
     if (!stop.await(descriptor(), POLLIN, deadline))
-      throw peer_is_silent(patience.value_or(Duration::zero()));
+      throw peer_is_silent(timeout.value_or(Duration::zero()));
     const auto more = read_some(count - bytes.size());
     if (!more) throw peer_hung_up();
     bytes += *more;
@@ -60,10 +60,10 @@ std::string Channel::read(std::size_t count, const Stop& stop,
   return bytes;
 }
 
-void Channel::write(std::string_view bytes, const Stop& stop, Duration patience) const {
-  const Instant deadline = steady_now() + patience;
+void Channel::write(std::string_view bytes, const Stop& stop, Duration timeout) const {
+  const Instant deadline = steady_now() + timeout;
   while (!bytes.empty()) {
-    if (!stop.await(descriptor(), POLLOUT, deadline)) throw peer_is_silent(patience);
+    if (!stop.await(descriptor(), POLLOUT, deadline)) throw peer_is_silent(timeout);
     const auto written = write_some(bytes);
     if (!written) throw peer_hung_up();
     bytes.remove_prefix(*written);

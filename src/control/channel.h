@@ -32,10 +32,10 @@ class Channel {
   [[nodiscard]] std::optional<std::string> read_some(std::size_t most) const;
   [[nodiscard]] std::optional<std::size_t> write_some(std::string_view bytes) const;
 
-  // Each throws if the peer goes, the run is stopped or `patience` passes.
+  // Each throws if the peer goes, the run is stopped or `timeout` passes.
   [[nodiscard]] std::string read(std::size_t count, const Stop& stop,
-                                 std::optional<Duration> patience) const;
-  void write(std::string_view bytes, const Stop& stop, Duration patience) const;
+                                 std::optional<Duration> timeout) const;
+  void write(std::string_view bytes, const Stop& stop, Duration timeout) const;
 
  private:
   std::shared_ptr<void> link_;  // it goes last, having seen the socket close

@@ -56,7 +56,7 @@ CmLink::CmLink(std::unique_ptr<CmEvents> events, CmId id)
 
 // The QP must go before the queue and the domain that it uses.
 CmLink::~CmLink() {
-  closing_.ring();
+  closing_.notify();
   if (carrier_.joinable()) carrier_.join();
   rdma_disconnect(id_.get());
   rdma_destroy_qp(id_.get());
@@ -83,7 +83,7 @@ bool CmLink::post_receive(std::uint64_t index) {
   return ibv_post_recv(id_->qp, &wr, &bad_wr) == 0;
 }
 
-// Any failure closes the socket, which the dialect takes for the peer's hanging up.
+// Any failure closes the socket, which the protocol takes for the peer's hanging up.
 void CmLink::carry() {
   Deadline leave_by;
   for (bool alive = true; alive;) {
@@ -129,7 +129,7 @@ bool CmLink::take_completions() {
   return true;
 }
 
-// perftest's dialect waits for an answer after each write, so two never come as one.
+// perftest's protocol waits for an answer after each write, so two never come as one.
 bool CmLink::send_next() {
   const ssize_t count = recv(socket_.get(), place(sending), place_bytes, 0);
   if (count <= 0) return false;

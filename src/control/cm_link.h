@@ -11,7 +11,7 @@
 namespace perftest {
 
 // The control connection over rdma_cm: one RC QP. A thread carries each write to the channel as one
-// SEND, and each SEND that arrives to the channel, so the dialects see a socket.
+// SEND, and each SEND that arrives to the channel, so the protocols see a socket.
 class CmLink {
  public:
   // The id has a route, or is a request. Receives are posted on return.

@@ -58,13 +58,13 @@ Facts named_texts(const Json& object) {
 
 Json count_json(const Count& count) {
   Json json{{"total", count.total}};
-  if (const auto& window = count.window)
-    json["window"] = {{"messages", window->messages},
-                      {"opened_at", window->opened_at},
-                      {"seconds", window->seconds},
-                      {"peak_per_second", window->peak_per_second}};
-  if (count.window && count.window->second_port_share)
-    json["window"]["second_port_share"] = *count.window->second_port_share;
+  if (const auto& span = count.span)
+    json["window"] = {{"messages", span->messages},
+                      {"opened_at", span->opened_at},
+                      {"seconds", span->seconds},
+                      {"peak_per_second", span->peak_per_second}};
+  if (count.span && count.span->second_port_share)
+    json["window"]["second_port_share"] = *count.span->second_port_share;
   if (const auto& last = count.last_arrival)
     json["last_arrival"] = {
         {"arrived", last->arrived}, {"sent", last->sent}, {"seconds", last->seconds}};
@@ -73,13 +73,13 @@ Json count_json(const Count& count) {
 
 Count count_from(const Json& json) {
   Count count{.total = whole<std::uint64_t>(json.at("total"), largest_count)};
-  if (const auto window = json.find("window"); window != json.end())
-    count.window = {.messages = whole<std::uint64_t>(window->at("messages"), count.total),
-                    .opened_at = real(window->at("opened_at"), 0),
-                    .seconds = real(window->at("seconds"), 1e-12),
-                    .peak_per_second = real(window->at("peak_per_second"), 0)};
-  if (count.window && json["window"].contains("second_port_share"))
-    count.window->second_port_share = std::min(1.0, real(json["window"]["second_port_share"], 0));
+  if (const auto span = json.find("window"); span != json.end())
+    count.span = {.messages = whole<std::uint64_t>(span->at("messages"), count.total),
+                  .opened_at = real(span->at("opened_at"), 0),
+                  .seconds = real(span->at("seconds"), 1e-12),
+                  .peak_per_second = real(span->at("peak_per_second"), 0)};
+  if (count.span && json["window"].contains("second_port_share"))
+    count.span->second_port_share = std::min(1.0, real(json["window"]["second_port_share"], 0));
   if (const auto last = json.find("last_arrival"); last != json.end())
     count.last_arrival = {.arrived = whole<std::uint64_t>(last->at("arrived"), largest_count),
                           .sent = whole<std::uint64_t>(last->at("sent"), count.total),
@@ -116,7 +116,7 @@ void write(Json& /*json*/, const auto& /*message*/) {}
 void read(const Json& /*json*/, auto& /*message*/) {}
 
 void write(Json& json, const Hello& hello) {
-  const Offer& offer = hello.introduction.offer;
+  const Offer& offer = hello.info.offer;
   json = {{"version", version},
           {"tool", offer.tool},
           {"options", offer.shared_options},
@@ -139,13 +139,13 @@ void write(Json& json, const Hello& hello) {
           {"gid_kinds", offer.gid_kinds},
           {"has_route_gid", offer.has_route_gid},
           {"link_bits_per_second", offer.link_bits_per_second.value_or(0)},
-          {"machine", hello.introduction.machine}};
+          {"machine", hello.info.machine}};
 }
 // A later version speaks this one to us, so any is welcome.
 void read(const Json& json, Hello& hello) {
   if (whole<std::uint32_t>(json.at("version")) < version) throw bad_message("version 0");
   // Without its type named, g++ 12 destroys the offer twice when a later member throws.
-  hello.introduction = {
+  hello.info = {
       .offer = Offer{.tool = printable(json.at("tool").get<std::string>()),
                      .shared_options = named_texts(json.at("options")),
                      .mtu_bytes = whole<std::uint32_t>(json.at("mtu_bytes")),
@@ -161,12 +161,12 @@ void read(const Json& json, Hello& hello) {
                      .has_route_gid = json.value("has_route_gid", false)},
       .machine = named_texts(json.at("machine"))};
   for (const Json& kind : json.value("gid_kinds", Json::array()))
-    if (auto& kinds = hello.introduction.offer.gid_kinds; kinds.size() < most_gid_kinds)
+    if (auto& kinds = hello.info.offer.gid_kinds; kinds.size() < most_gid_kinds)
       kinds.push_back(printable(kind.get<std::string>(), 32));
   if (const double rate = real(json.value("link_bits_per_second", Json(0)), 0); rate > 0)
-    hello.introduction.offer.link_bits_per_second = rate;
-  if (json.contains("has_gpu")) hello.introduction.offer.has_gpu = json.at("has_gpu").get<bool>();
-  Offer& offer = hello.introduction.offer;
+    hello.info.offer.link_bits_per_second = rate;
+  if (json.contains("has_gpu")) hello.info.offer.has_gpu = json.at("has_gpu").get<bool>();
+  Offer& offer = hello.info.offer;
   offer.is_paced = json.value("is_paced", false);
   offer.reports_arrivals = json.value("reports_arrivals", false);
   offer.confirms_writes = json.value("confirms_writes", false);
@@ -272,75 +272,78 @@ void read(const Json& json, Done& done) {
 void write(Json& json, const Credit& credit) { write_credits(json, credit.by_thread); }
 void read(const Json& json, Credit& credit) { credit.by_thread = read_credits(json); }
 
-void write(Json& json, const Probe& probe) {
+void write(Json& json, const AddressProbe& probe) {
   json = {{"qpn", probe.qp_number}, {"secret", probe.secret}};
 }
-void read(const Json& json, Probe& probe) {
+void read(const Json& json, AddressProbe& probe) {
   probe = {.qp_number = whole<std::uint32_t>(json.at("qpn"), QpAddress::largest_number),
            .secret = whole<std::uint64_t>(json.at("secret"))};
 }
 
-void write_tally(Json& json, const Tally& tally) {
-  json = {{"size_bytes", tally.size_bytes},
-          {"partial", tally.partial},
-          {"descheduled_seconds", tally.descheduled_seconds}};
-  if (tally.changes_seen) json["changes_seen"] = *tally.changes_seen;
-  if (tally.unreached_qps > 0) json["unreached_qps"] = tally.unreached_qps;
-  if (tally.dropped_by_receiver) json["dropped_by_receiver"] = *tally.dropped_by_receiver;
-  if (tally.stopped_at) json["stopped_at"] = *tally.stopped_at;
-  if (tally.sent) json["sent"] = count_json(*tally.sent);
-  if (tally.received) json["received"] = count_json(*tally.received);
-  if (tally.pings_lost) json["pings_lost"] = *tally.pings_lost;
-  if (const auto& strays = tally.strays)
+void write_counts(Json& json, const SideCounts& side_counts) {
+  json = {{"size_bytes", side_counts.size_bytes},
+          {"partial", side_counts.partial},
+          {"descheduled_seconds", side_counts.descheduled_seconds}};
+  if (side_counts.changes_seen) json["changes_seen"] = *side_counts.changes_seen;
+  if (side_counts.unreached_qps > 0) json["unreached_qps"] = side_counts.unreached_qps;
+  if (side_counts.dropped_by_receiver)
+    json["dropped_by_receiver"] = *side_counts.dropped_by_receiver;
+  if (side_counts.stopped_at) json["stopped_at"] = *side_counts.stopped_at;
+  if (side_counts.sent) json["sent"] = count_json(*side_counts.sent);
+  if (side_counts.received) json["received"] = count_json(*side_counts.received);
+  if (side_counts.pings_lost) json["pings_lost"] = *side_counts.pings_lost;
+  if (const auto& strays = side_counts.strays)
     json["strays"] = counts_json({strays->foreign, strays->too_short, strays->oversized,
                                   strays->unmatched, strays->dropped_from_ring, strays->unsent});
-  for (const FlowCount& flow : tally.flows) {
+  for (const FlowCount& flow : side_counts.flows) {
     json["flows"].push_back(
         counts_json({flow.messages, flow.lost, flow.reordered, flow.duplicated}));
     if (flow.stopped_at) json["flows"].back().push_back(*flow.stopped_at);
   }
 }
-void read_tally(const Json& json, Tally& tally) {
-  tally.size_bytes = whole<std::uint32_t>(json.at("size_bytes"));
-  tally.partial = json.at("partial").get<bool>();
-  tally.descheduled_seconds = real(json.value("descheduled_seconds", Json(0)), 0);
+void read_counts(const Json& json, SideCounts& side_counts) {
+  side_counts.size_bytes = whole<std::uint32_t>(json.at("size_bytes"));
+  side_counts.partial = json.at("partial").get<bool>();
+  side_counts.descheduled_seconds = real(json.value("descheduled_seconds", Json(0)), 0);
   if (json.contains("changes_seen"))
-    tally.changes_seen = whole<std::uint64_t>(json["changes_seen"], largest_count);
-  tally.unreached_qps = whole<std::uint32_t>(json.value("unreached_qps", Json(0U)));
+    side_counts.changes_seen = whole<std::uint64_t>(json["changes_seen"], largest_count);
+  side_counts.unreached_qps = whole<std::uint32_t>(json.value("unreached_qps", Json(0U)));
   if (json.contains("dropped_by_receiver"))
-    tally.dropped_by_receiver = whole<std::uint64_t>(json["dropped_by_receiver"], largest_count);
-  if (json.contains("stopped_at")) tally.stopped_at = real(json["stopped_at"], 0);
-  if (json.contains("sent")) tally.sent = count_from(json["sent"]);
-  if (json.contains("received")) tally.received = count_from(json["received"]);
+    side_counts.dropped_by_receiver =
+        whole<std::uint64_t>(json["dropped_by_receiver"], largest_count);
+  if (json.contains("stopped_at")) side_counts.stopped_at = real(json["stopped_at"], 0);
+  if (json.contains("sent")) side_counts.sent = count_from(json["sent"]);
+  if (json.contains("received")) side_counts.received = count_from(json["received"]);
   if (json.contains("pings_lost"))
-    tally.pings_lost = whole<std::uint64_t>(json["pings_lost"], largest_count);
+    side_counts.pings_lost = whole<std::uint64_t>(json["pings_lost"], largest_count);
   if (const auto list = json.find("strays"); list != json.end())
-    tally.strays = {count_at(*list, 0).value_or(0),
-                    count_at(*list, 1).value_or(0),
-                    count_at(*list, 2).value_or(0),
-                    count_at(*list, 3),
-                    count_at(*list, 4),
-                    count_at(*list, 5)};
+    side_counts.strays = {count_at(*list, 0).value_or(0),
+                          count_at(*list, 1).value_or(0),
+                          count_at(*list, 2).value_or(0),
+                          count_at(*list, 3),
+                          count_at(*list, 4),
+                          count_at(*list, 5)};
   for (const Json& list : json.value("flows", Json::array()))
-    tally.flows.push_back({count_at(list, 0).value_or(0), count_at(list, 1), count_at(list, 2),
-                           count_at(list, 3),
-                           list.size() > 4 ? std::optional(real(list[4], 0)) : std::nullopt});
+    side_counts.flows.push_back({count_at(list, 0).value_or(0), count_at(list, 1),
+                                 count_at(list, 2), count_at(list, 3),
+                                 list.size() > 4 ? std::optional(real(list[4], 0)) : std::nullopt});
 }
 
 void write(Json& json, const Results& results) {
-  write_tally(json, results.tally);
-  json["series"] = results.tally.series;
-  for (const Tally& thread : results.tally.threads)
-    write_tally(json["threads"].emplace_back(), thread);
+  write_counts(json, results.side_counts);
+  json["series"] = results.side_counts.series;
+  for (const SideCounts& thread : results.side_counts.threads)
+    write_counts(json["threads"].emplace_back(), thread);
 }
 
 void read(const Json& json, Results& results) {
-  read_tally(json, results.tally);
-  results.tally.series = numbers_in(json, "series", Series::most_slots);
+  read_counts(json, results.side_counts);
+  results.side_counts.series = numbers_in(json, "series", Series::most_bins);
   const auto threads = json.find("threads");
   if (threads == json.end()) return;
   if (threads->size() > most_threads) throw bad_message("too many threads");
-  for (const Json& thread : *threads) read_tally(thread, results.tally.threads.emplace_back());
+  for (const Json& thread : *threads)
+    read_counts(thread, results.side_counts.threads.emplace_back());
 }
 
 void write(Json& json, const Abort& abort) {
@@ -358,14 +361,16 @@ void read(const Json& json, Abort& abort) {
            .is_unsupported = json.value("unsupported", false)};
 }
 
-void write(Json& json, const Sounding& sounding) {
-  json = {{"qpn", sounding.qp_number}, {"small", sounding.small}, {"large", sounding.large}};
+void write(Json& json, const PathProbeReport& probe_report) {
+  json = {{"qpn", probe_report.qp_number},
+          {"small", probe_report.small},
+          {"large", probe_report.large}};
 }
 
-void read(const Json& json, Sounding& sounding) {
-  sounding = {.qp_number = whole<std::uint32_t>(json.at("qpn"), QpAddress::largest_number),
-              .small = whole<std::uint8_t>(json.at("small")),
-              .large = whole<std::uint8_t>(json.at("large"))};
+void read(const Json& json, PathProbeReport& probe_report) {
+  probe_report = {.qp_number = whole<std::uint32_t>(json.at("qpn"), QpAddress::largest_number),
+                  .small = whole<std::uint8_t>(json.at("small")),
+                  .large = whole<std::uint8_t>(json.at("large"))};
 }
 
 void write(Json& json, const Close& close) {

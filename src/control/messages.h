@@ -7,7 +7,7 @@
 #include <variant>
 #include <vector>
 
-#include "control/dialect.h"
+#include "control/control_protocol.h"
 
 // The messages between our own ends: JSON, after a 4-byte length. See docs/protocol.md.
 namespace perftest::message {
@@ -19,7 +19,7 @@ inline constexpr std::size_t most_values = 2'000'000;
 
 struct Heartbeat {};
 struct Hello {
-  Introduction introduction;
+  PeerInfo info;
 };
 struct QpAddresses {
   std::vector<QpAddress> each;
@@ -44,7 +44,7 @@ struct Credit {
   std::vector<Credits> by_thread;
 };
 struct Results {
-  Tally tally;
+  SideCounts side_counts;
 };
 struct Close {
   std::optional<Conditions> conditions;
@@ -59,7 +59,7 @@ struct Abort {
 };
 
 using Any = std::variant<Heartbeat, Hello, QpAddresses, Connected, Ready, Time, Start, Done,
-                         Results, Close, Abort, Sounding, Credit, Probe>;
+                         Results, Close, Abort, PathProbeReport, Credit, AddressProbe>;
 
 [[nodiscard]] std::string frame(const Any& message);
 

@@ -79,7 +79,7 @@ std::string refusal_advice(const Control& control, std::string_view other_cause)
       other_cause);
 }
 
-Listener::Listener(const Control& control) {
+TcpListener::TcpListener(const Control& control) {
   const SocketAddress address = listening_address(control);
   socket_ = tcp_socket(address);
   set_option(socket_, SOL_SOCKET, SO_REUSEADDR, 1);
@@ -96,18 +96,19 @@ Listener::Listener(const Control& control) {
   }
 }
 
-std::uint16_t Listener::port() const {
+std::uint16_t TcpListener::port() const {
   SocketAddress address = SocketAddress::of_socket(socket_.get());
   return ntohs(address.is_ipv6() ? reinterpret_cast<sockaddr_in6*>(address.get())->sin6_port
                                  : reinterpret_cast<sockaddr_in*>(address.get())->sin_port);
 }
 
 // Linux passes on the new connection's own errors here, and those are no fault of the listener's.
-std::optional<Caller> Listener::accept() {
+std::optional<PendingClient> TcpListener::accept() {
   SocketAddress address;
   socklen_t length = sizeof(address.storage);
   Descriptor client(accept4(socket_.get(), address.get(), &length, SOCK_CLOEXEC));
-  if (client) return Caller{.channel = control_channel(std::move(client)), .address = address};
+  if (client)
+    return PendingClient{.channel = control_channel(std::move(client)), .address = address};
   if (errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == ENOBUFS)
     throw system_failure("cannot accept the client", errno);
   return std::nullopt;

@@ -4,20 +4,20 @@
 #include <string_view>
 
 #include "control/channel.h"
-#include "control/lobby.h"
+#include "control/listener.h"
 #include "parameters/plan.h"
 
 namespace perftest {
 
 // On every address of the family, as perftest listens, or on --bind_source_ip.
-class Listener final : public Door {
+class TcpListener final : public Listener {
  public:
-  explicit Listener(const Control& control);
+  explicit TcpListener(const Control& control);
 
   [[nodiscard]] int descriptor() const override { return socket_.get(); }
   // The one that the system chose, if it was asked for port 0.
   [[nodiscard]] std::uint16_t port() const;
-  [[nodiscard]] std::optional<Caller> accept() override;
+  [[nodiscard]] std::optional<PendingClient> accept() override;
   [[nodiscard]] std::size_t room() const override { return 128; }
 
  private:

@@ -41,9 +41,9 @@ void Framer::build_network() {
   const Network network = headers_.network;
   const Bytes packet = Bytes(blank_).subspan(headers_.network_at());
   std::size_t at = source_address_at(network);
-  for (const Party* party : {&headers_.source, &headers_.destination}) {
-    if (party->address)
-      std::copy_n(party->address->bytes.begin(), address_bytes(network), &packet[at]);
+  for (const L4Address* l4_address : {&headers_.source, &headers_.destination}) {
+    if (l4_address->address)
+      std::copy_n(l4_address->address->bytes.begin(), address_bytes(network), &packet[at]);
     at += address_bytes(network);
   }
 
@@ -85,11 +85,11 @@ void Framer::build_transport() {
   blank_sum_.add(segment);
 }
 
-void Framer::stamp(Bytes slot, std::uint32_t flow, const std::optional<Tag>& tag) {
+void Framer::write_headers(Bytes slot, std::uint32_t flow, const std::optional<Tag>& tag) {
   std::ranges::copy(headers_.destination.mac.bytes, slot.begin());
   if (const auto& vlan = headers_.vlan) {
     const unsigned priority =
-        vlan->priority == Vlan::every_priority ? ++stamped_ % 8 : vlan->priority;
+        vlan->priority == Vlan::every_priority ? ++written_ % 8 : vlan->priority;
     write16(slot, type_at + 2, priority << 13U | vlan->id);
   }
 

@@ -25,7 +25,7 @@ class Framer {
 
   void fill(Bytes slot) const { std::ranges::copy(blank_, slot.begin()); }
   // Writes only what differs between frames, in time that does not depend on their size.
-  void stamp(Bytes slot, std::uint32_t flow, const std::optional<Tag>& tag);
+  void write_headers(Bytes slot, std::uint32_t flow, const std::optional<Tag>& tag);
 
   // For a server that was not told its client's MAC.
   void address_to(const Mac& mac) { headers_.destination.mac = mac; }
@@ -39,7 +39,7 @@ class Framer {
   std::vector<std::uint8_t> blank_;  // with zeros where a stamp goes
   Checksum blank_sum_;
   std::vector<std::uint32_t> tcp_sequences_;
-  unsigned stamped_ = 0;
+  unsigned written_ = 0;
 };
 
 }  // namespace perftest

@@ -45,7 +45,7 @@ enum class Protocol : std::uint8_t { none = 0, tcp = 6, udp = 17 };
 }
 
 // One end of the flows. Flow i has `port` + i.
-struct Party {
+struct L4Address {
   Mac mac;
   std::optional<IpAddress> address;  // zeros are sent for one that is absent
   std::uint16_t port = 0;
@@ -60,8 +60,8 @@ struct Vlan {
 
 // The headers of the frames that one side sends.
 struct Headers {
-  Party source;
-  Party destination;
+  L4Address source;
+  L4Address destination;
   std::optional<Vlan> vlan;
   std::optional<std::uint16_t> ethertype;  // in place of the one that the rest implies
   Network network = Network::none;

@@ -40,7 +40,7 @@ Counters read_pause_counters(const std::string& interface) {
   for (std::size_t index = 0; index < names->len; ++index) {
     const char* text = reinterpret_cast<const char*>(names->data) + (index * ETH_GSTRING_LEN);
     const std::string name(text, strnlen(text, ETH_GSTRING_LEN));
-    if (const auto meaning = meaning_of(name); meaning && meaning->trouble == Trouble::pause)
+    if (const auto meaning = meaning_of(name); meaning && meaning->kind == CounterKind::pause)
       counters[name] = values->data[index];
   }
   return counters;

@@ -59,13 +59,14 @@ Cpus cpus_on_node(hwloc_topology_t topology, unsigned wanted, const Cpus& mask,
 }
 
 // Nothing if there is only one CPU.
-std::optional<Cpus> half_of(hwloc_topology_t topology, const Cpus& cpus, Seat seat) {
+std::optional<Cpus> half_of(hwloc_topology_t topology, const Cpus& cpus, CoreShare core_share) {
   auto cores = group_by(topology, HWLOC_OBJ_CORE, cpus);
   if (cores.size() < 2) cores = group_by(topology, HWLOC_OBJ_PU, cpus);
   if (cores.size() < 2) return std::nullopt;
   Cpus half;
   for (std::size_t core = 0; core < cores.size(); ++core)
-    if ((core < cores.size() / 2) == (seat == Seat::first_of_two)) half.merge(cores[core].second);
+    if ((core < cores.size() / 2) == (core_share == CoreShare::first_of_two))
+      half.merge(cores[core].second);
   return half;
 }
 
@@ -108,8 +109,8 @@ Cpus Topology::mask() const {
   return cpus_of(bound.get());
 }
 
-Placement Topology::place(const Cpus& inherited, std::optional<unsigned> device_node, Seat seat,
-                          const PlacementSelector& selector) const {
+Placement Topology::place(const Cpus& inherited, std::optional<unsigned> device_node,
+                          CoreShare core_share, const PlacementSelector& selector) const {
   const Cpus allowed = cpus_of(hwloc_topology_get_allowed_cpuset(topology_.get()));
   if (selector.cpus && !std::ranges::includes(allowed, *selector.cpus))
     throw Error("--pin_cores cannot be " + show_cpus(*selector.cpus),
@@ -124,7 +125,7 @@ Placement Topology::place(const Cpus& inherited, std::optional<unsigned> device_
   } else if (nodes.size() > 1 && selector.follows_device && !selector.cpus &&
              std::ranges::includes(mask, allowed)) {
     // The two ends of a device with no node of its own are at least kept on one.
-    if (!device_node && seat != Seat::alone) device_node = nodes.front().first;
+    if (!device_node && core_share != CoreShare::alone) device_node = nodes.front().first;
     for (const auto& [node, cpus] : nodes) {
       if (node != device_node) continue;
       placement = {.traffic = cpus, .numa_node = node, .binds_memory = true};
@@ -137,12 +138,12 @@ Placement Topology::place(const Cpus& inherited, std::optional<unsigned> device_
                               std::inserter(placement.housekeeping, placement.housekeeping.end()));
   if (placement.housekeeping.empty()) placement.housekeeping = mask;
 
-  if (seat != Seat::alone) {
-    const auto half = half_of(topology_.get(), placement.traffic, seat);
+  if (core_share != CoreShare::alone) {
+    const auto half = half_of(topology_.get(), placement.traffic, core_share);
     placement.shares_a_core = !half;
     if (half) {
       std::ranges::set_difference(placement.traffic, *half,
-                                  std::inserter(placement.other_seat, placement.other_seat.end()));
+                                  std::inserter(placement.other_end, placement.other_end.end()));
       placement.traffic = *half;
     }
   }

@@ -21,12 +21,12 @@ using Cpus = std::set<unsigned>;
 bool pin_thread(std::thread::native_handle_type thread, const Cpus& cpus);
 
 // Which of the chosen cores a process takes: with --loopback the two ends split them.
-enum class Seat : std::uint8_t { alone, first_of_two, second_of_two };
+enum class CoreShare : std::uint8_t { alone, first_of_two, second_of_two };
 
 struct Placement {
   Cpus traffic;
   Cpus housekeeping;
-  Cpus other_seat;                    // the other end's traffic, with --loopback
+  Cpus other_end;                     // the other end's traffic, with --loopback
   std::optional<unsigned> numa_node;  // the one that the traffic runs on, if it is only one
   bool binds_memory = false;
   bool shares_a_core = false;
@@ -49,7 +49,7 @@ class Topology {
 
   // Near the device, unless the user has narrowed the mask or has a wish.
   [[nodiscard]] Placement place(const Cpus& inherited, std::optional<unsigned> device_node,
-                                Seat seat, const PlacementSelector& selector = {}) const;
+                                CoreShare core_share, const PlacementSelector& selector = {}) const;
 
   // One CPU of each core first, and then their siblings.
   [[nodiscard]] std::vector<unsigned> in_spreading_order(const Cpus& cpus) const;

@@ -111,7 +111,7 @@ bool is_slow_with_relaxed_ordering(const std::string& device_folder) {
   return false;
 }
 
-Counters read_trouble_counters(const std::string& port_folder) {
+Counters read_error_counters(const std::string& port_folder) {
   Counters counters;
   for (const char* kind : {"/counters/", "/hw_counters/"}) {
     const std::string folder = port_folder + kind;

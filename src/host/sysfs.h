@@ -31,7 +31,7 @@ struct CpuPlace {
 [[nodiscard]] bool is_slow_with_relaxed_ordering(const std::string& device_folder);
 
 // The counters of a port that show trouble.
-[[nodiscard]] Counters read_trouble_counters(const std::string& port_folder);
+[[nodiscard]] Counters read_error_counters(const std::string& port_folder);
 
 [[nodiscard]] bool exists(const char* path);
 

@@ -10,7 +10,7 @@
 
 namespace perftest {
 
-// A receiver's window. It opens at a poll that emptied the CQ, so that no backlog is counted.
+// A receiver's span. It opens at a poll that emptied the CQ, so that no backlog is counted.
 class ArrivalMeter {
  public:
   ArrivalMeter(TickRate rate, std::optional<Timing> timing) : meter_(rate, timing) {}
@@ -40,7 +40,7 @@ class ArrivalMeter {
   // The most messages that were taken without emptying the queue.
   [[nodiscard]] std::uint64_t backlog() const { return backlog_; }
 
-  // In a timed run, silence until the sender's end is part of the window, and silence after it is
+  // In a timed run, silence until the sender's end is part of the span, and silence after it is
   // not. False if the time says nothing new.
   bool silent(Mark now, bool sender_has_ended) {
     if (!begun_ || now.time <= last_reading_) return false;
@@ -59,7 +59,7 @@ class ArrivalMeter {
   }
 
   [[nodiscard]] bool is_over(Ticks now) const { return meter_.is_over(now); }
-  [[nodiscard]] std::optional<Window> window(Ticks origin) const { return meter_.window(origin); }
+  [[nodiscard]] std::optional<MeasuredSpan> span(Ticks origin) const { return meter_.span(origin); }
 
  private:
   // Whatever is polled from now on came after the earlier reading, even if we were descheduled.

@@ -14,23 +14,23 @@ namespace perftest {
 // arrived, and gives it receive credits. A `DeliveryWatch` is the sender's part.
 class ArrivalReporter {
  public:
-  static std::optional<ArrivalReporter> of(const Bench& bench, const Round& round) {
+  static std::optional<ArrivalReporter> of(const LoopContext& context, const StreamConfig& round) {
     if (!round.reports_arrivals) return std::nullopt;
-    return ArrivalReporter(bench, round);
+    return ArrivalReporter(context, round);
   }
 
-  ArrivalReporter(const Bench& bench, const Round& round)
-      : pulse_(bench.pulse),
+  ArrivalReporter(const LoopContext& context, const StreamConfig& round)
+      : progress_(context.progress),
         window_(round.receive_window),
-        grace_(bench.clock->rate().ticks(std::chrono::milliseconds(2))) {
-    pulse_->show_allowed(window_);
-    if (window_ != endless) pulse_->needs_quick_credits = true;
+        grace_(context.clock->rate().ticks(std::chrono::milliseconds(2))) {
+    progress_->show_allowed(window_);
+    if (window_ != no_limit) progress_->needs_quick_credits = true;
   }
 
   // After a poll that found messages, and whose receives have been replaced.
   void arrived(std::uint64_t total) {
-    pulse_->show_checked(total);
-    pulse_->show_allowed(std::min(endless, total + written_off_ + window_));
+    progress_->show_checked(total);
+    progress_->show_allowed(std::min(no_limit, total + written_off_ + window_));
   }
 
   // A poll that began after `before` has emptied the queue, and `now` was read after it.
@@ -47,11 +47,11 @@ class ArrivalReporter {
     // Later messages hide missing ones, so only a count that was taken in silence is exact.
     const bool was_silent = std::exchange(arrived_then_, total) == total;
     written_off_ = was_silent ? missing : std::max(written_off_, missing);
-    announced_ = pulse_->peer_credits().produced;
+    announced_ = progress_->peer_credits().produced;
     announced_at_ = now;
   }
 
-  Pulse* pulse_;
+  Progress* progress_;
   std::uint64_t window_;
   Ticks grace_;
   Ticks announced_at_;

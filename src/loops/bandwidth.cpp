@@ -1,3 +1,5 @@
+#include "measure/bandwidth.h"
+
 #include <thread>
 
 #include "loops/closing_writes.h"
@@ -6,34 +8,33 @@
 #include "loops/sender.h"
 #include "loops/traffic.h"
 #include "loops/write_watcher.h"
-#include "measure/bandwidth_row.h"
 
 namespace perftest {
 namespace {
 
-class Stream final : public Traffic {
+class Stream final : public Loop {
  public:
-  Stream(const Bench& bench, const Round& round)
-      : bench_(bench),
+  Stream(const LoopContext& context, const StreamConfig& round)
+      : context_(context),
         size_(round.message.bytes),
         straggler_time_(round.straggler_time()),
-        repeats_(round.repeats),
+        repeats_(round.endless),
         drains_(round.drains && round.timing),
         rules_{.timed = round.timing.has_value(),
                .reliable = round.reliable,
                .bidirectional = round.bidirectional,
                .paced = round.is_paced},
-        sender_(round.role.sends ? make_sender(bench, round) : nullptr) {
-    if (round.role.receives) receiver_.emplace(bench, round);
+        sender_(round.role.sends ? make_sender(context, round) : nullptr) {
+    if (round.role.receives) receiver_.emplace(context, round);
     if (round.watches_writes && (round.bidirectional || !round.role.sends))
-      watcher_.emplace(bench, round);
-    if (round.watches_writes && round.role.sends) closing_.emplace(bench, round);
+      watcher_.emplace(context, round);
+    if (round.watches_writes && round.role.sends) closing_.emplace(context, round);
   }
 
   void lead(Ticks start) override {
     if (!std::exchange(has_begun_, true)) {
       origin_ = start;
-      while (bench_.clock->now() < start) std::this_thread::yield();
+      while (context_.clock->now() < start) std::this_thread::yield();
       if (receiver_) receiver_->expect_from(start);
       if (sender_) sender_->begin();
     }
@@ -69,19 +70,20 @@ class Stream final : public Traffic {
     }
   }
 
-  [[nodiscard]] Tally tally() const override {
-    Tally tally{.size_bytes = size_};
-    if (sender_) tally.sent = sender_->count(origin_);
-    if (receiver_) tally.received = receiver_->count(origin_);
+  [[nodiscard]] SideCounts side_counts() const override {
+    SideCounts side_counts{.size_bytes = size_};
+    if (sender_) side_counts.sent = sender_->count(origin_);
+    if (receiver_) side_counts.received = receiver_->count(origin_);
     if (watcher_) {
-      tally.changes_seen = watcher_->changes_seen();
-      tally.unreached_qps = watcher_->unreached_qps();
+      side_counts.changes_seen = watcher_->changes_seen();
+      side_counts.unreached_qps = watcher_->unreached_qps();
     }
-    return tally;
+    return side_counts;
   }
 
-  [[nodiscard]] std::optional<Row> row(const Tally& local, const Tally& remote) override {
-    return bandwidth_row(rules_, local, remote);
+  [[nodiscard]] std::optional<Measurement> row(const SideCounts& local,
+                                               const SideCounts& remote) override {
+    return measure_bandwidth(rules_, local, remote);
   }
 
  private:
@@ -89,18 +91,18 @@ class Stream final : public Traffic {
   void confirm_writes() {
     const auto nap = [&] {
       if (closing_) closing_->answer_target();
-      bench_.stop->sleep_until(steady_now() + std::chrono::milliseconds(1));
+      context_.stop->sleep_until(steady_now() + std::chrono::milliseconds(1));
     };
-    if (closing_) bench_.pulse->needs_quick_credits = true;
+    if (closing_) context_.progress->needs_quick_credits = true;
     if (watcher_) watcher_->finish(nap);
     while (closing_ && !closing_->finished()) nap();
   }
 
   [[nodiscard]] Pump<Sender, Receiver> pump(Sender* sender) {
-    return {bench_, sender, receiver_ ? &*receiver_ : nullptr};
+    return {context_, sender, receiver_ ? &*receiver_ : nullptr};
   }
 
-  Bench bench_;
+  LoopContext context_;
   std::uint32_t size_;
   Duration straggler_time_;
   bool repeats_;
@@ -116,8 +118,8 @@ class Stream final : public Traffic {
 
 }  // namespace
 
-std::unique_ptr<Traffic> bandwidth_traffic(const Bench& bench, const Round& round) {
-  return std::make_unique<Stream>(bench, round);
+std::unique_ptr<Loop> bandwidth_traffic(const LoopContext& context, const StreamConfig& round) {
+  return std::make_unique<Stream>(context, round);
 }
 
 }  // namespace perftest

@@ -16,33 +16,33 @@ namespace perftest {
 class ClosingWrites {
  public:
   // The target asks with this once it has seen enough.
-  static constexpr std::uint64_t no_more = endless;
+  static constexpr std::uint64_t no_more = no_limit;
 
   [[nodiscard]] static std::uint32_t bytes_for(const Message& message) {
     return std::min(message.bytes, PoisonedPlaces::most_bytes);
   }
 
-  ClosingWrites(const Bench& bench, const Round& round)
-      : bench_(bench), bytes_(bytes_for(round.message)) {}
+  ClosingWrites(const LoopContext& context, const StreamConfig& round)
+      : context_(context), bytes_(bytes_for(round.message)) {}
 
   [[nodiscard]] bool finished() const {
-    return bench_.pulse->peer_credits().closing_asked == no_more;
+    return context_.progress->peer_credits().closing_asked == no_more;
   }
 
   void answer_target() {
-    const std::uint64_t asked = bench_.pulse->peer_credits().closing_asked;
+    const std::uint64_t asked = context_.progress->peer_credits().closing_asked;
     if (asked == answered_ || asked == no_more) return;
-    bench_.stop->throw_if_raised();
-    for (const QpContext& lane : bench_.lanes->qps) post(lane);
-    for (std::size_t completed = 0; completed < bench_.lanes->qps.size();) {
-      bench_.stop->throw_if_raised();
-      for (const ibv_wc& completion : poll(bench_.lanes->send_cq, completions_)) {
+    context_.stop->throw_if_raised();
+    for (const QpContext& lane : context_.lanes->qps) post(lane);
+    for (std::size_t completed = 0; completed < context_.lanes->qps.size();) {
+      context_.stop->throw_if_raised();
+      for (const ibv_wc& completion : poll(context_.lanes->send_cq, completions_)) {
         check_status(completion);
         ++completed;
       }
     }
     answered_ = asked;
-    bench_.pulse->show_closing_sent(asked);
+    context_.progress->show_closing_sent(asked);
   }
 
  private:
@@ -53,7 +53,7 @@ class ClosingWrites {
                         .rkey = lane.rkey});
   }
 
-  Bench bench_;
+  LoopContext context_;
   std::uint32_t bytes_;
   std::uint64_t answered_ = 0;
   std::array<ibv_wc, Queues::poll_batch> completions_{};

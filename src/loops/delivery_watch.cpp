@@ -9,36 +9,36 @@
 
 namespace perftest {
 
-std::optional<DeliveryWatch> DeliveryWatch::of(const Bench& bench, const Round& round,
-                                               Ticks start) {
-  if (!round.reports_arrivals || bench.pulse->peer_credits().allowed == 0) return std::nullopt;
-  return DeliveryWatch(bench, round, start);
+std::optional<DeliveryWatch> DeliveryWatch::of(const LoopContext& context,
+                                               const StreamConfig& round, Ticks start) {
+  if (!round.reports_arrivals || context.progress->peer_credits().allowed == 0) return std::nullopt;
+  return DeliveryWatch(context, round, start);
 }
 
-DeliveryWatch::DeliveryWatch(const Bench& bench, const Round& round, Ticks start)
-    : pulse_(bench.pulse),
-      rate_(bench.clock->rate()),
+DeliveryWatch::DeliveryWatch(const LoopContext& context, const StreamConfig& round, Ticks start)
+    : progress_(context.progress),
+      rate_(context.clock->rate()),
       timeout_(round.timeout),
       list_length_(round.list.length),
       // A list that is longer than the receive queue could never leave within the credits.
-      has_credits_(pulse_->peer_credits().allowed < endless &&
-                   pulse_->peer_credits().allowed >= list_length_),
+      has_credits_(progress_->peer_credits().allowed < no_limit &&
+                   progress_->peer_credits().allowed >= list_length_),
       // A deeper queue lasts for the credits' round trip at any rate that one thread can post.
-      is_shallow_(pulse_->peer_credits().allowed < 4096),
+      is_shallow_(progress_->peer_credits().allowed < 4096),
       running_(rate_),
       start_(start),
       observed_at_(start),
       silent_since_(running_.at(start)) {
-  if (has_credits_) pulse_->needs_quick_credits = true;
+  if (has_credits_) progress_->needs_quick_credits = true;
 }
 
 void DeliveryWatch::observe(Ticks now, std::uint64_t posted, std::uint64_t departed) {
-  const Credits peer = pulse_->peer_credits();
+  const Credits peer = progress_->peer_credits();
   const bool is_held = posted + list_length_ > allowed();
   if (std::exchange(was_held_, is_held) && now > observed_at_)
     held_for_ = held_for_ + (now - observed_at_);
   observed_at_ = std::max(observed_at_, now);
-  pulse_->show_produced(departed);
+  progress_->show_produced(departed);
 
   const Ticks running = running_.at(now);
   if (peer.checked != last_.arrived) {

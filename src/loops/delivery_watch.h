@@ -13,13 +13,14 @@ namespace perftest {
 class DeliveryWatch {
  public:
   // Nothing if the receiver gives no reports. `start` is the time of the first post.
-  static std::optional<DeliveryWatch> of(const Bench& bench, const Round& round, Ticks start);
-  DeliveryWatch(const Bench& bench, const Round& round, Ticks start);
+  static std::optional<DeliveryWatch> of(const LoopContext& context, const StreamConfig& round,
+                                         Ticks start);
+  DeliveryWatch(const LoopContext& context, const StreamConfig& round, Ticks start);
 
   [[nodiscard]] bool has_credits() const { return has_credits_; }
   // The count up to which messages may be posted.
   [[nodiscard]] std::uint64_t allowed() const {
-    return has_credits_ ? pulse_->peer_credits().allowed : endless;
+    return has_credits_ ? progress_->peer_credits().allowed : no_limit;
   }
   // `departed` of the `posted` have left. It throws once none has arrived for the timeout.
   void observe(Ticks now, std::uint64_t posted, std::uint64_t departed);
@@ -27,7 +28,7 @@ class DeliveryWatch {
   void add_to(Count& sent) const;
 
  private:
-  Pulse* pulse_;
+  Progress* progress_;
   TickRate rate_;
   Duration timeout_;
   std::uint32_t list_length_;

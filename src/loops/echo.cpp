@@ -8,16 +8,16 @@ namespace perftest {
 namespace {
 
 // The responder of a latency test with a ring. It sends each request back from where it landed.
-class Echo final : public Traffic {
+class Echo final : public Loop {
  public:
-  Echo(const Bench& bench, const Round& round)
-      : bench_(bench),
+  Echo(const LoopContext& context, const StreamConfig& round)
+      : context_(context),
         round_(round),
-        lane_(bench.lanes->qps.front()),
+        lane_(context.lanes->qps.front()),
         poster_(lane_, round.message, 1),
         marks_(round) {
-    if (bench.slot_receives != nullptr)
-      bench.slot_receives->prime(round.ring, endless);
+    if (context.slot_receives != nullptr)
+      context.slot_receives->prime(round.ring, no_limit);
     else
       marks_.clear(lane_.recv_buf);
   }
@@ -25,16 +25,16 @@ class Echo final : public Traffic {
   void lead(Ticks /*start*/) override {}
 
   void follow() override {
-    Pump<Echo, Echo>(bench_, nullptr, this).run_until([&] {
-      return bench_.pulse->peer_sent() && in_flight_ == 0;
+    Pump<Echo, Echo>(context_, nullptr, this).run_until([&] {
+      return context_.progress->peer_sent() && in_flight_ == 0;
     });
   }
 
   bool step() {
-    const std::span<const ibv_wc> done = poll(bench_.lanes->send_cq, completions_);
+    const std::span<const ibv_wc> done = poll(context_.lanes->send_cq, completions_);
     for (const ibv_wc& completion : done) {
       check_status(completion);
-      if (bench_.slot_receives != nullptr) bench_.slot_receives->replace(completion);
+      if (context_.slot_receives != nullptr) context_.slot_receives->replace(completion);
       --in_flight_;
     }
     return (in_flight_ < round_.send_depth && answer()) || !done.empty();
@@ -42,24 +42,25 @@ class Echo final : public Traffic {
 
   static void idle(Ticks /*now*/) {}
 
-  [[nodiscard]] Tally tally() const override {
+  [[nodiscard]] SideCounts side_counts() const override {
     return {.size_bytes = round_.message.bytes, .received = Count{.total = echoed_}};
   }
 
-  [[nodiscard]] std::optional<Row> row(const Tally& local, const Tally& remote) override {
-    return Row{.size_bytes = local.size_bytes,
-               .messages = echoed_ - std::min(echoed_, round_.added_warm_up),
-               .lost = remote.pings_lost,
-               .partial = local.partial || remote.partial};
+  [[nodiscard]] std::optional<Measurement> row(const SideCounts& local,
+                                               const SideCounts& remote) override {
+    return Measurement{.size_bytes = local.size_bytes,
+                       .messages = echoed_ - std::min(echoed_, round_.added_warm_up),
+                       .lost = remote.pings_lost,
+                       .partial = local.partial || remote.partial};
   }
 
  private:
   bool answer() {
     Transfer echo{.bytes = round_.message.bytes};
     std::uint64_t number = echoed_;
-    if (SlotReceives* receives = bench_.slot_receives) {
+    if (SlotReceives* receives = context_.slot_receives) {
       ibv_wc arrival{};
-      if (!poll_one(bench_.lanes->recv_cq, arrival)) return false;
+      if (!poll_one(context_.lanes->recv_cq, arrival)) return false;
       // The receive is replaced under the same label, once the echo has left it.
       echo = {.label = arrival.wr_id,
               .local = receives->payload_of(arrival),
@@ -75,14 +76,14 @@ class Echo final : public Traffic {
       echo.remote = lane_.remote + round_.ring.offset_of(number);
     }
     poster_.add(echo);
-    poster_.ring();
+    poster_.commit();
     ++in_flight_;
-    bench_.pulse->show_received(++echoed_);
+    context_.progress->show_received(++echoed_);
     return true;
   }
 
-  Bench bench_;
-  Round round_;
+  LoopContext context_;
+  StreamConfig round_;
   QpContext lane_;
   SlotPoster poster_;
   RingMarks marks_;
@@ -93,8 +94,8 @@ class Echo final : public Traffic {
 
 }  // namespace
 
-std::unique_ptr<Traffic> echo_traffic(const Bench& bench, const Round& round) {
-  return std::make_unique<Echo>(bench, round);
+std::unique_ptr<Loop> echo_traffic(const LoopContext& context, const StreamConfig& round) {
+  return std::make_unique<Echo>(context, round);
 }
 
 }  // namespace perftest

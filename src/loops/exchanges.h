@@ -18,12 +18,12 @@ namespace perftest {
 
 // A read or an atomic operation: its completion is the answer.
 template <class Poster>
-class Fetch {
+class ReadOrAtomic {
  public:
   static constexpr bool can_lose = false;
 
-  Fetch(const Bench& bench, const Round& round)
-      : poster_(bench.lanes->qps.front(), round.message), completions_(bench.lanes->send_cq) {}
+  ReadOrAtomic(const LoopContext& context, const StreamConfig& round)
+      : poster_(context.lanes->qps.front(), round.message), completions_(context.lanes->send_cq) {}
 
   void send() { poster_.post(0); }
   [[nodiscard]] bool sent() const { return true; }
@@ -40,7 +40,7 @@ class Fetch {
 // What the two ping-pongs share: one signalled message at a time, numbered in one byte. The leader
 // counts, and the responder echoes.
 template <class Poster>
-class Volley {
+class PingPong {
  public:
   static constexpr bool can_lose = true;
 
@@ -59,11 +59,12 @@ class Volley {
   [[nodiscard]] bool in_sequence() const { return in_sequence_; }
 
  protected:
-  Volley(const Bench& bench, const Round& round, std::uint32_t sent_at, std::uint32_t lands_at)
-      : poster_(bench.lanes->qps.front(), round.message),
-        completions_(bench.lanes->send_cq),
-        outgoing_(pointer_to<std::uint8_t>(bench.lanes->qps.front().send_buf + sent_at)),
-        incoming_(pointer_to<std::uint8_t>(bench.lanes->qps.front().recv_buf + lands_at)),
+  PingPong(const LoopContext& context, const StreamConfig& round, std::uint32_t sent_at,
+           std::uint32_t lands_at)
+      : poster_(context.lanes->qps.front(), round.message),
+        completions_(context.lanes->send_cq),
+        outgoing_(pointer_to<std::uint8_t>(context.lanes->qps.front().send_buf + sent_at)),
+        incoming_(pointer_to<std::uint8_t>(context.lanes->qps.front().recv_buf + lands_at)),
         leads_(round.role.leads) {
     // An earlier round of this size left its last number. perftest may have sent its first already.
     if (round.role.peer == PeerKind::perftest_ng && !round.has_gpu) *incoming_ = 0;
@@ -112,10 +113,10 @@ class Volley {
 
 // Each side watches the last byte of its buffer, as in perftest.
 template <class Poster>
-class WritePingPong : public Volley<Poster> {
+class WritePingPong : public PingPong<Poster> {
  public:
-  WritePingPong(const Bench& bench, const Round& round)
-      : Volley<Poster>(bench, round, round.message.bytes - 1, round.message.bytes - 1) {}
+  WritePingPong(const LoopContext& context, const StreamConfig& round)
+      : PingPong<Poster>(context, round, round.message.bytes - 1, round.message.bytes - 1) {}
 
   void send() { this->post(); }
   [[nodiscard]] bool answered() { return this->sent() && this->accept(); }
@@ -123,16 +124,16 @@ class WritePingPong : public Volley<Poster> {
 
 // The payload is read only where a message can be lost and the peer numbers its own.
 template <class Poster>
-class SendPingPong : public Volley<Poster> {
+class SendPingPong : public PingPong<Poster> {
  public:
-  SendPingPong(const Bench& bench, const Round& round)
-      : Volley<Poster>(bench, round, 0, bench.receives->payload_offset()),
-        receives_(bench.receives),
-        arrivals_(bench.lanes->recv_cq),
+  SendPingPong(const LoopContext& context, const StreamConfig& round)
+      : PingPong<Poster>(context, round, 0, context.receives->payload_offset()),
+        receives_(context.receives),
+        arrivals_(context.lanes->recv_cq),
         numbered_(!round.reliable && round.role.peer == PeerKind::perftest_ng && !round.has_gpu) {
     if (!numbered_) this->send_no_numbers();
     receives_->prime(round.message.bytes, {},
-                     round.timing ? endless : round.iterations + round.added_warm_up);
+                     round.timing ? no_limit : round.iterations + round.added_warm_up);
   }
   SendPingPong(const SendPingPong&) = delete;
   SendPingPong& operator=(const SendPingPong&) = delete;

@@ -12,7 +12,7 @@ namespace perftest {
 
 // A message goes from its slot to the same slot of the peer. Atomics all act on the first word,
 // which so counts them: each returns its own number.
-[[nodiscard]] inline Transfer transfer_for(const QpContext& lane, const Round& round,
+[[nodiscard]] inline Transfer transfer_for(const QpContext& lane, const StreamConfig& round,
                                            std::uint64_t number) {
   const Operation operation = round.message.operation;
   const std::uint64_t offset = round.ring.offset_of(number);
@@ -25,7 +25,7 @@ namespace perftest {
 }
 
 // What a read or an atomic has brought.
-inline void check_fetched(const QpContext& lane, const Round& round, MessageName name,
+inline void check_fetched(const QpContext& lane, const StreamConfig& round, MessageName name,
                           const Pattern& pattern) {
   const std::byte* const slot =
       read_from(lane, lane.send_buf + round.ring.offset_of(name.sequence), round.message.bytes);

@@ -18,19 +18,19 @@ void arm(ibv_cq* cq) {
 }  // namespace
 
 // Two spinners on one core would otherwise take a scheduler's tick for each hop.
-Idle::Idle(const QpSet& lanes, const Clock& clock, const Stop& stop, const Pulse& pulse,
-           bool yields)
+WaitPolicy::WaitPolicy(const QpSet& lanes, const Clock& clock, const Stop& stop,
+                       const Progress& progress, bool yields)
     : lanes_(&lanes),
       clock_(&clock),
       stop_(&stop),
-      pulse_(&pulse),
+      progress_(&progress),
       yield_after_(yields ? clock.rate().ticks(std::chrono::microseconds(50)) : Ticks::never()) {
   if (lanes.events == nullptr) return;
   arm(lanes.send_cq);
   if (lanes.recv_cq != nullptr) arm(lanes.recv_cq);
 }
 
-Ticks Idle::rest(Ticks since) const {
+Ticks WaitPolicy::rest(Ticks since) const {
   if (lanes_->events != nullptr) {
     sleep();
     return clock_->now();
@@ -42,8 +42,8 @@ Ticks Idle::rest(Ticks since) const {
 
 // Each CQ is armed before it is polled, so nothing that arrives after the poll is slept through.
 // The nap ends so that the loop can look at its deadlines and its credits, which raise no event.
-void Idle::sleep() const {
-  const std::chrono::microseconds nap(pulse_->needs_quick_credits ? 250 : 20'000);
+void WaitPolicy::sleep() const {
+  const std::chrono::microseconds nap(progress_->needs_quick_credits ? 250 : 20'000);
   std::array watched{pollfd{.fd = lanes_->events->fd, .events = POLLIN},
                      pollfd{.fd = stop_->descriptor(), .events = POLLIN}};
   await_any(watched, steady_now() + nap);

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "base/pulse.h"
+#include "base/progress.h"
 #include "base/stop.h"
 #include "measure/clock.h"
 #include "resources/qp_set.h"
@@ -10,10 +10,11 @@
 namespace perftest {
 
 // What a loop does when it has polled `polls()` times and found nothing.
-class Idle {
+class WaitPolicy {
  public:
   // With a completion channel in `QPs` it sleeps, whatever `yields` says.
-  Idle(const QpSet& lanes, const Clock& clock, const Stop& stop, const Pulse& pulse, bool yields);
+  WaitPolicy(const QpSet& lanes, const Clock& clock, const Stop& stop, const Progress& progress,
+             bool yields);
 
   [[nodiscard]] std::uint32_t polls() const { return lanes_->events != nullptr ? 1 : 1024; }
 
@@ -26,7 +27,7 @@ class Idle {
   const QpSet* lanes_;
   const Clock* clock_;
   const Stop* stop_;
-  const Pulse* pulse_;
+  const Progress* progress_;
   Ticks yield_after_;
 };
 

@@ -6,21 +6,22 @@ namespace perftest {
 namespace {
 
 template <class Poster>
-using ExchangeFor = std::conditional_t<Poster::operation == Operation::send, SendPingPong<Poster>,
-                                       std::conditional_t<Poster::operation == Operation::write,
-                                                          WritePingPong<Poster>, Fetch<Poster>>>;
+using ExchangeFor =
+    std::conditional_t<Poster::operation == Operation::send, SendPingPong<Poster>,
+                       std::conditional_t<Poster::operation == Operation::write,
+                                          WritePingPong<Poster>, ReadOrAtomic<Poster>>>;
 
 }  // namespace
 
-std::unique_ptr<Traffic> latency_traffic(const Bench& bench, const Round& round) {
+std::unique_ptr<Loop> latency_traffic(const LoopContext& context, const StreamConfig& round) {
   return with_poster(
-      round.message, [&]<class Poster>(std::type_identity<Poster>) -> std::unique_ptr<Traffic> {
+      round.message, [&]<class Poster>(std::type_identity<Poster>) -> std::unique_ptr<Loop> {
         if constexpr (Poster::operation == Operation::write && Poster::takes_immediate)
           if (round.message.immediate)
-            return std::make_unique<LatencyLoop<SendPingPong<Poster>>>(bench, round, *bench.clock,
-                                                                       *bench.idle);
-        return std::make_unique<LatencyLoop<ExchangeFor<Poster>>>(bench, round, *bench.clock,
-                                                                  *bench.idle);
+            return std::make_unique<LatencyLoop<SendPingPong<Poster>>>(
+                context, round, *context.clock, *context.idle);
+        return std::make_unique<LatencyLoop<ExchangeFor<Poster>>>(context, round, *context.clock,
+                                                                  *context.idle);
       });
 }
 

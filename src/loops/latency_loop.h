@@ -14,17 +14,18 @@ namespace perftest {
 // Times round trips, one after another. A sample is the gap between two readings of the clock,
 // each taken just before a post. The clock and the idling are parameters so that tests can script
 // them; `exchanges.h` describes an Exchange.
-template <class Exchange, class ClockType = Clock, class IdleType = Idle>
-class LatencyLoop final : public Traffic {
+template <class Exchange, class ClockType = Clock, class IdleType = WaitPolicy>
+class LatencyLoop final : public Loop {
  public:
-  LatencyLoop(const Bench& bench, const Round& round, const ClockType& clock, const IdleType& idle)
-      : exchange_(bench, round),
+  LatencyLoop(const LoopContext& context, const StreamConfig& round, const ClockType& clock,
+              const IdleType& idle)
+      : exchange_(context, round),
         clock_(clock),
         idle_(&idle),
-        stop_(bench.stop),
-        pulse_(bench.pulse),
-        series_(bench.series),
-        live_(bench.live),
+        stop_(context.stop),
+        progress_(context.progress),
+        series_(context.series),
+        live_(context.live),
         round_(round) {
     if (!round.keeps_samples) return;
     kept_.resize(round.iterations);
@@ -43,16 +44,17 @@ class LatencyLoop final : public Traffic {
     run();
   }
 
-  [[nodiscard]] Tally tally() const override {
-    Tally tally{.size_bytes = round_.message.bytes, .sent = Count{.total = messages()}};
-    if (round_.role.leads) tally.pings_lost = lost_;
+  [[nodiscard]] SideCounts side_counts() const override {
+    SideCounts side_counts{.size_bytes = round_.message.bytes, .sent = Count{.total = messages()}};
+    if (round_.role.leads) side_counts.pings_lost = lost_;
     if (messages() == after_losses_ && is_outage(messages() - lost_, messages() - lost_in_a_row_,
                                                  lost_in_a_row_, fewest_pings_for_outage))
-      tally.stopped_at = clock_.rate().seconds(losing_since_ - began_at_);
-    return tally;
+      side_counts.stopped_at = clock_.rate().seconds(losing_since_ - began_at_);
+    return side_counts;
   }
 
-  [[nodiscard]] std::optional<Row> row(const Tally& local, const Tally& remote) override;
+  [[nodiscard]] std::optional<Measurement> row(const SideCounts& local,
+                                               const SideCounts& remote) override;
 
   [[nodiscard]] Exchange& exchange() { return exchange_; }
   [[nodiscard]] const Exchange& exchange() const { return exchange_; }
@@ -64,7 +66,7 @@ class LatencyLoop final : public Traffic {
 
   // A stretch of the run. It ends after so many round trips, or with the first to end after a time.
   struct Phase {
-    std::uint64_t round_trips = endless;
+    std::uint64_t round_trips = no_limit;
     Ticks until = Ticks::never();
     bool measured = false;
     bool last = false;
@@ -95,7 +97,7 @@ class LatencyLoop final : public Traffic {
   // The responder's last answer closes no sample, since nothing comes after it.
   void run_counted() {
     const std::uint64_t total =
-        is_open_ended() ? endless
+        is_open_ended() ? no_limit
                         : round_.added_warm_up + round_.iterations - (round_.role.leads ? 0 : 1);
     const std::uint64_t warm_up = round_.added_warm_up + round_.left_out;
     if (run_phase({.round_trips = warm_up}))
@@ -124,12 +126,12 @@ class LatencyLoop final : public Traffic {
   // A message is in flight when it begins. True if one is when it ends, and the run goes on.
   bool run_phase(const Phase& phase) {
     if (phase.round_trips == 0) return true;
-    pulse_->begin_phase(phase.round_trips);
+    progress_->begin_phase(phase.round_trips);
     if (round_.gap != Duration::zero()) return time_with_gaps(phase);
     const bool keeps_samples = live_ != nullptr || (phase.measured && !kept_.empty());
     // The series is kept between stretches of the hot loop, which so pays nothing for it.
     for (std::uint64_t left = phase.round_trips;; series_->observe(sent_at_, messages() - lost_)) {
-      const Ticks until = std::min(phase.until, series_->next_slot_at());
+      const Ticks until = std::min(phase.until, series_->next_bin_at());
       const auto goes_on = keeps_samples ? time_round_trips<true>(phase, until, left)
                                          : time_round_trips<false>(phase, until, left);
       if (goes_on) return *goes_on;
@@ -206,7 +208,7 @@ class LatencyLoop final : public Traffic {
       if (&gaps == &measured_) waited_in_vain_ = waited_in_vain_ + gap;
       return;
     }
-    pulse_->show_left(left);
+    progress_->show_left(left);
     if (!exchange_.in_sequence()) [[unlikely]] {
       ++unsampled_;
       return;
@@ -233,7 +235,7 @@ class LatencyLoop final : public Traffic {
   {
     std::optional<RunningTime> running;
     for (Ticks now = sent_at_;; now = idle_->rest(sent_at_)) {
-      const bool leader_has_ended = !round_.role.leads && pulse_->peer_sent();
+      const bool leader_has_ended = !round_.role.leads && progress_->peer_sent();
       for (std::uint32_t polls = idle_->polls(); polls != 0; --polls)
         if (exchange_.answered()) return Wait::answered;
       if (stop_->raised()) return Wait::over;
@@ -287,10 +289,10 @@ class LatencyLoop final : public Traffic {
   ClockType clock_;
   const IdleType* idle_;
   const Stop* stop_;
-  Pulse* pulse_;
+  Progress* progress_;
   Series* series_;
   LiveHistogram* live_;
-  Round round_;
+  StreamConfig round_;
 
   Ticks sent_at_;
   Ticks began_at_;
@@ -309,12 +311,12 @@ class LatencyLoop final : public Traffic {
 };
 
 template <class Exchange, class ClockType, class IdleType>
-std::optional<Row> LatencyLoop<Exchange, ClockType, IdleType>::row(const Tally& local,
-                                                                   const Tally& remote) {
-  Row row{.size_bytes = local.size_bytes,
-          .messages = messages() - std::min(messages(), round_.added_warm_up),
-          .lost = local.pings_lost ? local.pings_lost : remote.pings_lost,
-          .partial = local.partial || remote.partial};
+std::optional<Measurement> LatencyLoop<Exchange, ClockType, IdleType>::row(
+    const SideCounts& local, const SideCounts& remote) {
+  Measurement row{.size_bytes = local.size_bytes,
+                  .messages = messages() - std::min(messages(), round_.added_warm_up),
+                  .lost = local.pings_lost ? local.pings_lost : remote.pings_lost,
+                  .partial = local.partial || remote.partial};
   if (round_.reliable) row.lost = 0;
   // perftest sends each ping only when it has the last one's answer.
   if (!row.lost && faces_perftest() && !round_.timing && row.messages < round_.iterations &&
@@ -337,7 +339,7 @@ std::optional<Row> LatencyLoop<Exchange, ClockType, IdleType>::row(const Tally& 
   row.latency = {
       .kind = Exchange::can_lose ? LatencyKind::half_round_trip : LatencyKind::round_trip,
       .rate = clock_.rate(),
-      .gaps = measured_.distribution(),
+      .samples = measured_.distribution(),
       .kept = std::move(kept_),
       .left_out = unmeasured_.count()};
   return row;

@@ -5,7 +5,7 @@
 #include <array>
 #include <cstdint>
 
-#include "resources/layout.h"
+#include "resources/address_pattern.h"
 
 namespace perftest {
 
@@ -20,7 +20,7 @@ struct Message {
   bool immediate = false;
   bool names_destination = false;  // XRC, DC and SRD
   std::uint32_t num_sge = 1;
-  Layout walk;  // with --buffer-size
+  AddressPattern walk;  // with --buffer-size
   bool walks_at_random = false;
 };
 
@@ -28,7 +28,7 @@ struct Message {
 struct ListShape {
   std::uint32_t length = 1;
   std::uint32_t signal_every = 1;
-  Layout layout;
+  AddressPattern layout;
 };
 
 [[nodiscard]] inline ibv_wr_opcode opcode_of(Operation operation, bool immediate) {

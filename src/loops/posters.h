@@ -8,7 +8,7 @@
 #include "base/mapping.h"
 #include "loops/faults.h"
 #include "loops/walking_poster.h"
-#include "resources/layout.h"
+#include "resources/address_pattern.h"
 #include "resources/qp_set.h"
 
 // The two posting APIs, as policies of one shape. Each builds what it can once, and then touches

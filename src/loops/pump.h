@@ -12,11 +12,11 @@ namespace perftest {
 template <class Sending, class Receiving>
 class Pump {
  public:
-  Pump(const Bench& bench, Sending* sender, Receiving* receiver)
-      : bench_(&bench), sender_(sender), receiver_(receiver) {}
+  Pump(const LoopContext& context, Sending* sender, Receiving* receiver)
+      : context_(&context), sender_(sender), receiver_(receiver) {}
 
   void run_until(const auto& finished) const {
-    while (!finished() && !bench_->stop->raised())
+    while (!finished() && !context_->stop->raised())
       if (!step()) wait(finished);
   }
 
@@ -30,20 +30,20 @@ class Pump {
   // Until something completes. Each time is read before the polls that find nothing after it.
   void wait(const auto& finished) const {
     std::optional<Ticks> since;
-    for (std::optional<Ticks> now; !finished() && !bench_->stop->raised();) {
-      const std::uint32_t most = bench_->idle->polls();
+    for (std::optional<Ticks> now; !finished() && !context_->stop->raised();) {
+      const std::uint32_t most = context_->idle->polls();
       std::uint32_t polls = 0;
       while (polls < most && !step()) ++polls;
-      bench_->pulse->count_empty_polls(polls + 1);
+      context_->progress->count_empty_polls(polls + 1);
       if (polls < most) return;
       if (now && sender_ != nullptr) sender_->idle(*now);
       if (now && receiver_ != nullptr) receiver_->idle(*now);
-      if (!since) since = bench_->clock->now();
-      now = bench_->idle->rest(*since);
+      if (!since) since = context_->clock->now();
+      now = context_->idle->rest(*since);
     }
   }
 
-  const Bench* bench_;
+  const LoopContext* context_;
   Sending* sender_;
   Receiving* receiver_;
 };

@@ -8,21 +8,21 @@
 
 namespace perftest {
 
-Receiver::Receiver(const Bench& bench, const Round& round)
-    : bench_(bench),
+Receiver::Receiver(const LoopContext& context, const StreamConfig& round)
+    : context_(context),
       round_(round),
-      meter_(bench.clock->rate(), round.timing),
-      expected_(round.timing ? endless : round.iterations * bench.lanes->qps.size()),
-      running_(bench.clock->rate()),
-      reporter_(ArrivalReporter::of(bench, round)),
+      meter_(context.clock->rate(), round.timing),
+      expected_(round.timing ? no_limit : round.iterations * context.lanes->qps.size()),
+      running_(context.clock->rate()),
+      reporter_(ArrivalReporter::of(context, round)),
       // perftest sends no word when its time is up.
-      ends_by_own_clock_(round.role.peer != PeerKind::perftest_ng || round.repeats),
+      ends_by_own_clock_(round.role.peer != PeerKind::perftest_ng || round.endless),
       completions_(round.poll_batch) {
-  if (round.credit_depth > 0) credits_.emplace(*bench.lanes, round.credit_depth);
+  if (round.credit_depth > 0) credits_.emplace(*context.lanes, round.credit_depth);
   if (round.per_port)
-    meter_.tell_ports_apart([receives = bench.receives] { return receives->second_half(); });
-  bench.receives->prime(round.message.bytes, round.list.layout,
-                        round.timing ? endless : round.iterations);
+    meter_.tell_ports_apart([receives = context.receives] { return receives->second_half(); });
+  context.receives->prime(round.message.bytes, round.list.layout,
+                          round.timing ? no_limit : round.iterations);
 }
 
 // A path that is dead at first is then part of the window. When perftest starts is not known.
@@ -31,18 +31,18 @@ void Receiver::expect_from(Ticks start) {
 }
 
 bool Receiver::step() {
-  const std::span<const ibv_wc> arrivals = poll(bench_.lanes->recv_cq, completions_);
+  const std::span<const ibv_wc> arrivals = poll(context_.lanes->recv_cq, completions_);
   if (arrivals.empty()) {
     meter_.found_nothing(arrived_);
     return false;
   }
 
-  const Ticks now = bench_.clock->now();
+  const Ticks now = context_.clock->now();
 
   for (const ibv_wc& arrival : arrivals) {
     check_status(arrival);
-    if (bench_.receives->belongs_to_round(arrival)) ++arrived_;
-    bench_.receives->replace(arrival);
+    if (context_.receives->belongs_to_round(arrival)) ++arrived_;
+    context_.receives->replace(arrival);
     if (credits_) [[unlikely]]
       credits_->count(arrival.wr_id);
   }
@@ -52,18 +52,18 @@ bool Receiver::step() {
     const Ticks before = std::exchange(last_reading_, now);
     emptied ? reporter_->emptied(before, now, arrived_) : reporter_->arrived(arrived_);
   }
-  bench_.pulse->show_received(arrived_);
-  if (!round_.role.sends) bench_.series->observe(now, arrived_);
+  context_.progress->show_received(arrived_);
+  if (!round_.role.sends) context_.series->observe(now, arrived_);
   quiet_since_.reset();
   finished_ = arrived_ >= expected_ || (ends_by_own_clock_ && meter_.is_over(now));
   return true;
 }
 
 void Receiver::idle(Ticks now) {
-  if (reporter_) reporter_->emptied(now, bench_.clock->now(), arrived_);
+  if (reporter_) reporter_->emptied(now, context_.clock->now(), arrived_);
   if (finished_) return;
-  const auto peer_sent = bench_.pulse->peer_sent();
-  if (!round_.role.sends && arrived_ > 0 && !peer_sent) bench_.series->observe(now, arrived_);
+  const auto peer_sent = context_.progress->peer_sent();
+  if (!round_.role.sends && arrived_ > 0 && !peer_sent) context_.series->observe(now, arrived_);
   if (round_.timing && meter_.silent({.time = now, .messages = arrived_}, peer_sent.has_value()))
     finished_ = ends_by_own_clock_ && meter_.is_over(now);
   if (peer_sent) judge_silence(now, *peer_sent);
@@ -77,7 +77,7 @@ void Receiver::judge_silence(Ticks now, std::uint64_t peer_sent) {
   }
   const Ticks running = running_.at(now);
   if (!quiet_since_) quiet_since_ = running;
-  if (running < *quiet_since_ + bench_.clock->rate().ticks(round_.straggler_time())) return;
+  if (running < *quiet_since_ + context_.clock->rate().ticks(round_.straggler_time())) return;
   if (round_.reliable)
     throw Error(fmt::format("the peer ended after {} of {} messages", arrived_, expected_), {},
                 "give the same --iters (-n) and --qp (-q) on both sides");
@@ -90,7 +90,7 @@ void Receiver::next_period() {
 }
 
 Count Receiver::count(Ticks origin) const {
-  return {.total = arrived_, .window = meter_.window(origin), .backlog = meter_.backlog()};
+  return {.total = arrived_, .span = meter_.span(origin), .backlog = meter_.backlog()};
 }
 
 }  // namespace perftest

@@ -15,7 +15,7 @@ namespace perftest {
 // The receiving half of a stream: it counts arrivals and replaces their receives.
 class Receiver {
  public:
-  Receiver(const Bench& bench, const Round& round);
+  Receiver(const LoopContext& context, const StreamConfig& round);
 
   // The moment that the two sides agreed to start at.
   void expect_from(Ticks start);
@@ -36,8 +36,8 @@ class Receiver {
  private:
   void judge_silence(Ticks now, std::uint64_t peer_sent);
 
-  Bench bench_;
-  Round round_;
+  LoopContext context_;
+  StreamConfig round_;
   ArrivalMeter meter_;
   std::uint64_t expected_;
   std::uint64_t arrived_ = 0;

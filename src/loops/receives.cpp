@@ -28,7 +28,7 @@ Receives::Receives(const QpSet& lanes, const Plan& plan)
   }
 }
 
-void Receives::prime(std::uint32_t size, Layout layout, std::uint64_t each) {
+void Receives::prime(std::uint32_t size, AddressPattern layout, std::uint64_t each) {
   size_ = size;
   layout_ = layout;
   accepted_byte_len_ = UINT32_MAX;

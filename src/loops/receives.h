@@ -5,7 +5,7 @@
 
 #include "loops/faults.h"
 #include "loops/message_length.h"
-#include "resources/layout.h"
+#include "resources/address_pattern.h"
 #include "resources/qp_set.h"
 
 namespace perftest {
@@ -17,7 +17,7 @@ class Receives {
   Receives(const QpSet& lanes, const Plan& plan);
 
   // Fills the queues for a round that brings at most `each` messages to each QP.
-  void prime(std::uint32_t size, Layout layout, std::uint64_t each);
+  void prime(std::uint32_t size, AddressPattern layout, std::uint64_t each);
 
   // False for a late message of an earlier round.
   [[nodiscard]] bool belongs_to_round(const ibv_wc& arrival) {
@@ -102,7 +102,7 @@ class Receives {
   bool needs_immediate_;
   std::uint32_t accepted_byte_len_ = 0;
   std::uint32_t size_ = 0;
-  Layout layout_;
+  AddressPattern layout_;
 };
 
 }  // namespace perftest

@@ -21,16 +21,17 @@ namespace perftest {
 //   window()           is how many may await their answers;
 //   prepare(n)         is false if there is no room; post(n, left) follows it;
 //   collect(answered)  polls once, and calls that with each number, before it checks the data;
-//   lost(n, now), sampled(n, ticks), add_to(tally) and add_to(row) keep its own books;
+//   lost(n, now), sampled(n, ticks), add_to(counts) and add_to(row) keep its own books;
 //   is_quiet()         once nothing of its own is in flight;
 //   may_reprobe(n)     if, after n requests, it wants the path to itself for `reprobe()`;
 //   closing            is how many more it needs to end a timed run.
-template <class Requests, class ClockType = Clock, class IdleType = Idle>
-class RequestLoop final : public Traffic {
+template <class Requests, class ClockType = Clock, class IdleType = WaitPolicy>
+class RequestLoop final : public Loop {
  public:
-  RequestLoop(const Bench& bench, const Round& round, const ClockType& clock, const IdleType& idle)
-      : requests_(bench, round),
-        bench_(bench),
+  RequestLoop(const LoopContext& context, const StreamConfig& round, const ClockType& clock,
+              const IdleType& idle)
+      : requests_(context, round),
+        context_(context),
         round_(round),
         clock_(clock),
         idle_(&idle),
@@ -41,7 +42,7 @@ class RequestLoop final : public Traffic {
     if (round.load)
       schedule_.emplace(clock.rate().per_second / *round.load, round.arrivals == Arrivals::poisson,
                         std::random_device()(), round.load_phase);
-    if (bench.timestamps != nullptr) halves_.emplace(Samples(0, 0), Samples(0, 0));
+    if (context.timestamps != nullptr) halves_.emplace(Samples(0, 0), Samples(0, 0));
   }
 
   void lead(Ticks start) override {
@@ -57,36 +58,38 @@ class RequestLoop final : public Traffic {
 
   void follow() override {}
 
-  [[nodiscard]] Tally tally() const override {
-    Tally tally{.size_bytes = round_.message.bytes,
-                .sent = Count{.total = opening_ + next_},
-                .pings_lost = lost_};
-    requests_.add_to(tally);
-    *tally.pings_lost += unsent_;
+  [[nodiscard]] SideCounts side_counts() const override {
+    SideCounts side_counts{.size_bytes = round_.message.bytes,
+                           .sent = Count{.total = opening_ + next_},
+                           .pings_lost = lost_};
+    requests_.add_to(side_counts);
+    *side_counts.pings_lost += unsent_;
     if (oldest_ == next_ &&
         is_outage(answered_, posted_at_last_answer_, next_ - posted_at_last_answer_))
-      tally.stopped_at = clock_.rate().seconds(last_answer_at_ - started_at_);
-    return tally;
+      side_counts.stopped_at = clock_.rate().seconds(last_answer_at_ - started_at_);
+    return side_counts;
   }
 
-  [[nodiscard]] std::optional<Row> row(const Tally& local, const Tally& remote) override {
+  [[nodiscard]] std::optional<Measurement> row(const SideCounts& local,
+                                               const SideCounts& remote) override {
     const TickRate rate = clock_.rate();
     const bool is_halved = !round_.load && round_.message.operation <= Operation::write;
     const LatencyKind closed_kind =
         is_halved ? LatencyKind::half_round_trip : LatencyKind::round_trip;
-    Row row{.size_bytes = local.size_bytes,
-            .messages = round_.timing ? measured_
-                                      : opening_ + next_ - std::min(next_, round_.added_warm_up),
-            .lost = local.pings_lost,
-            .latency = samples_.take(round_.load ? LatencyKind::from_due : closed_kind, rate),
-            .partial = local.partial || remote.partial};
+    Measurement row{
+        .size_bytes = local.size_bytes,
+        .messages =
+            round_.timing ? measured_ : opening_ + next_ - std::min(next_, round_.added_warm_up),
+        .lost = local.pings_lost,
+        .latency = samples_.take(round_.load ? LatencyKind::from_due : closed_kind, rate),
+        .partial = local.partial || remote.partial};
     if (!row.latency && row.partial && lost_ == 0) return std::nullopt;
     if (round_.load)
       row.load = {
           .offered_per_second = *round_.load, .late = late_, .held = held_, .unsent = unsent_};
     if (row.latency && window_end_ > window_start_) {
       row.seconds = rate.seconds(window_end_ - window_start_);
-      row.messages_per_second = static_cast<double>(row.latency->gaps.count()) / *row.seconds;
+      row.messages_per_second = static_cast<double>(row.latency->samples.count()) / *row.seconds;
     }
     if (auto first = halves_ ? halves_->first.take(LatencyKind::round_trip, rate) : std::nullopt)
       row.split = {std::move(*first), *halves_->second.take(LatencyKind::round_trip, rate)};
@@ -96,7 +99,7 @@ class RequestLoop final : public Traffic {
   }
 
  private:
-  struct Flight {
+  struct Outstanding {
     Ticks timed_from;
     Ticks posted_at;
     Ticks posted_running;  // By the clock that leaves out our pauses.
@@ -105,12 +108,14 @@ class RequestLoop final : public Traffic {
   };
 
   // A lost request keeps its place here until it is given up, while later ones go on.
-  [[nodiscard]] static std::size_t flights_for(const Round& round, std::size_t window) {
+  [[nodiscard]] static std::size_t flights_for(const StreamConfig& round, std::size_t window) {
     if (round.reliable || !round.load) return window;
     return window + static_cast<std::size_t>(std::min(*round.load / 4, 1e6));
   }
 
-  [[nodiscard]] Flight& flight(std::uint64_t number) { return flights_[number % flights_.size()]; }
+  [[nodiscard]] Outstanding& flight(std::uint64_t number) {
+    return flights_[number % flights_.size()];
+  }
   [[nodiscard]] Ticks ticks(Duration duration) const { return clock_.rate().ticks(duration); }
 
   void start_timing(Ticks now) {
@@ -123,10 +128,10 @@ class RequestLoop final : public Traffic {
 
   void run() {
     Ticks busy_at = began_at_;
-    for (std::uint32_t idle_polls = 0; !bench_.stop->raised();) {
+    for (std::uint32_t idle_polls = 0; !context_.stop->raised();) {
       // Read before the poll, so that being descheduled here loses no request.
       const Ticks now = clock_.now();
-      bench_.series->observe(now, answered_);
+      context_.series->observe(now, answered_);
       const bool heard = requests_.collect([this](std::uint64_t number) { return settle(number); });
       const Ticks running = running_.at(now);
       retire(heard ? Ticks{} : running);
@@ -215,13 +220,13 @@ class RequestLoop final : public Traffic {
     last_answer_at_ = now;
     posted_at_last_answer_ = next_;
     if (number < oldest_ || number >= next_ || flight(number).is_settled) return false;
-    Flight& answered = flight(number);
+    Outstanding& answered = flight(number);
     answered.is_settled = true;
     overtaken_ = std::max(overtaken_, number);
-    bench_.pulse->show_sent(++answered_);
+    context_.progress->show_sent(++answered_);
     const Ticks sample = now - answered.timed_from;
     slowest_ = std::max(slowest_, now - answered.posted_at);
-    if (bench_.live != nullptr) bench_.live->record(sample.count);
+    if (context_.live != nullptr) context_.live->record(sample.count);
     if (!samples_.record(sample, answered.is_measured)) return true;
     window_end_ = std::max(window_end_, now);
     requests_.sampled(number, sample);
@@ -233,7 +238,7 @@ class RequestLoop final : public Traffic {
   // outside its round trip by more than that reading can be off is counted, and gives no sample.
   void split(Ticks sample, Ticks round_trip, Ticks seen_at) {
     const Ticks before = clock_.now();
-    const double age = bench_.timestamps->age() * clock_.rate().per_second;
+    const double age = context_.timestamps->age() * clock_.rate().per_second;
     const Ticks half_call{(clock_.now() - before).count / 2};
     const double told = age - static_cast<double>((before + half_call - seen_at).count);
     const double possible = std::clamp(told, 0.0, static_cast<double>(round_trip.count));
@@ -252,7 +257,7 @@ class RequestLoop final : public Traffic {
   // is by the clock that leaves out our pauses.
   void retire(Ticks now) {
     for (; oldest_ < next_; ++oldest_) {
-      const Flight& oldest = flight(oldest_);
+      const Outstanding& oldest = flight(oldest_);
       if (oldest.is_settled) continue;
       const Duration least = std::chrono::milliseconds(
           answered_ + lost_ == 0 ? 1000 + (round_.message.bytes / 500) : 100);
@@ -265,13 +270,13 @@ class RequestLoop final : public Traffic {
   }
 
   Requests requests_;
-  Bench bench_;
-  Round round_;
+  LoopContext context_;
+  StreamConfig round_;
   ClockType clock_;
   const IdleType* idle_;
   RunningTime running_;
   std::size_t window_;
-  std::vector<Flight> flights_;
+  std::vector<Outstanding> flights_;
   Samples samples_;
   std::optional<std::pair<Samples, Samples>> halves_;
   std::optional<Schedule> schedule_;
@@ -292,7 +297,7 @@ class RequestLoop final : public Traffic {
   std::uint64_t next_ = 0;
   std::uint64_t oldest_ = 0;
   std::uint64_t overtaken_ = 0;  // those before it that have no answer take no room
-  std::uint64_t end_ = endless;
+  std::uint64_t end_ = no_limit;
   std::uint64_t answered_ = 0;
   std::uint64_t measured_ = 0;
   std::uint64_t lost_ = 0;
@@ -306,9 +311,9 @@ class RequestLoop final : public Traffic {
 };
 
 // One completion, through the device's timestamps if they are wanted.
-[[nodiscard]] inline bool poll_answer(const Bench& bench, ibv_cq* cq, ibv_wc& completion) {
-  if (bench.timestamps == nullptr) return poll_one(cq, completion);
-  const int count = bench.timestamps->poll(cq, completion);
+[[nodiscard]] inline bool poll_answer(const LoopContext& context, ibv_cq* cq, ibv_wc& completion) {
+  if (context.timestamps == nullptr) return poll_one(cq, completion);
+  const int count = context.timestamps->poll(cq, completion);
   if (count < 0) fail_poll();
   if (count > 0) check_status(completion);
   return count > 0;

@@ -14,7 +14,7 @@ namespace perftest {
 // How the two sides of a latency test tell the messages of a ring apart.
 class RingMarks {
  public:
-  explicit RingMarks(const Round& round)
+  explicit RingMarks(const StreamConfig& round)
       : ring_(round.ring), bytes_(round.message.bytes), round_(round.number << number_bits) {}
 
   // A plain write ends in its lap's mark, as the last byte lands last.
@@ -60,7 +60,7 @@ class RingMarks {
     return std::atomic_ref(*pointer_to<std::uint8_t>(start + ring_.offset_of(number) + bytes_ - 1));
   }
 
-  Ring ring_;
+  SlotRing ring_;
   std::uint32_t bytes_;
   std::uint32_t round_;
 };

@@ -14,17 +14,17 @@ class RingRequests {
  public:
   static constexpr std::uint64_t closing = 0;
 
-  RingRequests(const Bench& bench, const Round& round)
-      : bench_(bench),
+  RingRequests(const LoopContext& context, const StreamConfig& round)
+      : context_(context),
         round_(round),
-        lane_(bench.lanes->qps.front()),
+        lane_(context.lanes->qps.front()),
         poster_(lane_, round.message, 1),
         marks_(round),
         stream_(round.stream_of(0, Side::client)),
         fetches_(round.message.operation >= Operation::read),
         is_marked_(round.message.operation == Operation::write && !round.message.immediate) {
     if (is_marked_) marks_.clear(lane_.recv_buf);
-    if (bench.slot_receives != nullptr) bench.slot_receives->prime(round.ring, endless);
+    if (context.slot_receives != nullptr) context.slot_receives->prime(round.ring, no_limit);
   }
 
   [[nodiscard]] static std::optional<std::uint64_t> open() { return 0; }
@@ -50,14 +50,14 @@ class RingRequests {
     Transfer transfer = transfer_for(lane_, round_, number);
     transfer.immediate = marks_.immediate_for(number);
     poster_.add(transfer);
-    poster_.ring();
+    poster_.commit();
     next_ = number + 1;
     ++in_flight_;
   }
 
   bool collect(const auto& answered) {
     if (fetches_) return collect_fetched(answered);
-    for (const ibv_wc& done : poll(bench_.lanes->send_cq, completions_)) {
+    for (const ibv_wc& done : poll(context_.lanes->send_cq, completions_)) {
       check_status(done);
       --in_flight_;
     }
@@ -75,8 +75,9 @@ class RingRequests {
   static void reprobe() {}
   static void lost(std::uint64_t /*number*/, Ticks /*now*/) {}
   static void sampled(std::uint64_t /*number*/, Ticks /*sample*/) {}
-  static void add_to(Tally& /*tally*/) {}
-  static void add_to(Row& /*row*/, const Tally& /*local*/, const Tally& /*remote*/) {}
+  static void add_to(SideCounts& /*tally*/) {}
+  static void add_to(Measurement& /*row*/, const SideCounts& /*local*/,
+                     const SideCounts& /*remote*/) {}
 
  private:
   void check(std::uint64_t number, std::uint64_t address, std::uint32_t bytes) const {
@@ -87,7 +88,7 @@ class RingRequests {
 
   bool collect_fetched(const auto& answered) {
     ibv_wc done{};
-    if (!poll_answer(bench_, bench_.lanes->send_cq, done)) return false;
+    if (!poll_answer(context_, context_.lanes->send_cq, done)) return false;
     --in_flight_;
     const std::uint64_t number = done.wr_id;
     answered(number);
@@ -98,9 +99,9 @@ class RingRequests {
   }
 
   bool collect_echo(const auto& answered) {
-    SlotReceives& receives = *bench_.slot_receives;
+    SlotReceives& receives = *context_.slot_receives;
     ibv_wc arrival{};
-    if (!poll_answer(bench_, bench_.lanes->recv_cq, arrival)) return false;
+    if (!poll_answer(context_, context_.lanes->recv_cq, arrival)) return false;
     const auto number = round_.message.immediate ? marks_.number_in(arrival, next_) : in_order_++;
     if (number && answered(*number)) {
       const std::uint32_t bytes = round_.message.bytes;
@@ -118,8 +119,8 @@ class RingRequests {
     return true;
   }
 
-  Bench bench_;
-  Round round_;
+  LoopContext context_;
+  StreamConfig round_;
   QpContext lane_;
   SlotPoster poster_;
   RingMarks marks_;
@@ -134,13 +135,14 @@ class RingRequests {
 
 }  // namespace
 
-std::unique_ptr<Traffic> request_traffic(const Bench& bench, const Round& round) {
+std::unique_ptr<Loop> request_traffic(const LoopContext& context, const StreamConfig& round) {
   if (round.role.leads)
-    return std::make_unique<RequestLoop<RingRequests>>(bench, round, *bench.clock, *bench.idle);
-  if (!round.role.passive()) return echo_traffic(bench, round);
+    return std::make_unique<RequestLoop<RingRequests>>(context, round, *context.clock,
+                                                       *context.idle);
+  if (!round.role.passive()) return echo_traffic(context, round);
 
   // The target of reads or atomics only lays out what they will find.
-  const QpContext& lane = bench.lanes->qps.front();
+  const QpContext& lane = context.lanes->qps.front();
   for (std::uint32_t slot = 0; round.verifies && slot < round.ring.slots; ++slot) {
     const std::uint64_t place = lane.recv_buf + round.ring.offset_of(slot);
     if (is_atomic(round.message.operation))
@@ -148,7 +150,7 @@ std::unique_ptr<Traffic> request_traffic(const Bench& bench, const Round& round)
     else
       write_to(lane, place, round.message.bytes, Pattern(round.stream_of(0, Side::client), slot));
   }
-  return bandwidth_traffic(bench, round);
+  return bandwidth_traffic(context, round);
 }
 
 }  // namespace perftest

@@ -18,17 +18,17 @@ class LaneSender final : public Sender {
   struct Stream;
 
  public:
-  LaneSender(const Bench& bench, const Round& round) : Sender(bench, round) {
+  LaneSender(const LoopContext& context, const StreamConfig& round) : Sender(context, round) {
     const ListShape& list = round.list;
     // soft0 copies as it posts, so a long burst is cut where a stop can be noticed.
     const std::uint64_t lists =
         16 * mebibyte / std::max<std::uint64_t>(round.message.bytes, kibibyte) / list.length;
     longest_burst_ = std::max<std::uint64_t>(lists, 1) * list.length;
-    for (const QpContext& lane : bench.lanes->qps)
+    for (const QpContext& lane : context.lanes->qps)
       streams_.push_back(&storage_.emplace_back(lane, round, streams_.size()));
 
     if (round.credit_depth > 0)
-      for (const QpContext& lane : bench.lanes->qps) counters_of(lane).granted = 0;
+      for (const QpContext& lane : context.lanes->qps) counters_of(lane).granted = 0;
     if (round.per_port) meter_.tell_ports_apart([this] { return second_half(); });
   }
 
@@ -51,7 +51,7 @@ class LaneSender final : public Sender {
       const std::uint64_t rest = stream->until_signal % round_.list.signal_every;
       const bool has_credit =
           round_.credit_depth == 0 ||
-          credit_on(bench_.lanes->qps[stream->index], posted_on(*stream)) >= rest;
+          credit_on(context_.lanes->qps[stream->index], posted_on(*stream)) >= rest;
       if (rest == 0 || stream->room < rest || !has_credit) continue;
       post_singly(*stream, rest);
       count_posted(*stream, rest);
@@ -61,12 +61,12 @@ class LaneSender final : public Sender {
 
  private:
   struct Stream {
-    Stream(const QpContext& lane, const Round& round, std::size_t position)
+    Stream(const QpContext& lane, const StreamConfig& round, std::size_t position)
         : poster(lane, round.message, round.list),
           index(static_cast<std::uint32_t>(position)),
           until_signal(round.list.signal_every),
           room(round.send_depth),
-          to_post(round.timing ? endless : round.iterations) {
+          to_post(round.timing ? no_limit : round.iterations) {
       poster.label(label_of(index, round.list.signal_every));
     }
 
@@ -80,9 +80,9 @@ class LaneSender final : public Sender {
 
   // Polls once, and gives the QPs that have gained room.
   [[gnu::always_inline]] std::span<Stream*> collect() {
-    const std::span<const ibv_wc> done = poll(bench_.lanes->send_cq, completions_);
+    const std::span<const ibv_wc> done = poll(context_.lanes->send_cq, completions_);
     if (done.empty()) return {};
-    const Ticks now = bench_.clock->now();
+    const Ticks now = context_.clock->now();
 
     // Neighbours are mostly one QP's, and are credited together.
     Stream** next_credited = credited_.data();
@@ -99,7 +99,7 @@ class LaneSender final : public Sender {
       completed_ += messages;
       *next_credited++ = stream;
     }
-    bench_.pulse->show_sent(completed_);
+    context_.progress->show_sent(completed_);
     observe(now);
     return {credited_.data(), next_credited};
   }
@@ -129,10 +129,10 @@ class LaneSender final : public Sender {
     const std::uint64_t most = longest_burst_;
     std::uint64_t due = before + most;
     if (pacer_) {
-      const Ticks now = bench_.clock->now();
+      const Ticks now = context_.clock->now();
       if (round_.timing) observe(now);
       await_pace(now);
-      due = std::min(due, pacer_->due(now, posted_, round_.timing ? endless : total_));
+      due = std::min(due, pacer_->due(now, posted_, round_.timing ? no_limit : total_));
     }
     // Only whole lists are posted.
     if (delivery_)
@@ -142,8 +142,8 @@ class LaneSender final : public Sender {
       if (++next_to_fill_ == streams_.size()) next_to_fill_ = 0;
       longest_burst_ = pacer_ && streams_.size() > 1 ? round_.list.length : due - posted_;
       if (round_.credit_depth > 0)
-        longest_burst_ =
-            std::min(longest_burst_, credit_on(bench_.lanes->qps[stream.index], posted_on(stream)));
+        longest_burst_ = std::min(longest_burst_,
+                                  credit_on(context_.lanes->qps[stream.index], posted_on(stream)));
       blocked = post_burst(stream) ? 0 : blocked + 1;
     }
     longest_burst_ = most;
@@ -151,7 +151,7 @@ class LaneSender final : public Sender {
   }
 
   [[nodiscard]] std::uint64_t posted_on(const Stream& stream) const {
-    return (round_.timing ? endless : round_.iterations) - stream.to_post;
+    return (round_.timing ? no_limit : round_.iterations) - stream.to_post;
   }
 
   [[nodiscard]] std::vector<std::uint64_t> posted_on_each() const override {
@@ -178,7 +178,7 @@ class LaneSender final : public Sender {
   [[gnu::always_inline]] bool post_burst(Stream& stream) {
     const std::uint32_t length = round_.list.length;
     std::uint64_t count = std::min({stream.room, stream.to_post, longest_burst_});
-    if (count < length || bench_.stop->raised()) return false;
+    if (count < length || context_.stop->raised()) return false;
     if (length > 1) {
       count -= count % length;
       post_lists(stream, count / length);
@@ -203,7 +203,7 @@ class LaneSender final : public Sender {
   }
 
   [[gnu::noinline]] void post_singly(Stream& stream, std::uint64_t count) const {
-    const Layout layout = round_.list.layout;
+    const AddressPattern layout = round_.list.layout;
     std::uint64_t offset = stream.offset;
     while (count != 0) {
       // The flag changes only around a signalled message, or never if all are.
@@ -244,13 +244,13 @@ class LaneSender final : public Sender {
 
 }  // namespace
 
-Sender::Sender(const Bench& bench, const Round& round)
-    : bench_(bench),
-      meter_(bench.clock->rate(), round.timing),
-      pacer_(Pacer::of(round.pace, bench.clock->rate())),
+Sender::Sender(const LoopContext& context, const StreamConfig& round)
+    : context_(context),
+      meter_(context.clock->rate(), round.timing),
+      pacer_(Pacer::of(round.pace, context.clock->rate())),
       round_(round),
       is_gated_(pacer_ || round.credit_depth > 0),
-      total_(round.iterations * bench.lanes->qps.size()),
+      total_(round.iterations * context.lanes->qps.size()),
       awaits_pace_(pacer_ && !round.timing) {}
 
 // Messages that are not signalled have left too, once nothing before them awaits its completion.
@@ -260,14 +260,14 @@ void Sender::watch_delivery(Ticks now) {
 }
 
 void Sender::begin() {
-  const Ticks now = bench_.clock->now();
-  delivery_ = DeliveryWatch::of(bench_, round_, now);
+  const Ticks now = context_.clock->now();
+  delivery_ = DeliveryWatch::of(context_, round_, now);
   is_gated_ = is_gated_ || (delivery_ && delivery_->has_credits());
   if (pacer_) meter_.keep_to_bursts(pacer_->burst_ticks());
   meter_.begin(now);
   if (pacer_) pacer_->start(now);
   meter_.may_open({.time = now}, 0);
-  bench_.series->observe(now, 0);
+  context_.series->observe(now, 0);
   fill();
 }
 
@@ -293,15 +293,15 @@ bool Sender::finished() const {
 }
 
 Count Sender::count(Ticks origin) const {
-  Count count{.total = posted_, .window = meter_.window(origin), .by_qp = posted_on_each()};
+  Count count{.total = posted_, .span = meter_.span(origin), .by_qp = posted_on_each()};
   if (delivery_) delivery_->add_to(count);
   return count;
 }
 
-std::unique_ptr<Sender> make_sender(const Bench& bench, const Round& round) {
+std::unique_ptr<Sender> make_sender(const LoopContext& context, const StreamConfig& round) {
   return with_poster(round.message,
                      [&]<class Poster>(std::type_identity<Poster>) -> std::unique_ptr<Sender> {
-                       return std::make_unique<LaneSender<Poster>>(bench, round);
+                       return std::make_unique<LaneSender<Poster>>(context, round);
                      });
 }
 

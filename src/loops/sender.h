@@ -14,7 +14,7 @@ namespace perftest {
 // The sending half of a stream: it keeps every QP's queue full.
 class Sender {
  public:
-  Sender(const Bench& bench, const Round& round);
+  Sender(const LoopContext& context, const StreamConfig& round);
   Sender(const Sender&) = delete;
   Sender& operator=(const Sender&) = delete;
   virtual ~Sender() = default;
@@ -39,12 +39,12 @@ class Sender {
   void observe(Ticks now) {
     const Mark mark{.time = now, .messages = completed_};
     meter_.observe(mark);
-    bench_.series->observe(now, completed_);
+    context_.series->observe(now, completed_);
     meter_.may_open(mark, posted_);
     if (delivery_) [[unlikely]]
       watch_delivery(now);
     if (posting_ && meter_.is_over(now)) [[unlikely]] {
-      period_is_over_ = posting_ = round_.repeats;
+      period_is_over_ = posting_ = round_.endless;
       completed_at_deadline_ = completed_;
     }
   }
@@ -52,11 +52,11 @@ class Sender {
   // The window of a counted run lasts until its last burst has had its time.
   void await_pace(Ticks now);
 
-  Bench bench_;
+  LoopContext context_;
   RateMeter meter_;
   std::optional<Pacer> pacer_;
   std::optional<DeliveryWatch> delivery_;
-  Round round_;
+  StreamConfig round_;
   std::uint64_t posted_ = 0;
   std::uint64_t completed_ = 0;
   bool posting_ = true;
@@ -74,6 +74,7 @@ class Sender {
   std::uint64_t completed_at_deadline_ = 0;
 };
 
-[[nodiscard]] std::unique_ptr<Sender> make_sender(const Bench& bench, const Round& round);
+[[nodiscard]] std::unique_ptr<Sender> make_sender(const LoopContext& context,
+                                                  const StreamConfig& round);
 
 }  // namespace perftest

@@ -44,7 +44,7 @@ void SlotPoster::add(const Transfer& transfer) {
   ++added_;
 }
 
-void SlotPoster::ring() {
+void SlotPoster::commit() {
   if (std::exchange(added_, 0) == 0) return;
   ibv_send_wr* refused = nullptr;
   const int code = message_.posting == Posting::qp_ex

@@ -28,7 +28,7 @@ class SlotPoster {
 
   void add(const Transfer& transfer);
   // Rings for those that have been added.
-  void ring();
+  void commit();
 
  private:
   void build(const Transfer& transfer, const ibv_sge* sges) const;

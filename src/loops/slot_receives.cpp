@@ -15,7 +15,7 @@ SlotReceives::SlotReceives(const QpSet& lanes, const Plan& plan)
       is_write_(plan.workload.test.verb == Verb::write),
       length_(plan) {}
 
-void SlotReceives::prime(Ring ring, std::uint64_t each) {
+void SlotReceives::prime(SlotRing ring, std::uint64_t each) {
   if (stay_posted_ && !to_post_.empty()) return;
   ring_ = ring;
   to_post_.assign(lanes_->qps.size(), stay_posted_ ? UINT64_MAX : each);

@@ -14,7 +14,7 @@ class SlotReceives {
   SlotReceives(const QpSet& lanes, const Plan& plan);
 
   // For a round that brings `each` messages to each QP.
-  void prime(Ring ring, std::uint64_t each);
+  void prime(SlotRing ring, std::uint64_t each);
   void replace(const ibv_wc& arrival);
 
   [[nodiscard]] static std::uint32_t lane_of(const ibv_wc& arrival) {
@@ -41,7 +41,7 @@ class SlotReceives {
   bool stay_posted_;
   bool is_write_;
   MessageLength length_;
-  Ring ring_;
+  SlotRing ring_;
   std::vector<std::uint64_t> to_post_;
 };
 

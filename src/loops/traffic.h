@@ -6,14 +6,14 @@
 #include <optional>
 #include <vector>
 
-#include "base/pulse.h"
+#include "base/progress.h"
 #include "base/stop.h"
 #include "loops/idle.h"
 #include "loops/posters.h"
 #include "loops/receives.h"
 #include "loops/slot_receives.h"
 #include "measure/live_histogram.h"
-#include "measure/result.h"
+#include "measure/measurement.h"
 #include "measure/series.h"
 
 namespace perftest {
@@ -21,16 +21,16 @@ namespace perftest {
 class Wire;
 
 // For a timed round, which has no count.
-inline constexpr std::uint64_t endless = std::uint64_t{1} << 62U;
+inline constexpr std::uint64_t no_limit = std::uint64_t{1} << 62U;
 
 // What a loop works with. All of it outlives the loop.
-struct Bench {
+struct LoopContext {
   const QpSet* lanes = nullptr;
   Receives* receives = nullptr;  // null on a side that posts none
   const Clock* clock = nullptr;
-  const Idle* idle = nullptr;
+  const WaitPolicy* idle = nullptr;
   const Stop* stop = nullptr;
-  Pulse* pulse = nullptr;
+  Progress* progress = nullptr;
   Wire* wire = nullptr;                   // in the raw Ethernet tools
   SlotReceives* slot_receives = nullptr;  // with rings, in place of `receives`
   Series* series = nullptr;
@@ -39,7 +39,7 @@ struct Bench {
 };
 
 // One side's part in measuring one size.
-struct Round {
+struct StreamConfig {
   Role role;
   Message message;
   bool reliable = true;
@@ -54,13 +54,13 @@ struct Round {
   std::optional<Pace> pace;        // to be kept in software
   std::uint32_t credit_depth = 0;  // this side's receive depth, where there are credits
   bool per_port = false;
-  bool repeats = false;  // `timing` is one period of many
+  bool endless = false;  // `timing` is one period of many
   bool is_paced = false;
   bool tests_overload = false;
   // These four are for an unreliable stream between our own ends.
   bool reports_arrivals = false;
   bool watches_writes = false;
-  std::uint64_t receive_window = endless;  // The receive credits that this side gives.
+  std::uint64_t receive_window = no_limit;  // The receive credits that this side gives.
   Duration timeout{};
 
   // How long the last message may take to cross, even at 10 MiB/s.
@@ -80,7 +80,7 @@ struct Round {
 
   bool drains = false;  // another round follows, so a timed one leaves nothing in flight
   // With rings.
-  Ring ring;
+  SlotRing ring;
   bool verifies = false;
   std::uint32_t number = 0;    // the same on both sides
   std::uint32_t first_qp = 0;  // among all the threads'
@@ -93,18 +93,18 @@ struct Round {
 };
 
 // A round's timed loop. Making it posts the first receives; each half returns early on a stop.
-class Traffic {
+class Loop {
  public:
-  Traffic() = default;
-  Traffic(const Traffic&) = delete;
-  Traffic& operator=(const Traffic&) = delete;
-  virtual ~Traffic() = default;
+  Loop() = default;
+  Loop(const Loop&) = delete;
+  Loop& operator=(const Loop&) = delete;
+  virtual ~Loop() = default;
 
   // Until this side has sent all that it sends unprompted. It begins at `start`.
   virtual void lead(Ticks start) = 0;
   // Then, for each thread, how many that was.
   [[nodiscard]] virtual std::vector<std::uint64_t> sent_by_each() const {
-    return {tally().sent.value_or(Count{}).total};
+    return {side_counts().sent.value_or(Count{}).total};
   }
   // Until the peer has, too.
   virtual void follow() = 0;
@@ -116,18 +116,24 @@ class Traffic {
   virtual void wind_up() {}
 
   // What has been measured so far, also after a stop or a failure.
-  [[nodiscard]] virtual Tally tally() const = 0;
+  [[nodiscard]] virtual SideCounts side_counts() const = 0;
   // It may be asked for once.
-  [[nodiscard]] virtual std::optional<Row> row(const Tally& local, const Tally& remote) = 0;
+  [[nodiscard]] virtual std::optional<Measurement> row(const SideCounts& local,
+                                                       const SideCounts& remote) = 0;
 };
 
-[[nodiscard]] std::unique_ptr<Traffic> bandwidth_traffic(const Bench& bench, const Round& round);
-[[nodiscard]] std::unique_ptr<Traffic> latency_traffic(const Bench& bench, const Round& round);
+[[nodiscard]] std::unique_ptr<Loop> bandwidth_traffic(const LoopContext& context,
+                                                      const StreamConfig& round);
+[[nodiscard]] std::unique_ptr<Loop> latency_traffic(const LoopContext& context,
+                                                    const StreamConfig& round);
 
 // With rings: a stream whose data is checked, and either side of a latency test.
-[[nodiscard]] std::unique_ptr<Traffic> checked_traffic(const Bench& bench, const Round& round);
-[[nodiscard]] std::unique_ptr<Traffic> request_traffic(const Bench& bench, const Round& round);
-[[nodiscard]] std::unique_ptr<Traffic> echo_traffic(const Bench& bench, const Round& round);
+[[nodiscard]] std::unique_ptr<Loop> checked_traffic(const LoopContext& context,
+                                                    const StreamConfig& round);
+[[nodiscard]] std::unique_ptr<Loop> request_traffic(const LoopContext& context,
+                                                    const StreamConfig& round);
+[[nodiscard]] std::unique_ptr<Loop> echo_traffic(const LoopContext& context,
+                                                 const StreamConfig& round);
 
 // How the wait for an answer ended.
 enum class Wait : std::uint8_t { answered, lost, over };

@@ -9,9 +9,9 @@ namespace perftest {
 
 // Visits every place of a layout once, and then again: in order, or in one that no prefetcher
 // follows.
-class Walk {
+class AddressWalk {
  public:
-  Walk(Layout layout, bool at_random)
+  AddressWalk(AddressPattern layout, bool at_random)
       : step_(layout.step),
         places_(layout.span == 0 ? 1 : layout.span / layout.step),
         mask_(std::bit_ceil(places_) - 1),
@@ -57,7 +57,7 @@ class WalkingPoster {
 
   void post(std::uint64_t /*offset*/) {
     add();
-    poster_.ring();
+    poster_.commit();
   }
 
   void post_list() {
@@ -65,7 +65,7 @@ class WalkingPoster {
       signal(count % list_.signal_every == 0);
       add();
     }
-    poster_.ring();
+    poster_.commit();
   }
 
  private:
@@ -77,7 +77,7 @@ class WalkingPoster {
   }
 
   SlotPoster poster_;
-  Walk walk_;
+  AddressWalk walk_;
   std::uint64_t source_;
   std::uint64_t remote_;
   ListShape list_;

@@ -16,7 +16,7 @@ namespace perftest {
 // that they land in, and a thread looks now and then whether those have been overwritten.
 class WriteWatcher {
  public:
-  WriteWatcher(const Bench& bench, const Round& round);
+  WriteWatcher(const LoopContext& context, const StreamConfig& round);
   WriteWatcher(const WriteWatcher&) = delete;
   WriteWatcher& operator=(const WriteWatcher&) = delete;
   ~WriteWatcher() { stop_watching(); }
@@ -35,7 +35,7 @@ class WriteWatcher {
   bool look();
   void await_closing_writes(const Nap& nap);
 
-  Bench bench_;
+  LoopContext context_;
   Duration straggler_time_;
   std::uint32_t poisoned_bytes_;
   std::optional<PoisonedPlaces> places_;

@@ -39,10 +39,10 @@ void rank(std::vector<FlowResult>& flows) {
   for (FlowResult& result : flows) {
     result.health = health_of(result, others_are_busy);
     const FlowCount& count = result.count;
-    order.emplace_back(
-        Badness(result.health, count.lost.value_or(0), result.gaps ? result.gaps->median() : 0,
-                count.reordered.value_or(0) + count.duplicated.value_or(0)),
-        &result);
+    order.emplace_back(Badness(result.health, count.lost.value_or(0),
+                               result.samples ? result.samples->median() : 0,
+                               count.reordered.value_or(0) + count.duplicated.value_or(0)),
+                       &result);
   }
   std::ranges::stable_sort(order, [](const auto& a, const auto& b) { return a.first > b.first; });
 

@@ -29,9 +29,9 @@ inline constexpr auto health_names =
 struct FlowResult {
   std::uint32_t flow = 0;
   FlowCount count;
-  std::uint64_t delivered = 0;       // as far as is known
-  std::uint64_t late = 0;            // answers that came after they were given up
-  std::optional<Distribution> gaps;  // as in the row's latency
+  std::uint64_t delivered = 0;          // as far as is known
+  std::uint64_t late = 0;               // answers that came after they were given up
+  std::optional<Distribution> samples;  // as in the row's latency
   bool is_slow = false;
   Health health = Health::good;
 };

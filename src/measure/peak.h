@@ -14,18 +14,18 @@ struct Mark {
   std::uint64_t messages = 0;
 };
 
-// Finds the fastest window of at least a given length, in constant memory and constant amortised
+// Finds the fastest span of at least a given length, in constant memory and constant amortised
 // time. The best start for any end lies on the lower convex hull of the starts.
 class PeakFinder {
  public:
   explicit PeakFinder(Ticks shortest) : shortest_(shortest) {}
 
-  // A window may start here; `messages` are those that it may not count.
+  // A span may start here; `messages` are those that it may not count.
   void start(Mark mark) {
     if (mark.time >= next_start_) [[unlikely]]
       add_start(mark);
   }
-  // A window may end here; `messages` have completed.
+  // A span may end here; `messages` have completed.
   void end(Mark mark) {
     if (mark.time >= next_end_) [[unlikely]]
       add_end(mark);
@@ -34,7 +34,7 @@ class PeakFinder {
   [[nodiscard]] double messages_per_tick() const { return best_; }
 
  private:
-  // Marks closer together than this share of the shortest window are passed over.
+  // Marks closer together than this share of the shortest span are passed over.
   static constexpr std::size_t marks_per_window = 8;
 
   class Marks {

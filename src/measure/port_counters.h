@@ -6,10 +6,10 @@
 
 namespace perftest {
 
-enum class Trouble : std::uint8_t { link, retransmission, congestion, pause };
+enum class CounterKind : std::uint8_t { link, retransmission, congestion, pause };
 
 struct CounterMeaning {
-  Trouble trouble;
+  CounterKind kind;
   std::string_view counts;  // such as "duplicate requests"
 };
 

@@ -23,13 +23,13 @@ void RateMeter::begin(Ticks now) {
   margin_ends_at_ = on_a_burst(now + rate_.ticks(timing_->margin), now);
   closes_at_ = on_a_burst(now + rate_.ticks(timing_->duration - timing_->margin),
                           margin_ends_at_ + Ticks{2});
-  // A burst may take longer than the run. The window then holds its whole time, with no wait for
+  // A burst may take longer than the run. The span then holds its whole time, with no wait for
   // it.
   ends_at_ = timing_->is_period ? std::max(period_ends_at_, closes_at_) : period_ends_at_;
   next_edge_ = margin_ends_at_;
 }
 
-// A stall across an edge must not move the window, so the count there is interpolated.
+// A stall across an edge must not move the span, so the count there is interpolated.
 Mark RateMeter::at_edge(Ticks edge, Mark reading) const {
   if (reading.time <= edge + rate_.ticks(std::chrono::milliseconds(1)) || last_.time > edge)
     return reading;
@@ -97,21 +97,20 @@ void RateMeter::roll() {
   next_edge_ = closes_at_ = ends_at_ = on_a_burst(period_ends_at_, last_.time + Ticks{2});
 }
 
-std::optional<Window> RateMeter::window(Ticks origin) const {
+std::optional<MeasuredSpan> RateMeter::span(Ticks origin) const {
   if (!first_ || last_.time <= first_->time) return std::nullopt;
   const Ticks end = closed_ ? last_.time : on_a_burst(last_.time, last_.time);
-  Window window{.messages = last_.messages - first_->messages,
-                .opened_at = rate_.seconds(first_->time - std::min(origin, first_->time)),
-                .seconds = rate_.seconds(std::max(end, last_.time) - first_->time)};
-  if (count_second_port_ && window.messages > 0)
-    window.second_port_share =
+  MeasuredSpan span{.messages = last_.messages - first_->messages,
+                    .opened_at = rate_.seconds(first_->time - std::min(origin, first_->time)),
+                    .seconds = rate_.seconds(std::max(end, last_.time) - first_->time)};
+  if (count_second_port_ && span.messages > 0)
+    span.second_port_share =
         static_cast<double>((closed_ ? second_port_last_ : count_second_port_()) -
                             second_port_first_) /
-        static_cast<double>(window.messages);
-  // The whole window is one of the candidates.
-  window.peak_per_second =
-      std::max(window.per_second(), peak_.messages_per_tick() * rate_.per_second);
-  return window;
+        static_cast<double>(span.messages);
+  // The whole span is one of the candidates.
+  span.peak_per_second = std::max(span.per_second(), peak_.messages_per_tick() * rate_.per_second);
+  return span;
 }
 
 }  // namespace perftest

@@ -4,17 +4,17 @@
 #include <optional>
 #include <utility>
 
+#include "measure/measurement.h"
 #include "measure/peak.h"
-#include "measure/result.h"
 
 namespace perftest {
 
-// Turns one direction's counts of completed messages into a measured window.
+// Turns one direction's counts of completed messages into a measured span.
 class RateMeter {
  public:
   RateMeter(TickRate rate, std::optional<Timing> timing);
 
-  // Before `begin`, for a sender whose bursts are so many ticks apart. A timed window then holds
+  // Before `begin`, for a sender whose bursts are so many ticks apart. A timed span then holds
   // whole bursts with their pauses, and at least one.
   void keep_to_bursts(double ticks) { burst_ticks_ = ticks; }
   // The first post, or the first arrival: a timed run counts from here.
@@ -37,26 +37,26 @@ class RateMeter {
   }
 
   // `count` says how many of the messages so far were on the second port. It is asked only as the
-  // window opens and closes.
+  // span opens and closes.
   void tell_ports_apart(std::function<std::uint64_t()> count) {
     count_second_port_ = std::move(count);
   }
-  // For a run in periods: the next window starts where the last one closed.
+  // For a run in periods: the next span starts where the last one closed.
   void roll();
 
   // Only the first call counts.
   void close(Mark mark);
   [[nodiscard]] bool is_over(Ticks now) const { return now >= ends_at_; }
 
-  // A window that is still open ends at the last completion, or when its burst has had its time.
+  // A span that is still open ends at the last completion, or when its burst has had its time.
   // One stopped within the first margin covers what there is. `origin` is the moment that the two
   // sides agreed to start at.
-  [[nodiscard]] std::optional<Window> window(Ticks origin) const;
+  [[nodiscard]] std::optional<MeasuredSpan> span(Ticks origin) const;
 
  private:
   void open(Mark mark);
   void pass_edge(Mark mark);
-  // The count at an edge of the window, from the first reading after it.
+  // The count at an edge of the span, from the first reading after it.
   [[nodiscard]] Mark at_edge(Ticks edge, Mark reading) const;
   // The last burst that is due by `time`, but none before `earliest`.
   [[nodiscard]] Ticks on_a_burst(Ticks time, Ticks earliest) const;

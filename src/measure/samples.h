@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "measure/histogram.h"
-#include "measure/result.h"
+#include "measure/measurement.h"
 
 namespace perftest {
 
@@ -37,7 +37,7 @@ class Samples {
     kept_.resize(std::min(kept_.size(), measured_.count()));
     return Latency{.kind = kind,
                    .rate = rate,
-                   .gaps = measured_.distribution(),
+                   .samples = measured_.distribution(),
                    .kept = std::move(kept_),
                    .left_out = left_out_.count()};
   }

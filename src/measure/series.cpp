@@ -6,43 +6,43 @@
 namespace perftest {
 
 void Series::begin_round() {
-  next_slot_at_ = {};
+  next_bin_at_ = {};
   origin_.reset();
   ended_ = 0;
 }
 
-double Series::start_of(std::size_t slot) {
-  const std::size_t stretch = std::size_t{1} << (slot / slots_of_one_length);
-  return first_seconds * static_cast<double>((slots_of_one_length * (stretch - 1)) +
-                                             (stretch * (slot % slots_of_one_length)));
+double Series::start_of(std::size_t bin) {
+  const std::size_t stretch = std::size_t{1} << (bin / bins_of_one_length);
+  return first_seconds * static_cast<double>((bins_of_one_length * (stretch - 1)) +
+                                             (stretch * (bin % bins_of_one_length)));
 }
 
-// After a stall, the slots that it spanned are empty.
+// After a stall, the bins that it spanned are empty.
 void Series::advance(Ticks now, std::uint64_t messages) {
   std::uint64_t more = messages - std::exchange(counted_, messages);
-  const auto end_of = [&](std::size_t slot) {
-    return *origin_ + Ticks{static_cast<std::uint64_t>(start_of(slot + 1) * rate_.per_second)};
+  const auto end_of = [&](std::size_t bin) {
+    return *origin_ + Ticks{static_cast<std::uint64_t>(start_of(bin + 1) * rate_.per_second)};
   };
   if (!origin_) origin_ = now;
-  while (ended_ < most_slots && end_of(ended_) <= now) counts_[ended_++] = std::exchange(more, 0);
-  next_slot_at_ = ended_ < most_slots ? end_of(ended_) : Ticks::never();
+  while (ended_ < most_bins && end_of(ended_) <= now) counts_[ended_++] = std::exchange(more, 0);
+  next_bin_at_ = ended_ < most_bins ? end_of(ended_) : Ticks::never();
 }
 
-std::optional<Dip> worst_slot(std::span<const std::uint64_t> slots) {
-  constexpr std::size_t fewest_slots = 3;
+std::optional<Dip> worst_bin(std::span<const std::uint64_t> bins) {
+  constexpr std::size_t fewest_bins = 3;
   constexpr double fewest_messages = 10;
-  if (slots.size() < fewest_slots) return std::nullopt;
+  if (bins.size() < fewest_bins) return std::nullopt;
   std::vector<double> rates;
-  rates.reserve(slots.size());
-  for (const std::uint64_t messages : slots)
+  rates.reserve(bins.size());
+  for (const std::uint64_t messages : bins)
     rates.push_back(static_cast<double>(messages) / Series::length_of(rates.size()));
   const auto worst = std::ranges::min_element(rates);
-  Dip dip{.slot = static_cast<std::size_t>(worst - rates.begin()), .per_second = *worst};
+  Dip dip{.bin = static_cast<std::size_t>(worst - rates.begin()), .per_second = *worst};
   const auto typical = rates.begin() + std::ssize(rates) / 2;
   std::ranges::nth_element(rates, typical);
   dip.median_per_second = *typical;
-  return *typical * Series::length_of(dip.slot) < fewest_messages ? std::nullopt
-                                                                  : std::optional(dip);
+  return *typical * Series::length_of(dip.bin) < fewest_messages ? std::nullopt
+                                                                 : std::optional(dip);
 }
 
 }  // namespace perftest

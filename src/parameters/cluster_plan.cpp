@@ -13,13 +13,13 @@
 namespace perftest {
 namespace {
 
-FleetRules rules_in(const Invocation& invocation) {
+ClusterRules rules_in(const Invocation& invocation) {
   const auto from = [](std::int64_t lowest) {
     return [lowest](std::string_view typed) {
       return read_integer(typed, {lowest, int_max}, Quantity::count);
     };
   };
-  FleetRules rules;
+  ClusterRules rules;
   rules.pairing = invocation.value("pattern", rules.pairing, [](std::string_view typed) {
     return read_choice(typed, pairing_names);
   });
@@ -37,7 +37,7 @@ FleetRules rules_in(const Invocation& invocation) {
   return rules;
 }
 
-void refuse_beyond_cluster(Request line) {
+void refuse_beyond_cluster(Options line) {
   refuse_if(line.host || line.loopback || line.tcp_port || line.reversed || line.connectionless ||
                 line.multicast_group,
             "the cluster decides who meets whom, and on which TCP port",
@@ -51,11 +51,11 @@ void refuse_beyond_cluster(Request line) {
   line.host = "peer";
   refuse_if(make_plan(line, Side::client, {}, std::nullopt).workload.rounds() != 1,
             "a pair keeps one figure", "give one size, one rate and no --repeat");
-  refuse_if(line.gpu_touches_for_ever.has_value(), "--gpu_touch cannot run");
+  refuse_if(line.gpu_touch_is_endless.has_value(), "--gpu_touch cannot run");
 }
 
 // A limit that the user sets on the bandwidth takes the place of ours.
-std::uint32_t full_directions(const Request& line, Pairing pairing) {
+std::uint32_t full_directions(const Options& line, Pairing pairing) {
   const bool sets_limit =
       line.least_bandwidth ||
       std::ranges::count(line.requirements, Measure::bandwidth, &Requirement::measure) > 0;
@@ -78,7 +78,7 @@ ClusterPlan plan_cluster(const std::vector<std::string>& arguments) {
             "such as: perftest cluster -- ib_write_bw -s 1M -D 2");
   const Invocation invocation =
       parse_subcommand(subcommand_named("cluster"), {arguments.begin(), dashes});
-  refuse_if(!invocation.operands.empty() || invocation.request.help,
+  refuse_if(!invocation.operands.empty() || invocation.options.help,
             "only the cluster's own options come before '--'",
             "'perftest cluster --help' lists them");
   const std::string& tool = dashes[1];
@@ -86,14 +86,14 @@ ClusterPlan plan_cluster(const std::vector<std::string>& arguments) {
   if (!test || test->raw)
     throw Error(fmt::format("'{}' is not one of the ib_* tools", printable(tool, longest_shown)));
   ClusterPlan plan{.rules = rules_in(invocation),
-                   .request = parse_command_line(*test, {dashes + 2, arguments.end()}),
+                   .options = parse_command_line(*test, {dashes + 2, arguments.end()}),
                    .command = join({dashes + 1, arguments.end()}, " "),
                    .bad_hosts_path = invocation.text("bad-hosts"),
                    .junit_path = invocation.text("junit"),
                    .save_path = invocation.text("save")};
   plan.rules.is_latency = test->is_latency();
-  plan.rules.full_directions = full_directions(plan.request, plan.rules.pairing);
-  refuse_beyond_cluster(plan.request);
+  plan.rules.full_directions = full_directions(plan.options, plan.rules.pairing);
+  refuse_beyond_cluster(plan.options);
   return plan;
 }
 

@@ -13,7 +13,7 @@ inline constexpr auto pairing_names =
     std::to_array<std::string_view>({"all-pairs", "ring", "bisection", "incast", "outcast"});
 
 // Who is to meet whom, and how they are judged.
-struct FleetRules {
+struct ClusterRules {
   Pairing pairing = Pairing::all_pairs;
   std::optional<std::uint32_t> rounds;
   std::uint64_t seed = 1;
@@ -30,8 +30,8 @@ struct FleetRules {
 };
 
 struct ClusterPlan {
-  FleetRules rules;
-  Request request;  // with no host, and with -d as it was typed
+  ClusterRules rules;
+  Options options;  // with no host, and with -d as it was typed
   std::string command;
   std::optional<std::string> bad_hosts_path;
   std::optional<std::string> junit_path;

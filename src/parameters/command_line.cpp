@@ -11,7 +11,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "parameters/gpu_options.h"
-#include "parameters/options.h"
+#include "parameters/option_table.h"
 #include "parameters/perftest_names.h"
 
 namespace perftest {
@@ -126,25 +126,25 @@ std::vector<po::option> split_words(Test test, const std::vector<std::string>& a
 
 }  // namespace
 
-Request parse_command_line(Test test, const std::vector<std::string>& arguments) {
-  Request request;
-  request.test = test;
+Options parse_command_line(Test test, const std::vector<std::string>& arguments) {
+  Options options;
+  options.test = test;
   for (const po::option& word : split_words(test, with_gpu_named(arguments))) {
     const std::string value = word.value.empty() ? "" : word.value.front();
     if (const Option* option = find_option(word.string_key)) {
-      option->store(request, value);
-      if (request.help || request.version) break;
-    } else if (request.host) {
+      option->store(options, value);
+      if (options.help || options.version) break;
+    } else if (options.host) {
       throw Error(fmt::format("two hosts are named, '{}' and '{}'",
-                              printable(*request.host, longest_shown),
+                              printable(*options.host, longest_shown),
                               printable(value, longest_shown)));
     } else if (value.empty()) {
       throw Error("the host's name is empty");
     } else {
-      request.host = value;
+      options.host = value;
     }
   }
-  return request;
+  return options;
 }
 
 }  // namespace perftest

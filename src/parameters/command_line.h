@@ -3,11 +3,11 @@
 #include <string>
 #include <vector>
 
-#include "parameters/request.h"
+#include "parameters/options.h"
 
 namespace perftest {
 
 // Checks each option by itself. The rules between options are the plan's.
-[[nodiscard]] Request parse_command_line(Test test, const std::vector<std::string>& arguments);
+[[nodiscard]] Options parse_command_line(Test test, const std::vector<std::string>& arguments);
 
 }  // namespace perftest

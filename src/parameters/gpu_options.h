@@ -1,6 +1,6 @@
 #pragma once
 
-#include "parameters/options.h"
+#include "parameters/option_table.h"
 
 namespace perftest {
 

@@ -19,8 +19,8 @@ struct GpuChoice {
   std::optional<std::uint32_t> index;
 };
 
-// The part of a `Request` that puts the buffer on a GPU.
-struct GpuRequest {
+// The part of a `Options` that puts the buffer on a GPU.
+struct GpuOptions {
   std::optional<GpuChoice> cuda;
   std::optional<std::string> cuda_address;
   std::optional<CudaMemory> cuda_memory;
@@ -66,10 +66,10 @@ inline constexpr auto registration_names = std::to_array<std::string_view>(
   return way <= Registration::data_direct;
 }
 
-struct Request;
+struct Options;
 
-[[nodiscard]] std::optional<GpuPlan> plan_gpu(const GpuRequest& request);
+[[nodiscard]] std::optional<GpuPlan> plan_gpu(const GpuOptions& options);
 // What no GPU could do.
-void refuse_impossible_gpu(const Request& request);
+void refuse_impossible_gpu(const Options& options);
 
 }  // namespace perftest

@@ -5,7 +5,7 @@
 #include <sstream>
 #include <utility>
 
-#include "parameters/options.h"
+#include "parameters/option_table.h"
 
 namespace perftest {
 namespace {

@@ -71,7 +71,7 @@ void refuse_beyond_perftest(const Plan& plan) {
   if (!workload.loads.empty()) refuse("--load");
   if (workload.verifies) refuse("--verify or --data_validation");
   if (workload.timestamps) refuse("--timestamps adapter");
-  if (workload.repeats > 1) refuse("--repeat");
+  if (workload.repeat_count > 1) refuse("--repeat");
   if (workload.sizes_are_listed) refuse("--sizes");
   if (!plan.background.empty()) refuse("--background");
   if (plan.memory.walk_bytes > 0) refuse("--buffer-size");
@@ -80,7 +80,7 @@ void refuse_beyond_perftest(const Plan& plan) {
   const bool peer_takes_part = workload.both_run_loops() || plan.role.passive();
   if (workload.added_warm_up > 0 && peer_takes_part) refuse("--warm-up");
   // It pauses on both sides, or on its own alone, and which cannot be known.
-  if (workload.latency_gap > Duration::zero() && workload.test.is_ping_pong())
+  if (workload.think_time > Duration::zero() && workload.test.is_ping_pong())
     refuse("--latency_gap in a ping-pong");
   if (workload.timing && workload.timing->duration % std::chrono::seconds(1) != Duration::zero())
     refuse("--duration (-D) with a fraction of a second");

@@ -34,7 +34,7 @@ Value cores() {
     }
     return std::optional(cpus);
   };
-  return parsed(&Request::cores, "list", "", read,
+  return parsed(&Options::cores, "list", "", read,
                 [](const std::set<unsigned>& cpus) { return listed(cpus, ","); });
 }
 
@@ -43,7 +43,7 @@ Value hinted_memory() {
     constexpr auto names = std::to_array<std::string_view>({"vm", "volatile", "pm", "persistent"});
     return std::optional(read_choice(lower_case(typed), names) >= 2);
   };
-  return parsed(&Request::hinted_memory_is_persistent, "vm/pm", "", read,
+  return parsed(&Options::hinted_memory_is_persistent, "vm/pm", "", read,
                 [](bool persistent) { return persistent ? "pm" : "vm"; });
 }
 
@@ -52,8 +52,8 @@ Value gpu_touches() {
     constexpr auto names = std::to_array<std::string_view>({"once", "infinite"});
     return std::optional(read_choice(lower_case(typed), names) == 1);
   };
-  return parsed(&Request::gpu_touches_for_ever, "once/infinite", "", read,
-                [](bool for_ever) { return for_ever ? "infinite" : "once"; });
+  return parsed(&Options::gpu_touch_is_endless, "once/infinite", "", read,
+                [](bool endless) { return endless ? "infinite" : "once"; });
 }
 
 }  // namespace
@@ -62,27 +62,27 @@ Value gpu_touches() {
 OptionGroup memory_options() {
   constexpr Library hints{"rdma-core 59 or later", HAVE_HINTS != 0};
   return {"Memory", {
-    {.name = "mr_per_qp", .value = flag(&Request::mr_per_qp), .tools = bandwidth, .elsewhere = Elsewhere::accepted,
+    {.name = "mr_per_qp", .value = flag(&Options::mr_per_qp), .tools = bandwidth, .elsewhere = Elsewhere::accepted,
      .help = "A buffer and a memory region for each queue pair"},
-    {.name = "use_hugepages", .value = flag(&Request::huge_pages), .level = Level::real_kernel,
+    {.name = "use_hugepages", .value = flag(&Options::huge_pages), .level = Level::real_kernel,
      .help = "Take the buffer from huge pages"},
-    {.name = "mmap", .value = text(&Request::mapped_file, "file"), .tools = verbs,
+    {.name = "mmap", .value = text(&Options::mapped_file, "file"), .tools = verbs,
      .help = "Use this file, such as a PCI BAR, as the buffer. It is overwritten"},
-    {.name = "mmap-offset", .value = integer(&Request::mapped_offset, {0, std::int64_t{1} << 53U}, Quantity::bytes),
+    {.name = "mmap-offset", .value = integer(&Options::mapped_offset, {0, std::int64_t{1} << 53U}, Quantity::bytes),
      .tools = verbs, .elsewhere = Elsewhere::noted, .help = "Where in that file the buffer starts"},
-    {.name = "odp", .value = flag(&Request::on_demand_paging), .level = Level::stand_in,
+    {.name = "odp", .value = flag(&Options::on_demand_paging), .level = Level::stand_in,
      .help = "Register with on-demand paging"},
-    {.name = "use-null-mr", .value = flag(&Request::null_mr), .tools = reads_and_writes, .level = Level::stand_in,
+    {.name = "use-null-mr", .value = flag(&Options::null_mr), .tools = reads_and_writes, .level = Level::stand_in,
      .help = "Use the adapter's null region, which has no memory, in place of this side's buffer"},
-    {.name = "payload_file_path", .value = text(&Request::payload_path, "file"), .tools = verbs, .elsewhere = Elsewhere::noted,
+    {.name = "payload_file_path", .value = text(&Options::payload_path, "file"), .tools = verbs, .elsewhere = Elsewhere::noted,
      .help = "Fill each message from a file of words such as 0xdeadbeef, set apart by commas"},
-    {.name = "disable_pcie_relaxed", .value = flag(&Request::strict_ordering), .level = Level::stand_in,
+    {.name = "disable_pcie_relaxed", .value = flag(&Options::strict_ordering), .level = Level::stand_in,
      .help = "Register without PCIe relaxed ordering"},
-    {.name = "ph", .value = integer(&Request::processing_hint, {0, 3}), .tools = verbs, .level = Level::stand_in, .needs = hints,
+    {.name = "ph", .value = integer(&Options::processing_hint, {0, 3}), .tools = verbs, .level = Level::stand_in, .needs = hints,
      .help = "PCIe processing hint: 0 bidirectional, 1 requester, 2 target, 3 target with priority"},
     {.name = "tph_mem", .value = hinted_memory(), .tools = verbs, .level = Level::stand_in, .needs = hints,
      .help = "With --ph and --cpu_id, whether the memory is volatile or persistent"},
-    {.name = "cpu_id", .value = integer(&Request::hinted_cpu, {0, int_max}), .tools = verbs, .level = Level::stand_in, .needs = hints,
+    {.name = "cpu_id", .value = integer(&Options::hinted_cpu, {0, int_max}), .tools = verbs, .level = Level::stand_in, .needs = hints,
      .help = "With --ph and --tph_mem, the CPU whose steering tag is used"},
   }};
 }
@@ -90,9 +90,9 @@ OptionGroup memory_options() {
 OptionGroup placement_options() {
   return {"Placement", {
     {.name = "pin_cores", .value = cores(), .tools = verbs, .help = "Run on these CPUs, such as 0-3,8"},
-    {.name = "numa_node", .value = integer(&Request::numa_node, {0, int_max}), .tools = verbs,
+    {.name = "numa_node", .value = integer(&Options::numa_node, {0, int_max}), .tools = verbs,
      .help = "Run and allocate on this node (default: the adapter's)"},
-    {.name = "disable_numa", .value = flag(&Request::no_numa), .help = "Do not bind to the adapter's node"},
+    {.name = "disable_numa", .value = flag(&Options::no_numa), .help = "Do not bind to the adapter's node"},
   }};
 }
 
@@ -105,12 +105,12 @@ OptionGroup planned_options() {
 OptionGroup obsolete_options() {
   constexpr Tools none{[](Test) { return false; }, "the experimental verbs, which are gone"};
   return {"From perftest 5.6", {
-    {.name = "use_exp", .value = flag(&Request::experimental), .tools = verbs, .elsewhere = Elsewhere::accepted,
+    {.name = "use_exp", .value = flag(&Options::experimental), .tools = verbs, .elsewhere = Elsewhere::accepted,
      .help = "Post with the ibv_wr_* calls, which replaced the experimental verbs"},
-    {.name = "verb_type", .value = choice(&Request::verb_type, verb_type_names), .tools = verbs, .elsewhere = Elsewhere::noted,
+    {.name = "verb_type", .value = choice(&Options::verb_type, verb_type_names), .tools = verbs, .elsewhere = Elsewhere::noted,
      .help = "accl is the same as --use_exp"},
-    {.name = "use_res_domain", .value = flag(&Request::no_lock), .level = Level::stand_in, .help = "The same as --no_lock"},
-    {.name = "inline_recv", .value = integer(&Request::inline_receive, {0, int_max}), .tools = none, .elsewhere = Elsewhere::noted},
+    {.name = "use_res_domain", .value = flag(&Options::no_lock), .level = Level::stand_in, .help = "The same as --no_lock"},
+    {.name = "inline_recv", .value = integer(&Options::inline_receive, {0, int_max}), .tools = none, .elsewhere = Elsewhere::noted},
   }};
 }
 // clang-format on

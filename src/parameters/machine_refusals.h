@@ -1,10 +1,10 @@
 #pragma once
 
-#include "parameters/request.h"
+#include "parameters/options.h"
 
 namespace perftest {
 
 // Throws for kinds of memory, or of placement, that cannot go together.
-void refuse_impossible_machine(const Request& request);
+void refuse_impossible_machine(const Options& options);
 
 }  // namespace perftest

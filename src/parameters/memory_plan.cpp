@@ -41,14 +41,15 @@ MemoryPlan plan_verbs_memory(const Plan& plan, const Offer& agreed) {
 }
 
 // The slots of a ring, or the stretch of --buffer-size, and --offset before either.
-void widen(MemoryPlan& memory, const Request& request, const Workload& workload) {
+void widen(MemoryPlan& memory, const Options& options, const Workload& workload) {
   memory.rings = plan_rings(workload, memory.cache_line_bytes);
-  memory.offset_bytes = request.offset_bytes.value_or(0);
+  memory.offset_bytes = options.offset_bytes.value_or(0);
   memory.walk_bytes =
-      request.walk_bytes ? std::max<std::uint64_t>(*request.walk_bytes / workload.qps, 1) : 0;
-  memory.walks_at_random = request.order == Order::random;
+      options.walk_bytes ? std::max<std::uint64_t>(*options.walk_bytes / workload.qps, 1) : 0;
+  memory.walks_at_random = options.order == Order::random;
   std::uint64_t ring_bytes = 0;
-  for (const Ring ring : memory.rings) ring_bytes = std::max(ring_bytes, ring.stride * ring.slots);
+  for (const SlotRing ring : memory.rings)
+    ring_bytes = std::max(ring_bytes, ring.stride * ring.slots);
   const auto grow = [&](std::uint64_t& bytes, std::uint64_t least) {
     bytes = round_up(std::max(bytes, least) + memory.walk_bytes + memory.offset_bytes,
                      memory.page_bytes);
@@ -59,7 +60,7 @@ void widen(MemoryPlan& memory, const Request& request, const Workload& workload)
 
 }  // namespace
 
-std::vector<Ring> plan_rings(const Workload& workload, std::uint32_t cache_line_bytes) {
+std::vector<SlotRing> plan_rings(const Workload& workload, std::uint32_t cache_line_bytes) {
   if (!workload.uses_rings() || workload.test.raw) return {};
   constexpr std::uint64_t most_bytes = 64 * mebibyte;
   constexpr std::uint64_t most_slots = 1024;
@@ -70,7 +71,7 @@ std::vector<Ring> plan_rings(const Workload& workload, std::uint32_t cache_line_
                                    : std::min(most_slots, most_in_all / workload.qps);
   const std::uint64_t header =
       workload.transport == Transport::ud ? round_up(grh_bytes, cache_line_bytes) : 0;
-  std::vector<Ring> rings;
+  std::vector<SlotRing> rings;
   for (const std::uint32_t size : workload.sizes) {
     const std::uint64_t stride =
         header + round_up(keeps_receives_posted(workload) ? workload.largest_size() : size,
@@ -89,26 +90,26 @@ std::uint64_t buffer_bytes_for(const MemoryPlan& memory, std::uint32_t qps) {
          round_up((memory.send_buf_bytes + memory.recv_buf_bytes) * qps / parts, memory.page_bytes);
 }
 
-MemoryPlan plan_memory(const Request& request, const Plan& plan, const Offer& agreed) {
+MemoryPlan plan_memory(const Options& options, const Plan& plan, const Offer& agreed) {
   MemoryPlan memory = plan.raw ? plan_raw_memory(plan, agreed) : plan_verbs_memory(plan, agreed);
-  memory.mr_per_qp = request.mr_per_qp;
-  if (!plan.raw) widen(memory, request, plan.workload);
+  memory.mr_per_qp = options.mr_per_qp;
+  if (!plan.raw) widen(memory, options, plan.workload);
   memory.buffer_bytes = buffer_bytes_for(memory, plan.workload.qps);
-  memory.relaxed_ordering = memory.relaxed_ordering && !request.strict_ordering;
-  memory.huge_pages = request.huge_pages;
-  memory.gpu = plan_gpu(request);
-  memory.on_demand = request.on_demand_paging;
-  memory.null_mr = request.null_mr;
-  memory.stays_zeroed = request.ceilings.has_value();
-  if (request.processing_hint)
-    memory.hints = {.hint = *request.processing_hint,
-                    .cpu = request.hinted_cpu,
-                    .is_persistent = request.hinted_memory_is_persistent.value_or(false)};
-  memory.file = request.mapped_file;
-  memory.file_offset = request.mapped_offset.value_or(0);
-  const Test test = request.test;
+  memory.relaxed_ordering = memory.relaxed_ordering && !options.strict_ordering;
+  memory.huge_pages = options.huge_pages;
+  memory.gpu = plan_gpu(options);
+  memory.on_demand = options.on_demand_paging;
+  memory.null_mr = options.null_mr;
+  memory.stays_zeroed = options.server_limits.has_value();
+  if (options.processing_hint)
+    memory.hints = {.hint = *options.processing_hint,
+                    .cpu = options.hinted_cpu,
+                    .is_persistent = options.hinted_memory_is_persistent.value_or(false)};
+  memory.file = options.mapped_file;
+  memory.file_offset = options.mapped_offset.value_or(0);
+  const Test test = options.test;
   if (!test.raw && (!test.is_latency() || test.verb != Verb::write))
-    memory.payload_path = request.payload_path;
+    memory.payload_path = options.payload_path;
   return memory;
 }
 

@@ -7,27 +7,27 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "parameters/options.h"
+#include "parameters/option_table.h"
 
 namespace perftest {
 namespace {
 
 using TypedOptions = std::map<std::string, std::string>;
 
-TypedOptions shared_options(const Request& request) {
+TypedOptions shared_options(const Options& options) {
   TypedOptions typed;
   for (const Option* option : all_options()) {
     if (option->scope == Scope::local) continue;
-    if (auto value = option->value.show(request)) typed.emplace(option->name, std::move(*value));
+    if (auto value = option->value.show(options)) typed.emplace(option->name, std::move(*value));
   }
   // One that is overridden on its own line was not asked for.
-  if (request.duration) typed.erase("iters");
+  if (options.duration) typed.erase("iters");
   // Each device has a thread, which the peer must match.
-  if (request.device_count() > 1) typed.emplace("threads", std::to_string(request.device_count()));
-  if (request.needs_write_immediate()) typed.emplace("write_with_imm", "");
-  if (request.for_ever)
+  if (options.device_count() > 1) typed.emplace("threads", std::to_string(options.device_count()));
+  if (options.needs_write_immediate()) typed.emplace("write_with_imm", "");
+  if (options.endless)
     typed.erase("all");
-  else if (request.all_sizes)
+  else if (options.all_sizes)
     typed.erase("size");
   return typed;
 }
@@ -55,14 +55,14 @@ bool is_path_mtu(std::uint32_t bytes) {
   return std::has_single_bit(bytes) && bytes >= 256 && bytes <= 4096;
 }
 
-Offer make_offer(const Request& request, const Capabilities& capabilities) {
+Offer make_offer(const Options& options, const Capabilities& capabilities) {
   const auto reads_within = [&](std::uint32_t limit) {
-    const std::int32_t typed = request.outstanding_reads.value_or(0);
-    if (!request.test.fetches()) return 1U;
+    const std::int32_t typed = options.outstanding_reads.value_or(0);
+    if (!options.test.fetches()) return 1U;
     return typed > 0 ? std::min(limit, static_cast<std::uint32_t>(typed)) : limit;
   };
-  Offer offer{.tool = request.test.tool(),
-              .shared_options = shared_options(request),
+  Offer offer{.tool = options.test.tool(),
+              .shared_options = shared_options(options),
               .mtu_bytes = capabilities.default_mtu_bytes,
               .max_message_bytes = capabilities.max_message_bytes,
               .outstanding_reads = reads_within(capabilities.max_outstanding_reads),
@@ -70,40 +70,40 @@ Offer make_offer(const Request& request, const Capabilities& capabilities) {
                   capabilities.max_outstanding_reads)),
               .page_bytes = capabilities.page_bytes,
               .cache_line_bytes = capabilities.cache_line_bytes,
-              .reorders = capabilities.reorder_depths.rc > 0 && !request.no_enhanced_reorder &&
-                          !request.uses_post_send};
-  if (const std::uint32_t mtu = request.mtu_bytes.value_or(0); mtu != 0 && !request.test.raw) {
+              .reorders = capabilities.reorder_depths.rc > 0 && !options.no_enhanced_reorder &&
+                          !options.uses_post_send};
+  if (const std::uint32_t mtu = options.mtu_bytes.value_or(0); mtu != 0 && !options.test.raw) {
     offer.mtu_bytes = capabilities.active_mtu_bytes;
     if (is_path_mtu(mtu)) offer.mtu_bytes = std::min(offer.mtu_bytes, mtu);
   }
   offer.judges_loss =
-      std::ranges::count(request.requirements, Measure::lost, &Requirement::measure) > 0;
-  offer.is_paced = request.rate_limit.has_value();
+      std::ranges::count(options.requirements, Measure::lost, &Requirement::measure) > 0;
+  offer.is_paced = options.rate_limit.has_value();
   offer.reports_arrivals = true;
   // A null region discards what is written to it.
-  offer.confirms_writes = !request.null_mr;
-  offer.asks_for_probe = request.ceilings.has_value();
+  offer.confirms_writes = !options.null_mr;
+  offer.asks_for_probe = options.server_limits.has_value();
   offer.answers_probe = true;
-  offer.has_gpu = request.uses_gpu();
+  offer.has_gpu = options.uses_gpu();
   offer.link_bits_per_second = capabilities.link_bits_per_second;
   offer.has_route_gid = capabilities.has_route_gid;
   // rdma_cm makes its own choice.
-  if (!request.cm_queues)
+  if (!options.cm_queues)
     for (const GidChoice& choice : capabilities.gid_choices) offer.gid_kinds.push_back(choice.kind);
   return offer;
 }
 
-Request merge(Request request, Side side, const Offer& peer) {
-  if (peer.tool != request.test.tool())
-    disagree(side, request.test.tool(), peer.tool, "run the same tool on both sides");
+Options merge(Options options, Side side, const Offer& peer) {
+  if (peer.tool != options.test.tool())
+    disagree(side, options.test.tool(), peer.tool, "run the same tool on both sides");
 
-  if (peer.kind == PeerKind::perftest && request.needs_write_immediate() &&
-      !request.write_immediate)
+  if (peer.kind == PeerKind::perftest && options.needs_write_immediate() &&
+      !options.write_immediate)
     throw Error("ib_write_lat on GPU memory needs perftest-ng on both sides",
                 "a stock perftest has the CPU watch the buffer",
                 "or give both sides --write_with_imm");
 
-  const TypedOptions ours = shared_options(request);
+  const TypedOptions ours = shared_options(options);
   for (const Option* option : all_options()) {
     const std::string name(option->name);
     const auto has = [&](const TypedOptions& typed) {
@@ -124,9 +124,9 @@ Request merge(Request request, Side side, const Offer& peer) {
           rivals(own.first, theirs.first) || rivals(theirs.first, own.first))
         disagree(side, spelled(own), spelled(theirs), "type it on one side only");
     }
-    option->store(request, theirs.second);
+    option->store(options, theirs.second);
   }
-  return request;
+  return options;
 }
 
 std::optional<GidChoice> agree_on_gid(const Capabilities& capabilities, Side side, const Offer& own,

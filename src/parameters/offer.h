@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "parameters/capabilities.h"
-#include "parameters/request.h"
+#include "parameters/options.h"
 
 namespace perftest {
 
@@ -44,10 +44,10 @@ struct Offer {
 
 [[nodiscard]] bool is_path_mtu(std::uint32_t bytes);
 
-[[nodiscard]] Offer make_offer(const Request& request, const Capabilities& capabilities);
+[[nodiscard]] Offer make_offer(const Options& options, const Capabilities& capabilities);
 
 // The request with the peer's shared options added. Throws where the two sides differ.
-[[nodiscard]] Request merge(Request request, Side side, const Offer& peer);
+[[nodiscard]] Options merge(Options options, Side side, const Offer& peer);
 
 // The client's best kind of GID that the server has too. Throws if they have none in common.
 [[nodiscard]] std::optional<GidChoice> agree_on_gid(const Capabilities& capabilities, Side side,

@@ -1,82 +1,210 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
-#include <span>
+#include <optional>
+#include <set>
 #include <string>
-#include <string_view>
 #include <vector>
 
-#include "parameters/help.h"
-#include "parameters/value.h"
+#include "base/descriptor.h"
+#include "parameters/gpu_plan.h"
+#include "parameters/raw_options.h"
+#include "parameters/requirement.h"
+#include "parameters/test.h"
 
 namespace perftest {
 
-// A set of tools, and how a message names it.
-struct Tools {
-  bool (*contains)(Test) = [](Test) { return true; };
-  std::string_view name = "every tool";
+enum class Format : std::uint8_t { table, json, csv };
+enum class Figure : std::uint8_t { bandwidth, message_rate, latency };
+
+inline constexpr auto format_names = std::to_array<std::string_view>({"table", "json", "csv"});
+inline constexpr auto figure_names =
+    std::to_array<std::string_view>({"bandwidth", "message_rate", "latency"});
+
+enum class Link : std::uint8_t { infiniband, ethernet };
+enum class VerbType : std::uint8_t { normal, accelerated };
+inline constexpr auto link_names = std::to_array<std::string_view>({"ib", "ethernet"});
+inline constexpr auto verb_type_names = std::to_array<std::string_view>({"normal", "accl"});
+
+enum class Arrivals : std::uint8_t { fixed, poisson };
+enum class Order : std::uint8_t { sequential, random };
+enum class TimestampSource : std::uint8_t { host, adapter };
+inline constexpr auto arrival_names = std::to_array<std::string_view>({"fixed", "poisson"});
+inline constexpr auto order_names = std::to_array<std::string_view>({"sequential", "random"});
+inline constexpr auto timestamp_names = std::to_array<std::string_view>({"host", "adapter"});
+
+using Gid = std::array<std::uint8_t, 16>;
+
+[[nodiscard]] inline bool is_ipv4(const Gid& gid) {
+  constexpr std::array<std::uint8_t, 12> prefix{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
+  return std::equal(prefix.begin(), prefix.end(), gid.begin());
+}
+
+// The most that `perftest serve` gives one test.
+struct ServerLimits {
+  Duration duration = std::chrono::minutes(10);
+  std::uint64_t memory_bytes = std::uint64_t{1} << 30U;
+  std::uint32_t qps = 1024;
+  std::uint32_t threads = 16;
 };
 
-// What a tool does with an option that is not for it. perftest lets some pass.
-enum class Elsewhere : std::uint8_t {
-  refused,
-  refused_above_zero,
-  refused_above_one,
-  noted,     // ignored, with a line that says so
-  accepted,  // it asks for nothing that the tool does not do
-};
+// What was typed, and nothing else: defaults belong to the plan.
+struct Options : RawOptions, GpuOptions {
+  Test test;
+  std::optional<std::string> host;
 
-enum class Scope : std::uint8_t {
-  local,    // never taken from the peer
-  shared,   // typed on one side, it applies to both
-  matched,  // it must be typed on both, or on neither
-};
+  std::optional<std::uint16_t> tcp_port;
+  std::optional<Duration> timeout;
+  bool loopback = false;
+  std::optional<std::string> peer_device;
+  std::optional<std::string> source_address;
+  bool ipv6_control = false;
+  bool reversed = false;
+  bool cm_control = false;
+  bool cm_queues = false;
+  std::optional<std::uint32_t> retry_count;
+  bool connectionless = false;
+  std::optional<Duration> wait_before_release;
 
-// The most real thing that the tests run an option on. docs/compatibility.md shows it.
-enum class Level : std::uint8_t {
-  built_in,  // soft0, or AF_PACKET on veth
-  real_kernel,
-  stand_in,
-  dry_run,  // it has no effect yet, so a run refuses it and the help leaves it out
-};
+  std::optional<std::string> device;
+  std::optional<std::uint8_t> device_port;
+  std::optional<std::uint8_t> gid_index;
+  std::optional<std::string> gid_name;  // an address or an interface, in its place
+  std::optional<std::uint32_t> mtu_bytes;
+  std::optional<std::uint8_t> service_level;
+  std::optional<std::uint8_t> ack_timeout;
+  std::optional<Transport> transport;
+  bool prefers_ipv6_gid = false;
+  std::optional<std::uint32_t> traffic_class;
+  std::optional<std::uint16_t> pkey_index;
+  std::optional<std::uint16_t> destination_lid;
+  std::optional<Link> link;
+  bool dual_port = false;
+  bool multicast_group = false;
+  std::optional<Gid> group;
 
-// What an option needs of the build. Without it, the option is refused and the help leaves it out.
-struct Library {
-  std::string_view name;
-  bool is_present = true;
-};
+  std::optional<std::uint32_t> size_bytes;
+  bool all_sizes = false;
+  std::optional<std::uint64_t> iterations;
+  std::optional<Duration> duration;
+  std::optional<Duration> margin;
+  std::optional<std::uint64_t> warm_up;
+  bool bidirectional = false;
+  std::optional<std::uint32_t> qps;
+  std::optional<AtomicOperation> atomic;
+  bool endless = false;
+  bool write_immediate = false;
+  bool send_immediate = false;
+  std::optional<std::uint32_t> think_time_us;
+  bool own_warm_up = false;
 
-struct Option {
-  std::string_view name;
-  char letter = 0;
-  Value value;
-  Tools tools;
-  Elsewhere elsewhere = Elsewhere::refused;
-  Scope scope = Scope::local;
-  Level level = Level::built_in;
-  Library needs;
-  std::string_view help;
-  std::string_view raw_help;                // where it differs in the raw Ethernet tools
-  std::string (*fallback)(Test) = nullptr;  // the default, for the help
+  std::optional<std::uint32_t> threads;
+  std::optional<std::vector<double>> loads;
+  std::optional<Arrivals> arrivals;
+  std::optional<std::uint32_t> background_bytes;
+  std::optional<std::uint8_t> background_service_level;
+  std::optional<std::uint8_t> background_traffic_class;
+  std::optional<std::uint32_t> repeat_count;
+  std::optional<Duration> interval;
+  std::optional<TimestampSource> timestamps;
+  bool verify = false;
+  bool data_validation = false;
+  bool data_validation_debug = false;
+  std::vector<Requirement> requirements;
+  std::optional<std::vector<std::uint32_t>> sizes;
+  std::optional<std::uint64_t> walk_bytes;
+  std::optional<Order> order;
+  std::optional<std::uint32_t> offset_bytes;
+  std::optional<std::uint32_t> num_sge;
+  bool realtime = false;
 
-  [[nodiscard]] bool is_offered_in(Test test) const {
-    return tools.contains(test) && level != Level::dry_run && needs.is_present;
+  std::optional<std::uint32_t> send_depth;
+  std::optional<std::uint32_t> receive_depth;
+  std::optional<std::uint32_t> cq_moderation;
+  std::optional<std::uint32_t> post_list;
+  std::optional<std::uint32_t> inline_bytes;
+  std::optional<std::int32_t> outstanding_reads;
+  bool shared_receive_queue = false;
+  bool events = false;
+  bool uses_post_send = false;
+  bool fixed_poll_batch = false;
+  bool no_enhanced_reorder = false;
+  std::optional<std::uint32_t> receive_list;
+  std::optional<std::uint32_t> vector;
+  std::optional<std::uint32_t> poll_batch;
+  bool no_lock = false;
+  bool experimental = false;
+  std::optional<VerbType> verb_type;
+  std::optional<std::uint32_t> inline_receive;
+
+  bool mr_per_qp = false;
+  bool huge_pages = false;
+  std::optional<std::string> mapped_file;
+  std::optional<std::uint64_t> mapped_offset;
+  bool on_demand_paging = false;
+  bool null_mr = false;
+  std::optional<std::string> payload_path;
+  bool strict_ordering = false;
+  std::optional<std::uint8_t> processing_hint;
+  std::optional<bool> hinted_memory_is_persistent;
+  std::optional<std::uint32_t> hinted_cpu;
+  std::optional<std::set<unsigned>> cores;
+  std::optional<unsigned> numa_node;
+  bool no_numa = false;
+  std::optional<bool> gpu_touch_is_endless;  // only --dry-run takes it
+
+  std::optional<Format> format;
+  std::optional<Figure> one_figure;
+  std::optional<std::string> save_path;
+  bool details = false;
+  bool gigabits = false;
+  bool no_peak = false;
+  bool cycles = false;
+  bool list_sorted = false;
+  bool list_unsorted = false;
+  bool perftest_json = false;
+  std::optional<std::string> perftest_json_path;
+  bool any_cpu_frequency = false;
+  bool report_both = false;
+  bool report_per_port = false;
+  std::optional<std::vector<std::string>> counters;
+  bool cpu_use = false;
+  std::optional<double> least_bandwidth;
+  std::optional<bool> floor_is_in_gigabits;  // It is set if -w ends in a unit.
+  std::optional<double> least_mpps;
+
+  std::optional<ServerLimits> server_limits;  // where the client is not known
+  bool dry_run = false;
+  bool help = false;
+  bool version = false;
+
+  [[nodiscard]] bool verifies() const { return verify || data_validation; }
+  [[nodiscard]] bool uses_rings() const {
+    return verifies() || loads || timestamps == TimestampSource::adapter;
   }
-  // The help, with the default.
-  [[nodiscard]] OptionHelp help_in(Test test) const;
-  // Such as "--size (-s)".
-  [[nodiscard]] std::string label() const;
-  // Throws an Error that names the option and the text.
-  void store(Request& request, std::string_view typed) const;
+  [[nodiscard]] std::uint32_t device_count() const {
+    return device ? static_cast<std::uint32_t>(std::ranges::count(*device, ',')) + 1 : 1;
+  }
+  [[nodiscard]] std::uint32_t thread_count() const { return threads.value_or(device_count()); }
+  [[nodiscard]] bool control_over_cm() const { return cm_control || cm_queues; }
+  [[nodiscard]] bool chooses_output() const {
+    return format || one_figure || save_path || perftest_json || list_sorted || list_unsorted ||
+           details || interval;
+  }
+  [[nodiscard]] bool measures_and_ends() const { return !(endless || dry_run || help || version); }
+  // The CPU cannot watch GPU memory for a write.
+  [[nodiscard]] bool needs_write_immediate() const {
+    return uses_gpu() && test.verb == Verb::write && test.is_latency();
+  }
+  [[nodiscard]] bool writes_immediate() const { return write_immediate || needs_write_immediate(); }
+  [[nodiscard]] bool has_immediate() const { return writes_immediate() || send_immediate; }
+  // In the ib_* tools, the client is the side that connects, whoever sends.
+  [[nodiscard]] Side side() const {
+    if (test.metric == Metric::rule_rate) return Side::server;
+    if (test.raw) return role && reversed ? other(*role) : role.value_or(Side::client);
+    return host || loopback ? Side::client : Side::server;
+  }
 };
-
-struct OptionGroup {
-  std::string_view title;
-  std::vector<Option> options;
-};
-
-[[nodiscard]] std::span<const OptionGroup> option_groups();
-[[nodiscard]] std::span<const Option* const> all_options();
-[[nodiscard]] const Option* find_option(std::string_view name);
 
 }  // namespace perftest

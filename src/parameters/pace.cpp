@@ -33,36 +33,36 @@ std::uint8_t static_rate_for(double gigabits) {
 }
 
 // Null if the hardware limiter can serve this line.
-const char* obstacle_to_hardware(const Request& request, const Capabilities& capabilities) {
-  if (request.test.raw || capabilities.is_ethernet) return "only InfiniBand has it";
-  if (request.test.fetches())
+const char* obstacle_to_hardware(const Options& options, const Capabilities& capabilities) {
+  if (options.test.raw || capabilities.is_ethernet) return "only InfiniBand has it";
+  if (options.test.fetches())
     return "it paces only what a side sends, and a read's data comes back";
-  if (request.control_over_cm()) return "it cannot run with --rdma_cm (-R) or --comm_rdma_cm (-z)";
-  if (request.multicast_group || request.transport.value_or(Transport::rc) == Transport::ud ||
-      request.transport >= Transport::dc)
+  if (options.control_over_cm()) return "it cannot run with --rdma_cm (-R) or --comm_rdma_cm (-z)";
+  if (options.multicast_group || options.transport.value_or(Transport::rc) == Transport::ud ||
+      options.transport >= Transport::dc)
     return "it needs a --connection (-c) of RC, UC or XRC";
-  if (request.rate_unit.value_or(RateUnit::gigabits) != RateUnit::gigabits)
+  if (options.rate_unit.value_or(RateUnit::gigabits) != RateUnit::gigabits)
     return "it needs --rate_units g";
-  if (static_rate_for(*request.rate_limit) == 0)
+  if (static_rate_for(*options.rate_limit) == 0)
     return "--rate_limit must be 2.5, 5, 10, 14, 20, 25, 28, 30, 40, 50, 56, 60, 80, 100, 112, "
            "120, 168, 200, 300, 400 or 600";
   return nullptr;
 }
 
-void choose_limiter(const Request& request, const Capabilities& capabilities, Pace& pace) {
-  if (request.limiter == Limiter::packet_pacing && capabilities.is_af_packet)
+void choose_limiter(const Options& options, const Capabilities& capabilities, Pace& pace) {
+  if (options.limiter == Limiter::packet_pacing && capabilities.is_af_packet)
     throw Error("--rate_limit_type PP needs an adapter",
                 capabilities.device + " is reached through AF_PACKET", "use --rate_limit_type SW");
-  if (request.limiter.value_or(Limiter::hardware) != Limiter::hardware) return;
-  const char* obstacle = obstacle_to_hardware(request, capabilities);
-  if (request.limiter && obstacle != nullptr)
+  if (options.limiter.value_or(Limiter::hardware) != Limiter::hardware) return;
+  const char* obstacle = obstacle_to_hardware(options, capabilities);
+  if (options.limiter && obstacle != nullptr)
     throw Error("--rate_limit_type HW cannot run", obstacle, "use --rate_limit_type SW");
   // A static rate is each queue pair's, so with several it is not the rate that was asked for.
-  const bool suits = request.qps.value_or(1) == 1 && request.thread_count() == 1 &&
-                     !request.dual_port && !pace.burst_is_typed;
-  if (obstacle != nullptr || (!request.limiter && !suits)) return;
+  const bool suits = options.qps.value_or(1) == 1 && options.thread_count() == 1 &&
+                     !options.dual_port && !pace.burst_is_typed;
+  if (obstacle != nullptr || (!options.limiter && !suits)) return;
   pace.limiter = Limiter::hardware;
-  pace.static_rate = static_rate_for(*request.rate_limit);
+  pace.static_rate = static_rate_for(*options.rate_limit);
 }
 
 }  // namespace
@@ -73,45 +73,45 @@ Duration Pace::time_for(std::uint64_t messages) const {
       std::min(static_cast<double>(messages) / per_second, longest_seconds)));
 }
 
-std::optional<Pace> plan_pace(const Request& request, const Capabilities& capabilities,
+std::optional<Pace> plan_pace(const Options& options, const Capabilities& capabilities,
                               std::uint32_t size, std::uint32_t send_depth) {
-  if (!request.rate_limit) return std::nullopt;
+  if (!options.rate_limit) return std::nullopt;
   const std::array messages_per_unit{double{mebibyte} / size, 1e9 / 8 / size, 1.0};
-  const RateUnit unit = request.rate_unit.value_or(RateUnit::gigabits);
+  const RateUnit unit = options.rate_unit.value_or(RateUnit::gigabits);
   Pace pace{
-      .limiter = request.limiter.value_or(Limiter::software),
-      .per_second = *request.rate_limit * messages_per_unit.at(static_cast<std::size_t>(unit)),
-      .burst_is_typed = request.burst_size > 0,
-      .typical_bytes = request.typical_bytes.value_or(0),
-      .limiter_is_typed = request.limiter.has_value()};
+      .limiter = options.limiter.value_or(Limiter::software),
+      .per_second = *options.rate_limit * messages_per_unit.at(static_cast<std::size_t>(unit)),
+      .burst_is_typed = options.burst_size > 0,
+      .typical_bytes = options.typical_bytes.value_or(0),
+      .limiter_is_typed = options.limiter.has_value()};
   refuse_if(pace.per_second < 1e-3 || pace.per_second > 1e15,
             "--rate_limit is outside 0.001 to 1e15 messages a second");
 
   // A burst that lasts longer than a millisecond would show in the rate of a short window.
   pace.burst =
-      request.test.is_latency()
+      options.test.is_latency()
           ? send_depth
           : static_cast<std::uint32_t>(std::clamp<double>(pace.per_second / 1000, 1, send_depth));
-  if (pace.burst_is_typed) pace.burst = *request.burst_size;
-  if (!request.test.raw || !pace.burst_is_typed)
-    pace.burst = static_cast<std::uint32_t>(round_up(pace.burst, request.post_list.value_or(1)));
-  choose_limiter(request, capabilities, pace);
-  refuse_if(request.events && pace.limiter == Limiter::software,
+  if (pace.burst_is_typed) pace.burst = *options.burst_size;
+  if (!options.test.raw || !pace.burst_is_typed)
+    pace.burst = static_cast<std::uint32_t>(round_up(pace.burst, options.post_list.value_or(1)));
+  choose_limiter(options, capabilities, pace);
+  refuse_if(options.events && pace.limiter == Limiter::software,
             "--events (-e) cannot run with a --rate_limit in software");
   return pace;
 }
 
-void refuse_impossible_pace(const Request& request) {
-  const bool bursts = request.test.metric == Metric::burst_latency;
-  refuse_if(request.limiter && !request.rate_limit, "--rate_limit_type needs --rate_limit");
-  refuse_if(request.burst_size > 0 && !request.rate_limit && !bursts,
+void refuse_impossible_pace(const Options& options) {
+  const bool bursts = options.test.metric == Metric::burst_latency;
+  refuse_if(options.limiter && !options.rate_limit, "--rate_limit_type needs --rate_limit");
+  refuse_if(options.burst_size > 0 && !options.rate_limit && !bursts,
             "--burst_size needs --rate_limit");
-  refuse_if(request.limiter == Limiter::packet_pacing && !request.test.raw,
+  refuse_if(options.limiter == Limiter::packet_pacing && !options.test.raw,
             "--rate_limit_type PP is only for the raw Ethernet tools");
-  refuse_if(request.typical_bytes > 0 && request.limiter != Limiter::packet_pacing,
+  refuse_if(options.typical_bytes > 0 && options.limiter != Limiter::packet_pacing,
             "--typical_pkt_size needs --rate_limit_type PP");
-  refuse_if(request.forwards && request.test.raw && request.rate_limit &&
-                request.limiter != Limiter::packet_pacing,
+  refuse_if(options.forwards && options.test.raw && options.rate_limit &&
+                options.limiter != Limiter::packet_pacing,
             "--mac_fwd cannot run with a --rate_limit in software", "limit the sender instead");
 }
 

@@ -5,7 +5,7 @@
 
 #include "base/descriptor.h"
 #include "parameters/capabilities.h"
-#include "parameters/request.h"
+#include "parameters/options.h"
 
 namespace perftest {
 
@@ -23,14 +23,14 @@ struct Pace {
   // How long so many messages take at this rate.
   [[nodiscard]] Duration time_for(std::uint64_t messages) const;
   // What it alone can put between two messages.
-  [[nodiscard]] Duration longest_gap() const { return time_for(burst); }
+  [[nodiscard]] Duration longest_pause() const { return time_for(burst); }
 };
 
 // Nothing without --rate_limit.
-[[nodiscard]] std::optional<Pace> plan_pace(const Request& request,
+[[nodiscard]] std::optional<Pace> plan_pace(const Options& options,
                                             const Capabilities& capabilities, std::uint32_t size,
                                             std::uint32_t send_depth);
 
-void refuse_impossible_pace(const Request& request);
+void refuse_impossible_pace(const Options& options);
 
 }  // namespace perftest

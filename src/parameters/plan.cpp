@@ -39,46 +39,46 @@ Offer negotiate(Offer own, const std::optional<Offer>& peer) {
   return own;
 }
 
-Path plan_path(const Request& request, const Capabilities& capabilities, const Offer& agreed,
+Path plan_path(const Options& options, const Capabilities& capabilities, const Offer& agreed,
                Plan& plan) {
-  Path path{.device = request.device,
+  Path path{.device = options.device,
             .is_mlx5 = capabilities.is_mlx5,
-            .port = request.dual_port ? defaults::device_port
-                                      : request.device_port.value_or(defaults::device_port),
-            .gid_index = request.gid_index && !request.cm_queues ? request.gid_index
+            .port = options.dual_port ? defaults::device_port
+                                      : options.device_port.value_or(defaults::device_port),
+            .gid_index = options.gid_index && !options.cm_queues ? options.gid_index
                                                                  : capabilities.gid_index,
             .mtu_bytes = plan.raw ? plan.raw->mtu_bytes : agreed.mtu_bytes,
-            .service_level = request.service_level.value_or(0),
-            .ack_timeout = request.ack_timeout.value_or(defaults::ack_timeout),
-            .pkey_index = request.pkey_index.value_or(0),
-            .destination_lid = request.destination_lid > 0 ? request.destination_lid : std::nullopt,
-            .traffic_class = static_cast<std::uint8_t>(request.traffic_class.value_or(0)),
-            .flow_labels = request.flow_labels.value_or(std::vector<std::uint32_t>()),
+            .service_level = options.service_level.value_or(0),
+            .ack_timeout = options.ack_timeout.value_or(defaults::ack_timeout),
+            .pkey_index = options.pkey_index.value_or(0),
+            .destination_lid = options.destination_lid > 0 ? options.destination_lid : std::nullopt,
+            .traffic_class = static_cast<std::uint8_t>(options.traffic_class.value_or(0)),
+            .flow_labels = options.flow_labels.value_or(std::vector<std::uint32_t>()),
             .static_rate = plan.paces.empty() ? std::uint8_t{0} : plan.paces.front().static_rate,
-            .group = request.group,
-            .connects_through_cm = request.cm_queues,
-            .tos = request.tos,
+            .group = options.group,
+            .connects_through_cm = options.cm_queues,
+            .tos = options.tos,
             .retry_count = static_cast<std::uint8_t>(
-                std::min<std::uint32_t>(request.retry_count.value_or(defaults::retry_count), 7))};
+                std::min<std::uint32_t>(options.retry_count.value_or(defaults::retry_count), 7))};
   // perftest takes entry 0, from which RoCE reaches no IPv4 group.
-  if (request.multicast_group && !request.gid_index && !request.gid_name) {
+  if (options.multicast_group && !options.gid_index && !options.gid_name) {
     const bool keeps_best =
-        request.group ? is_ipv4(*request.group) : agreed.kind != PeerKind::perftest;
+        options.group ? is_ipv4(*options.group) : agreed.kind != PeerKind::perftest;
     if (!path.gid_index || !keeps_best) path.gid_index = 0;
   }
 
   const auto note = [&](bool changed, std::string change) {
     if (changed) plan.changes.push_back(std::move(change));
   };
-  note(request.traffic_class > UINT8_MAX,
+  note(options.traffic_class > UINT8_MAX,
        fmt::format("--tclass becomes {}, its low 8 bits", path.traffic_class));
-  note(request.retry_count > path.retry_count, "--retry_count becomes 7, the most");
-  note(request.dual_port && request.device_port > 1, "--ib-port becomes 1 and 2, for --dualport");
-  note(request.gid_index && path.gid_index && request.gid_index != path.gid_index,
+  note(options.retry_count > path.retry_count, "--retry_count becomes 7, the most");
+  note(options.dual_port && options.device_port > 1, "--ib-port becomes 1 and 2, for --dualport");
+  note(options.gid_index && path.gid_index && options.gid_index != path.gid_index,
        fmt::format("--gid-index becomes {}, that of rdma_cm's route", path.gid_index.value_or(0)));
-  note(request.gid_name && request.cm_queues, "--gid-index becomes that of rdma_cm's route");
-  note(request.cm_queues && agreed.kind == PeerKind::perftest &&
-           agreed.mtu_bytes < capabilities.active_mtu_bytes && request.mtu_bytes,
+  note(options.gid_name && options.cm_queues, "--gid-index becomes that of rdma_cm's route");
+  note(options.cm_queues && agreed.kind == PeerKind::perftest &&
+           agreed.mtu_bytes < capabilities.active_mtu_bytes && options.mtu_bytes,
        "--mtu does not reach perftest's rdma_cm queue pairs, which take the route's");
   return path;
 }
@@ -117,18 +117,18 @@ bool needs_probe(const Offer& own, const Offer& peer, const Plan& plan) {
   return true;
 }
 
-Control plan_control(const Request& request, const Plan& plan) {
-  Control control{.host = request.host,
-                  .loopback = request.loopback,
-                  .tcp_port = request.tcp_port.value_or(defaults::tcp_port),
-                  .timeout = request.timeout.value_or(defaults::timeout),
-                  .source = request.source_address,
-                  .ipv6 = request.ipv6_control,
+Control plan_control(const Options& options, const Plan& plan) {
+  Control control{.host = options.host,
+                  .loopback = options.loopback,
+                  .tcp_port = options.tcp_port.value_or(defaults::tcp_port),
+                  .timeout = options.timeout.value_or(defaults::timeout),
+                  .source = options.source_address,
+                  .ipv6 = options.ipv6_control,
                   // irdma gives an rdma_cm listener clients of its own family alone.
-                  .also_ipv6 = request.prefers_ipv6_gid && !request.control_over_cm(),
-                  .over_cm = request.control_over_cm(),
-                  .connectionless = request.connectionless,
-                  .wait_before_release = request.wait_before_release.value_or(Duration::zero())};
+                  .also_ipv6 = options.prefers_ipv6_gid && !options.control_over_cm(),
+                  .over_cm = options.control_over_cm(),
+                  .connectionless = options.connectionless,
+                  .wait_before_release = options.wait_before_release.value_or(Duration::zero())};
   const double messages =
       plan.workload.test.is_latency() ? 2 : double{1} * plan.queues.send_depth * plan.workload.qps;
   for (std::size_t index = 0; index < plan.workload.sizes.size(); ++index) {
@@ -136,74 +136,75 @@ Control plan_control(const Request& request, const Plan& plan) {
     const std::chrono::duration<double> transfer(
         plan.raw ? 0 : std::min(messages * plan.workload.sizes[index] / mebibyte, longest_seconds));
     Duration more = std::chrono::floor<std::chrono::seconds>(transfer) +
-                    (plan.paces.empty() ? plan.longest_gap(index) : plan.workload.latency_gap);
+                    (plan.paces.empty() ? plan.longest_pause(index) : plan.workload.think_time);
     if (!plan.paces.empty())
-      more += plan.paces[index].longest_gap() * std::min(plan.queues.cq_moderation[index], 2U);
-    control.patience.push_back(control.timeout + (request.timeout ? Duration::zero() : more));
+      more += plan.paces[index].longest_pause() * std::min(plan.queues.cq_moderation[index], 2U);
+    control.progress_timeouts.push_back(control.timeout +
+                                        (options.timeout ? Duration::zero() : more));
   }
   return control;
 }
 
-Output plan_output(const Request& request) {
-  Output output{.format = request.format.value_or(Format::table),
-                .one_figure = request.one_figure,
-                .save_path = request.save_path,
-                .details = request.details,
-                .gigabits = request.gigabits,
-                .peak = !request.no_peak,
-                .cycles = request.cycles,
-                .list_sorted = request.list_sorted && !request.duration,
-                .list_unsorted = request.list_unsorted && !request.duration,
-                .both_directions = request.report_both && request.bidirectional &&
-                                   !request.all_sizes && !request.for_ever,
-                .cpu_use = request.cpu_use && request.duration,
-                .counters = request.counters.value_or(std::vector<std::string>()),
-                .least_bandwidth = request.least_bandwidth,
-                .least_mpps = request.least_mpps,
-                .interval = request.interval,
-                .requirements = request.requirements};
-  if (request.perftest_json)
+Output plan_output(const Options& options) {
+  Output output{.format = options.format.value_or(Format::table),
+                .one_figure = options.one_figure,
+                .save_path = options.save_path,
+                .details = options.details,
+                .gigabits = options.gigabits,
+                .peak = !options.no_peak,
+                .cycles = options.cycles,
+                .list_sorted = options.list_sorted && !options.duration,
+                .list_unsorted = options.list_unsorted && !options.duration,
+                .both_directions = options.report_both && options.bidirectional &&
+                                   !options.all_sizes && !options.endless,
+                .cpu_use = options.cpu_use && options.duration,
+                .counters = options.counters.value_or(std::vector<std::string>()),
+                .least_bandwidth = options.least_bandwidth,
+                .least_mpps = options.least_mpps,
+                .interval = options.interval,
+                .requirements = options.requirements};
+  if (options.perftest_json)
     output.perftest_json_path =
-        request.perftest_json_path.value_or(std::string(defaults::perftest_json_path));
+        options.perftest_json_path.value_or(std::string(defaults::perftest_json_path));
   return output;
 }
 
-void note_changes(const Request& request, const Offer& own, Plan& plan) {
+void note_changes(const Options& options, const Offer& own, Plan& plan) {
   const auto note = [&](std::string change) { plan.changes.push_back(std::move(change)); };
-  if (const std::uint32_t mtu = request.mtu_bytes.value_or(0);
+  if (const std::uint32_t mtu = options.mtu_bytes.value_or(0);
       !plan.raw && mtu != 0 && mtu != plan.path.mtu_bytes) {
     const char* limit = own.mtu_bytes == plan.path.mtu_bytes ? "the port's" : "the peer's";
     note(fmt::format("--mtu {} becomes {}, {}{}", mtu, plan.path.mtu_bytes, limit,
                      is_path_mtu(mtu) ? "" : " (an MTU is 256, 512, 1024, 2048 or 4096)"));
   }
-  const std::int64_t reads = request.outstanding_reads.value_or(0);
+  const std::int64_t reads = options.outstanding_reads.value_or(0);
   if (reads > 0 && plan.workload.transport == Transport::srd)
     note("--outs has no effect on SRD, where --tx-depth alone limits the reads");
   else if (reads > std::int64_t{plan.queues.outstanding_reads})
     note(fmt::format("--outs {} becomes {}, the most that both sides allow", reads,
                      plan.queues.outstanding_reads));
-  if (plan.workload.for_ever && plan.role.passive() &&
-      (request.least_bandwidth || request.least_mpps))
+  if (plan.workload.endless && plan.role.passive() &&
+      (options.least_bandwidth || options.least_mpps))
     note("-w and -y judge nothing on this side, which has no rows in an endless run");
-  if (request.floor_is_in_gigabits == !request.gigabits)
+  if (options.floor_is_in_gigabits == !options.gigabits)
     note(fmt::format("--limit_bw (-w) is {} {}, the table's unit, whatever its suffix says",
-                     *request.least_bandwidth, request.gigabits ? "Gbit/s" : "MiB/s"));
-  if (request.duration && (request.list_sorted || request.list_unsorted))
+                     *options.least_bandwidth, options.gigabits ? "Gbit/s" : "MiB/s"));
+  if (options.duration && (options.list_sorted || options.list_unsorted))
     note("-H and -U list nothing in a timed run, but --details draws its histogram");
 }
 
-void note_threads(const Request& request, const Capabilities& capabilities, Plan& plan) {
-  if (request.qps && *request.qps < plan.workload.threads)
+void note_threads(const Options& options, const Capabilities& capabilities, Plan& plan) {
+  if (options.qps && *options.qps < plan.workload.threads)
     plan.changes.push_back(
-        fmt::format("--qp {} becomes {}, one for each thread", *request.qps, plan.workload.qps));
-  if (request.flows && plan.raw && *request.flows < plan.workload.threads)
-    plan.changes.push_back(fmt::format("--flows {} becomes {}, one for each thread", *request.flows,
+        fmt::format("--qp {} becomes {}, one for each thread", *options.qps, plan.workload.qps));
+  if (options.flows && plan.raw && *options.flows < plan.workload.threads)
+    plan.changes.push_back(fmt::format("--flows {} becomes {}, one for each thread", *options.flows,
                                        plan.workload.threads));
   if (plan.busy_threads() > capabilities.cores)
     plan.changes.push_back(fmt::format("{} threads share {} core{}, which will hold them back",
                                        plan.busy_threads(), capabilities.cores,
                                        capabilities.cores == 1 ? "" : "s"));
-  if (request.interval && plan.role.passive())
+  if (options.interval && plan.role.passive())
     plan.changes.emplace_back("--interval prints nothing on this side, which runs no loop");
 }
 
@@ -220,80 +221,80 @@ std::uint64_t memory_needed(const Plan& plan) {
          (samples * sizeof(std::uint64_t));
 }
 
-void plan_paces(const Request& request, const Capabilities& capabilities, Plan& plan) {
+void plan_paces(const Options& options, const Capabilities& capabilities, Plan& plan) {
   for (const std::uint32_t size : plan.workload.sizes)
-    if (const auto pace = plan_pace(request, capabilities, size, plan.queues.send_depth))
+    if (const auto pace = plan_pace(options, capabilities, size, plan.queues.send_depth))
       plan.paces.push_back(*pace);
   if (plan.raw && !plan.paces.empty()) plan.raw->pace = plan.paces.front();
   if (plan.raw && plan.raw->burst == 0)
     plan.raw->burst = plan.raw->pace ? plan.raw->pace->burst : plan.queues.send_depth;
 }
 
-Plan plan_for(const Request& request, Side side, const Capabilities& capabilities,
+Plan plan_for(const Options& options, Side side, const Capabilities& capabilities,
               const std::optional<Offer>& peer) {
-  refuse_contradictions(request);
-  const Offer own = make_offer(request, capabilities);
+  refuse_contradictions(options);
+  const Offer own = make_offer(options, capabilities);
   const Offer agreed = negotiate(own, peer);
 
-  Plan plan{.changes = ignored_options(request)};
-  if (request.test.raw) {
+  Plan plan{.changes = ignored_options(options)};
+  if (options.test.raw) {
     // Each thread has flows of its own.
-    Request dealt = request;
-    if (request.thread_count() > 1)
+    Options dealt = options;
+    if (options.thread_count() > 1)
       dealt.flows =
-          std::max(request.flows.value_or(1), static_cast<std::uint16_t>(request.thread_count()));
+          std::max(options.flows.value_or(1), static_cast<std::uint16_t>(options.thread_count()));
     plan.raw = plan_raw(dealt, side, capabilities, plan.changes);
     plan.workload = plan_raw_workload(dealt, *plan.raw, agreed);
     plan.role = plan_raw_role(plan.workload, *plan.raw, side, agreed.kind);
   } else {
-    plan.workload = plan_workload(request, capabilities, agreed);
-    plan.role = plan_role(plan.workload, side, request.reversed, agreed.kind);
+    plan.workload = plan_workload(options, capabilities, agreed);
+    plan.role = plan_role(plan.workload, side, options.reversed, agreed.kind);
   }
   plan_delivery(own, peer, plan);
-  plan.queues = plan_queues(request, capabilities, agreed, plan);
+  plan.queues = plan_queues(options, capabilities, agreed, plan);
   plan.queues.outstanding_reads = plan.workload.transport == Transport::dc
                                       ? agreed.dc_outstanding_reads
                                       : agreed.outstanding_reads;
-  plan.queues.reads_are_typed = request.outstanding_reads > 0;
-  plan.queues.reorders = agreed.reorders && !request.cm_queues && plan.workload.can_be_reordered();
-  if (request.own_warm_up && !plan.workload.is_two_sided() && !request.test.is_latency() &&
-      !request.verifies())
+  plan.queues.reads_are_typed = options.outstanding_reads > 0;
+  plan.queues.reorders = agreed.reorders && !options.cm_queues && plan.workload.can_be_reordered();
+  if (options.own_warm_up && !plan.workload.is_two_sided() && !options.test.is_latency() &&
+      !options.verifies())
     plan.workload.own_warm_up =
         plan.queues.post_list > 1 ? plan.queues.post_list : plan.queues.send_depth;
-  plan_paces(request, capabilities, plan);
-  plan.path = plan_path(request, capabilities, agreed, plan);
+  plan_paces(options, capabilities, plan);
+  plan.path = plan_path(options, capabilities, agreed, plan);
   plan.path.has_peers_mtu = agreed.mtu_bytes < own.mtu_bytes;
-  if (const auto gid = peer && !request.multicast_group
+  if (const auto gid = peer && !options.multicast_group
                            ? agree_on_gid(capabilities, side, own, *peer)
                            : std::nullopt) {
     plan.path.gid_index = gid->index;
     plan.path.gid_kind = gid->kind;
   }
-  plan.memory = plan_memory(request, plan, agreed);
-  if (request.gpu_touches_for_ever.has_value()) plan.unavailable.emplace_back("--gpu_touch");
-  plan.control = plan_control(request, plan);
-  plan.output = plan_output(request);
+  plan.memory = plan_memory(options, plan, agreed);
+  if (options.gpu_touch_is_endless.has_value()) plan.unavailable.emplace_back("--gpu_touch");
+  plan.control = plan_control(options, plan);
+  plan.output = plan_output(options);
   plan.control.probes_client = peer && needs_probe(own, *peer, plan);
-  plan.realtime = request.realtime;
-  plan.pinned_cpus = request.cores;
-  plan.numa_node = request.numa_node;
+  plan.realtime = options.realtime;
+  plan.pinned_cpus = options.cores;
+  plan.numa_node = options.numa_node;
   if (const auto rate = agreed.link_bits_per_second)
-    plan.line_bits_per_second = *rate * (request.dual_port ? 2 : 1);
-  if (request.background_bytes)
-    plan.background.push_back(plan_for(background_request(request), side, capabilities, peer));
-  note_changes(request, own, plan);
-  note_threads(request, capabilities, plan);
+    plan.line_bits_per_second = *rate * (options.dual_port ? 2 : 1);
+  if (options.background_bytes)
+    plan.background.push_back(plan_for(background_options(options), side, capabilities, peer));
+  note_changes(options, own, plan);
+  note_threads(options, capabilities, plan);
   return plan;
 }
 
-void refuse_without_figures(const Request& typed, const Plan& plan) {
+void refuse_without_figures(const Options& typed, const Plan& plan) {
   if (!plan.output.requirements.empty() &&
-      (!plan.has_figures() || (plan.workload.for_ever && plan.role.passive())))
+      (!plan.has_figures() || (plan.workload.endless && plan.role.passive())))
     throw Error(
         "--require cannot be judged",
         fmt::format("the {} has no figures in this test", name_in(side_names, plan.role.side)),
         "type it on the other side");
-  if (typed.ceilings && plan.role.drives && plan.workload.test.is_latency() &&
+  if (typed.server_limits && plan.role.drives && plan.workload.test.is_latency() &&
       (!plan.workload.test.is_ping_pong() || plan.workload.echoes()))
     throw Error("--reversed leaves the client with no figures in this test",
                 "and this server prints none", "run the client on the other host instead");
@@ -301,14 +302,14 @@ void refuse_without_figures(const Request& typed, const Plan& plan) {
 
 }  // namespace
 
-Plan make_plan(const Request& typed, Side side, const Capabilities& capabilities,
+Plan make_plan(const Options& typed, Side side, const Capabilities& capabilities,
                const std::optional<Offer>& peer) {
-  Request request = peer ? merge(typed, side, *peer) : typed;
+  Options options = peer ? merge(typed, side, *peer) : typed;
   // The peer may yet name the transport, so a server's own line is checked as the likely one.
   if (!peer && side == Side::server && !typed.loopback && !capabilities.has_connections &&
       !typed.transport && !typed.multicast_group)
-    request.transport = Transport::srd;
-  Plan plan = plan_for(request, side, capabilities, peer);
+    options.transport = Transport::srd;
+  Plan plan = plan_for(options, side, capabilities, peer);
   if (plan.role.sends || (!peer && !plan.raw))
     refuse_broken_lists(plan.workload, plan.queues.post_list, "--post_list (-l)");
   if (plan.role.receives)
@@ -320,7 +321,7 @@ Plan make_plan(const Request& typed, Side side, const Capabilities& capabilities
   refuse_beyond_gpu(plan, peer);
 
   const std::uint64_t needed = memory_needed(plan);
-  if (typed.ceilings) refuse_beyond_ceilings(plan, *typed.ceilings, needed);
+  if (typed.server_limits) refuse_beyond_server_limits(plan, *typed.server_limits, needed);
   const auto needs = fmt::format("the {} needs {} of memory for this test",
                                  name_in(side_names, side), show_bytes(needed));
   if (needed -
@@ -329,10 +330,10 @@ Plan make_plan(const Request& typed, Side side, const Capabilities& capabilities
     throw Error(
         needs, "only " + show_bytes(capabilities.memory_bytes) + " is available",
         plan.workload.test.metric == Metric::rule_rate ? "lower --iters" : "lower --size or --qp");
-  if (peer && !typed.ceilings && needed > most_memory_for_peer) {
+  if (peer && !typed.server_limits && needed > most_memory_for_peer) {
     Offer without_options = *peer;
     without_options.shared_options.clear();
-    Request own = typed;
+    Options own = typed;
     if (!capabilities.has_connections) own.transport = plan.workload.transport;
     if (needed > memory_needed(plan_for(own, side, capabilities, without_options)))
       throw Error(needs, "a peer may ask for " + show_bytes(most_memory_for_peer) + " at most",

@@ -10,8 +10,8 @@
 #include "measure/ticks.h"
 #include "parameters/capabilities.h"
 #include "parameters/offer.h"
+#include "parameters/options.h"
 #include "parameters/raw_plan.h"
-#include "parameters/request.h"
 
 namespace perftest {
 
@@ -33,12 +33,12 @@ struct Workload {
   bool multicast = false;
   bool dual_port = false;
   bool per_port = false;                   // each port's messages are counted
-  bool for_ever = false;                   // `timing` is then one period
+  bool endless = false;                    // `timing` is then one period
   std::uint64_t announced_iterations = 0;  // what perftest would have, which it compares
   std::uint64_t own_warm_up = 0;           // messages for each QP, of which the peer is not told
-  Duration latency_gap{};
+  Duration think_time{};
   std::uint32_t threads = 1;
-  std::uint32_t repeats = 1;
+  std::uint32_t repeat_count = 1;
   std::vector<double> loads;  // requests a second, one for each round of a size
   Arrivals arrivals = Arrivals::fixed;
   double load_phase = 0;  // in one thread's plan, the part of a gap by which it starts late
@@ -54,7 +54,7 @@ struct Workload {
   bool watches_writes = false;
 
   // Where both ends count an unreliable stream, each period is a round of its own instead.
-  [[nodiscard]] bool is_one_endless_round() const { return for_ever && !reports_arrivals; }
+  [[nodiscard]] bool is_one_endless_round() const { return endless && !reports_arrivals; }
   // Such a round offers more than the path may carry, so its loss is a result.
   [[nodiscard]] bool tests_overload(std::size_t load_index) const {
     return !verifies && (load_index > 0 || (timing && !test.is_latency() && !is_paced));
@@ -68,7 +68,7 @@ struct Workload {
   }
   [[nodiscard]] bool checks_streams() const { return verifies && !test.is_latency(); }
   [[nodiscard]] std::size_t rounds() const {
-    return sizes.size() * std::max<std::size_t>(loads.size(), 1) * repeats;
+    return sizes.size() * std::max<std::size_t>(loads.size(), 1) * repeat_count;
   }
 
   [[nodiscard]] bool reliable() const {
@@ -190,7 +190,7 @@ struct ProcessingHints {
 };
 
 // Places for messages, one after another in a slot and in a receive buffer.
-struct Ring {
+struct SlotRing {
   std::uint64_t stride = 0;
   std::uint32_t slots = 0;
 
@@ -220,7 +220,7 @@ struct MemoryPlan {
   std::uint32_t offset_bytes = 0;
   std::uint64_t walk_bytes = 0;  // for each QP
   bool walks_at_random = false;
-  std::vector<Ring> rings;  // for each size, where they are used
+  std::vector<SlotRing> rings;  // for each size, where they are used
 };
 
 struct Control {
@@ -236,7 +236,7 @@ struct Control {
   bool probes_client = false;  // The client must first show that its addresses are its own.
   Duration wait_before_release{};
   // How long each round may go without progress: more for more bytes in flight.
-  std::vector<Duration> patience;
+  std::vector<Duration> progress_timeouts;
 };
 
 struct Output {
@@ -288,12 +288,12 @@ struct Plan {
   }
 
   // That the plan itself puts between two messages.
-  [[nodiscard]] Duration longest_gap(std::size_t size_index) const {
+  [[nodiscard]] Duration longest_pause(std::size_t size_index) const {
     // One Poisson gap in ten thousand million is longer than 23 of the mean.
     const std::chrono::duration<double> offered(
         workload.loads.empty() ? 0 : 23.0 * workload.threads / std::ranges::min(workload.loads));
-    return std::chrono::ceil<Duration>(offered) + workload.latency_gap +
-           (paces.empty() ? Duration::zero() : paces.at(size_index).longest_gap());
+    return std::chrono::ceil<Duration>(offered) + workload.think_time +
+           (paces.empty() ? Duration::zero() : paces.at(size_index).longest_pause());
   }
 
   // About what the queues take, which an adapter pins as it does the buffer.
@@ -316,7 +316,7 @@ inline constexpr std::uint64_t most_memory_for_peer = gibibyte;
 inline constexpr std::uint32_t grh_bytes = 40;
 
 // Every default, adjustment and refusal. Without a peer, it checks this side's line alone.
-[[nodiscard]] Plan make_plan(const Request& typed, Side side, const Capabilities& capabilities,
+[[nodiscard]] Plan make_plan(const Options& typed, Side side, const Capabilities& capabilities,
                              const std::optional<Offer>& peer);
 
 }  // namespace perftest

@@ -33,26 +33,26 @@ void note_change(Plan& plan, std::string_view option, std::optional<std::uint32_
     plan.changes.push_back(fmt::format("{} {} becomes {}, {}", option, *typed, used, reason));
 }
 
-std::uint32_t wanted_moderation(const Request& request, const Capabilities& capabilities,
+std::uint32_t wanted_moderation(const Options& options, const Capabilities& capabilities,
                                 std::uint32_t size) {
-  if (request.test.is_latency() || capabilities.signals_every_send || request.verifies()) return 1;
-  if (request.cq_moderation) return *request.cq_moderation;
-  if (const std::uint32_t list = request.post_list.value_or(1); list > 1) return list;
+  if (options.test.is_latency() || capabilities.signals_every_send || options.verifies()) return 1;
+  if (options.cq_moderation) return *options.cq_moderation;
+  if (const std::uint32_t list = options.post_list.value_or(1); list > 1) return list;
   // A slow stream's completions must not come in large groups.
-  if (request.rate_limit) return 1;
+  if (options.rate_limit) return 1;
   // perftest judges a raw tool's default size as 64 KiB, before it is cut to a frame's.
   const bool large =
-      (size > defaults::largest_moderated_bytes || (request.test.raw && !request.size_bytes)) &&
-      !request.events;
+      (size > defaults::largest_moderated_bytes || (options.test.raw && !options.size_bytes)) &&
+      !options.events;
   return large ? 1 : defaults::cq_moderation;
 }
 
-void plan_sending(const Request& request, const Capabilities& capabilities, Plan& plan,
+void plan_sending(const Options& options, const Capabilities& capabilities, Plan& plan,
                   Queues& queues) {
   const Workload& workload = plan.workload;
   const std::uint32_t list = queues.post_list;
-  std::uint32_t depth = request.send_depth.value_or(
-      std::max(request.loads ? defaults::send_depth({.metric = Metric::bandwidth})
+  std::uint32_t depth = options.send_depth.value_or(
+      std::max(options.loads ? defaults::send_depth({.metric = Metric::bandwidth})
                              : defaults::send_depth(workload.test),
                list));
   if (depth < list)
@@ -60,20 +60,20 @@ void plan_sending(const Request& request, const Capabilities& capabilities, Plan
         fmt::format("--post_list (-l) of {} does not fit a --tx-depth (-t) of {}", list, depth));
   if (!workload.timing) depth = at_most(depth, std::max<std::uint64_t>(workload.iterations, list));
 
-  const std::uint64_t fewest = wanted_moderation(request, capabilities, workload.largest_size());
+  const std::uint64_t fewest = wanted_moderation(options, capabilities, workload.largest_size());
   const std::uint32_t room =
       at_most(capabilities.max_completions / workload.qps * fewest, capabilities.max_queue_depth);
-  depth = fit(depth, room, request.send_depth || room < list, "--tx-depth (-t)", capabilities);
-  note_change(plan, "--tx-depth", request.send_depth, depth, "the number of messages");
+  depth = fit(depth, room, options.send_depth || room < list, "--tx-depth (-t)", capabilities);
+  note_change(plan, "--tx-depth", options.send_depth, depth, "the number of messages");
 
   queues.send_depth = depth;
   queues.send_completions =
       at_most(std::uint64_t{depth} * workload.qps, capabilities.max_completions);
   for (const std::uint32_t size : workload.sizes)
-    queues.cq_moderation.push_back(std::min(wanted_moderation(request, capabilities, size), depth));
+    queues.cq_moderation.push_back(std::min(wanted_moderation(options, capabilities, size), depth));
 
   const std::uint32_t moderation = queues.cq_moderation.front();
-  note_change(plan, "--cq-mod", request.cq_moderation, moderation,
+  note_change(plan, "--cq-mod", options.cq_moderation, moderation,
               moderation == depth ? "the send depth" : "as every send is signalled here");
   if (list > 1 && list % moderation != 0)
     throw Error(fmt::format("--post_list (-l) of {} is not a multiple of --cq-mod (-Q), {}", list,
@@ -97,47 +97,48 @@ void refuse_beyond_credits(const Workload& workload, const Queues& queues) {
 
 constexpr std::uint32_t unreliable_depth = 16000;
 
-std::uint32_t depth_for_count(const Request& request, const Workload& workload, bool shared,
+std::uint32_t depth_for_count(const Options& options, const Workload& workload, bool shared,
                               std::uint32_t depth) {
   // These rules also bring copies and strangers' frames, each of which takes a receive.
-  if (workload.test.raw && (request.sniffer || request.promiscuous)) return depth;
+  if (workload.test.raw && (options.sniffer || options.promiscuous)) return depth;
   // Nothing holds an unreliable sender back, so as much of the run as may be is posted at once.
   constexpr std::uint32_t least_shared_depth = 100;
-  if (!workload.reliable() && !workload.test.raw && !request.receive_depth)
+  if (!workload.reliable() && !workload.test.raw && !options.receive_depth)
     depth = unreliable_depth;
   depth = at_most(depth, workload.iterations * (shared ? workload.qps : 1));
   const bool is_short = !workload.reliable() && shared && workload.iterations <= least_shared_depth;
   return is_short ? std::max(depth, least_shared_depth) : depth;
 }
 
-std::uint32_t wanted_receive_depth(const Request& request, const Workload& workload, bool shared) {
-  std::uint32_t depth = request.receive_depth.value_or(defaults::receive_depth);
-  if ((workload.has_two_ends() && !request.shared_receive_queue) || (shared && request.ceilings))
+std::uint32_t wanted_receive_depth(const Options& options, const Workload& workload, bool shared) {
+  std::uint32_t depth = options.receive_depth.value_or(defaults::receive_depth);
+  if ((workload.has_two_ends() && !options.shared_receive_queue) ||
+      (shared && options.server_limits))
     depth = std::max(depth, workload.qps);
   if (shared && depth < workload.qps)
     throw Error(fmt::format("--use-srq with an --rx-depth (-r) of {} cannot serve {} queue pairs",
                             depth, workload.qps),
                 {}, "raise -r to at least -q");
-  if (!workload.timing) depth = depth_for_count(request, workload, shared, depth);
+  if (!workload.timing) depth = depth_for_count(options, workload, shared, depth);
   // Receive credits cross the control connection, so a shallow queue would hold the rate down.
   if (workload.timing && workload.is_paced && workload.reports_arrivals && !workload.test.raw &&
-      !request.receive_depth)
+      !options.receive_depth)
     depth = std::max(depth, unreliable_depth);
   // A ping-pong replaces a receive only after it has answered, so it needs two.
   if (depth % 2 == 1 && (!workload.all_sizes || depth == 1)) ++depth;
   return depth;
 }
 
-void plan_receiving(const Request& request, const Capabilities& capabilities, Plan& plan,
+void plan_receiving(const Options& options, const Capabilities& capabilities, Plan& plan,
                     Queues& queues) {
   const Workload& workload = plan.workload;
   if (!workload.is_two_sided()) {
-    note_change(plan, "--rx-depth", request.receive_depth, queues.receive_depth,
+    note_change(plan, "--rx-depth", options.receive_depth, queues.receive_depth,
                 "as this tool posts no receives");
     return;
   }
   const bool shared = queues.shared_receive_queue;
-  std::uint32_t depth = wanted_receive_depth(request, workload, shared);
+  std::uint32_t depth = wanted_receive_depth(options, workload, shared);
 
   if (plan.role.receives) {
     if (shared && capabilities.max_shared_queue_depth == 0)
@@ -147,11 +148,11 @@ void plan_receiving(const Request& request, const Capabilities& capabilities, Pl
     const std::uint32_t room =
         std::min(capabilities.max_completions / queue_count,
                  shared ? capabilities.max_shared_queue_depth : capabilities.max_queue_depth);
-    depth = fit(depth, room, request.receive_depth || (shared && room < workload.qps),
+    depth = fit(depth, room, options.receive_depth || (shared && room < workload.qps),
                 "--rx-depth (-r)", capabilities);
     queues.receive_completions = depth * queue_count;
   }
-  note_change(plan, "--rx-depth", request.receive_depth, depth,
+  note_change(plan, "--rx-depth", options.receive_depth, depth,
               "to be even and to suit the number of messages");
   queues.receive_depth = depth;
   if (plan.role.receives && queues.receive_list > depth / (shared ? workload.qps : 1))
@@ -161,11 +162,11 @@ void plan_receiving(const Request& request, const Capabilities& capabilities, Pl
 }
 
 // The ring decides the depths.
-void fit_to_rings(const Request& request, const Capabilities& capabilities,
-                  std::span<const Ring> rings, Plan& plan, Queues& queues) {
+void fit_to_rings(const Options& options, const Capabilities& capabilities,
+                  std::span<const SlotRing> rings, Plan& plan, Queues& queues) {
   const Workload& workload = plan.workload;
   const std::uint32_t receives =
-      std::ranges::max(rings, {}, &Ring::slots).slots * receives_per_slot(workload);
+      std::ranges::max(rings, {}, &SlotRing::slots).slots * receives_per_slot(workload);
   const std::uint32_t qps = share_of(workload.qps, 0, workload.threads).count;
   if (workload.echoes() && !plan.role.leads) queues.send_depth = queues.send_completions = receives;
   if (workload.is_two_sided()) {
@@ -176,13 +177,13 @@ void fit_to_rings(const Request& request, const Capabilities& capabilities,
     if (plan.role.receives)
       static_cast<void>(fit(queues.receive_depth, room, true, "a ring", capabilities));
   }
-  note_change(plan, "--rx-depth", request.receive_depth, queues.receive_depth,
+  note_change(plan, "--rx-depth", options.receive_depth, queues.receive_depth,
               "one for each slot of the ring");
   const std::uint32_t fewest = rings.back().slots;
-  if (request.send_depth > fewest && queues.send_depth > fewest && plan.role.leads)
+  if (options.send_depth > fewest && queues.send_depth > fewest && plan.role.leads)
     plan.changes.push_back(
         fmt::format("--tx-depth {} becomes {} at the largest size, the slots of its ring",
-                    *request.send_depth, fewest));
+                    *options.send_depth, fewest));
   if (queues.post_list > fewest)
     plan.changes.push_back(
         fmt::format("--post_list {} becomes {} at the largest size, the slots of its ring",
@@ -217,40 +218,40 @@ std::uint32_t default_inline(const Workload& workload, InlineDefaults sizes) {
 
 }  // namespace
 
-Queues plan_queues(const Request& request, const Capabilities& capabilities, const Offer& agreed,
+Queues plan_queues(const Options& options, const Capabilities& capabilities, const Offer& agreed,
                    Plan& plan) {
   const Workload& workload = plan.workload;
-  const bool is_asked_for = request.experimental || request.verb_type == VerbType::accelerated;
+  const bool is_asked_for = options.experimental || options.verb_type == VerbType::accelerated;
   const bool qp_ex = workload.needs_qp_ex() || ((capabilities.prefers_qp_ex || is_asked_for) &&
-                                                !request.uses_post_send && !plan.raw);
-  Queues queues{.post_list = request.post_list.value_or(1),
-                .inline_bytes = request.inline_bytes.value_or(
-                    request.num_sge > 1U || request.uses_gpu()
+                                                !options.uses_post_send && !plan.raw);
+  Queues queues{.post_list = options.post_list.value_or(1),
+                .inline_bytes = options.inline_bytes.value_or(
+                    options.num_sge > 1U || options.uses_gpu()
                         ? 0
                         : default_inline(plan.workload, capabilities.inline_defaults)),
-                .inline_is_typed = request.inline_bytes.has_value(),
+                .inline_is_typed = options.inline_bytes.has_value(),
                 .posting = qp_ex ? Posting::qp_ex : Posting::post_send,
-                .receive_list = request.receive_list.value_or(1),
+                .receive_list = options.receive_list.value_or(1),
                 .completions_per_poll = workload.test.is_latency()
                                             ? Queues::poll_batch
-                                            : request.poll_batch.value_or(Queues::poll_batch),
-                .vector = request.vector.value_or(0),
-                .lockless = request.no_lock,
+                                            : options.poll_batch.value_or(Queues::poll_batch),
+                .vector = options.vector.value_or(0),
+                .lockless = options.no_lock,
                 .has_credits = needs_credits(workload, capabilities, agreed.kind),
-                .shared_receive_queue = request.shared_receive_queue || workload.has_two_ends(),
-                .events = request.events,
-                .no_enhanced_reorder = request.no_enhanced_reorder,
-                .num_sge = request.num_sge.value_or(1)};
-  plan_sending(request, capabilities, plan, queues);
+                .shared_receive_queue = options.shared_receive_queue || workload.has_two_ends(),
+                .events = options.events,
+                .no_enhanced_reorder = options.no_enhanced_reorder,
+                .num_sge = options.num_sge.value_or(1)};
+  plan_sending(options, capabilities, plan, queues);
   // Nothing is posted to this SRQ, but a DC target stalls unless it has an entry for each QP.
   if (workload.has_two_ends() && !workload.is_two_sided())
     queues.receive_depth =
         std::clamp(capabilities.max_shared_queue_depth, 1U,
-                   std::max(workload.qps_on_wire(), request.receive_depth.value_or(1)));
+                   std::max(workload.qps_on_wire(), options.receive_depth.value_or(1)));
   if (const auto rings = plan_rings(workload, agreed.cache_line_bytes); !rings.empty())
-    fit_to_rings(request, capabilities, rings, plan, queues);
+    fit_to_rings(options, capabilities, rings, plan, queues);
   else
-    plan_receiving(request, capabilities, plan, queues);
+    plan_receiving(options, capabilities, plan, queues);
   queues.receive_bytes = receive_bytes(workload, queues.shared_receive_queue, agreed.mtu_bytes);
   queues.may_omit_grh = workload.transport == Transport::ud && !capabilities.counts_grh;
   queues.omits_write_length = workload.test.verb == Verb::write && capabilities.is_iwarp;

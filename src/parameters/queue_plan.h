@@ -8,7 +8,7 @@
 namespace perftest {
 
 // The queues' part of `make_plan`. It reads the plan's workload and role, and adds to its changes.
-[[nodiscard]] Queues plan_queues(const Request& request, const Capabilities& capabilities,
+[[nodiscard]] Queues plan_queues(const Options& options, const Capabilities& capabilities,
                                  const Offer& agreed, Plan& plan);
 
 // A list is posted whole, so the counts must be multiples of it.

@@ -20,7 +20,7 @@ struct Typed {
   std::optional<std::uint16_t> port;
 
   [[nodiscard]] bool any() const { return mac || address || port; }
-  [[nodiscard]] Party party() const {
+  [[nodiscard]] L4Address l4_address() const {
     return {.mac = mac.value_or(Mac{}), .address = address, .port = port.value_or(0)};
   }
 };
@@ -32,16 +32,16 @@ struct Ends {
   [[nodiscard]] Typed& of(Side side) { return side == Side::client ? client : server; }
 };
 
-Ends typed_ends(const Request& request) {
-  const Side typist = request.side();
-  Ends older{.client = {.address = request.source_ip, .port = request.source_port},
-             .server = {.address = request.dest_ip, .port = request.dest_port}};
-  older.of(typist).mac = request.source_mac;
-  older.of(other(typist)).mac = request.dest_mac;
+Ends typed_ends(const Options& options) {
+  const Side typist = options.side();
+  Ends older{.client = {.address = options.source_ip, .port = options.source_port},
+             .server = {.address = options.dest_ip, .port = options.dest_port}};
+  older.of(typist).mac = options.source_mac;
+  older.of(other(typist)).mac = options.dest_mac;
 
   Ends newer;
-  newer.of(typist) = {request.local_mac, request.local_ip, request.local_port};
-  newer.of(other(typist)) = {request.remote_mac, request.remote_ip, request.remote_port};
+  newer.of(typist) = {options.local_mac, options.local_ip, options.local_port};
+  newer.of(other(typist)) = {options.remote_mac, options.remote_ip, options.remote_port};
 
   const bool is_newer = newer.client.any() || newer.server.any();
   refuse_if(is_newer && (older.client.any() || older.server.any()),
@@ -50,41 +50,41 @@ Ends typed_ends(const Request& request) {
   return is_newer ? newer : older;
 }
 
-bool wants_ipv6(const Request& request, const Ends& ends) {
-  bool ipv6 = request.ipv6;
+bool wants_ipv6(const Options& options, const Ends& ends) {
+  bool ipv6 = options.ipv6;
   for (const Typed* end : {&ends.client, &ends.server})
     ipv6 = ipv6 || (end->address && end->address->is_v6);
   for (const Typed* end : {&ends.client, &ends.server})
     if (ipv6 && end->address && !end->address->is_v6)
       throw Error(show(*end->address) + " is an IPv4 address",
-                  request.ipv6 ? "--raw_ipv6 needs IPv6 addresses" : "the other one is IPv6");
+                  options.ipv6 ? "--raw_ipv6 needs IPv6 addresses" : "the other one is IPv6");
   return ipv6;
 }
 
 // Addresses that are reserved for documentation, and ports that nothing is known by.
-void invent(Ends& ends, const Request& request, bool ipv6) {
+void invent(Ends& ends, const Options& options, bool ipv6) {
   const auto fill = [&](Typed& end, std::uint8_t host, const char* address, std::uint32_t port) {
     if (!end.mac) end.mac = Mac{{0x02, 0, 0, 0, 0, host}};
-    if (request.ethertype && !request.tcp && request.flows.value_or(1) == 1 && !request.multicast &&
+    if (options.ethertype && !options.tcp && options.flows.value_or(1) == 1 && !options.multicast &&
         !ends.client.port && !ends.server.port)
       return;
     if (!end.address) end.address = parse_ip(address);
     if (!end.port)
-      end.port = static_cast<std::uint16_t>(std::min(port, port_count - request.flows.value_or(1)));
+      end.port = static_cast<std::uint16_t>(std::min(port, port_count - options.flows.value_or(1)));
   };
-  const char* server_v4 = request.multicast ? "239.0.0.1" : "192.0.2.2";
+  const char* server_v4 = options.multicast ? "239.0.0.1" : "192.0.2.2";
   fill(ends.client, 1, ipv6 ? "2001:db8::1" : "192.0.2.1", 50000);
   fill(ends.server, 2, ipv6 ? "2001:db8::2" : server_v4, 60000);
 }
 
-void check_ports(const Request& request, const Ends& ends) {
+void check_ports(const Options& options, const Ends& ends) {
   const bool has_ports = ends.client.port.has_value();
   const char* both = "give both sides' IP addresses and ports";
   refuse_if(has_ports != ends.server.port.has_value(), "only one side's port is given", both);
   refuse_if(has_ports && !(ends.client.address && ends.server.address),
             "ports need both IP addresses", both);
-  refuse_if(request.tcp && !has_ports, "--tcp needs ports", both);
-  const std::uint32_t flows = request.test.moves_frames() ? request.flows.value_or(1) : 1;
+  refuse_if(options.tcp && !has_ports, "--tcp needs ports", both);
+  const std::uint32_t flows = options.test.moves_frames() ? options.flows.value_or(1) : 1;
   refuse_if(flows > 1 && !has_ports, "--flows needs ports, as does --threads", both);
   const std::uint32_t port = std::max(ends.client.port.value_or(0), ends.server.port.value_or(0));
   if (port + flows > port_count)
@@ -100,57 +100,57 @@ void address_group(Ends& ends) {
   if (ends.client.port) ends.client.port = 0;
 }
 
-void check_macs(const Request& request, Side side, Ends& ends, const Capabilities& capabilities) {
+void check_macs(const Options& options, Side side, Ends& ends, const Capabilities& capabilities) {
   std::optional<Mac>& own = ends.of(side).mac;
   if (!own) own = capabilities.mac;
   if (!own)
     throw Error("the MAC of " + capabilities.device + " cannot be found",
                 "the port has no interface here", "give it with --local_mac or -B");
-  const bool speaks_first = side == Side::client && !request.forwards;
-  refuse_if(!ends.of(other(side)).mac && (speaks_first || request.test.is_ping_pong()),
+  const bool speaks_first = side == Side::client && !options.forwards;
+  refuse_if(!ends.of(other(side)).mac && (speaks_first || options.test.is_ping_pong()),
             "the other side's MAC is not given",
             "give it with --remote_mac or -E; nothing is looked up");
 }
 
-void note_unused(const Request& request, const Headers& headers,
+void note_unused(const Options& options, const Headers& headers,
                  std::vector<std::string>& changes) {
   const auto note = [&](bool unused, const char* option, const char* missing) {
     if (unused)
       changes.push_back(fmt::format("{} has no effect without {} addresses", option, missing));
   };
   const bool bare = headers.network == Network::none;
-  note(bare && request.ipv6, "--raw_ipv6", "IP");
-  note(bare && request.tos, "--tos", "IP");
-  note(bare && request.hop_limit, "--hop_limit", "IP");
-  note(headers.network != Network::ipv6 && request.flow_labels, "--flow_label", "IPv6");
-  if (request.flow_labels && request.flow_labels->size() > 1)
+  note(bare && options.ipv6, "--raw_ipv6", "IP");
+  note(bare && options.tos, "--tos", "IP");
+  note(bare && options.hop_limit, "--hop_limit", "IP");
+  note(headers.network != Network::ipv6 && options.flow_labels, "--flow_label", "IPv6");
+  if (options.flow_labels && options.flow_labels->size() > 1)
     changes.emplace_back("only the first --flow_label is used");
 }
 
 }  // namespace
 
-Headers plan_headers(const Request& request, Side side, const Capabilities& capabilities,
+Headers plan_headers(const Options& options, Side side, const Capabilities& capabilities,
                      std::vector<std::string>& changes) {
-  Ends ends = typed_ends(request);
-  const bool ipv6 = wants_ipv6(request, ends);
-  if (request.loopback) invent(ends, request, ipv6);
-  check_ports(request, ends);
-  if (request.multicast) address_group(ends);
-  check_macs(request, side, ends, capabilities);
+  Ends ends = typed_ends(options);
+  const bool ipv6 = wants_ipv6(options, ends);
+  if (options.loopback) invent(ends, options, ipv6);
+  check_ports(options, ends);
+  if (options.multicast) address_group(ends);
+  check_macs(options, side, ends, capabilities);
 
-  Headers headers{.source = ends.of(side).party(),
-                  .destination = ends.of(other(side)).party(),
-                  .ethertype = request.ethertype,
-                  .tos = request.tos};
-  if (request.flow_labels) headers.flow_label = request.flow_labels->front();
+  Headers headers{.source = ends.of(side).l4_address(),
+                  .destination = ends.of(other(side)).l4_address(),
+                  .ethertype = options.ethertype,
+                  .tos = options.tos};
+  if (options.flow_labels) headers.flow_label = options.flow_labels->front();
   if (ends.client.address || ends.server.address)
     headers.network = ipv6 ? Network::ipv6 : Network::ipv4;
-  if (ends.client.port) headers.protocol = request.tcp ? Protocol::tcp : Protocol::udp;
-  headers.hop_limit = request.hop_limit.value_or(headers.hop_limit);
-  if (request.vlan || request.vlan_priority || request.vlan_id)
-    headers.vlan = {.id = request.vlan_id.value_or(Vlan{}.id),
-                    .priority = request.vlan_priority.value_or(Vlan{}.priority)};
-  note_unused(request, headers, changes);
+  if (ends.client.port) headers.protocol = options.tcp ? Protocol::tcp : Protocol::udp;
+  headers.hop_limit = options.hop_limit.value_or(headers.hop_limit);
+  if (options.vlan || options.vlan_priority || options.vlan_id)
+    headers.vlan = {.id = options.vlan_id.value_or(Vlan{}.id),
+                    .priority = options.vlan_priority.value_or(Vlan{}.priority)};
+  note_unused(options, headers, changes);
   return headers;
 }
 

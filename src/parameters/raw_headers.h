@@ -5,13 +5,13 @@
 
 #include "ethernet/headers.h"
 #include "parameters/capabilities.h"
-#include "parameters/request.h"
+#include "parameters/options.h"
 
 namespace perftest {
 
 // The headers that a side sends, from either spelling of the addresses. --loopback invents what is
 // not typed. Throws for addresses that cannot go together, and adds to `changes`.
-[[nodiscard]] Headers plan_headers(const Request& request, Side side,
+[[nodiscard]] Headers plan_headers(const Options& options, Side side,
                                    const Capabilities& capabilities,
                                    std::vector<std::string>& changes);
 

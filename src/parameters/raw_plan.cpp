@@ -16,8 +16,8 @@
 namespace perftest {
 namespace {
 
-bool goes_one_way(const Request& request) {
-  return !request.test.is_latency() && !request.bidirectional && !request.forwards;
+bool goes_one_way(const Options& options) {
+  return !options.test.is_latency() && !options.bidirectional && !options.forwards;
 }
 
 // A VLAN tag does not count against an interface's MTU.
@@ -27,28 +27,28 @@ std::uint32_t largest_on_link(const Capabilities& capabilities, std::uint32_t ta
                                            (tags * vlan_bytes) + fcs_bytes);
 }
 
-void plan_sizes(const Request& request, Side side, const Capabilities& capabilities, RawPlan& raw,
+void plan_sizes(const Options& options, Side side, const Capabilities& capabilities, RawPlan& raw,
                 std::vector<std::string>& changes) {
   const std::uint32_t on_link = largest_on_link(capabilities, raw.headers.vlan ? 1 : 0);
   const std::uint32_t for_headers = raw.headers.payload_at() + fcs_bytes;
   // These modes cannot run without a tag.
   const std::uint32_t least =
-      std::max(smallest_frame_bytes, for_headers + (request.uses_rings() ? Tag::bytes : 0));
-  const auto& mtu = request.mtu_bytes;
+      std::max(smallest_frame_bytes, for_headers + (options.uses_rings() ? Tag::bytes : 0));
+  const auto& mtu = options.mtu_bytes;
   if (mtu > on_link)
     changes.push_back(fmt::format("--mtu {} becomes {}, the port's", *mtu, on_link));
 
   const std::uint32_t usual =
-      request.test.is_latency() ? least : std::min(on_link, mtu.value_or(standard_frame_bytes));
-  std::uint32_t size = request.size_bytes.value_or(usual);
+      options.test.is_latency() ? least : std::min(on_link, mtu.value_or(standard_frame_bytes));
+  std::uint32_t size = options.size_bytes.value_or(usual);
   if (size < smallest_frame_bytes || (mtu && size > *mtu)) {
     const std::uint32_t typed =
         std::exchange(size, size < smallest_frame_bytes ? smallest_frame_bytes : *mtu);
-    if (request.size_bytes)
+    if (options.size_bytes)
       changes.push_back(fmt::format("--size {} becomes {}, {}", typed, size,
                                     typed < size ? "the smallest frame" : "the --mtu"));
   }
-  if (size < for_headers && side == Side::server && goes_one_way(request))
+  if (size < for_headers && side == Side::server && goes_one_way(options))
     changes.push_back(
         fmt::format("--size {} is too small for these headers, which take {}: only a stock "
                     "perftest sends such frames",
@@ -69,26 +69,26 @@ void plan_sizes(const Request& request, Side side, const Capabilities& capabilit
   raw.mtu_bytes = std::min(on_link, mtu.value_or(known));
 }
 
-void plan_receiving(const Request& request, Side side, const Capabilities& capabilities,
+void plan_receiving(const Options& options, Side side, const Capabilities& capabilities,
                     RawPlan& raw) {
-  const bool converses = request.test.is_latency() || request.bidirectional;
-  Expectation& expected = raw.expected;
+  const bool converses = options.test.is_latency() || options.bidirectional;
+  RxFilter& expected = raw.expected;
   expected = {
       .own = raw.headers,
-      .flows = raw.rotation.flows,
+      .flows = raw.flow_schedule.flows,
       .smallest_size = raw.size_bytes,
       .largest_size = raw.size_bytes,
-      .same_kind_only = !raw.forwards && (request.test.is_ping_pong() || side == Side::client),
+      .same_kind_only = !raw.forwards && (options.test.is_ping_pong() || side == Side::client),
       .anybodys = (raw.promiscuous || raw.sniffer) && !converses};
   // perftest's default is 64 bytes even where that cuts the headers short.
-  if (request.test.is_latency() && !request.size_bytes)
+  if (options.test.is_latency() && !options.size_bytes)
     expected.smallest_size = smallest_frame_bytes;
   if (raw.forwards) {
     expected.smallest_size = ethernet_header_bytes + fcs_bytes;
     expected.largest_size = raw.mtu_bytes;
   }
 
-  raw.scatters_fcs = capabilities.scatters_fcs && !request.no_fcs;
+  raw.scatters_fcs = capabilities.scatters_fcs && !options.no_fcs;
   // On an adapter, one frame that overflows its receive would fail the queue pair.
   constexpr std::uint32_t for_any_headers = 128;
   raw.room_bytes =
@@ -98,10 +98,10 @@ void plan_receiving(const Request& request, Side side, const Capabilities& capab
 }
 
 // What is sent on lo also arrives on it, and only the headers tell whose it is.
-void refuse_own_echo(const Request& request, const RawPlan& raw) {
-  if (!request.test.moves_frames() || goes_one_way(request)) return;
-  const Party& own = raw.headers.source;
-  const Party& peer = raw.headers.destination;
+void refuse_own_echo(const Options& options, const RawPlan& raw) {
+  if (!options.test.moves_frames() || goes_one_way(options)) return;
+  const L4Address& own = raw.headers.source;
+  const L4Address& peer = raw.headers.destination;
   const bool alike =
       own.mac == peer.mac &&
       (!raw.headers.shows_network() || (own.address == peer.address && own.port == peer.port));
@@ -112,32 +112,32 @@ void refuse_own_echo(const Request& request, const RawPlan& raw) {
 
 }  // namespace
 
-RawPlan plan_raw(const Request& request, Side side, const Capabilities& capabilities,
+RawPlan plan_raw(const Options& options, Side side, const Capabilities& capabilities,
                  std::vector<std::string>& changes) {
   RawPlan raw{
-      .headers = plan_headers(request, side, capabilities, changes),
-      .count_is_typed = !request.duration && !request.for_ever &&
-                        (request.iterations || request.list_sorted || request.list_unsorted),
-      .promiscuous = request.promiscuous,
-      .sniffer = request.sniffer,
-      .multicast = request.multicast,
-      .forwards = request.forwards,
+      .headers = plan_headers(options, side, capabilities, changes),
+      .count_is_typed = !options.duration && !options.endless &&
+                        (options.iterations || options.list_sorted || options.list_unsorted),
+      .promiscuous = options.promiscuous,
+      .sniffer = options.sniffer,
+      .multicast = options.multicast,
+      .forwards = options.forwards,
       .learns_peer_mac =
-          side == Side::server && !request.loopback && !request.dest_mac && !request.remote_mac,
-      .has_service_level = request.service_level.has_value(),
+          side == Side::server && !options.loopback && !options.dest_mac && !options.remote_mac,
+      .has_service_level = options.service_level.has_value(),
       .has_software_rules = capabilities.is_af_packet,
-      .burst = request.burst_size.value_or(0)};
-  if (request.test.moves_frames()) raw.rotation.flows = request.flows.value_or(1);
-  if (request.test.metric == Metric::bandwidth)
-    raw.rotation.burst = request.flows_burst.value_or(1);
-  if (request.test.metric == Metric::burst_latency)
-    raw.rotation.burst = request.reply_every.value_or(1);
-  plan_sizes(request, side, capabilities, raw, changes);
-  plan_receiving(request, side, capabilities, raw);
-  if ((raw.promiscuous || raw.sniffer) && side == Side::client && !request.loopback &&
-      goes_one_way(request))
+      .burst = options.burst_size.value_or(0)};
+  if (options.test.moves_frames()) raw.flow_schedule.flows = options.flows.value_or(1);
+  if (options.test.metric == Metric::bandwidth)
+    raw.flow_schedule.burst = options.flows_burst.value_or(1);
+  if (options.test.metric == Metric::burst_latency)
+    raw.flow_schedule.burst = options.reply_every.value_or(1);
+  plan_sizes(options, side, capabilities, raw, changes);
+  plan_receiving(options, side, capabilities, raw);
+  if ((raw.promiscuous || raw.sniffer) && side == Side::client && !options.loopback &&
+      goes_one_way(options))
     changes.emplace_back("--promiscuous and --sniffer have no effect on a side that only sends");
-  if (capabilities.hears_itself) refuse_own_echo(request, raw);
+  if (capabilities.hears_itself) refuse_own_echo(options, raw);
   return raw;
 }
 

@@ -6,23 +6,23 @@
 #include <vector>
 
 #include "base/descriptor.h"
-#include "ethernet/inspector.h"
-#include "ethernet/rotation.h"
+#include "ethernet/flow_schedule.h"
+#include "ethernet/rx_filter.h"
 #include "parameters/capabilities.h"
+#include "parameters/options.h"
 #include "parameters/pace.h"
-#include "parameters/request.h"
 
 namespace perftest {
 
 // The part of a plan that only the raw Ethernet tools have.
 struct RawPlan {
   Headers headers;  // of this side's frames
-  Rotation rotation;
+  FlowSchedule flow_schedule;
   std::uint32_t size_bytes = 0;
   std::uint32_t mtu_bytes = 0;  // the largest frame, as -m counts it
 
   // Of the peer's frames.
-  Expectation expected;
+  RxFilter expected;
   std::uint32_t room_bytes = 0;
   bool scatters_fcs = false;
   bool count_is_typed = false;  // or else a server takes as many as its client says
@@ -44,10 +44,10 @@ struct RawPlan {
   // One for each flow, unless another EtherType hides the ports.
   [[nodiscard]] std::uint32_t rule_count() const {
     if (multicast) return 0;
-    return headers.shows_network() ? rotation.flows : 1;
+    return headers.shows_network() ? flow_schedule.flows : 1;
   }
-  [[nodiscard]] Duration longest_gap() const {
-    return pace ? pace->longest_gap() : Duration::zero();
+  [[nodiscard]] Duration longest_pause() const {
+    return pace ? pace->longest_pause() : Duration::zero();
   }
 };
 
@@ -55,7 +55,7 @@ struct RawPlan {
 inline constexpr std::uint64_t most_timed_rules = std::uint64_t{1} << 20U;
 
 // All but the pace and the burst's default, which need the send queue. It adds to `changes`.
-[[nodiscard]] RawPlan plan_raw(const Request& request, Side side, const Capabilities& capabilities,
+[[nodiscard]] RawPlan plan_raw(const Options& options, Side side, const Capabilities& capabilities,
                                std::vector<std::string>& changes);
 
 }  // namespace perftest

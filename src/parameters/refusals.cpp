@@ -9,7 +9,7 @@
 #include "base/units.h"
 #include "parameters/defaults.h"
 #include "parameters/machine_refusals.h"
-#include "parameters/options.h"
+#include "parameters/option_table.h"
 #include "parameters/pace.h"
 #include "parameters/raw_refusals.h"
 #include "parameters/study_refusals.h"
@@ -17,10 +17,10 @@
 namespace perftest {
 namespace {
 
-void refuse_options_of_other_tools(const Request& request) {
+void refuse_options_of_other_tools(const Options& options) {
   for (const Option* option : all_options()) {
-    if (option->tools.contains(request.test) || option->elsewhere >= Elsewhere::noted) continue;
-    const auto typed = option->value.show(request);
+    if (option->tools.contains(options.test) || option->elsewhere >= Elsewhere::noted) continue;
+    const auto typed = option->value.show(options);
     if (!typed || (option->elsewhere == Elsewhere::refused_above_one && typed == "1") ||
         (option->elsewhere == Elsewhere::refused_above_zero && typed == "0"))
       continue;
@@ -28,102 +28,102 @@ void refuse_options_of_other_tools(const Request& request) {
   }
 }
 
-void refuse_impossible_verbs(const Request& request) {
-  const Test test = request.test;
-  refuse_if(request.transport == Transport::raw,
+void refuse_impossible_verbs(const Options& options) {
+  const Test test = options.test;
+  refuse_if(options.transport == Transport::raw,
             "--connection (-c) RawEth is only for the raw Ethernet tools");
-  refuse_if(request.transport == Transport::uc && test.fetches(),
+  refuse_if(options.transport == Transport::uc && test.fetches(),
             "--connection (-c) UC has no reads or atomics", "use -c RC");
-  refuse_if(request.transport == Transport::ud && test.verb != Verb::send,
+  refuse_if(options.transport == Transport::ud && test.verb != Verb::send,
             "--connection (-c) UD has only sends", "use -c RC, or a send tool");
   refuse_if(test.verb == Verb::atomic &&
-                request.size_bytes.value_or(defaults::atomic_bytes) != defaults::atomic_bytes,
+                options.size_bytes.value_or(defaults::atomic_bytes) != defaults::atomic_bytes,
             "--size (-s) must be 8, the size of an atomic operation");
-  refuse_if(test.fetches() && request.receive_depth.value_or(1) > 1,
+  refuse_if(test.fetches() && options.receive_depth.value_or(1) > 1,
             "--rx-depth (-r) is only for the send tools");
 }
 
-void refuse_impossible_transports(const Request& request) {
-  const Test test = request.test;
-  const Transport transport = request.transport.value_or(Transport::rc);
+void refuse_impossible_transports(const Options& options) {
+  const Test test = options.test;
+  const Transport transport = options.transport.value_or(Transport::rc);
   const auto refuse_with = [&](bool typed, const char* other) {
     if (typed)
       throw Error(fmt::format("--connection (-c) {} cannot run with {}",
                               name_in(transport_names, transport), other));
   };
-  refuse_with(request.cm_queues && transport != Transport::rc && transport != Transport::ud,
+  refuse_with(options.cm_queues && transport != Transport::rc && transport != Transport::ud,
               "--rdma_cm (-R)");
-  refuse_with(request.uses_post_send && (transport == Transport::dc ||
+  refuse_with(options.uses_post_send && (transport == Transport::dc ||
                                          (transport == Transport::srd && test.verb != Verb::send)),
               "--use_old_post_send");
   if (transport != Transport::srd) return;
   refuse_with(test.verb == Verb::atomic, "an atomic tool");
-  refuse_with(request.shared_receive_queue, "--use-srq");
-  refuse_with(test.verb == Verb::write && test.is_latency() && !request.writes_immediate(),
+  refuse_with(options.shared_receive_queue, "--use-srq");
+  refuse_with(test.verb == Verb::write && test.is_latency() && !options.writes_immediate(),
               "ib_write_lat without --write_with_imm, as bytes may land in any order");
 }
 
-void refuse_impossible_paths(const Request& request) {
-  refuse_if(request.tos && !request.cm_queues, "--tos (-T) needs --rdma_cm (-R)",
+void refuse_impossible_paths(const Options& options) {
+  refuse_if(options.tos && !options.cm_queues, "--tos (-T) needs --rdma_cm (-R)",
             "without -R, --tclass sets the traffic class");
-  refuse_if(request.hop_limit.value_or(64) != 64,
+  refuse_if(options.hop_limit.value_or(64) != 64,
             "--hop_limit (-L) is only for the raw Ethernet tools");
-  refuse_if(request.reversed && request.cm_queues && request.transport == Transport::ud &&
-                !request.test.is_latency() && !request.bidirectional,
+  refuse_if(options.reversed && options.cm_queues && options.transport == Transport::ud &&
+                !options.test.is_latency() && !options.bidirectional,
             "--reversed cannot run with --rdma_cm (-R) on UD", "swap the two hosts instead");
-  refuse_if(request.dual_port && request.cm_queues,
+  refuse_if(options.dual_port && options.cm_queues,
             "--dualport (-O) cannot run with --rdma_cm (-R)");
   refuse_if(
-      request.report_per_port && !(request.dual_port && (request.duration || request.for_ever)),
+      options.report_per_port && !(options.dual_port && (options.duration || options.endless)),
       "--report-per-port needs --dualport (-O) and --duration (-D)");
-  refuse_if(request.report_per_port && request.test.verb == Verb::send &&
-                (request.shared_receive_queue || request.transport >= Transport::xrc),
+  refuse_if(options.report_per_port && options.test.verb == Verb::send &&
+                (options.shared_receive_queue || options.transport >= Transport::xrc),
             "--report-per-port cannot run with --use-srq, or with a --connection (-c) of XRC or "
             "DC, in ib_send_bw");
-  refuse_if(request.connectionless && (!request.multicast_group || !request.for_ever ||
-                                       request.side() == Side::client || request.reversed),
+  refuse_if(options.connectionless && (!options.multicast_group || !options.endless ||
+                                       options.side() == Side::client || options.reversed),
             "--connectionless is for a server with --mcg (-g) and --run_infinitely");
-  if (!request.multicast_group) return;
-  refuse_if(request.cm_queues, "--mcg (-g) cannot run with --rdma_cm (-R)");
-  refuse_if(request.bidirectional, "--mcg (-g) cannot run with --bidirectional (-b)");
-  refuse_if(request.qps > 1, "--mcg (-g) cannot run with a --qp (-q) above 1");
-  refuse_if(request.dual_port, "--mcg (-g) cannot run with --dualport (-O)");
+  if (!options.multicast_group) return;
+  refuse_if(options.cm_queues, "--mcg (-g) cannot run with --rdma_cm (-R)");
+  refuse_if(options.bidirectional, "--mcg (-g) cannot run with --bidirectional (-b)");
+  refuse_if(options.qps > 1, "--mcg (-g) cannot run with a --qp (-q) above 1");
+  refuse_if(options.dual_port, "--mcg (-g) cannot run with --dualport (-O)");
 }
 
-void refuse_impossible_waiting(const Request& request) {
-  refuse_if(request.events && request.test.verb == Verb::write && !request.writes_immediate(),
+void refuse_impossible_waiting(const Options& options) {
+  refuse_if(options.events && options.test.verb == Verb::write && !options.writes_immediate(),
             "--events (-e) cannot run in a write tool without --write_with_imm");
-  refuse_if(request.vector && !request.events, "--vector (-X) needs --events (-e)");
-  refuse_if(request.events && request.for_ever, "--events (-e) cannot run with --run_infinitely");
+  refuse_if(options.vector && !options.events, "--vector (-X) needs --events (-e)");
+  refuse_if(options.events && options.endless, "--events (-e) cannot run with --run_infinitely");
 }
 
-void refuse_impossible_timing(const Request& request) {
-  refuse_if(request.duration && request.all_sizes && !request.for_ever,
+void refuse_impossible_timing(const Options& options) {
+  refuse_if(options.duration && options.all_sizes && !options.endless,
             "--all (-a) cannot run with --duration (-D)",
             "give -n instead of -D, or one size with -s");
-  refuse_if(request.duration && request.events, "--events (-e) cannot run with --duration (-D)",
+  refuse_if(options.duration && options.events, "--events (-e) cannot run with --duration (-D)",
             "give -n instead of -D");
-  const Duration duration = request.duration.value_or(defaults::duration);
-  if (request.margin && !request.for_ever && 2 * *request.margin >= duration)
+  const Duration duration = options.duration.value_or(defaults::duration);
+  if (options.margin && !options.endless && 2 * *options.margin >= duration)
     throw Error(fmt::format("--margin (-f) of {} at each end leaves nothing to measure",
-                            show_seconds(*request.margin)),
+                            show_seconds(*options.margin)),
                 {},
-                fmt::format("give a --duration (-D) above {}", show_seconds(2 * *request.margin)));
+                fmt::format("give a --duration (-D) above {}", show_seconds(2 * *options.margin)));
 }
 
-void refuse_impossible_output(const Request& request) {
-  const bool table = request.format.value_or(Format::table) == Format::table;
-  if (request.one_figure) {
-    refuse_if((request.one_figure == Figure::latency) != request.test.is_latency(),
-              request.test.is_latency() ? "--output must be latency in a latency tool"
+void refuse_impossible_output(const Options& options) {
+  const bool table = options.format.value_or(Format::table) == Format::table;
+  if (options.one_figure) {
+    refuse_if((options.one_figure == Figure::latency) != options.test.is_latency(),
+              options.test.is_latency() ? "--output must be latency in a latency tool"
                                         : "--output must be bandwidth or message_rate here");
     refuse_if(!table, "--output and --format both say what stdout carries", "give one of them");
   }
-  refuse_if(request.details && request.format == Format::csv, "--details has no place in CSV",
+  refuse_if(options.details && options.format == Format::csv, "--details has no place in CSV",
             "--format json holds all of it");
-  refuse_if((request.list_sorted || request.list_unsorted) && !table,
+  refuse_if((options.list_sorted || options.list_unsorted) && !table,
             "-H and -U list samples only with --format table");
-  refuse_if(request.cycles && !table, "--report-cycles (-C) is only for --format table",
+  refuse_if(options.cycles && !table, "--report-cycles (-C) is only for --format table",
             "JSON and CSV are in nanoseconds");
 }
 
@@ -133,65 +133,65 @@ void refuse_if(bool condition, const char* what, const char* fix) {
   if (condition) throw Error(what, {}, fix);
 }
 
-std::vector<std::string> ignored_options(const Request& request) {
+std::vector<std::string> ignored_options(const Options& options) {
   std::vector<std::string> notes;
   for (const Option* option : all_options())
-    if (option->elsewhere == Elsewhere::noted && !option->tools.contains(request.test) &&
-        option->value.show(request))
+    if (option->elsewhere == Elsewhere::noted && !option->tools.contains(options.test) &&
+        option->value.show(options))
       notes.push_back(
           fmt::format("{} is ignored, as it is only for {}", option->label(), option->tools.name));
   const auto needs = [&](bool unused, const char* option, const char* companion) {
     if (unused) notes.push_back(fmt::format("{} has no effect {}", option, companion));
   };
-  const bool is_verbs = !request.test.raw;
-  needs(request.rate_unit && request.test.streams() && !request.rate_limit, "--rate_units",
+  const bool is_verbs = !options.test.raw;
+  needs(options.rate_unit && options.test.streams() && !options.rate_limit, "--rate_units",
         "without --rate_limit");
-  needs(is_verbs && request.mapped_offset && !request.mapped_file, "--mmap-offset",
+  needs(is_verbs && options.mapped_offset && !options.mapped_file, "--mmap-offset",
         "without --mmap");
-  needs(is_verbs && request.retry_count && !request.control_over_cm(), "--retry_count",
+  needs(is_verbs && options.retry_count && !options.control_over_cm(), "--retry_count",
         "without -R or -z");
-  needs(is_verbs && request.test.verb == Verb::send && request.group && !request.multicast_group,
+  needs(is_verbs && options.test.verb == Verb::send && options.group && !options.multicast_group,
         "--MGID", "without --mcg (-g)");
-  needs(request.test.is_ping_pong() && request.test.verb == Verb::write && request.payload_path,
+  needs(options.test.is_ping_pong() && options.test.verb == Verb::write && options.payload_path,
         "--payload_file_path", "in ib_write_lat");
-  needs(request.own_warm_up && request.write_immediate && !request.test.is_latency(),
+  needs(options.own_warm_up && options.write_immediate && !options.test.is_latency(),
         "--perform_warm_up", "with --write_with_imm");
-  needs(request.report_both && request.bidirectional && (request.all_sizes || request.for_ever),
+  needs(options.report_both && options.bidirectional && (options.all_sizes || options.endless),
         "--report-both", "with -a or --run_infinitely, but --format json has each direction");
-  needs(request.own_warm_up && request.verifies(), "--perform_warm_up", "with --verify");
-  needs(request.all_sizes && request.for_ever, "--all (-a)",
+  needs(options.own_warm_up && options.verifies(), "--perform_warm_up", "with --verify");
+  needs(options.all_sizes && options.endless, "--all (-a)",
         "with --run_infinitely, which keeps to one size");
-  needs(request.cpu_use && !request.duration, "--cpu_util", "without --duration (-D)");
-  needs(request.cm_queues &&
-            (request.traffic_class || request.flow_labels || request.destination_lid ||
-             request.pkey_index || request.service_level > 0),
+  needs(options.cpu_use && !options.duration, "--cpu_util", "without --duration (-D)");
+  needs(options.cm_queues &&
+            (options.traffic_class || options.flow_labels || options.destination_lid ||
+             options.pkey_index || options.service_level > 0),
         "what --sl (-S), --tclass, --flow_label, --dlid or --pkey_index says",
         "with --rdma_cm (-R), whose route decides");
-  if (request.test.raw && request.host)
+  if (options.test.raw && options.host)
     notes.emplace_back("the host is ignored, as frames go by their addresses");
   return notes;
 }
 
-void refuse_contradictions(const Request& request) {
-  refuse_if(request.loopback && request.host,
+void refuse_contradictions(const Options& options) {
+  refuse_if(options.loopback && options.host,
             "--loopback runs both ends here, so it takes no host");
-  refuse_options_of_other_tools(request);
-  if (request.test.raw)
-    refuse_raw_contradictions(request);
+  refuse_options_of_other_tools(options);
+  if (options.test.raw)
+    refuse_raw_contradictions(options);
   else {
-    refuse_impossible_verbs(request);
-    refuse_impossible_transports(request);
-    refuse_impossible_paths(request);
+    refuse_impossible_verbs(options);
+    refuse_impossible_transports(options);
+    refuse_impossible_paths(options);
   }
-  refuse_if(request.loopback && request.cm_control && !request.cm_queues,
+  refuse_if(options.loopback && options.cm_control && !options.cm_queues,
             "--comm_rdma_cm (-z) cannot run with --loopback", "its two ends share a socket pair");
-  refuse_if(request.peer_device && !request.loopback, "--peer-dev needs --loopback");
-  refuse_impossible_waiting(request);
-  refuse_impossible_pace(request);
-  refuse_impossible_machine(request);
-  refuse_impossible_study(request);
-  refuse_impossible_timing(request);
-  refuse_impossible_output(request);
+  refuse_if(options.peer_device && !options.loopback, "--peer-dev needs --loopback");
+  refuse_impossible_waiting(options);
+  refuse_impossible_pace(options);
+  refuse_impossible_machine(options);
+  refuse_impossible_study(options);
+  refuse_impossible_timing(options);
+  refuse_impossible_output(options);
 }
 
 }  // namespace perftest

@@ -37,8 +37,8 @@ bool holds(const Subnet& subnet, const Gid& address) {
   return is_ipv4(subnet.address) == is_ipv4(address);
 }
 
-Ceilings read_ceilings(const Invocation& invocation) {
-  const Ceilings usual;
+ServerLimits read_server_limits(const Invocation& invocation) {
+  const ServerLimits usual;
   return {.duration = invocation.value(
               "max-duration", usual.duration,
               [](std::string_view typed) { return read_seconds(typed, std::chrono::seconds(1)); }),
@@ -65,11 +65,11 @@ bool ServicePlan::allows(const std::string& address) const {
 }
 
 ServicePlan plan_service(const Invocation& invocation) {
-  const Request& request = invocation.request;
-  ServicePlan plan{.control = make_plan(request, Side::server, {}, std::nullopt).control,
-                   .ceilings = read_ceilings(invocation),
-                   .request = request};
-  plan.request.ceilings = plan.ceilings;
+  const Options& options = invocation.options;
+  ServicePlan plan{.control = make_plan(options, Side::server, {}, std::nullopt).control,
+                   .server_limits = read_server_limits(invocation),
+                   .options = options};
+  plan.options.server_limits = plan.server_limits;
   plan.most_clients = invocation.value(
       "max-clients", plan.most_clients,
       [](std::string_view typed) { return read_integer(typed, {1, 256}, Quantity::count); });
@@ -91,8 +91,8 @@ ServicePlan plan_service(const Invocation& invocation) {
   return plan;
 }
 
-void refuse_beyond_ceilings(const Plan& plan, const Ceilings& ceilings,
-                            std::uint64_t memory_bytes) {
+void refuse_beyond_server_limits(const Plan& plan, const ServerLimits& server_limits,
+                                 std::uint64_t memory_bytes) {
   const Workload& workload = plan.workload;
   const auto refuse = [](const std::string& asked, const std::string& most, const char* option) {
     throw Error("this test needs " + asked, fmt::format("this server allows {}", most),
@@ -102,21 +102,21 @@ void refuse_beyond_ceilings(const Plan& plan, const Ceilings& ceilings,
   if (workload.dual_port || workload.multicast)
     throw Error("'perftest serve' takes neither --dualport (-O) nor --mcg (-g)", {},
                 "start the tool itself there");
-  if (workload.qps_on_wire() > ceilings.qps)
-    refuse(fmt::format("{} queue pairs", workload.qps_on_wire()), std::to_string(ceilings.qps),
+  if (workload.qps_on_wire() > server_limits.qps)
+    refuse(fmt::format("{} queue pairs", workload.qps_on_wire()), std::to_string(server_limits.qps),
            "--max-qps");
-  if (workload.threads > ceilings.threads)
-    refuse(fmt::format("{} threads", workload.threads), std::to_string(ceilings.threads),
+  if (workload.threads > server_limits.threads)
+    refuse(fmt::format("{} threads", workload.threads), std::to_string(server_limits.threads),
            "--max-threads");
-  if (memory_bytes > ceilings.memory_bytes)
-    refuse(show_bytes(memory_bytes), show_bytes(ceilings.memory_bytes), "--max-memory");
-  if (workload.for_ever)
+  if (memory_bytes > server_limits.memory_bytes)
+    refuse(show_bytes(memory_bytes), show_bytes(server_limits.memory_bytes), "--max-memory");
+  if (workload.endless)
     throw Error("'perftest serve' takes no --run_infinitely", {}, "give a --duration (-D) alone");
   if (!workload.timing) return;
   if (const double needed =
           in_seconds(workload.timing->duration) * static_cast<double>(workload.rounds());
-      needed > in_seconds(ceilings.duration))
-    refuse(fmt::format("{:g} s", needed), show_seconds(ceilings.duration), "--max-duration");
+      needed > in_seconds(server_limits.duration))
+    refuse(fmt::format("{:g} s", needed), show_seconds(server_limits.duration), "--max-duration");
 }
 
 }  // namespace perftest

@@ -19,8 +19,8 @@ struct ServicePlan {
   Control control;
   std::vector<Subnet> allowed;
   std::size_t most_clients = 1;
-  Ceilings ceilings;
-  Request request;  // this side's line, for each test
+  ServerLimits server_limits;
+  Options options;  // this side's line, for each test
 
   [[nodiscard]] bool allows(const std::string& address) const;
 };
@@ -28,6 +28,7 @@ struct ServicePlan {
 [[nodiscard]] ServicePlan plan_service(const Invocation& invocation);
 
 // Throws for what a client may not ask of such a server.
-void refuse_beyond_ceilings(const Plan& plan, const Ceilings& ceilings, std::uint64_t memory_bytes);
+void refuse_beyond_server_limits(const Plan& plan, const ServerLimits& server_limits,
+                                 std::uint64_t memory_bytes);
 
 }  // namespace perftest

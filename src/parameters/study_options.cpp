@@ -7,7 +7,7 @@
 #include <cmath>
 #include <set>
 
-#include "base/pulse.h"
+#include "base/progress.h"
 #include "base/text.h"
 #include "parameters/tool_sets.h"
 
@@ -34,7 +34,7 @@ Value load_rates() {
       throw Error(fmt::format("it has more than {} rates", longest_list));
     return std::optional(rates);
   };
-  return parsed(&Request::loads, "rate,...", "", read, [](const std::vector<double>& rates) {
+  return parsed(&Options::loads, "rate,...", "", read, [](const std::vector<double>& rates) {
     return fmt::format("{:.0f}", fmt::join(rates, ","));
   });
 }
@@ -58,21 +58,21 @@ Value size_list() {
       throw Error(fmt::format("it has more than {} sizes", longest_list));
     return std::optional(std::vector(sizes.begin(), sizes.end()));
   };
-  return parsed(&Request::sizes, "list", "", read,
+  return parsed(&Options::sizes, "list", "", read,
                 [](const std::vector<std::uint32_t>& sizes) { return listed(sizes, ","); });
 }
 
 Value conditions() {
   return {.placeholder = "condition",
           .store =
-              [](Request& request, std::string_view typed) {
-                request.requirements.push_back(parse_requirement(typed));
+              [](Options& options, std::string_view typed) {
+                options.requirements.push_back(parse_requirement(typed));
               },
           .show =
-              [](const Request& request) {
-                return request.requirements.empty()
+              [](const Options& options) {
+                return options.requirements.empty()
                            ? std::nullopt
-                           : std::optional(request.requirements.back().typed);
+                           : std::optional(options.requirements.back().typed);
               }};
 }
 
@@ -85,33 +85,33 @@ OptionGroup study_options() {
   constexpr Tools probes{[](Test test) { return test.metric == Metric::latency && !test.raw; }, "the ib_*_lat tools"};
   constexpr Tools validated{[](Test test) { return !test.is_latency() && tools::reads_and_writes.contains(test); }, "ib_write_bw and ib_read_bw"};
   return {"Threads, load and checks", {
-    {.name = "threads", .value = integer(&Request::threads, {1, most_threads}), .tools = threaded, .scope = Scope::shared,
+    {.name = "threads", .value = integer(&Options::threads, {1, most_threads}), .tools = threaded, .scope = Scope::shared,
      .help = "Traffic threads, each with its own queue pairs and core. A latency tool needs --load",
      .raw_help = "Traffic threads, each with its own flows and core. Type it on both sides. Latency needs --load"},
     {.name = "load", .value = load_rates(), .tools = tools::round_trips, .scope = Scope::shared,
      .help = "Offer so many requests a second, and time each from when it was due. A row for each rate",
      .raw_help = "Offer so many frames a second, and time each from when it was due. Type it on both sides"},
-    {.name = "arrival", .value = choice(&Request::arrivals, arrival_names), .tools = tools::round_trips, .scope = Scope::shared,
+    {.name = "arrival", .value = choice(&Options::arrivals, arrival_names), .tools = tools::round_trips, .scope = Scope::shared,
      .help = "The gaps of --load (default fixed)"},
-    {.name = "background", .value = integer(&Request::background_bytes, {1, int_max}, Quantity::bytes), .tools = probes, .scope = Scope::shared,
+    {.name = "background", .value = integer(&Options::background_bytes, {1, int_max}, Quantity::bytes), .tools = probes, .scope = Scope::shared,
      .help = "Meanwhile, stream writes of this size from another thread"},
-    {.name = "background-sl", .value = integer(&Request::background_service_level, {0, 15}), .tools = probes, .scope = Scope::shared,
+    {.name = "background-sl", .value = integer(&Options::background_service_level, {0, 15}), .tools = probes, .scope = Scope::shared,
      .help = "The service level of that stream (default: that of -S)"},
-    {.name = "background-tclass", .value = integer(&Request::background_traffic_class, {0, 255}), .tools = probes, .scope = Scope::shared,
+    {.name = "background-tclass", .value = integer(&Options::background_traffic_class, {0, 255}), .tools = probes, .scope = Scope::shared,
      .help = "Its traffic class, or with -R its type of service (default: the probe's)"},
-    {.name = "repeat", .value = integer(&Request::repeats, {1, 1000}), .tools = tools::traffic, .scope = Scope::shared,
+    {.name = "repeat", .value = integer(&Options::repeat_count, {1, 1000}), .tools = tools::traffic, .scope = Scope::shared,
      .help = "Measure this many times on one connection, and give the interval between the runs",
      .raw_help = "Measure this many times, and give the interval between the runs. Type it on both sides"},
-    {.name = "interval", .value = seconds(&Request::interval, std::chrono::milliseconds(10)), .tools = watched,
+    {.name = "interval", .value = seconds(&Options::interval, std::chrono::milliseconds(10)), .tools = watched,
      .help = "Print the rate, and any percentiles, this often as the run goes"},
-    {.name = "timestamps", .value = choice(&Request::timestamps, timestamp_names), .tools = tools::round_trips, .scope = Scope::shared,
+    {.name = "timestamps", .value = choice(&Options::timestamps, timestamp_names), .tools = tools::round_trips, .scope = Scope::shared,
      .help = "With adapter, split each round trip at the time of its completion (default host)",
      .raw_help = "With adapter, split each round trip at the adapter's or the kernel's receive time (default host)"},
-    {.name = "verify", .value = flag(&Request::verify), .tools = tools::verbs, .scope = Scope::shared,
+    {.name = "verify", .value = flag(&Options::verify), .tools = tools::verbs, .scope = Scope::shared,
      .help = "Check every payload. The figures then include that work"},
-    {.name = "data_validation", .value = flag(&Request::data_validation), .tools = validated, .scope = Scope::shared,
+    {.name = "data_validation", .value = flag(&Options::data_validation), .tools = validated, .scope = Scope::shared,
      .help = "The same as --verify"},
-    {.name = "data_validation_debug", .value = flag(&Request::data_validation_debug), .tools = validated,
+    {.name = "data_validation_debug", .value = flag(&Options::data_validation_debug), .tools = validated,
      .help = "Never needed: a failure always gives the message, the offset and the bytes"},
     {.name = "require", .value = conditions(),
      .help = "Fail unless it holds on every row, such as 'p99<5us', 'bandwidth>=90%' or 'lost=0'. It may be repeated"},
@@ -123,15 +123,15 @@ OptionGroup application_options() {
   return {"As an application would", {
     {.name = "sizes", .value = size_list(), .tools = tools::sweeps, .scope = Scope::shared,
      .help = "A row for each size, such as 64,1K,4K..1M. A range doubles"},
-    {.name = "buffer-size", .value = integer(&Request::walk_bytes, {1, std::int64_t{1} << 44U}, Quantity::bytes), .tools = walkers, .scope = Scope::shared,
+    {.name = "buffer-size", .value = integer(&Options::walk_bytes, {1, std::int64_t{1} << 44U}, Quantity::bytes), .tools = walkers, .scope = Scope::shared,
      .help = "Work through this much memory, over all queue pairs, so that caches miss"},
-    {.name = "buffer-order", .value = choice(&Request::order, order_names), .tools = walkers, .scope = Scope::shared,
+    {.name = "buffer-order", .value = choice(&Options::order, order_names), .tools = walkers, .scope = Scope::shared,
      .help = "The way through --buffer-size (default sequential)"},
-    {.name = "offset", .value = integer(&Request::offset_bytes, {0, 65535}, Quantity::bytes), .tools = tools::verbs, .scope = Scope::shared,
+    {.name = "offset", .value = integer(&Options::offset_bytes, {0, 65535}, Quantity::bytes), .tools = tools::verbs, .scope = Scope::shared,
      .help = "Start each buffer this far past a page boundary"},
-    {.name = "sge", .value = integer(&Request::num_sge, {1, 64}), .tools = tools::sweeps,
+    {.name = "sge", .value = integer(&Options::num_sge, {1, 64}), .tools = tools::sweeps,
      .help = "Gather each message from this many pieces, or scatter a read into them"},
-    {.name = "realtime", .value = flag(&Request::realtime),
+    {.name = "realtime", .value = flag(&Options::realtime),
      .help = "Run the traffic under SCHED_FIFO, with all memory locked"},
   }};
 }

@@ -20,80 +20,81 @@ void refuse_beside(bool typed, const char* option, Rivals rivals) {
     if (typed && is_typed) throw Error(fmt::format("{} cannot run with {}", option, rival));
 }
 
-void refuse_impossible_threads(const Request& request) {
-  const Test test = request.test;
-  if (request.device_count() > 1) {
-    refuse_if(std::ranges::count(split(*request.device, ','), "") > 0,
+void refuse_impossible_threads(const Options& options) {
+  const Test test = options.test;
+  if (options.device_count() > 1) {
+    refuse_if(std::ranges::count(split(*options.device, ','), "") > 0,
               "--ib-dev (-d) has an empty name in its list");
-    if (request.thread_count() < request.device_count() || request.device_count() > 64)
-      throw Error(fmt::format("{} devices need a thread each", request.device_count()), {},
+    if (options.thread_count() < options.device_count() || options.device_count() > 64)
+      throw Error(fmt::format("{} devices need a thread each", options.device_count()), {},
                   "give up to 64, and no smaller --threads");
     refuse_beside(true, "a list of devices",
-                  {{request.cm_queues, "--rdma_cm (-R), whose route decides"},
+                  {{options.cm_queues, "--rdma_cm (-R), whose route decides"},
                    {test.raw, "raw Ethernet"},
-                   {request.counters.has_value(), "--report-counters (-W)"}});
+                   {options.counters.has_value(), "--report-counters (-W)"}});
   }
-  const bool many = request.thread_count() > 1;
-  refuse_if(many && test.is_latency() && !request.loads,
+  const bool many = options.thread_count() > 1;
+  refuse_if(many && test.is_latency() && !options.loads,
             "more than one thread or device needs --load in a latency tool");
   refuse_beside(many, "more than one thread",
-                {{request.dual_port, "--dualport (-O)"},
-                 {request.multicast_group || request.multicast, "multicast"},
-                 {request.mapped_file.has_value(), "--mmap"},
-                 {request.list_sorted || request.list_unsorted, "-H or -U"},
-                 {request.cm_queues && request.transport == Transport::ud, "--rdma_cm (-R) on UD"},
-                 {test.raw && (request.bidirectional || request.forwards),
+                {{options.dual_port, "--dualport (-O)"},
+                 {options.multicast_group || options.multicast, "multicast"},
+                 {options.mapped_file.has_value(), "--mmap"},
+                 {options.list_sorted || options.list_unsorted, "-H or -U"},
+                 {options.cm_queues && options.transport == Transport::ud, "--rdma_cm (-R) on UD"},
+                 {test.raw && (options.bidirectional || options.forwards),
                   "--bidirectional (-b) or --mac_fwd in a raw tool"},
-                 {test.raw && request.for_ever, "--run_infinitely in a raw tool"},
-                 {request.promiscuous || request.sniffer, "--promiscuous or --sniffer"}});
+                 {test.raw && options.endless, "--run_infinitely in a raw tool"},
+                 {options.promiscuous || options.sniffer, "--promiscuous or --sniffer"}});
 }
 
-void refuse_impossible_rings(const Request& request) {
-  const char* option = request.loads ? "--load" : "--timestamps adapter";
-  if (request.verifies()) option = "--verify";
-  refuse_beside(request.uses_rings(), option,
-                {{request.events, "--events (-e)"},
-                 {request.for_ever, "--run_infinitely"},
-                 {request.multicast_group, "--mcg (-g)"},
-                 {request.rate_limit.has_value(), "--rate_limit"},
-                 {request.latency_gap_us > 0U, "--latency_gap"},
-                 {request.null_mr, "--use-null-mr"},
-                 {request.payload_path && !request.test.raw, "--payload_file_path"},
-                 {request.walk_bytes.has_value(), "--buffer-size"},
-                 {request.report_per_port, "--report-per-port"},
-                 {request.receive_list > 1U, "--recv_post_list"},
-                 {request.test.raw && request.warm_up > 0U, "--warm-up in a raw tool"}});
-  refuse_if(request.arrivals && !request.loads, "--arrival needs --load");
-  refuse_if(request.timestamps == TimestampSource::adapter && request.test.verb == Verb::write &&
-                !request.writes_immediate(),
+void refuse_impossible_rings(const Options& options) {
+  const char* option = options.loads ? "--load" : "--timestamps adapter";
+  if (options.verifies()) option = "--verify";
+  refuse_beside(options.uses_rings(), option,
+                {{options.events, "--events (-e)"},
+                 {options.endless, "--run_infinitely"},
+                 {options.multicast_group, "--mcg (-g)"},
+                 {options.rate_limit.has_value(), "--rate_limit"},
+                 {options.think_time_us > 0U, "--latency_gap"},
+                 {options.null_mr, "--use-null-mr"},
+                 {options.payload_path && !options.test.raw, "--payload_file_path"},
+                 {options.walk_bytes.has_value(), "--buffer-size"},
+                 {options.report_per_port, "--report-per-port"},
+                 {options.receive_list > 1U, "--recv_post_list"},
+                 {options.test.raw && options.warm_up > 0U, "--warm-up in a raw tool"}});
+  refuse_if(options.arrivals && !options.loads, "--arrival needs --load");
+  refuse_if(options.timestamps == TimestampSource::adapter && options.test.verb == Verb::write &&
+                !options.writes_immediate(),
             "--timestamps adapter needs --write_with_imm",
             "a plain write arrives with no completion");
 }
 
-void refuse_impossible_shapes(const Request& request) {
-  refuse_beside(request.sizes.has_value(), "--sizes",
-                {{request.size_bytes.has_value(), "--size (-s)"},
-                 {request.all_sizes, "--all (-a)"},
-                 {request.for_ever, "--run_infinitely"}});
-  refuse_beside(request.for_ever, "--run_infinitely",
-                {{request.repeats > 1U, "--repeat"}, {request.interval.has_value(), "--interval"}});
-  refuse_beside(request.num_sge > 1U, "--sge", {{request.inline_bytes > 0U, "--inline_size (-I)"}});
+void refuse_impossible_shapes(const Options& options) {
+  refuse_beside(options.sizes.has_value(), "--sizes",
+                {{options.size_bytes.has_value(), "--size (-s)"},
+                 {options.all_sizes, "--all (-a)"},
+                 {options.endless, "--run_infinitely"}});
   refuse_beside(
-      request.background_bytes.has_value(), "--background",
-      {{request.multicast_group, "--mcg (-g)"},
-       {request.cm_queues && request.transport == Transport::ud, "--rdma_cm (-R) on UD"}});
-  refuse_if(request.background_service_level && request.cm_queues,
+      options.endless, "--run_infinitely",
+      {{options.repeat_count > 1U, "--repeat"}, {options.interval.has_value(), "--interval"}});
+  refuse_beside(options.num_sge > 1U, "--sge", {{options.inline_bytes > 0U, "--inline_size (-I)"}});
+  refuse_beside(
+      options.background_bytes.has_value(), "--background",
+      {{options.multicast_group, "--mcg (-g)"},
+       {options.cm_queues && options.transport == Transport::ud, "--rdma_cm (-R) on UD"}});
+  refuse_if(options.background_service_level && options.cm_queues,
             "--background-sl cannot run with --rdma_cm (-R)", "use --background-tclass");
-  refuse_if((request.background_service_level || request.background_traffic_class) &&
-                !request.background_bytes,
+  refuse_if((options.background_service_level || options.background_traffic_class) &&
+                !options.background_bytes,
             "--background-sl and --background-tclass need --background");
-  refuse_if(request.order && !request.walk_bytes, "--buffer-order needs --buffer-size");
-  refuse_if(request.test.verb == Verb::atomic && request.offset_bytes.value_or(0) % 8 != 0,
+  refuse_if(options.order && !options.walk_bytes, "--buffer-order needs --buffer-size");
+  refuse_if(options.test.verb == Verb::atomic && options.offset_bytes.value_or(0) % 8 != 0,
             "--offset must be a multiple of 8 for an atomic operation");
-  refuse_if(
-      request.repeats > 1U && request.test.raw && !request.test.is_latency() && !request.loopback,
-      "--repeat needs --loopback in raw_ethernet_bw",
-      "nothing would tell the sender that the receiver is ready again");
+  refuse_if(options.repeat_count > 1U && options.test.raw && !options.test.is_latency() &&
+                !options.loopback,
+            "--repeat needs --loopback in raw_ethernet_bw",
+            "nothing would tell the sender that the receiver is ready again");
 }
 
 void refuse_unjudged(const Plan& plan, const Requirement& requirement) {
@@ -108,7 +109,7 @@ void refuse_unjudged(const Plan& plan, const Requirement& requirement) {
   refuse(requirement.is_bandwidth() && is_latency, "this tool measures no bandwidth");
   refuse(requirement.measure == Measure::peak && !plan.output.peak,
          "--noPeak (-N) leaves the peak out");
-  refuse(requirement.measure == Measure::lost && plan.workload.for_ever &&
+  refuse(requirement.measure == Measure::lost && plan.workload.endless &&
              !plan.workload.reliable() && !plan.raw && plan.role.peer == PeerKind::perftest,
          "perftest compares no counts in an endless run");
   refuse(requirement.measure == Measure::cpu && !plan.output.cpu_use,
@@ -119,10 +120,10 @@ void refuse_unjudged(const Plan& plan, const Requirement& requirement) {
 
 }  // namespace
 
-void refuse_impossible_study(const Request& request) {
-  refuse_impossible_threads(request);
-  refuse_impossible_rings(request);
-  refuse_impossible_shapes(request);
+void refuse_impossible_study(const Options& options) {
+  refuse_impossible_threads(options);
+  refuse_impossible_rings(options);
+  refuse_impossible_shapes(options);
 }
 
 void refuse_beyond_study(const Plan& plan, const Capabilities& capabilities) {

@@ -7,7 +7,7 @@
 namespace perftest {
 
 // The rules of threads, load, verifying and the rest, on one line.
-void refuse_impossible_study(const Request& request);
+void refuse_impossible_study(const Options& options);
 
 // Those that need the plan, the device or the peer.
 void refuse_beyond_study(const Plan& plan, const Capabilities& capabilities);

@@ -32,10 +32,10 @@ std::span<const Subcommand> subcommands() {
      .own_options = {
        {"allow", 0, "network", "Take clients from these addresses or networks, such as 192.0.2.0/24, set apart by commas. It may be repeated. Without it, listen on loopback only"},
        {"max-clients", 0, "n", fmt::format("Tests at once. Those that share a port change each other's figures (default {})", usual.most_clients)},
-       {"max-duration", 0, "seconds", fmt::format("End a test after this long (default {:g})", in_seconds(usual.ceilings.duration))},
-       {"max-memory", 0, "bytes", fmt::format("Buffers and queues of one test (default {})", show_bytes(usual.ceilings.memory_bytes))},
-       {"max-qps", 0, "n", fmt::format("Queue pairs of one test (default {})", usual.ceilings.qps)},
-       {"max-threads", 0, "n", fmt::format("Traffic threads of one test (default {})", usual.ceilings.threads)}},
+       {"max-duration", 0, "seconds", fmt::format("End a test after this long (default {:g})", in_seconds(usual.server_limits.duration))},
+       {"max-memory", 0, "bytes", fmt::format("Buffers and queues of one test (default {})", show_bytes(usual.server_limits.memory_bytes))},
+       {"max-qps", 0, "n", fmt::format("Queue pairs of one test (default {})", usual.server_limits.qps)},
+       {"max-threads", 0, "n", fmt::format("Traffic threads of one test (default {})", usual.server_limits.threads)}},
      .tool_options = {"port", "bind_source_ip", "ipv6-addr", "timeout", "ib-dev", "ib-port", "gid-index", "mtu", "sl", "tclass",
                       "pin_cores", "numa_node", "use_cuda", "use_cuda_bus_id", "cuda_mem_type", "use_cuda_dmabuf", "use_cuda_pcie_mapping",
                       "use_data_direct", "use_rocm", "use_rocm_dmabuf", "help"}},
@@ -124,7 +124,7 @@ Invocation parse_subcommand(const Subcommand& subcommand,
     if (word.string_key.empty())
       invocation.operands.push_back(value);
     else if (std::ranges::count(subcommand.tool_options, word.string_key) > 0)
-      find_option(word.string_key)->store(invocation.request, value);
+      find_option(word.string_key)->store(invocation.options, value);
     else
       invocation.own[word.string_key].push_back(value);
   }

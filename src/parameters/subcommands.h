@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "parameters/help.h"
-#include "parameters/request.h"
+#include "parameters/options.h"
 
 namespace perftest {
 
@@ -27,7 +27,7 @@ struct Subcommand {
 // What was typed after its name.
 struct Invocation {
   std::map<std::string, std::vector<std::string>> own;
-  Request request;
+  Options options;
   std::vector<std::string> operands;
 
   [[nodiscard]] std::optional<std::string> text(const std::string& name) const {

@@ -8,7 +8,7 @@
 
 #include "base/text_file.h"
 #include "parameters/command_line.h"
-#include "parameters/options.h"
+#include "parameters/option_table.h"
 #include "parameters/plan.h"
 #include "parameters/refusals.h"
 
@@ -79,7 +79,7 @@ std::string text_of_suite(const std::string& name) {
   return text;
 }
 
-void refuse_beyond_suite(const Request& line) {
+void refuse_beyond_suite(const Options& line) {
   refuse_if(line.host || line.loopback, "a case cannot name a host or --loopback",
             "give that to 'perftest suite'");
   refuse_if(line.chooses_output(), "a case cannot choose its own output",
@@ -97,7 +97,7 @@ SuiteCase case_of(std::vector<std::string> words, const Invocation& invocation) 
   refuse_beyond_suite(parse_command_line(*test, words));
   for (const std::string_view name : subcommand_named("suite").tool_options) {
     const Option& option = *find_option(name);
-    if (const auto value = option.value.show(invocation.request))
+    if (const auto value = option.value.show(invocation.options))
       made.arguments.push_back(
           fmt::format("--{}{}{}", name, option.value.placeholder.empty() ? "" : "=", *value));
   }
@@ -109,12 +109,12 @@ SuiteCase case_of(std::vector<std::string> words, const Invocation& invocation) 
 }
 
 void check_case(SuiteCase& wanted, bool is_built_in) try {
-  const Request request = parse_command_line(wanted.test, wanted.arguments);
-  refuse_if(wanted.test.raw && !request.loopback, "a raw Ethernet case needs --loopback",
+  const Options options = parse_command_line(wanted.test, wanted.arguments);
+  refuse_if(wanted.test.raw && !options.loopback, "a raw Ethernet case needs --loopback",
             "'perftest serve' does not answer frames");
-  refuse_if(request.control_over_cm() && !request.loopback, "a case with -R or -z needs --loopback",
+  refuse_if(options.control_over_cm() && !options.loopback, "a case with -R or -z needs --loopback",
             "'perftest serve' listens only on TCP");
-  static_cast<void>(make_plan(request, request.side(), Capabilities{}, std::nullopt));
+  static_cast<void>(make_plan(options, options.side(), Capabilities{}, std::nullopt));
 } catch (const Error& problem) {
   if (!is_built_in)
     throw Error(fmt::format("at line {}", wanted.number), problem.what(), problem.fix());
@@ -197,10 +197,10 @@ SuitePlan plan_suite(const Invocation& invocation) {
                 (!is_built_in && (is_same_file(plan.name, plan.save_path) ||
                                   is_same_file(plan.name, plan.junit_path))),
             "--suite, --save and --junit must be different files");
-  const Request& request = invocation.request;
-  refuse_if(!plan.only_lists && invocation.operands.size() + (request.loopback ? 1 : 0) != 1,
+  const Options& options = invocation.options;
+  refuse_if(!plan.only_lists && invocation.operands.size() + (options.loopback ? 1 : 0) != 1,
             "name one host that runs 'perftest serve', or give --loopback");
-  refuse_if(request.cm_queues && !request.loopback, "--rdma_cm (-R) needs --loopback here",
+  refuse_if(options.cm_queues && !options.loopback, "--rdma_cm (-R) needs --loopback here",
             "'perftest serve' listens on TCP only");
   try {
     plan.cases = cases_in(text_of_suite(plan.name), invocation);

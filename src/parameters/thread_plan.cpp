@@ -39,18 +39,18 @@ Plan plan_for_thread(const Plan& whole, std::uint32_t thread) {
   if (!plan.raw) return plan;
 
   RawPlan& raw = *plan.raw;
-  const Share flows = share_of(raw.rotation.flows, thread, threads);
-  raw.expected.flows = raw.rotation.flows = flows.count;
-  for (Party* party : {&raw.headers.source, &raw.headers.destination})
-    party->port = static_cast<std::uint16_t>(party->port + flows.first);
+  const Share flows = share_of(raw.flow_schedule.flows, thread, threads);
+  raw.expected.flows = raw.flow_schedule.flows = flows.count;
+  for (L4Address* l4_address : {&raw.headers.source, &raw.headers.destination})
+    l4_address->port = static_cast<std::uint16_t>(l4_address->port + flows.first);
   raw.expected.own = raw.headers;
   if (raw.pace) raw.pace = plan.paces.front();
   return plan;
 }
 
-Request background_request(const Request& probe) {
-  Request stream;
-  static_cast<GpuRequest&>(stream) = static_cast<const GpuRequest&>(probe);
+Options background_options(const Options& probe) {
+  Options stream;
+  static_cast<GpuOptions&>(stream) = static_cast<const GpuOptions&>(probe);
   stream.on_demand_paging = probe.on_demand_paging;
   stream.test = {.verb = Verb::write, .metric = Metric::bandwidth};
   stream.size_bytes = probe.background_bytes;
@@ -68,7 +68,7 @@ Request background_request(const Request& probe) {
   stream.ack_timeout = probe.ack_timeout;
   stream.pkey_index = probe.pkey_index;
   stream.destination_lid = probe.destination_lid;
-  stream.ceilings = probe.ceilings;
+  stream.server_limits = probe.server_limits;
   stream.no_enhanced_reorder = true;
   stream.service_level =
       probe.background_service_level ? probe.background_service_level : probe.service_level;

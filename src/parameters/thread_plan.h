@@ -18,6 +18,6 @@ struct Share {
 [[nodiscard]] Plan plan_for_thread(const Plan& whole, std::uint32_t thread);
 
 // The line of the stream that --background runs, on the same path as the probe.
-[[nodiscard]] Request background_request(const Request& probe);
+[[nodiscard]] Options background_options(const Options& probe);
 
 }  // namespace perftest

@@ -36,22 +36,22 @@ std::string list_choices(std::span<const std::string_view> choices) {
   return list;
 }
 
-Value flag(bool Request::* member) {
-  return {.store = [=](Request& request, std::string_view) { request.*member = true; },
+Value flag(bool Options::* member) {
+  return {.store = [=](Options& options, std::string_view) { options.*member = true; },
           .show =
-              [=](const Request& request) {
-                return request.*member ? std::optional<std::string>("") : std::nullopt;
+              [=](const Options& options) {
+                return options.*member ? std::optional<std::string>("") : std::nullopt;
               }};
 }
 
-Value text(std::optional<std::string> Request::* member, std::string placeholder) {
+Value text(std::optional<std::string> Options::* member, std::string placeholder) {
   return {.placeholder = std::move(placeholder),
           .store =
-              [=](Request& request, std::string_view typed) {
+              [=](Options& options, std::string_view typed) {
                 if (typed.empty()) throw Error("it is empty");
-                request.*member = std::string(typed);
+                options.*member = std::string(typed);
               },
-          .show = [=](const Request& request) { return request.*member; }};
+          .show = [=](const Options& options) { return options.*member; }};
 }
 
 Duration read_seconds(std::string_view text, Duration least) {
@@ -62,12 +62,12 @@ Duration read_seconds(std::string_view text, Duration least) {
   return std::chrono::round<Duration>(std::chrono::duration<double>(*amount));
 }
 
-Value seconds(std::optional<Duration> Request::* member, Duration least) {
+Value seconds(std::optional<Duration> Options::* member, Duration least) {
   return {.placeholder = "seconds",
-          .store = [=](Request& request,
-                       std::string_view typed) { request.*member = read_seconds(typed, least); },
-          .show = [=](const Request& request) -> std::optional<std::string> {
-            if (const auto& value = request.*member) return fmt::format("{}", in_seconds(*value));
+          .store = [=](Options& options,
+                       std::string_view typed) { options.*member = read_seconds(typed, least); },
+          .show = [=](const Options& options) -> std::optional<std::string> {
+            if (const auto& value = options.*member) return fmt::format("{}", in_seconds(*value));
             return std::nullopt;
           }};
 }

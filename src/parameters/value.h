@@ -12,7 +12,7 @@
 
 #include "base/error.h"
 #include "base/units.h"
-#include "parameters/request.h"
+#include "parameters/options.h"
 
 namespace perftest {
 
@@ -20,9 +20,9 @@ namespace perftest {
 struct Value {
   std::string placeholder;  // empty for a flag
   // Throws an Error that says what is wrong with the text.
-  std::function<void(Request&, std::string_view)> store;
+  std::function<void(Options&, std::string_view)> store;
   // One spelling for each value, which `store` reads back. Nothing if it was not typed.
-  std::function<std::optional<std::string>(const Request&)> show;
+  std::function<std::optional<std::string>(const Options&)> show;
   std::string (*placeholder_in)(Test) = nullptr;  // It is set where the tools' choices differ.
 };
 
@@ -41,20 +41,20 @@ enum class Quantity : std::uint8_t { count, bytes };
                                       std::span<const std::string_view> choices);
 [[nodiscard]] std::string list_choices(std::span<const std::string_view> choices);
 
-[[nodiscard]] Value flag(bool Request::* member);
-[[nodiscard]] Value text(std::optional<std::string> Request::* member, std::string placeholder);
-[[nodiscard]] Value seconds(std::optional<Duration> Request::* member, Duration least);
+[[nodiscard]] Value flag(bool Options::* member);
+[[nodiscard]] Value text(std::optional<std::string> Options::* member, std::string placeholder);
+[[nodiscard]] Value seconds(std::optional<Duration> Options::* member, Duration least);
 
 template <class Integer, class Part>
 [[nodiscard]] Value integer(std::optional<Integer> Part::* member, Range range,
                             Quantity quantity = Quantity::count) {
   return {.placeholder = quantity == Quantity::bytes ? "bytes" : "n",
           .store =
-              [=](Request& request, std::string_view typed) {
-                request.*member = static_cast<Integer>(read_integer(typed, range, quantity));
+              [=](Options& options, std::string_view typed) {
+                options.*member = static_cast<Integer>(read_integer(typed, range, quantity));
               },
-          .show = [=](const Request& request) -> std::optional<std::string> {
-            if (const auto& value = request.*member) return std::to_string(*value);
+          .show = [=](const Options& options) -> std::optional<std::string> {
+            if (const auto& value = options.*member) return std::to_string(*value);
             return std::nullopt;
           }};
 }
@@ -65,11 +65,11 @@ template <class Enum, class Part>
                            std::span<const std::string_view> names) {
   return {.placeholder = list_choices(names),
           .store =
-              [=](Request& request, std::string_view typed) {
-                request.*member = static_cast<Enum>(read_choice(typed, names));
+              [=](Options& options, std::string_view typed) {
+                options.*member = static_cast<Enum>(read_choice(typed, names));
               },
-          .show = [=](const Request& request) -> std::optional<std::string> {
-            if (const auto& value = request.*member)
+          .show = [=](const Options& options) -> std::optional<std::string> {
+            if (const auto& value = options.*member)
               return std::string(names[static_cast<std::size_t>(*value)]);
             return std::nullopt;
           }};
@@ -81,12 +81,12 @@ template <class Type, class Part>
                            const char* expected, auto read, auto write) {
   return {.placeholder = placeholder,
           .store =
-              [=](Request& request, std::string_view typed) {
-                request.*member = read(typed);
-                if (!(request.*member)) throw Error(expected);
+              [=](Options& options, std::string_view typed) {
+                options.*member = read(typed);
+                if (!(options.*member)) throw Error(expected);
               },
-          .show = [=](const Request& request) -> std::optional<std::string> {
-            if (const auto& value = request.*member) return write(*value);
+          .show = [=](const Options& options) -> std::optional<std::string> {
+            if (const auto& value = options.*member) return write(*value);
             return std::nullopt;
           }};
 }

@@ -15,17 +15,17 @@
 namespace perftest {
 namespace {
 
-std::vector<std::uint32_t> plan_sizes(const Request& request, const Capabilities& capabilities,
+std::vector<std::uint32_t> plan_sizes(const Options& options, const Capabilities& capabilities,
                                       const Offer& agreed) {
-  const bool datagram = request.transport == Transport::ud || request.multicast_group;
+  const bool datagram = options.transport == Transport::ud || options.multicast_group;
   // EFA's port states the limit of a send. That of its reads and writes is checked later.
   const bool is_beyond_port =
-      request.transport == Transport::srd && request.test.verb != Verb::send;
+      options.transport == Transport::srd && options.test.verb != Verb::send;
   const std::uint32_t on_port = is_beyond_port ? Capabilities::unlimited : agreed.max_message_bytes;
   const std::uint32_t limit = datagram ? agreed.mtu_bytes : on_port;
   const std::string device =
       limit < capabilities.max_message_bytes ? "the peer's device" : capabilities.device;
-  if (request.all_sizes && !request.for_ever) {
+  if (options.all_sizes && !options.endless) {
     if (limit < 2)
       throw Error("--all (-a) cannot run",
                   fmt::format("{} takes messages of at most {} byte", device, limit));
@@ -35,104 +35,105 @@ std::vector<std::uint32_t> plan_sizes(const Request& request, const Capabilities
     return sizes;
   }
   if (const auto largest =
-          request.sizes ? std::optional(request.sizes->back()) : request.size_bytes;
+          options.sizes ? std::optional(options.sizes->back()) : options.size_bytes;
       largest > limit)
     throw Error(
-        fmt::format("{} of {} is too large", request.sizes ? "--sizes" : "--size (-s)", *largest),
+        fmt::format("{} of {} is too large", options.sizes ? "--sizes" : "--size (-s)", *largest),
         datagram ? fmt::format("a UD message holds at most the MTU, {} bytes", limit)
                  : fmt::format("{} takes at most {} bytes", device, limit));
-  return request.sizes.value_or(std::vector{
-      request.size_bytes.value_or(std::min(defaults::size_bytes(request.test), limit))});
+  return options.sizes.value_or(std::vector{
+      options.size_bytes.value_or(std::min(defaults::size_bytes(options.test), limit))});
 }
 
 // Immediate data then carries each message's number, since its place in the order does not tell.
-bool needs_numbers(const Request& request, const Workload& workload) {
+bool needs_numbers(const Options& options, const Workload& workload) {
   const Test test = workload.test;
   if (!workload.uses_rings() || test.raw || test.fetches()) return false;
   const bool is_in_order = workload.reliable() && workload.transport != Transport::srd;
   if (test.verb == Verb::write) return test.is_latency() && !is_in_order;
-  const bool shares_receives = request.shared_receive_queue || workload.has_two_ends();
+  const bool shares_receives = options.shared_receive_queue || workload.has_two_ends();
   return !is_in_order || (shares_receives && workload.qps > workload.threads);
 }
 
 }  // namespace
 
-Workload plan_workload(const Request& request, const Capabilities& capabilities,
+Workload plan_workload(const Options& options, const Capabilities& capabilities,
                        const Offer& agreed) {
-  if (!capabilities.has_connections && !request.multicast_group &&
-      request.transport != Transport::ud && request.transport != Transport::srd)
+  if (!capabilities.has_connections && !options.multicast_group &&
+      options.transport != Transport::ud && options.transport != Transport::srd)
     throw Error(capabilities.device + " has only UD and SRD", {}, "give --connection (-c) SRD")
         .as_unsupported();
   Workload workload{
-      .test = request.test,
+      .test = options.test,
       .transport =
-          request.multicast_group ? Transport::ud : request.transport.value_or(Transport::rc),
-      .atomic = request.atomic.value_or(AtomicOperation::fetch_and_add),
-      .sizes = plan_sizes(request, capabilities, agreed),
-      .all_sizes = (request.all_sizes && !request.for_ever) || request.sizes,
-      .added_warm_up = request.warm_up.value_or(0),
-      .bidirectional = request.bidirectional,
+          options.multicast_group ? Transport::ud : options.transport.value_or(Transport::rc),
+      .atomic = options.atomic.value_or(AtomicOperation::fetch_and_add),
+      .sizes = plan_sizes(options, capabilities, agreed),
+      .all_sizes = (options.all_sizes && !options.endless) || options.sizes,
+      .added_warm_up = options.warm_up.value_or(0),
+      .bidirectional = options.bidirectional,
       .qps =
-          std::max(request.qps.value_or(1), request.thread_count()) * (request.dual_port ? 2 : 1),
-      .immediate = request.has_immediate(),
-      .multicast = request.multicast_group,
-      .dual_port = request.dual_port,
-      .per_port = request.report_per_port,
-      .for_ever = request.for_ever,
+          std::max(options.qps.value_or(1), options.thread_count()) * (options.dual_port ? 2 : 1),
+      .immediate = options.has_immediate(),
+      .multicast = options.multicast_group,
+      .dual_port = options.dual_port,
+      .per_port = options.report_per_port,
+      .endless = options.endless,
       .announced_iterations =
-          request.duration ? 0 : request.iterations.value_or(defaults::iterations(request.test)),
-      .latency_gap = std::chrono::microseconds(request.latency_gap_us.value_or(0)),
-      .threads = request.thread_count(),
-      .repeats = request.repeats.value_or(1),
-      .loads = request.loads.value_or(std::vector<double>()),
-      .arrivals = request.arrivals.value_or(Arrivals::fixed),
-      .verifies = request.verifies(),
-      .timestamps = request.timestamps == TimestampSource::adapter,
+          options.duration ? 0 : options.iterations.value_or(defaults::iterations(options.test)),
+      .think_time = std::chrono::microseconds(options.think_time_us.value_or(0)),
+      .threads = options.thread_count(),
+      .repeat_count = options.repeat_count.value_or(1),
+      .loads = options.loads.value_or(std::vector<double>()),
+      .arrivals = options.arrivals.value_or(Arrivals::fixed),
+      .verifies = options.verifies(),
+      .timestamps = options.timestamps == TimestampSource::adapter,
       .allows_loss = agreed.judges_loss,
-      .sizes_are_listed = request.sizes.has_value(),
+      .sizes_are_listed = options.sizes.has_value(),
       .has_gpu = agreed.has_gpu == true};
-  workload.immediate = workload.immediate || needs_numbers(request, workload);
-  if (request.for_ever) {
-    workload.timing = {.duration = request.duration.value_or(defaults::duration),
+  workload.immediate = workload.immediate || needs_numbers(options, workload);
+  if (options.endless) {
+    workload.timing = {.duration = options.duration.value_or(defaults::duration),
                        .is_period = true};
-  } else if (request.duration) {
+  } else if (options.duration) {
     // An open loop has no ramp to leave out.
-    const Duration quarter = request.loads
+    const Duration quarter = options.loads
                                  ? Duration::zero()
-                                 : std::chrono::floor<std::chrono::seconds>(*request.duration / 4);
-    workload.timing = {.duration = *request.duration, .margin = request.margin.value_or(quarter)};
+                                 : std::chrono::floor<std::chrono::seconds>(*options.duration / 4);
+    workload.timing = {.duration = *options.duration, .margin = options.margin.value_or(quarter)};
   } else {
     workload.iterations = workload.announced_iterations;
   }
-  if (request.test.is_latency() && !request.warm_up) {
+  if (options.test.is_latency() && !options.warm_up) {
     workload.left_out = std::min<std::uint64_t>(workload.iterations / 10, 100);
     // perftest calibrates its clock before it first answers, which takes a fifth of a second.
-    if (agreed.kind == PeerKind::perftest && request.test.is_ping_pong())
+    if (agreed.kind == PeerKind::perftest && options.test.is_ping_pong())
       workload.left_out = std::max<std::uint64_t>(workload.left_out, 1);
   }
   return workload;
 }
 
 // A frame's size and count follow from the headers and the flows.
-Workload plan_raw_workload(Request request, const RawPlan& raw, const Offer& agreed) {
-  request.transport = Transport::raw;
-  request.size_bytes = raw.size_bytes;
-  request.bidirectional = request.bidirectional || raw.forwards;
-  if (!request.iterations) {
-    const std::uint64_t one_turn = std::uint64_t{raw.rotation.flows} * raw.rotation.burst;
-    request.iterations = std::max(defaults::iterations(request.test),
-                                  round_up(one_turn, request.post_list.value_or(1)));
+Workload plan_raw_workload(Options options, const RawPlan& raw, const Offer& agreed) {
+  options.transport = Transport::raw;
+  options.size_bytes = raw.size_bytes;
+  options.bidirectional = options.bidirectional || raw.forwards;
+  if (!options.iterations) {
+    const std::uint64_t one_turn = std::uint64_t{raw.flow_schedule.flows} * raw.flow_schedule.burst;
+    options.iterations = std::max(defaults::iterations(options.test),
+                                  round_up(one_turn, options.post_list.value_or(1)));
   }
   // The link's MTU limits a frame, and has been checked.
   Offer without_size_limit = agreed;
   without_size_limit.max_message_bytes = Capabilities::unlimited;
-  Workload workload = plan_workload(request, {}, without_size_limit);
-  const Test test = request.test;
-  if (test.metric == Metric::burst_latency && !request.warm_up)
-    workload.left_out = std::min<std::uint64_t>(workload.iterations / raw.rotation.burst / 10, 100);
+  Workload workload = plan_workload(options, {}, without_size_limit);
+  const Test test = options.test;
+  if (test.metric == Metric::burst_latency && !options.warm_up)
+    workload.left_out =
+        std::min<std::uint64_t>(workload.iterations / raw.flow_schedule.burst / 10, 100);
   if (test.metric == Metric::rule_rate) workload.left_out = 0;
   // The peer may be perftest, whose first answer is late. A timed run starts at the first answer.
-  if (test.is_ping_pong() && (workload.timing ? workload.added_warm_up == 0 : !request.warm_up))
+  if (test.is_ping_pong() && (workload.timing ? workload.added_warm_up == 0 : !options.warm_up))
     workload.left_out = std::max<std::uint64_t>(workload.left_out, 1);
   refuse_raw_counts(workload, raw);
   return workload;

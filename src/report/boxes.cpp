@@ -110,12 +110,13 @@ void write_boxes(const Plan& plan, const Sink& sink) {
   if (plan.role.receives) text += rule_lines(headers);
   if (plan.role.receives && raw.multicast) text += group_line(headers.source.mac);
   if (plan.role.sends && plan.workload.test.moves_frames() && !raw.forwards) {
-    Framer framer(headers, raw.size_bytes, raw.rotation.flows);
+    Framer framer(headers, raw.size_bytes, raw.flow_schedule.flows);
     std::vector<std::uint8_t> frame(framer.bytes());
     framer.fill(frame);
-    framer.stamp(frame, 0, std::nullopt);
+    framer.write_headers(frame, 0, std::nullopt);
     // With one flow, upstream perftest shows its frame once for each queue pair.
-    for (std::uint32_t left = raw.rotation.flows > 1 ? 1 : plan.workload.qps; left > 0; --left) {
+    for (std::uint32_t left = raw.flow_schedule.flows > 1 ? 1 : plan.workload.qps; left > 0;
+         --left) {
       text += ethernet_box(headers, frame);
       if (headers.network != Network::none)
         text += network_box(headers, ConstBytes(frame).subspan(headers.network_at()));
@@ -123,9 +124,9 @@ void write_boxes(const Plan& plan, const Sink& sink) {
         text += transport_box(headers.protocol, ConstBytes(frame).subspan(headers.transport_at()));
     }
   }
-  if (raw.rotation.flows > 1)
+  if (raw.flow_schedule.flows > 1)
     text += fmt::format("That is the first of {} flows. Each of the others adds 1 to both ports.\n",
-                        raw.rotation.flows);
+                        raw.flow_schedule.flows);
   sink(text);
 }
 

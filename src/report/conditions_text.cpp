@@ -25,7 +25,7 @@ std::string conditions_line(Side side, const std::optional<Conditions>& end) {
 }
 
 // An upstream perftest tells no conditions, but its offer shows when its MTU is the lower one.
-std::optional<Finding> mtu_finding(const Record& record) {
+std::optional<Finding> mtu_finding(const RunResult& record) {
   if (!record.local || !record.local->port_mtu_bytes) return std::nullopt;
   const Plan& plan = record.plan;
   const double own_bytes = *record.local->port_mtu_bytes;
@@ -37,7 +37,7 @@ std::optional<Finding> mtu_finding(const Record& record) {
 
 }  // namespace
 
-std::vector<Finding> findings_of(const Record& record) {
+std::vector<Finding> findings_of(const RunResult& record) {
   std::vector<Finding> findings = record.verdict.findings;
   const auto add = [&](const std::optional<Conditions>& end, Side side) {
     if (!end) return;
@@ -55,7 +55,7 @@ std::string show_pcie(Conditions::Figure gigatransfers, Conditions::Figure lanes
   return gigatransfers && lanes ? fmt::format("{:g} GT/s x{:g}", *gigatransfers, *lanes) : "";
 }
 
-std::string conditions_text(const Record& record) {
+std::string conditions_text(const RunResult& record) {
   const Side side = record.plan.role.side;
   std::string text =
       conditions_line(side, record.local) + conditions_line(other(side), record.remote);

@@ -4,17 +4,17 @@
 #include <vector>
 
 #include "analysis/findings.h"
-#include "report/record.h"
+#include "report/run_result.h"
 
 namespace perftest {
 
 // Of both ends, and of the run itself.
-[[nodiscard]] std::vector<Finding> findings_of(const Record& record);
+[[nodiscard]] std::vector<Finding> findings_of(const RunResult& record);
 
 // Such as "16 GT/s x16", or nothing.
 [[nodiscard]] std::string show_pcie(Conditions::Figure gigatransfers, Conditions::Figure lanes);
 
 // The end of --details: each end's conditions, and the findings.
-[[nodiscard]] std::string conditions_text(const Record& record);
+[[nodiscard]] std::string conditions_text(const RunResult& record);
 
 }  // namespace perftest

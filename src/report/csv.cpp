@@ -10,7 +10,7 @@
 namespace perftest {
 
 // No cell holds anything that a user typed, so none needs quoting.
-std::string document_csv(const Record& record) {
+std::string document_csv(const RunResult& record) {
   const Workload& workload = record.plan.workload;
   const Json run{{"tool", workload.test.tool()},
                  {"status", name_in(status_names, record.status)},
@@ -55,7 +55,7 @@ std::string document_csv(const Record& record) {
       text += &column == &columns.back() ? '\n' : ',';
     }
   };
-  for (const Row& row : record.rows) {
+  for (const Measurement& row : record.rows) {
     const Json whole = describe(row, record.plan);
     add_line(whole);
     for (const FlowResult& flow : row.flows) {

@@ -2,11 +2,11 @@
 
 #include <string>
 
-#include "report/record.h"
+#include "report/run_result.h"
 
 namespace perftest {
 
 // The result document's rows, without the histograms. Each is followed by its flows.
-[[nodiscard]] std::string document_csv(const Record& record);
+[[nodiscard]] std::string document_csv(const RunResult& record);
 
 }  // namespace perftest

@@ -23,7 +23,7 @@ std::string line(std::string_view label, const std::string& value) {
 std::string draw_histogram(const Latency& latency, const Output& output) {
   constexpr std::size_t most_bins = 16;
   constexpr double widest_bar = 40;
-  const Distribution& gaps = latency.gaps;
+  const Distribution& gaps = latency.samples;
   const auto& buckets = gaps.buckets();
   const double lowest = std::max(1.0, static_cast<double>(gaps.min()));
   const double highest = std::max(lowest, static_cast<double>(gaps.max()));
@@ -69,7 +69,7 @@ std::string latency_details(const Latency& latency, const Plan& plan) {
       latency.kind == LatencyKind::half_round_trip ? "half a round trip" : "a whole round trip";
   if (latency.kind == LatencyKind::from_due) sample = "from when it was due to its answer";
   if (plan.workload.test.metric == Metric::rule_rate) sample = "the creation of a rule";
-  const Distribution& gaps = latency.gaps;
+  const Distribution& gaps = latency.samples;
   const auto shown = [&](double gap) {
     return fmt::format("{:.3f} {}", in_latency_unit(latency, gap, output), latency_unit(output));
   };
@@ -92,7 +92,7 @@ std::string latency_details(const Latency& latency, const Plan& plan) {
   return text + draw_histogram(latency, output);
 }
 
-std::string loss_details(const Row& row) {
+std::string loss_details(const Measurement& row) {
   std::string text = line("lost", row.lost ? std::to_string(*row.lost) : "cannot be known");
   if (row.dropped_by_receiver > 0U)
     text += line("of those",
@@ -103,9 +103,9 @@ std::string loss_details(const Row& row) {
 
 }  // namespace
 
-std::string details_text(const Record& record) {
+std::string details_text(const RunResult& record) {
   std::string text;
-  for (const Row& row : record.rows) {
+  for (const Measurement& row : record.rows) {
     const bool of_rules = record.plan.workload.test.metric == Metric::rule_rate;
     text += fmt::format("\n Details{}{}\n",
                         of_rules ? "" : fmt::format(" for {} bytes", row.size_bytes),

@@ -2,12 +2,12 @@
 
 #include <string>
 
-#include "report/record.h"
+#include "report/run_result.h"
 
 namespace perftest {
 
 // What --details adds after the table. Scripts that scrape the table look for "BW", hyphens and
 // the words of failure, so it has none of them.
-[[nodiscard]] std::string details_text(const Record& record);
+[[nodiscard]] std::string details_text(const RunResult& record);
 
 }  // namespace perftest

@@ -33,13 +33,13 @@ std::string with_list(const Json& object, std::string_view name, const auto& ite
   return text;
 }
 
-std::string row_text(const Row& row, const Plan& plan) {
+std::string row_text(const Measurement& row, const Plan& plan) {
   Json result = describe(row, plan);
   result.update(further(row, plan));
-  result["histogram"] = row.latency ? histogram(row.latency->gaps, *row.latency) : Json();
+  result["histogram"] = row.latency ? histogram(row.latency->samples, *row.latency) : Json();
   return with_list(result, "flows", row.flows, [&](const FlowResult& flow) {
     Json described = describe(flow, row, plan);
-    described["histogram"] = flow.gaps ? histogram(*flow.gaps, *row.latency) : Json();
+    described["histogram"] = flow.samples ? histogram(*flow.samples, *row.latency) : Json();
     return text_of(described, -1);
   });
 }
@@ -64,7 +64,7 @@ std::string json_string(const std::string& text) { return text_of(text, -1); }
 
 std::string plan_json(const Plan& plan) { return json_text(describe(plan)); }
 
-std::string document_json(const Record& record) {
+std::string document_json(const RunResult& record) {
   Json document{{"format", format_version},
                 {"tool", record.plan.workload.test.tool()},
                 {"status", name_in(status_names, record.status)},
@@ -122,7 +122,7 @@ std::string document_json(const Record& record) {
                         {"side", finding.side ? Json(name_in(side_names, *finding.side)) : Json()},
                         {"evidence", finding.evidence}});
   return with_list(document, "results", record.rows,
-                   [&](const Row& row) { return row_text(row, record.plan); }) +
+                   [&](const Measurement& row) { return row_text(row, record.plan); }) +
          '\n';
 }
 

@@ -2,12 +2,12 @@
 
 #include <string>
 
-#include "report/record.h"
+#include "report/run_result.h"
 
 namespace perftest {
 
 // The result document of --format json and --save; docs/results.md describes it.
-[[nodiscard]] std::string document_json(const Record& record);
+[[nodiscard]] std::string document_json(const RunResult& record);
 // What --dry-run prints.
 [[nodiscard]] std::string plan_json(const Plan& plan);
 

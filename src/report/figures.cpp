@@ -6,7 +6,7 @@ double in_bandwidth_unit(double bytes_per_second, bool gigabits) {
   return gigabits ? bytes_per_second * 8 / 1e9 : bytes_per_second / mebibyte;
 }
 
-BandwidthFigures::BandwidthFigures(const Row& row, const Output& output)
+BandwidthFigures::BandwidthFigures(const Measurement& row, const Output& output)
     : peak(output.peak
                ? in_bandwidth_unit(row.peak_messages_per_second.value_or(0) * row.size_bytes,
                                    output.gigabits)
@@ -28,7 +28,7 @@ std::string_view name_of(LatencyKind kind) {
 }
 
 std::array<double, 7> latency_columns(const Latency& latency, const Output& output) {
-  const Distribution& gaps = latency.gaps;
+  const Distribution& gaps = latency.samples;
   std::array columns{static_cast<double>(gaps.min()),
                      static_cast<double>(gaps.max()),
                      gaps.median(),
@@ -40,8 +40,8 @@ std::array<double, 7> latency_columns(const Latency& latency, const Output& outp
   return columns;
 }
 
-double one_figure(const Row& row, const Output& output) {
-  if (row.latency) return in_latency_unit(*row.latency, row.latency->gaps.mean(), output);
+double one_figure(const Measurement& row, const Output& output) {
+  if (row.latency) return in_latency_unit(*row.latency, row.latency->samples.mean(), output);
   const BandwidthFigures figures(row, output);
   return output.one_figure == Figure::message_rate ? figures.mpps : figures.average;
 }

@@ -3,7 +3,7 @@
 #include <array>
 #include <string_view>
 
-#include "measure/result.h"
+#include "measure/measurement.h"
 #include "parameters/plan.h"
 
 // A row's figures in the units that were asked for. What is unknown is 0, as in perftest's tables.
@@ -28,7 +28,7 @@ inline constexpr auto reported_quantiles = std::to_array<NamedQuantile>({
 });
 
 struct BandwidthFigures {
-  BandwidthFigures(const Row& row, const Output& output);
+  BandwidthFigures(const Measurement& row, const Output& output);
 
   double peak;
   double average;
@@ -48,6 +48,6 @@ struct BandwidthFigures {
 [[nodiscard]] std::array<double, 7> latency_columns(const Latency& latency, const Output& output);
 
 // What --output prints.
-[[nodiscard]] double one_figure(const Row& row, const Output& output);
+[[nodiscard]] double one_figure(const Measurement& row, const Output& output);
 
 }  // namespace perftest

@@ -19,9 +19,9 @@ std::string known(const std::optional<std::uint64_t>& count) {
 
 }  // namespace
 
-std::string flow_table(const Row& row, const Plan& plan) {
-  const bool has_times =
-      std::ranges::any_of(row.flows, [](const FlowResult& flow) { return flow.gaps.has_value(); });
+std::string flow_table(const Measurement& row, const Plan& plan) {
+  const bool has_times = std::ranges::any_of(
+      row.flows, [](const FlowResult& flow) { return flow.samples.has_value(); });
   std::string text =
       fmt::format("\n   Flows, the worst first{}\n   {:<16}{:>10} {:>9} {:>9} {:>10}",
                   has_times ? fmt::format(", in {}", latency_unit(plan.output)) : "", "ports",
@@ -37,9 +37,9 @@ std::string flow_table(const Row& row, const Plan& plan) {
                         fmt::format("{}>{}", ports.source, ports.destination), count.messages,
                         known(count.lost), known(count.reordered), known(count.duplicated));
     for (const Quantile quantile : {Quantile{0}, median, p99, p99_9, Quantile{1'000'000}}) {
-      if (flow.gaps)
+      if (flow.samples)
         text += fmt::format(" {:>9.3f}",
-                            in_latency_unit(*row.latency, flow.gaps->at(quantile), plan.output));
+                            in_latency_unit(*row.latency, flow.samples->at(quantile), plan.output));
       else if (has_times)
         text += fmt::format(" {:>9}", "?");
     }
@@ -47,7 +47,7 @@ std::string flow_table(const Row& row, const Plan& plan) {
     text += '\n';
   }
   const std::uint64_t needed = fewest_samples_for_speed * row.flows.size();
-  if (has_times && plan.workload.test.is_ping_pong() && row.latency->gaps.count() < needed)
+  if (has_times && plan.workload.test.is_ping_pong() && row.latency->samples.count() < needed)
     text += fmt::format("   A slow flow can be told only from {} samples: raise -n\n", needed);
   return text;
 }

@@ -4,11 +4,11 @@
 #include <string>
 #include <vector>
 
-#include "report/record.h"
+#include "report/run_result.h"
 
 namespace perftest {
 
 // For --details: a line for each flow, the worst first.
-[[nodiscard]] std::string flow_table(const Row& row, const Plan& plan);
+[[nodiscard]] std::string flow_table(const Measurement& row, const Plan& plan);
 
 }  // namespace perftest

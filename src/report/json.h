@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <optional>
 
-#include "report/record.h"
+#include "report/run_result.h"
 
 namespace perftest {
 
@@ -26,10 +26,10 @@ Json or_null(const std::optional<Value>& value) {
 [[nodiscard]] Json describe(const Plan& plan);
 [[nodiscard]] Json describe(const Conditions& conditions);
 // Neither has its histogram, and a row has not its flows.
-[[nodiscard]] Json describe(const Row& row, const Plan& plan);
-[[nodiscard]] Json describe(const FlowResult& flow, const Row& row, const Plan& plan);
+[[nodiscard]] Json describe(const Measurement& row, const Plan& plan);
+[[nodiscard]] Json describe(const FlowResult& flow, const Measurement& row, const Plan& plan);
 // A row's members that CSV has no place for.
-[[nodiscard]] Json further(const Row& row, const Plan& plan);
+[[nodiscard]] Json further(const Measurement& row, const Plan& plan);
 [[nodiscard]] Json histogram(const Distribution& gaps, const Latency& latency);
 
 }  // namespace perftest

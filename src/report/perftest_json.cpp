@@ -33,7 +33,7 @@ Members test_info(const Plan& plan, const Setup& setup) {
   return members;
 }
 
-Members results(const Plan& plan, const Row& row) {
+Members results(const Plan& plan, const Measurement& row) {
   const Output& output = plan.output;
   const bool timed = plan.workload.timing.has_value();
   if (output.one_figure) {
@@ -68,7 +68,7 @@ Members results(const Plan& plan, const Row& row) {
 
 }  // namespace
 
-std::string perftest_json(const Plan& plan, const Setup& setup, const Row& row) {
+std::string perftest_json(const Plan& plan, const Setup& setup, const Measurement& row) {
   return fmt::format("{{\n\"test_info\": {{\n{}\n}},\n\"results\": {{\n{}\n}}\n}}\n",
                      join(test_info(plan, setup), ",\n"), join(results(plan, row), ",\n"));
 }

@@ -24,11 +24,11 @@ Json describe(const Workload& workload) {
       {"immediate", workload.immediate},
       {"multicast", workload.multicast},
       {"dual_port", workload.dual_port},
-      {"for_ever", workload.for_ever},
+      {"for_ever", workload.endless},
       {"own_warm_up_messages", workload.own_warm_up},
-      {"latency_gap_seconds", in_seconds(workload.latency_gap)},
+      {"latency_gap_seconds", in_seconds(workload.think_time)},
       {"threads", workload.threads},
-      {"repeats", workload.repeats},
+      {"repeats", workload.repeat_count},
       {"loads", workload.loads},
       {"arrival",
        workload.loads.empty() ? Json() : Json(name_in(arrival_names, workload.arrivals))},
@@ -62,10 +62,10 @@ Json describe(const std::optional<ProcessingHints>& hints) {
       {"hint", hints->hint}, {"cpu", or_null(hints->cpu)}, {"persistent", hints->is_persistent}};
 }
 
-Json describe(const Party& party, bool has_port) {
-  return {{"mac", show(party.mac)},
-          {"address", party.address ? Json(show(*party.address)) : Json()},
-          {"port", has_port ? Json(party.port) : Json()}};
+Json describe(const L4Address& l4_address, bool has_port) {
+  return {{"mac", show(l4_address.mac)},
+          {"address", l4_address.address ? Json(show(*l4_address.address)) : Json()},
+          {"port", has_port ? Json(l4_address.port) : Json()}};
 }
 
 Json describe(const RawPlan& raw) {
@@ -82,8 +82,8 @@ Json describe(const RawPlan& raw) {
           {"tos", or_null(headers.tos)},
           {"hop_limit", headers.hop_limit},
           {"flow_label", or_null(headers.flow_label)},
-          {"flows", raw.rotation.flows},
-          {"frames_per_turn", raw.rotation.burst},
+          {"flows", raw.flow_schedule.flows},
+          {"frames_per_turn", raw.flow_schedule.burst},
           {"promiscuous", raw.promiscuous},
           {"sniffer", raw.sniffer},
           {"multicast", raw.multicast},

@@ -10,7 +10,7 @@
 namespace perftest {
 namespace {
 
-std::string current_figure(const Plan& plan, const Progress& progress) {
+std::string current_figure(const Plan& plan, const ProgressReading& progress) {
   const Workload& workload = plan.workload;
   const double rate = progress.messages_per_second;
   if (rate <= 0) return "nothing gets through";
@@ -20,12 +20,12 @@ std::string current_figure(const Plan& plan, const Progress& progress) {
                        in_bandwidth_unit(rate * workload.sizes.at(progress.size_index), gigabits),
                        gigabits ? "Gb/sec" : "MiB/sec");
   }
-  if (workload.test.metric != Metric::latency || workload.latency_gap > Duration::zero())
+  if (workload.test.metric != Metric::latency || workload.think_time > Duration::zero())
     return fmt::format("{:.0f} a second", rate);
   return fmt::format("{:.2f} usec on average", 1e6 / rate / (workload.test.is_ping_pong() ? 2 : 1));
 }
 
-double share_done(const Plan& plan, const Progress& progress) {
+double share_done(const Plan& plan, const ProgressReading& progress) {
   const Workload& workload = plan.workload;
   if (workload.timing) return progress.seconds / in_seconds(workload.timing->duration);
   const bool counts_both_ways =
@@ -38,7 +38,7 @@ double share_done(const Plan& plan, const Progress& progress) {
 
 }  // namespace
 
-std::string progress_line(const Plan& plan, const Progress& progress, std::size_t columns,
+std::string progress_line(const Plan& plan, const ProgressReading& progress, std::size_t columns,
                           bool coloured) {
   const double share = std::min(share_done(plan, progress), 1.0);
   std::string words =

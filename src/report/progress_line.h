@@ -9,7 +9,7 @@
 namespace perftest {
 
 // How far a loop has come.
-struct Progress {
+struct ProgressReading {
   std::size_t size_index = 0;
   double seconds = 0;
   std::uint64_t messages = 0;
@@ -17,7 +17,7 @@ struct Progress {
 };
 
 // A bar, the current figure and the time left, in at most `columns`.
-[[nodiscard]] std::string progress_line(const Plan& plan, const Progress& progress,
+[[nodiscard]] std::string progress_line(const Plan& plan, const ProgressReading& progress,
                                         std::size_t columns, bool coloured);
 
 }  // namespace perftest

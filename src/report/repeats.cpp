@@ -11,13 +11,13 @@ namespace {
 
 using NamedFigures = std::vector<std::pair<std::string, double>>;
 
-NamedFigures chief_figures(const Row& row, const Plan& plan) {
+NamedFigures main_figures(const Measurement& row, const Plan& plan) {
   NamedFigures figures;
   if (const auto& latency = row.latency) {
-    figures.emplace_back("mean_ns", latency->nanoseconds(latency->gaps.mean()));
+    figures.emplace_back("mean_ns", latency->nanoseconds(latency->samples.mean()));
     for (const NamedQuantile& named : std::span(reported_quantiles).first(4))
       figures.emplace_back(fmt::format("{}_ns", named.key),
-                           latency->nanoseconds(latency->gaps.at(named.quantile)));
+                           latency->nanoseconds(latency->samples.at(named.quantile)));
   }
   if (!row.messages_per_second) return figures;
   if (!plan.workload.test.is_latency())
@@ -26,16 +26,17 @@ NamedFigures chief_figures(const Row& row, const Plan& plan) {
   return figures;
 }
 
-void add_runs(std::vector<RepeatedFigure>& all, std::span<const Row> runs, const Plan& plan) {
+void add_runs(std::vector<RepeatedFigure>& all, std::span<const Measurement> runs,
+              const Plan& plan) {
   using Values = std::pair<std::string, std::vector<double>>;
   std::vector<Values> values;
-  for (const Row& row : runs)
-    for (const auto& [name, value] : row.partial ? NamedFigures() : chief_figures(row, plan)) {
+  for (const Measurement& row : runs)
+    for (const auto& [name, value] : row.partial ? NamedFigures() : main_figures(row, plan)) {
       const auto known = std::ranges::find(values, name, &Values::first);
       (known == values.end() ? values.emplace_back(name, std::vector<double>()) : *known)
           .second.push_back(value);
     }
-  const Row& first = runs.front();
+  const Measurement& first = runs.front();
   for (const auto& [name, each] : values)
     if (each.size() > 1)
       all.push_back({first.size_bytes,
@@ -56,18 +57,18 @@ std::pair<std::string, double> as_shown(const std::string& name, const Output& o
 
 }  // namespace
 
-std::vector<RepeatedFigure> repeated_figures(const Record& record) {
+std::vector<RepeatedFigure> repeated_figures(const RunResult& record) {
   std::vector<RepeatedFigure> all;
   for (auto first = record.rows.begin(); first != record.rows.end();) {
-    const auto end =
-        std::find_if(first + 1, record.rows.end(), [](const Row& row) { return row.repeat == 0; });
+    const auto end = std::find_if(first + 1, record.rows.end(),
+                                  [](const Measurement& row) { return row.repeat == 0; });
     add_runs(all, {first, end}, record.plan);
     first = end;
   }
   return all;
 }
 
-std::string repeats_text(const Record& record) {
+std::string repeats_text(const RunResult& record) {
   std::string text;
   std::string last_heading;
   for (const RepeatedFigure& figure : repeated_figures(record)) {

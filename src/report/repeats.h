@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "measure/confidence.h"
-#include "report/record.h"
+#include "report/run_result.h"
 
 namespace perftest {
 
@@ -19,7 +19,7 @@ struct RepeatedFigure {
 };
 
 // Of each size and rate that has two whole runs or more.
-[[nodiscard]] std::vector<RepeatedFigure> repeated_figures(const Record& record);
-[[nodiscard]] std::string repeats_text(const Record& record);
+[[nodiscard]] std::vector<RepeatedFigure> repeated_figures(const RunResult& record);
+[[nodiscard]] std::string repeats_text(const RunResult& record);
 
 }  // namespace perftest

@@ -23,11 +23,11 @@ Json statistics(const Distribution& gaps, const Latency& latency) {
   return json;
 }
 
-Json offered_rate(const Row& row) {
+Json offered_rate(const Measurement& row) {
   return row.load ? Json(row.load->offered_per_second) : or_null(row.limit_per_second);
 }
 
-Json describe(const DeviceShare& device, const Row& row, const Plan& plan) {
+Json describe(const DeviceShare& device, const Measurement& row, const Plan& plan) {
   return {{"name", device.name},
           {"threads", device.threads},
           {"seconds", device.seconds},
@@ -39,13 +39,13 @@ Json describe(const DeviceShare& device, const Row& row, const Plan& plan) {
           {"descheduled_seconds", device.descheduled_seconds}};
 }
 
-Json directions(const Row& row) {
+Json directions(const Measurement& row) {
   if (!row.outward) return nullptr;
   return {{"local_bits_per_second", row.bits(row.outward->per_second())},
           {"remote_bits_per_second", row.bits(row.inward->per_second())}};
 }
 
-Json counters(const Row& row) {
+Json counters(const Measurement& row) {
   Json changes = Json::object();
   for (const auto& [name, change] : row.counters) changes[name] = change;
   return changes;
@@ -62,7 +62,7 @@ Json describe(const Strays& strays) {
 
 }  // namespace
 
-Json further(const Row& row, const Plan& plan) {
+Json further(const Measurement& row, const Plan& plan) {
   Json json{
       {"repeat", row.repeat},
       {"latency_intervals_ns", nullptr},
@@ -72,7 +72,7 @@ Json further(const Row& row, const Plan& plan) {
       {"background_bits_per_second", or_null(row.background_bits_per_second)},
       {"series",
        {{"slot_seconds", Series::first_seconds},
-        {"slots_of_one_length", Series::slots_of_one_length},
+        {"slots_of_one_length", Series::bins_of_one_length},
         {"messages", row.series}}},
       {"qp_messages", row.qp_messages},
       {"threads", Json::array()},
@@ -84,7 +84,7 @@ Json further(const Row& row, const Plan& plan) {
     json["devices"].push_back(describe(device, row, plan));
   for (const NamedQuantile& named : reported_quantiles) {
     if (!row.latency) break;
-    const auto interval = interval_of(row.latency->gaps, named.quantile);
+    const auto interval = interval_of(row.latency->samples, named.quantile);
     json["latency_intervals_ns"][std::string(named.key)] =
         interval ? Json{row.latency->nanoseconds(interval->low),
                         row.latency->nanoseconds(interval->high)}
@@ -97,9 +97,9 @@ Json further(const Row& row, const Plan& plan) {
                     {"generator_fell_behind", row.generator_fell_behind()}};
   if (const auto& split = row.split)
     json["timestamps_ns"] = {
-        {"to_completion", statistics(split->to_completion.gaps, split->to_completion)},
-        {"in_host", statistics(split->in_host.gaps, split->in_host)}};
-  for (const Row& thread : row.threads)
+        {"to_completion", statistics(split->to_completion.samples, split->to_completion)},
+        {"in_host", statistics(split->in_host.samples, split->in_host)}};
+  for (const Measurement& thread : row.threads)
     json["threads"].emplace_back(describe(thread, plan))["device"] = thread.device;
   return json;
 }
@@ -118,7 +118,7 @@ Json histogram(const Distribution& gaps, const Latency& latency) {
           {"counts", std::move(counts)}};
 }
 
-Json describe(const Row& row, const Plan& plan) {
+Json describe(const Measurement& row, const Plan& plan) {
   const bool bandwidth = !plan.workload.test.is_latency();
   const auto bits = [&](const std::optional<double>& rate) {
     return bandwidth && rate ? Json(row.bits(*rate)) : Json();
@@ -126,7 +126,7 @@ Json describe(const Row& row, const Plan& plan) {
   const auto& latency = row.latency;
   return {{"size_bytes", row.size_bytes},
           {"messages", row.messages},
-          {"samples", bandwidth ? Json() : Json(latency ? latency->gaps.count() : 0)},
+          {"samples", bandwidth ? Json() : Json(latency ? latency->samples.count() : 0)},
           {"samples_left_out", latency ? Json(latency->left_out) : Json()},
           {"lost", or_null(row.lost)},
           {"confirmed", row.is_confirmed},
@@ -139,7 +139,7 @@ Json describe(const Row& row, const Plan& plan) {
           {"direction", row.both_directions ? "both" : "one-way"},
           {"offered_rate", offered_rate(row)},
           {"latency_kind", latency ? Json(name_of(latency->kind)) : Json()},
-          {"latency_ns", latency ? statistics(latency->gaps, *latency) : Json()},
+          {"latency_ns", latency ? statistics(latency->samples, *latency) : Json()},
           {"directions", directions(row)},
           {"second_port_share", or_null(row.second_port_share)},
           {"cpu_percent", or_null(row.cpu_percent)},
@@ -147,18 +147,18 @@ Json describe(const Row& row, const Plan& plan) {
           {"strays", row.strays ? describe(*row.strays) : Json()}};
 }
 
-Json describe(const FlowResult& flow, const Row& row, const Plan& plan) {
+Json describe(const FlowResult& flow, const Measurement& row, const Plan& plan) {
   const FlowPorts ports = ports_of(flow, plan);
   return {{"source_port", ports.source},
           {"destination_port", ports.destination},
           {"health", name_in(health_names, flow.health)},
           {"messages", flow.count.messages},
-          {"samples", flow.gaps ? Json(flow.gaps->count()) : Json()},
+          {"samples", flow.samples ? Json(flow.samples->count()) : Json()},
           {"lost", or_null(flow.count.lost)},
           {"stopped_at_seconds", or_null(flow.count.stopped_at)},
           {"reordered", or_null(flow.count.reordered)},
           {"duplicated", or_null(flow.count.duplicated)},
-          {"latency_ns", flow.gaps ? statistics(*flow.gaps, *row.latency) : Json()}};
+          {"latency_ns", flow.samples ? statistics(*flow.samples, *row.latency) : Json()}};
 }
 
 }  // namespace perftest

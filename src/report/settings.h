@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "report/record.h"
+#include "report/run_result.h"
 
 namespace perftest {
 

@@ -26,7 +26,7 @@ std::string rate_words(double per_second, std::uint32_t size_bytes, const Plan& 
 
 std::string percentile_words(const Latency& latency, const Output& output) {
   const auto at = [&](Quantile quantile) {
-    return in_latency_unit(latency, latency.gaps.at(quantile), output);
+    return in_latency_unit(latency, latency.samples.at(quantile), output);
   };
   return fmt::format("50% {:.2f}, 99% {:.2f}, 99.9% {:.2f}, maximum {:.2f} {}", at(median), at(p99),
                      at(p99_9), at({1'000'000}), latency_unit(output));
@@ -43,7 +43,7 @@ std::string load_heading(const Output& output) {
                      timed("t_avg"), timed("99%"), timed("99.9%"), timed("t_max"));
 }
 
-std::string load_line(const Row& row, const Output& output) {
+std::string load_line(const Measurement& row, const Output& output) {
   const auto [least, most, typical, mean, deviation, at_99, at_99_9] =
       latency_columns(*row.latency, output);
   std::string remark = row.load->unsent > 0 ? "   overloaded" : "";
@@ -55,7 +55,7 @@ std::string load_line(const Row& row, const Output& output) {
       most, remark);
 }
 
-std::string row_additions(const Row& row, const Output& output) {
+std::string row_additions(const Measurement& row, const Output& output) {
   std::string text;
   if (const auto& split = row.split)
     text = fmt::format("   of a round trip, to its completion: {}\n   then in the host: {}\n",
@@ -70,24 +70,24 @@ std::string row_additions(const Row& row, const Output& output) {
   return text;
 }
 
-std::string study_details(const Row& row, const Plan& plan) {
+std::string study_details(const Measurement& row, const Plan& plan) {
   std::string text;
   if (const auto& load = row.load)
     text += fmt::format(
         "   {:<12}{:.0f} a second; {} waited for room in the queue, {} were posted late, {} never "
         "left\n",
         "offered", load->offered_per_second, load->held, load->late, load->unsent);
-  if (const auto dip = worst_slot(row.series))
+  if (const auto dip = worst_bin(row.series))
     text += fmt::format(
         "   {:<12}the {:g} ms from {:.2f} s had {}{}, which is {:.0f}% of the median\n", "worst",
-        std::round(Series::length_of(dip->slot) * 1e3), Series::start_of(dip->slot),
+        std::round(Series::length_of(dip->bin) * 1e3), Series::start_of(dip->bin),
         rate_words(dip->per_second, row.size_bytes, plan), row.both_directions ? " outward" : "",
         100 * dip->per_second / dip->median_per_second);
   for (const DeviceShare& device : row.devices)
     text += fmt::format("   {:<12}{}: {}\n", "device", device.name,
                         rate_words(device.messages_per_second, row.size_bytes, plan));
   for (std::size_t thread = 0; thread < row.threads.size(); ++thread) {
-    const Row& part = row.threads[thread];
+    const Measurement& part = row.threads[thread];
     text += fmt::format("   thread {:<5}{} messages, {}{}\n", thread, part.messages,
                         rate_words(part.messages_per_second.value_or(0), row.size_bytes, plan),
                         part.latency ? "; " + percentile_words(*part.latency, plan.output) : "");
@@ -118,7 +118,7 @@ std::string interval_line(const Stretch& stretch, const Plan& plan) {
   const Latency latency{
       .kind = is_halved ? LatencyKind::half_round_trip : LatencyKind::round_trip,
       .rate = stretch.rate,
-      .gaps = Distribution(moments, LiveHistogram::precision, std::move(buckets))};
+      .samples = Distribution(moments, LiveHistogram::precision, std::move(buckets))};
   return text + "; " + percentile_words(latency, plan.output) + '\n';
 }
 

@@ -4,20 +4,20 @@
 #include <span>
 #include <string>
 
-#include "measure/result.h"
+#include "measure/measurement.h"
 #include "parameters/plan.h"
 
 namespace perftest {
 
 // The table of --load.
 [[nodiscard]] std::string load_heading(const Output& output);
-[[nodiscard]] std::string load_line(const Row& row, const Output& output);
+[[nodiscard]] std::string load_line(const Measurement& row, const Output& output);
 
 // Lines under a row, for --timestamps and --background.
-[[nodiscard]] std::string row_additions(const Row& row, const Output& output);
+[[nodiscard]] std::string row_additions(const Measurement& row, const Output& output);
 
 // For --details: the load, the worst interval, and each thread and queue pair.
-[[nodiscard]] std::string study_details(const Row& row, const Plan& plan);
+[[nodiscard]] std::string study_details(const Measurement& row, const Plan& plan);
 
 // What happened since the last line of --interval.
 struct Stretch {

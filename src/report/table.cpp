@@ -82,7 +82,7 @@ std::string heading(const Plan& plan) {
   return text + (plan.output.cpu_use ? "    CPU_Util[%]\n" : "\n");
 }
 
-std::string bandwidth_line(const Plan& plan, const Row& row) {
+std::string bandwidth_line(const Plan& plan, const Measurement& row) {
   const BandwidthFigures figures(row, plan.output);
   if (shows_service_level(plan))
     return fmt::format(
@@ -107,7 +107,7 @@ std::string bandwidth_line(const Plan& plan, const Row& row) {
                      row.size_bytes, row.messages, figures.peak, figures.average, figures.mpps);
 }
 
-std::string latency_line(const Plan& plan, const Row& row, const Latency& latency) {
+std::string latency_line(const Plan& plan, const Measurement& row, const Latency& latency) {
   if (row.load) return load_line(row, plan.output);
   const auto [min, max, typical, mean, deviation, at_99, at_99_9] =
       latency_columns(latency, plan.output);
@@ -129,7 +129,7 @@ std::string latency_line(const Plan& plan, const Row& row, const Latency& latenc
       row.size_bytes, row.messages, min, max, typical, mean, deviation, at_99, at_99_9);
 }
 
-std::string line_for(const Plan& plan, const Row& row) {
+std::string line_for(const Plan& plan, const Measurement& row) {
   std::string text =
       row.latency ? latency_line(plan, row, *row.latency) : bandwidth_line(plan, row);
   if (plan.output.cpu_use)
@@ -137,14 +137,14 @@ std::string line_for(const Plan& plan, const Row& row) {
   return text;
 }
 
-std::string one_direction(const Plan& plan, const Row& both, const Window& window,
+std::string one_direction(const Plan& plan, const Measurement& both, const MeasuredSpan& span,
                           std::string_view whose) {
-  const Row row{.size_bytes = both.size_bytes,
-                .messages = window.messages,
-                .messages_per_second = window.per_second(),
-                .peak_messages_per_second = window.peak_per_second,
-                .second_port_share = window.second_port_share,
-                .cpu_percent = both.cpu_percent};
+  const Measurement row{.size_bytes = both.size_bytes,
+                        .messages = span.messages,
+                        .messages_per_second = span.per_second(),
+                        .peak_messages_per_second = span.peak_per_second,
+                        .second_port_share = span.second_port_share,
+                        .cpu_percent = both.cpu_percent};
   const std::string rule = table_rule();
   return fmt::format("{0}\n {1} results:{2}\n{0}{3}{4}", rule, whose,
                      plan.workload.test.verb == Verb::atomic ? "" : " ", heading(plan),
@@ -195,17 +195,17 @@ void write_opening(const Plan& plan, const Setup& setup, const Sink& sink) {
   sink(text);
 }
 
-std::string table_closing(const Plan& plan, std::span<const Row> rows) {
+std::string table_closing(const Plan& plan, std::span<const Measurement> rows) {
   std::string text;
   if (plan.output.both_directions && !rows.empty() && rows.back().outward) {
-    const Row& row = rows.back();
+    const Measurement& row = rows.back();
     text = one_direction(plan, row, *row.outward, "Local") +
            one_direction(plan, row, *row.inward, "Remote");
   }
   return text + results_rule(plan);
 }
 
-void write_row(const Plan& plan, const Row& row, const Sink& sink) {
+void write_row(const Plan& plan, const Measurement& row, const Sink& sink) {
   const Output& output = plan.output;
   if (plan.workload.test.is_latency() && !row.latency) return;
 

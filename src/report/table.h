@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "report/record.h"
+#include "report/run_result.h"
 
 // perftest 6.29's stdout. Scripts depend on every blank and tab of it.
 namespace perftest {
@@ -17,12 +17,12 @@ using Sink = std::function<void(std::string_view)>;
 void write_opening(const Plan& plan, const Setup& setup, const Sink& sink);
 
 // What --report-both adds, and the last rule.
-[[nodiscard]] std::string table_closing(const Plan& plan, std::span<const Row> rows);
+[[nodiscard]] std::string table_closing(const Plan& plan, std::span<const Measurement> rows);
 
 // What raw_ethernet_fs_rate says where its figures are not an adapter's.
 [[nodiscard]] std::optional<std::string> software_table_notice(const Plan& plan);
 
 // With its lists of samples, which may be long. A row with no latency sample prints nothing.
-void write_row(const Plan& plan, const Row& row, const Sink& sink);
+void write_row(const Plan& plan, const Measurement& row, const Sink& sink);
 
 }  // namespace perftest

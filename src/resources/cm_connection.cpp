@@ -57,12 +57,12 @@ void CmConnection::join(QpSet& qp_set, ibv_pd* pd) {
   if (is_server)
     learn_return_addresses(qp_set);
   else
-    introduce(qp_set);
+    announce_address(qp_set);
 }
 
 // perftest fills and registers its buffer while it connects, so a large one gets longer.
 CmEvent CmConnection::next_event() const {
-  const Duration timeout = plan_->control.patience.back();
+  const Duration timeout = plan_->control.progress_timeouts.back();
   if (const auto event = events_.await(*stop_, steady_now() + timeout)) return *event;
   throw Error(fmt::format("queue pair {} of {} was not connected within {}",
                           std::max<std::size_t>(ids_.size(), 1), plan_->workload.qps,
@@ -207,7 +207,7 @@ ibv_wc CmConnection::await_completion(ibv_cq* cq) const {
   return completion;
 }
 
-void CmConnection::introduce(const QpSet& qp_set) const {
+void CmConnection::announce_address(const QpSet& qp_set) const {
   for (const QpContext& qp_context : qp_set.qps) {
     ibv_sge sge{.addr = qp_context.send_buf, .length = 4, .lkey = qp_context.lkey};
     ibv_send_wr wr{.sg_list = &sge,

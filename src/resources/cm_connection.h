@@ -29,7 +29,7 @@ class CmConnection {
   void connect(QpContext& qp_context);
   void accept(QpSet& qp_set);
   void set_remote(QpContext& qp_context, ibv_ah_attr vector, std::uint32_t remote_qpn);
-  void introduce(const QpSet& qp_set) const;
+  void announce_address(const QpSet& qp_set) const;
   void learn_return_addresses(QpSet& qp_set);
   [[nodiscard]] ibv_wc await_completion(ibv_cq* cq) const;
 

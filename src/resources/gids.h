@@ -9,7 +9,7 @@
 #include "devices/device.h"
 #include "host/socket_address.h"
 #include "parameters/capabilities.h"
-#include "parameters/request.h"
+#include "parameters/options.h"
 
 namespace perftest {
 

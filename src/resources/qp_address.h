@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "parameters/request.h"
+#include "parameters/options.h"
 
 namespace perftest {
 
@@ -31,14 +31,14 @@ struct QpAddress {
 
 // A client shows that an address is its own. It names a datagram QP there, and then repeats the
 // secret that the server has sent to it.
-struct Probe {
+struct AddressProbe {
   std::uint32_t qp_number = 0;
   std::uint64_t secret = 0;
 };
 
 // What the two ends tell each other as they try a path that has failed: first their QPs, and then
 // how many datagrams of each size arrived.
-struct Sounding {
+struct PathProbeReport {
   std::uint32_t qp_number = 0;
   std::uint32_t small = 0;
   std::uint32_t large = 0;

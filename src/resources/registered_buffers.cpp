@@ -8,9 +8,9 @@
 
 #include "base/error.h"
 #include "host/locked_memory.h"
+#include "resources/address_pattern.h"
 #include "resources/connection.h"
 #include "resources/gpu_registration.h"
-#include "resources/layout.h"
 
 namespace perftest {
 namespace {
@@ -72,7 +72,7 @@ std::unique_ptr<Buffer> allocate(const MemoryPlan& memory, std::uint64_t index, 
 void fill_payload(Buffer& buffer, std::uint64_t start, const Plan& plan,
                   std::span<const std::byte> payload) {
   const std::uint32_t size = plan.workload.largest_size();
-  const Layout layout = Layout::for_stream(size, plan.memory);
+  const AddressPattern layout = AddressPattern::for_stream(size, plan.memory);
   std::uint64_t offset = 0;
   do {
     buffer.fill(start + plan.memory.offset_bytes + offset, size, payload);

@@ -4,7 +4,7 @@
 #include <chrono>
 #include <random>
 
-#include "resources/sounder.h"
+#include "resources/path_probe.h"
 
 namespace perftest {
 namespace {
@@ -18,13 +18,13 @@ bool is_group(const QpAddress& address) {
                                                : address.gid->front() == 0xff);
 }
 
-Probe await_probe(Dialect& peer, const Stop& stop) {
+AddressProbe await_probe(ControlProtocol& peer, const Stop& stop) {
   for (;; stop.throw_if_raised())
     if (const auto probe = peer.await_probe(std::chrono::milliseconds(100))) return *probe;
 }
 
-void challenge(Sounder& sounder, std::span<const QpAddress> remote, Duration timeout, Dialect& peer,
-               const Stop& stop) {
+void challenge(PathProbe& path_probe, std::span<const QpAddress> remote, Duration timeout,
+               ControlProtocol& peer, const Stop& stop) {
   const QpAddress& address = remote.front();
   if (is_group(address) || std::ranges::any_of(remote, [&](const QpAddress& other) {
         return other.gid != address.gid || other.lid != address.lid;
@@ -39,7 +39,7 @@ void challenge(Sounder& sounder, std::span<const QpAddress> remote, Duration tim
   const Duration between_tries =
       std::min<Duration>(timeout / tries, std::chrono::milliseconds(100));
   for (int attempt = 0; attempt < tries; ++attempt, stop.throw_if_raised()) {
-    sounder.send_secret(address, qp_number, secret);
+    path_probe.send_secret(address, qp_number, secret);
     const auto answer = peer.await_probe(between_tries);
     if (!answer) continue;
     if (answer->secret == secret) return;
@@ -50,11 +50,11 @@ void challenge(Sounder& sounder, std::span<const QpAddress> remote, Duration tim
               "check the link and the GIDs (-x)");
 }
 
-void answer_challenge(Sounder& sounder, Dialect& peer, const Stop& stop) {
-  peer.send_probe({.qp_number = sounder.qp_number()});
+void answer_challenge(PathProbe& path_probe, ControlProtocol& peer, const Stop& stop) {
+  peer.send_probe({.qp_number = path_probe.qp_number()});
   // The server ends this wait, with its error or by falling silent.
   for (;; stop.sleep_until(steady_now() + std::chrono::milliseconds(1))) {
-    if (const auto secret = sounder.take_secret()) {
+    if (const auto secret = path_probe.take_secret()) {
       peer.send_probe({.secret = *secret});
       return;
     }
@@ -64,12 +64,12 @@ void answer_challenge(Sounder& sounder, Dialect& peer, const Stop& stop) {
 }  // namespace
 
 void probe_client(Device& device, const Path& path, const Plan& plan,
-                  std::span<const QpAddress> remote, Dialect& peer, const Stop& stop) {
-  Sounder sounder(device, path);
+                  std::span<const QpAddress> remote, ControlProtocol& peer, const Stop& stop) {
+  PathProbe path_probe(device, path);
   if (plan.role.side == Side::server)
-    challenge(sounder, remote, plan.control.timeout, peer, stop);
+    challenge(path_probe, remote, plan.control.timeout, peer, stop);
   else
-    answer_challenge(sounder, peer, stop);
+    answer_challenge(path_probe, peer, stop);
 }
 
 }  // namespace perftest

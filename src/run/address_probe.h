@@ -3,7 +3,7 @@
 #include <span>
 
 #include "base/stop.h"
-#include "control/dialect.h"
+#include "control/control_protocol.h"
 #include "devices/device.h"
 #include "parameters/plan.h"
 
@@ -12,6 +12,6 @@ namespace perftest {
 // Both ends call this for each set of queue pairs, before any traffic. The server sends a secret to
 // the address that the client has named for them, and throws unless the client repeats it.
 void probe_client(Device& device, const Path& path, const Plan& plan,
-                  std::span<const QpAddress> remote, Dialect& peer, const Stop& stop);
+                  std::span<const QpAddress> remote, ControlProtocol& peer, const Stop& stop);
 
 }  // namespace perftest

@@ -3,7 +3,7 @@
 #include <future>
 #include <memory>
 
-#include "run/hand.h"
+#include "run/pinned_thread.h"
 #include "run/worker.h"
 
 namespace perftest {
@@ -11,12 +11,12 @@ namespace perftest {
 // The stream of --background. It runs through all the rounds, and a failure of it stops the run.
 class Background {
  public:
-  Background(const Plan& plan, Site site, const Station& station, Stop& run);
+  Background(const Plan& plan, WorkerPlacement placement, const LocalHost& local_host, Stop& run);
   Background(const Background&) = delete;
   Background& operator=(const Background&) = delete;
   ~Background() { end(); }
 
-  void connect(Dialect& peer) { worker_->connect(peer); }
+  void connect(ControlProtocol& peer) { worker_->connect(peer); }
   // It returns once messages get through.
   void begin();
   void end();
@@ -26,12 +26,12 @@ class Background {
   [[nodiscard]] std::optional<double> bits_per_second() const;
 
  private:
-  Pulse pulse_;
+  Progress progress_;
   const Plan* plan_;
   Stop* run_;
   Stop stop_;
   std::unique_ptr<Worker> worker_;
-  Hand hand_;
+  PinnedThread thread_;
   std::future<void> running_;
   Instant marked_at_;
   std::uint64_t marked_ = 0;

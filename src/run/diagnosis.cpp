@@ -2,28 +2,28 @@
 
 #include <fmt/format.h>
 
-#include "resources/sounder.h"
+#include "resources/path_probe.h"
 
 namespace perftest {
 namespace {
 
 struct BothWays {
-  Sounding inward;
-  Sounding outward;
+  PathProbeReport inward;
+  PathProbeReport outward;
 };
 
 // The test's own QPs are stuck or broken by now, so datagrams try the path.
-std::optional<BothWays> sound(const Plan& plan, const Setup& setup, const Station& station,
-                              Dialect& peer) {
+std::optional<BothWays> probe_path(const Plan& plan, const Setup& setup,
+                                   const LocalHost& local_host, ControlProtocol& peer) {
   if (plan.role.peer != PeerKind::perftest_ng || setup.is_iwarp || plan.workload.multicast ||
       !plan.workload.has_one_path())
     return std::nullopt;
   try {
-    Sounder sounder(station.device(), plan.path);
-    const auto theirs = peer.trade({.qp_number = sounder.qp_number()});
+    PathProbe path_probe(local_host.device(), plan.path);
+    const auto theirs = peer.exchange_probe_reports({.qp_number = path_probe.qp_number()});
     if (!theirs) return std::nullopt;
-    const Sounding inward = sounder.sound(setup.remote.front(), theirs->qp_number);
-    if (const auto outward = peer.trade(inward)) return BothWays{inward, *outward};
+    const PathProbeReport inward = path_probe.probe_path(setup.remote.front(), theirs->qp_number);
+    if (const auto outward = peer.exchange_probe_reports(inward)) return BothWays{inward, *outward};
   } catch (const Error&) {
     return std::nullopt;  // the first error is the one to tell
   }
@@ -38,8 +38,8 @@ std::string address_text(const QpAddress& qp_address) {
 }  // namespace
 
 Error diagnose_path(const Error& reason, const Plan& plan, const Setup& setup,
-                    const Station& station, Dialect& peer) {
-  const auto sounded = sound(plan, setup, station, peer);
+                    const LocalHost& local_host, ControlProtocol& peer) {
+  const auto probed = probe_path(plan, setup, local_host, peer);
   // A peer's death may reach the queue pair before the control connection.
   if (const auto absence = peer.absence()) return *absence;
 
@@ -48,8 +48,8 @@ Error diagnose_path(const Error& reason, const Plan& plan, const Setup& setup,
   const std::string what =
       fmt::format("{}; the path is from {} to {}, with an MTU of {}", reason.what(),
                   address_text(setup.local.front()), address_text(setup.remote.front()), mtu);
-  if (!sounded) return Error(what, {}, reason.fix());
-  const auto& [inward, outward] = *sounded;
+  if (!probed) return Error(what, {}, reason.fix());
+  const auto& [inward, outward] = *probed;
   if (inward.small == 0 || outward.small == 0) {
     const char* way = inward.small > 0 ? "from here" : "to here";
     return Error(what,

@@ -4,7 +4,7 @@
 
 namespace perftest {
 
-void EvidenceLog::add(const Row& row) {
+void EvidenceLog::add(const Measurement& row) {
   add_evidence(evidence_, row, *plan_);
   const double rate = row.messages_per_second.value_or(0);
   best_ = {std::max(best_.bits_per_second, row.bits(rate)),
@@ -12,7 +12,7 @@ void EvidenceLog::add(const Row& row) {
   evidence_.missed_limits = misses_of_floors(plan_->output, best_);
 }
 
-Verdict EvidenceLog::add_period(const Row& row) {
+Verdict EvidenceLog::add_period(const Measurement& row) {
   evidence_.rows.clear();
   best_ = {};
   add(row);
@@ -24,9 +24,9 @@ Verdict EvidenceLog::add_period(const Row& row) {
   return verdict;
 }
 
-void EvidenceLog::extend_period(const Row& rest) {
+void EvidenceLog::extend_period(const Measurement& rest) {
   if (rest.lost.value_or(0) == 0 && !rest.stopped_at) return;
-  Row both = *period_;
+  Measurement both = *period_;
   if (rest.lost) both.lost = both.lost.value_or(0) + *rest.lost;
   both.offered_messages += rest.offered_messages;
   if (rest.dropped_by_receiver)

@@ -15,13 +15,13 @@ class EvidenceLog {
  public:
   explicit EvidenceLog(const Plan& plan) : plan_(&plan), evidence_(evidence_of(plan)) {}
 
-  void add(const Row& row);
+  void add(const Measurement& row);
   // An endless run keeps only its latest period and its first failure, so that its memory does not
   // grow. This gives the verdict on that period alone.
-  [[nodiscard]] Verdict add_period(const Row& row);
+  [[nodiscard]] Verdict add_period(const Measurement& row);
   [[nodiscard]] bool has_period() const { return period_.has_value(); }
   // Judges the latest period again, with the loss of the shorter one that ended the run.
-  void extend_period(const Row& rest);
+  void extend_period(const Measurement& rest);
 
   void stop(const Error& reason) { evidence_.stop = reason; }
   [[nodiscard]] bool has_stopped() const { return evidence_.stop.has_value(); }
@@ -32,7 +32,7 @@ class EvidenceLog {
   const Plan* plan_;
   Evidence evidence_;
   BestRates best_;
-  std::optional<Row> period_;
+  std::optional<Measurement> period_;
   std::optional<Verdict> first_bad_period_;
 };
 

@@ -15,11 +15,11 @@ constexpr const char* no_receive_counter = "hw_counters/out_of_buffer";
 
 }  // namespace
 
-ReceiverDrops::ReceiverDrops(const Plan& plan, const Station& station) : plan_(&plan) {
+ReceiverDrops::ReceiverDrops(const Plan& plan, const LocalHost& local_host) : plan_(&plan) {
   const Workload& workload = plan.workload;
   const bool has_credits = workload.reports_arrivals && !workload.tests_overload(0);
   if (workload.reliable() || !plan.role.receives || has_credits) return;
-  for (const Port& port : station.ports())
+  for (const Port& port : local_host.ports())
     if (std::error_code absent;
         std::filesystem::exists(port.folder() + '/' + no_receive_counter, absent) &&
         std::ranges::count(port_folders_, port.folder()) == 0)
@@ -33,7 +33,7 @@ std::uint64_t ReceiverDrops::adapters_count() const {
   return sum;
 }
 
-std::optional<std::uint64_t> ReceiverDrops::in(const Tally& own) {
+std::optional<std::uint64_t> ReceiverDrops::in(const SideCounts& own) {
   if (own.strays && own.strays->dropped_from_ring) return own.strays->dropped_from_ring;
   if (port_folders_.empty() || !own.received) return std::nullopt;
   // The counter is the whole port's, so it is believed only if our own queue may have run out.

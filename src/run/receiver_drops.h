@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "measure/result.h"
+#include "measure/measurement.h"
 #include "parameters/plan.h"
-#include "run/station.h"
+#include "run/local_host.h"
 
 namespace perftest {
 
@@ -15,11 +15,11 @@ namespace perftest {
 // was not ready for them.
 class ReceiverDrops {
  public:
-  ReceiverDrops(const Plan& plan, const Station& station);
+  ReceiverDrops(const Plan& plan, const LocalHost& local_host);
 
   void begin_round() { before_ = adapters_count(); }
   // Nothing where that cannot be known.
-  [[nodiscard]] std::optional<std::uint64_t> in(const Tally& own);
+  [[nodiscard]] std::optional<std::uint64_t> in(const SideCounts& own);
 
  private:
   [[nodiscard]] std::uint64_t adapters_count() const;

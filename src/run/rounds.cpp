@@ -4,12 +4,12 @@
 #include <utility>
 
 #include "host/sysfs.h"
-#include "run/row_context.h"
+#include "run/measurement_context.h"
 
 namespace perftest {
 
 void Rounds::measure() {
-  Background* const background = parts_.crew->background();
+  Background* const background = parts_.workers->background();
   if (background != nullptr) background->begin();
   for (std::size_t index = 0; index < parts_.plan->workload.sizes.size(); ++index)
     measure_size(index);
@@ -27,12 +27,13 @@ void Rounds::measure_size(std::size_t size_index) {
   stop_->throw_if_raised();
   for (std::size_t index = 0; index < workload.rounds() / workload.sizes.size(); ++index) {
     if (workload.is_one_endless_round()) {
-      run_for_ever();
-    } else if (workload.for_ever) {
-      repeat_for_ever();
-    } else if (auto row = run({.size_index = size_index,
-                               .load_index = index / workload.repeats,
-                               .repeat = static_cast<std::uint32_t>(index % workload.repeats)})) {
+      run_endless();
+    } else if (workload.endless) {
+      run_periods();
+    } else if (auto row =
+                   run({.size_index = size_index,
+                        .load_index = index / workload.repeat_count,
+                        .repeat = static_cast<std::uint32_t>(index % workload.repeat_count)})) {
       parts_.evidence->add(*row);
       parts_.observer->measured(std::move(*row));
     }
@@ -45,26 +46,26 @@ void Rounds::watch(Step step, const auto& loop) {
   const Plan& plan = *parts_.plan;
   // With no control connection, a loop keeps its own watch, or silence is no fault.
   if (!plan.raw && !plan.control.connectionless)
-    parts_.watchdog->expect_progress(plan.control.patience.at(step.size_index));
-  Pulses& pulses = parts_.watchdog->pulses();
-  for (Pulse& pulse : pulses.each()) pulse.absent = {};
+    parts_.watchdog->expect_progress(plan.control.progress_timeouts.at(step.size_index));
+  ProgressSet& progress_set = parts_.watchdog->progress_set();
+  for (Progress& progress : progress_set.each()) progress.absent = {};
   const Instant began_at = steady_now();
   try {
-    std::optional<Attendance> attendance;
-    if (!parts_.crew->has_threads()) attendance.emplace(pulses.each().front());
+    std::optional<OffCpuTimer> off_cpu;
+    if (!parts_.workers->has_threads()) off_cpu.emplace(progress_set.each().front());
     loop();
   } catch (const Error& problem) {
     stop_->raise(problem);
   }
   parts_.watchdog->expect_progress(std::nullopt);
   if (step.is_warm_up) return;
-  parts_.witness->loop_ended(steady_now() - began_at, pulses);
+  parts_.environment->loop_ended(steady_now() - began_at, progress_set);
   parts_.observer->loop_ended();
 }
 
 // The peer's CPU takes no part, so it is not told.
 void Rounds::warm_up_alone(std::size_t size_index) {
-  const auto traffic = parts_.crew->prepare_own_warm_up(size_index);
+  const auto traffic = parts_.workers->prepare_own_warm_up(size_index);
   watch({.size_index = size_index, .is_warm_up = true}, [&] {
     traffic->lead({});
     traffic->follow();
@@ -74,24 +75,25 @@ void Rounds::warm_up_alone(std::size_t size_index) {
 
 void Rounds::announce_loop(Step step) const {
   if (parts_.plan->role.passive()) return;
-  const Placement& placement = parts_.station->placement();
-  Cpus busy = parts_.crew->has_threads() ? parts_.crew->cpus() : Cpus{current_cpu().cpu};
-  if (parts_.plan->workload.both_run_loops()) busy.merge(Cpus(placement.other_seat));
+  const Placement& placement = parts_.local_host->placement();
+  Cpus busy = parts_.workers->has_threads() ? parts_.workers->cpus() : Cpus{current_cpu().cpu};
+  if (parts_.plan->workload.both_run_loops()) busy.merge(Cpus(placement.other_end));
   Cpus spare = placement.housekeeping;
   std::erase_if(spare, [&](unsigned cpu) { return busy.contains(cpu); });
-  parts_.observer->loop_begins({step.size_index, &parts_.watchdog->pulses(), parts_.crew->live(),
-                                parts_.station->clock().rate(), spare});
+  parts_.observer->loop_begins({step.size_index, &parts_.watchdog->progress_set(),
+                                parts_.workers->live(), parts_.local_host->clock().rate(), spare});
 }
 
-// A receiver gives its first credits as it is made, so the pulses are cleared before that.
-std::unique_ptr<Traffic> Rounds::prepare(Step step) {
-  for (Pulse& pulse : parts_.watchdog->pulses().each()) pulse.begin_round();
+// A receiver gives its first credits as it is made, so the progress counters are cleared before
+// that.
+std::unique_ptr<Loop> Rounds::prepare(Step step) {
+  for (Progress& progress : parts_.watchdog->progress_set().each()) progress.begin_round();
   drops_.begin_round();
-  return parts_.crew->prepare(step);
+  return parts_.workers->prepare(step);
 }
 
 // The target of plain UC writes runs no loop, and only sleeps until the sender has ended.
-void Rounds::watch_passively(Traffic& traffic) try {
+void Rounds::watch_passively(Loop& traffic) try {
   traffic.lead({});
   traffic.follow();
 } catch (const Error& problem) {
@@ -101,19 +103,19 @@ void Rounds::watch_passively(Traffic& traffic) try {
 Ticks Rounds::await_start(Step step) {
   if (!step.is_warm_up) announce_loop(step);
   const Duration ahead = parts_.peer->ready(step) - steady_now();
-  const Clock& clock = parts_.station->clock();
+  const Clock& clock = parts_.local_host->clock();
   const Ticks now = clock.now();
-  if (!step.is_warm_up) gauges_.begin();
+  if (!step.is_warm_up) counter_sampler_.begin();
   return now + clock.rate().ticks(ahead) - std::min(now, clock.rate().ticks(-ahead));
 }
 
-std::optional<Row> Rounds::run(Step step) {
+std::optional<Measurement> Rounds::run(Step step) {
   const Role& role = parts_.plan->role;
   stop_->sleep_until(next_round_at_);
   const auto traffic = prepare(step);
   const Ticks start = await_start(step);
   const Instant began_at = steady_now();
-  Background* const background = parts_.crew->background();
+  Background* const background = parts_.workers->background();
   if (background != nullptr) background->mark();
   if (!role.passive())
     watch(step, [&] {
@@ -127,15 +129,15 @@ std::optional<Row> Rounds::run(Step step) {
     });
   if (role.passive() && parts_.plan->workload.watches_writes) watch_passively(*traffic);
   const auto beside = background != nullptr ? background->bits_per_second() : std::nullopt;
-  Tally own = traffic->tally();
+  SideCounts own = traffic->side_counts();
   // A round starts with a burst, so the last one's messages must first have had their time.
   if (const auto& paces = parts_.plan->paces; own.sent && !paces.empty())
     next_round_at_ = began_at + paces.at(step.size_index).time_for(own.sent->total);
-  own.series = parts_.crew->series();
+  own.series = parts_.workers->series();
   own.partial = stop_->raised();
   own.dropped_by_receiver = drops_.in(own);
-  if (!step.is_warm_up) parts_.witness->stream_ended(own, parts_.watchdog->pulses());
-  Tally theirs = parts_.peer->exchange_tallies(step, own);
+  if (!step.is_warm_up) parts_.environment->stream_ended(own, parts_.watchdog->progress_set());
+  SideCounts theirs = parts_.peer->exchange_counts(step, own);
   if (stop_->is_good_end()) count_cut_round(*traffic, own, theirs);
   if (step.is_warm_up) return std::nullopt;
   auto row = row_of(*traffic, step, own, theirs);
@@ -146,38 +148,39 @@ std::optional<Row> Rounds::run(Step step) {
 }
 
 // The end of an endless run cuts a round short, with messages in flight. Both senders have stopped.
-void Rounds::count_cut_round(Traffic& traffic, Tally& own, Tally& theirs) {
+void Rounds::count_cut_round(Loop& traffic, SideCounts& own, SideCounts& theirs) {
   own.partial = false;
   if (parts_.plan->workload.is_two_sided() && !parts_.plan->raw) {
     traffic.wind_up();
-    if (own.received) own.received->total = traffic.tally().received->total;
-    theirs = parts_.peer->exchange_tallies({}, own);
+    if (own.received) own.received->total = traffic.side_counts().received->total;
+    theirs = parts_.peer->exchange_counts({}, own);
     if (!theirs.partial) return;
   }
   // Nothing can be counted here, but a long silence of the target still shows a dead path.
-  const bool was_silent = own.sent && own.sent->last_arrival && own.sent->window &&
-                          own.sent->last_arrival->seconds + 0.5 < own.sent->window->seconds;
+  const bool was_silent = own.sent && own.sent->last_arrival && own.sent->span &&
+                          own.sent->last_arrival->seconds + 0.5 < own.sent->span->seconds;
   own.changes_seen.reset();
   theirs = {.changes_seen = was_silent ? theirs.changes_seen : std::nullopt};
 }
 
-std::optional<Row> Rounds::row_of(Traffic& traffic, Step step, const Tally& own,
-                                  const Tally& theirs) {
+std::optional<Measurement> Rounds::row_of(Loop& traffic, Step step, const SideCounts& own,
+                                          const SideCounts& theirs) {
   auto row = traffic.row(own, theirs);
   if (!row) return row;
-  add_context(*row, {parts_.plan, parts_.crew, step, &own, &theirs});
-  gauges_.add_to(*row);
+  add_context(*row, {parts_.plan, parts_.workers, step, &own, &theirs});
+  counter_sampler_.add_to(*row);
   return row;
 }
 
-std::optional<Row> Rounds::period_of(Traffic& traffic, Tally own, const Tally& theirs) {
+std::optional<Measurement> Rounds::period_of(Loop& traffic, SideCounts own,
+                                             const SideCounts& theirs) {
   own.dropped_by_receiver = drops_.in(own);
   return row_of(traffic, {}, own, theirs);
 }
 
 // It is too short for any limit on a rate. So it is a row only where there is no other, and
 // otherwise what went wrong in it counts against the last whole period.
-void Rounds::report_cut_period(std::optional<Row> row) {
+void Rounds::report_cut_period(std::optional<Measurement> row) {
   const Output& output = parts_.plan->output;
   if (!row) return;
   if (parts_.evidence->has_period())
@@ -186,8 +189,8 @@ void Rounds::report_cut_period(std::optional<Row> row) {
     report_period(std::move(row));
 }
 
-void Rounds::report_period(std::optional<Row> row) {
-  const Conditions conditions = parts_.witness->end_period();
+void Rounds::report_period(std::optional<Measurement> row) {
+  const Conditions conditions = parts_.environment->end_period();
   if (!row) return;
   const Verdict verdict = parts_.evidence->add_period(*row);
   if (parts_.plan->role.passive()) return;
@@ -197,8 +200,8 @@ void Rounds::report_period(std::optional<Row> row) {
 }
 
 // Loss can be counted only when nothing is in flight, so each period is a round of its own.
-void Rounds::repeat_for_ever() {
-  const Duration timeout = parts_.plan->control.patience.front();
+void Rounds::run_periods() {
+  const Duration timeout = parts_.plan->control.progress_timeouts.front();
   stop_->end_well_on_interrupt();
   try {
     for (Duration dead_for{};;) {
@@ -217,7 +220,7 @@ void Rounds::repeat_for_ever() {
 }
 
 // The queues stay full from one period to the next.
-void Rounds::run_for_ever() {
+void Rounds::run_endless() {
   const Plan& plan = *parts_.plan;
   const auto traffic = prepare({});
   const Ticks start = await_start({});
@@ -230,17 +233,18 @@ void Rounds::run_for_ever() {
       traffic->follow();
     });
     if (traffic->has_ended()) stop_->raise_as_good_end();
-    const Tally own = traffic->tally();
+    const SideCounts own = traffic->side_counts();
     if (stop_->is_good_end()) report_cut_period(period_of(*traffic, own, {}));
     if (stop_->raised()) break;
-    const Tally theirs = needs_peers_count ? parts_.peer->exchange_tallies({}, own) : Tally{};
+    const SideCounts theirs =
+        needs_peers_count ? parts_.peer->exchange_counts({}, own) : SideCounts{};
     if (stop_->raised()) break;
     report_period(period_of(*traffic, own, theirs));
     announce_loop({});
     traffic->next_period();
   }
   if (stop_->is_good_end() && plan.raw) traffic->wind_up();
-  parts_.peer->end_endless_run(traffic->tally());
+  parts_.peer->end_endless_run(traffic->side_counts());
 }
 
 }  // namespace perftest

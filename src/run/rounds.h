@@ -2,12 +2,12 @@
 
 #include <optional>
 
-#include "run/crew.h"
+#include "run/counter_sampler.h"
+#include "run/environment_recorder.h"
 #include "run/evidence_log.h"
-#include "run/gauges.h"
 #include "run/receiver_drops.h"
 #include "run/run.h"
-#include "run/witness.h"
+#include "run/worker_pool.h"
 
 namespace perftest {
 
@@ -16,20 +16,20 @@ class Rounds {
  public:
   struct Parts {
     const Plan* plan;
-    const Station* station;
-    Crew* crew;
-    Dialect* peer;
+    const LocalHost* local_host;
+    WorkerPool* workers;
+    ControlProtocol* peer;
     Watchdog* watchdog;
     EvidenceLog* evidence;
-    Witness* witness;
+    EnvironmentRecorder* environment;
     Observer* observer;
   };
 
   explicit Rounds(const Parts& parts)
       : parts_(parts),
         stop_(&parts.watchdog->stop()),
-        gauges_(*parts.plan, *parts.station, *parts.watchdog),
-        drops_(*parts.plan, *parts.station) {}
+        counter_sampler_(*parts.plan, *parts.local_host, *parts.watchdog),
+        drops_(*parts.plan, *parts.local_host) {}
 
   // Throws at a stop, once what came before it has been reported.
   void measure();
@@ -38,23 +38,24 @@ class Rounds {
   void watch(Step step, const auto& loop);
   void measure_size(std::size_t size_index);
   void warm_up_alone(std::size_t size_index);
-  [[nodiscard]] std::optional<Row> run(Step step);
-  void run_for_ever();
-  void repeat_for_ever();
-  void report_period(std::optional<Row> row);
-  void report_cut_period(std::optional<Row> row);
-  void count_cut_round(Traffic& traffic, Tally& own, Tally& theirs);
-  [[nodiscard]] std::optional<Row> period_of(Traffic& traffic, Tally own, const Tally& theirs);
-  [[nodiscard]] std::unique_ptr<Traffic> prepare(Step step);
-  void watch_passively(Traffic& traffic);
-  [[nodiscard]] std::optional<Row> row_of(Traffic& traffic, Step step, const Tally& own,
-                                          const Tally& theirs);
+  [[nodiscard]] std::optional<Measurement> run(Step step);
+  void run_endless();
+  void run_periods();
+  void report_period(std::optional<Measurement> row);
+  void report_cut_period(std::optional<Measurement> row);
+  void count_cut_round(Loop& traffic, SideCounts& own, SideCounts& theirs);
+  [[nodiscard]] std::optional<Measurement> period_of(Loop& traffic, SideCounts own,
+                                                     const SideCounts& theirs);
+  [[nodiscard]] std::unique_ptr<Loop> prepare(Step step);
+  void watch_passively(Loop& traffic);
+  [[nodiscard]] std::optional<Measurement> row_of(Loop& traffic, Step step, const SideCounts& own,
+                                                  const SideCounts& theirs);
   void announce_loop(Step step) const;
   [[nodiscard]] Ticks await_start(Step step);
 
   Parts parts_;
   Stop* stop_;
-  Gauges gauges_;
+  CounterSampler counter_sampler_;
   ReceiverDrops drops_;
   Instant next_round_at_;
 };

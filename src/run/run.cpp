@@ -8,23 +8,23 @@
 
 #include "base/text.h"
 #include "parameters/study_refusals.h"
-#include "run/crew.h"
 #include "run/diagnosis.h"
 #include "run/evidence_log.h"
 #include "run/rounds.h"
+#include "run/worker_pool.h"
 
 namespace perftest {
 namespace {
 
-Setup connect(Crew& crew, const Station& station, Dialect& peer) {
-  const Worker& worker = crew.first();
-  auto local = crew.qp_addresses();
-  auto remote = crew.connect(peer);
+Setup connect(WorkerPool& workers, const LocalHost& local_host, ControlProtocol& peer) {
+  const Worker& worker = workers.first();
+  auto local = workers.qp_addresses();
+  auto remote = workers.connect(peer);
   std::vector<std::string> devices;
-  for (const Port& each : station.ports()) devices.push_back(each.device.name);
+  for (const Port& each : local_host.ports()) devices.push_back(each.device.name);
   std::vector<GpuSetup> gpus;
-  for (const Gpu& gpu : station.gpus())
-    gpus.push_back({gpu.facts, *crew.worker(gpus.size()).gpu_registration()});
+  for (const Gpu& gpu : local_host.gpus())
+    gpus.push_back({gpu.facts, *workers.worker(gpus.size()).gpu_registration()});
   const Port& port = worker.ports().front();
   return {.device = join(devices, ","),
           .device_kind = name_of(port.device.kind),
@@ -34,16 +34,16 @@ Setup connect(Crew& crew, const Station& station, Dialect& peer) {
                                   ? worker.ports().back().capabilities.gid_index
                                   : std::nullopt,
           .has_static_rate = worker.caps().has_static_rate,
-          .numa_node = station.placement().numa_node,
+          .numa_node = local_host.placement().numa_node,
           .posting = worker.caps().posting,
           .inline_bytes = worker.caps().inline_bytes,
           .outstanding_reads = worker.caps().outstanding_reads,
           .gpus = std::move(gpus),
           .local = std::move(local),
           .remote = std::move(remote),
-          .clock = std::string(station.clock().name()),
-          .clock_rate = station.clock().rate(),
-          .clock_resolution_ns = station.clock().resolution_ns()};
+          .clock = std::string(local_host.clock().name()),
+          .clock_rate = local_host.clock().rate(),
+          .clock_resolution_ns = local_host.clock().resolution_ns()};
 }
 
 // Two ends that both spin need a CPU for each of their threads.
@@ -59,11 +59,11 @@ std::optional<std::string> shared_cpus(const Plan& plan, const Offer& own, const
              : std::nullopt;
 }
 
-Introduction introduction_for(const Request& request, const Capabilities& capabilities,
-                              const Station& station) {
-  Introduction own{.offer = make_offer(request, capabilities), .machine = station.facts()};
+PeerInfo info_for(const Options& options, const Capabilities& capabilities,
+                  const LocalHost& local_host) {
+  PeerInfo own{.offer = make_offer(options, capabilities), .machine = local_host.facts()};
   own.offer.boot_id = first_line_of("/proc/sys/kernel/random/boot_id").value_or("");
-  own.offer.cpus = station.placement().traffic;
+  own.offer.cpus = local_host.placement().traffic;
   return own;
 }
 
@@ -81,16 +81,16 @@ Closing share_verdicts(const Plan& plan, Closing own, EvidenceLog& evidence, con
 
 }  // namespace
 
-void open_and_run(const Request& request, Side side, const std::optional<CmRoute>& route,
-                  Dialect& peer, Watchdog& watchdog, Observer& observer) {
-  std::optional<Station> station;
+void open_and_run(const Options& options, Side side, const std::optional<CmRoute>& route,
+                  ControlProtocol& peer, Watchdog& watchdog, Observer& observer) {
+  std::optional<LocalHost> local_host;
   try {
-    station.emplace(request, Seat::alone, watchdog, route);
+    local_host.emplace(options, CoreShare::alone, watchdog, route);
   } catch (const std::exception& problem) {
     peer.abort(as_error(problem));
     throw;
   }
-  run(request, side, *station, peer, watchdog, observer);
+  run(options, side, *local_host, peer, watchdog, observer);
 }
 
 Error as_error(const std::exception& problem) {
@@ -99,48 +99,48 @@ Error as_error(const std::exception& problem) {
   return Error(problem.what());
 }
 
-void run(const Request& request, Side side, const Station& station, Dialect& peer,
+void run(const Options& options, Side side, const LocalHost& local_host, ControlProtocol& peer,
          Watchdog& watchdog, Observer& observer) {
-  Capabilities capabilities = station.port().capabilities;
+  Capabilities capabilities = local_host.port().capabilities;
   if (const auto address = peer.local_address())
-    follow_route(capabilities, station.port().usable_gids, gid_of(*address));
+    follow_route(capabilities, local_host.port().usable_gids, gid_of(*address));
   // Outside the try block, so that the peer hears the reason before our QPs go.
   Plan plan;
-  std::optional<Crew> crew;
-  std::optional<Witness> witness;
+  std::optional<WorkerPool> workers;
+  std::optional<EnvironmentRecorder> environment;
   std::optional<Setup> setup;
   std::optional<EvidenceLog> evidence;
   try {
-    const Introduction own = introduction_for(request, capabilities, station);
-    Introduction theirs = peer.introduce(own);
-    plan = make_plan(request, side, capabilities, theirs.offer);
+    const PeerInfo own = info_for(options, capabilities, local_host);
+    PeerInfo theirs = peer.exchange_hellos(own);
+    plan = make_plan(options, side, capabilities, theirs.offer);
     peer.agree(plan, theirs.offer);
     plan.queues.reorders = plan.queues.reorders && theirs.offer.reorders;
     const bool shares_host =
         plan.control.loopback ||
         (theirs.machine.contains("host") && theirs.machine.at("host") == own.machine.at("host"));
-    refuse_starvation(plan, static_cast<std::uint32_t>(station.cpus().size()), shares_host);
+    refuse_starvation(plan, static_cast<std::uint32_t>(local_host.cpus().size()), shares_host);
     plan.shared_cpus = shared_cpus(plan, own.offer, theirs.offer);
     evidence.emplace(plan);
     observer.agreed(plan);
 
-    witness.emplace(plan, station);
-    setup = connect(crew.emplace(plan, station, watchdog), station, peer);
+    environment.emplace(plan, local_host);
+    setup = connect(workers.emplace(plan, local_host, watchdog), local_host, peer);
     setup->local_machine = own.machine;
     setup->remote_machine = theirs.machine;
     observer.connected(*setup);
 
     Rounds({.plan = &plan,
-            .station = &station,
-            .crew = &*crew,
+            .local_host = &local_host,
+            .workers = &*workers,
             .peer = &peer,
             .watchdog = &watchdog,
             .evidence = &*evidence,
-            .witness = &*witness,
+            .environment = &*environment,
             .observer = &observer})
         .measure();
-    const Conditions conditions = witness->conditions();
-    const auto close = std::bind_front(&Dialect::close, &peer);
+    const Conditions conditions = environment->conditions();
+    const auto close = std::bind_front(&ControlProtocol::close, &peer);
     observer.assessed(
         conditions, share_verdicts(plan, {.conditions = conditions}, *evidence, close).conditions);
   } catch (const std::exception& problem) {
@@ -148,14 +148,15 @@ void run(const Request& request, Side side, const Station& station, Dialect& pee
     peer.abort(reason);
     observer.loop_ended();
     if (setup && !watchdog.stop().is_good_end())
-      observer.assessed(witness->conditions(), std::nullopt);
+      observer.assessed(environment->conditions(), std::nullopt);
     if (!setup) throw;
     if (reason.is_on_path())
-      evidence->stop(diagnose_path(reason, plan, *setup, station, peer));
-    else if (!plan.workload.for_ever || !watchdog.stop().is_good_end())
+      evidence->stop(diagnose_path(reason, plan, *setup, local_host, peer));
+    else if (!plan.workload.endless || !watchdog.stop().is_good_end())
       evidence->stop(reason);
     else
-      share_verdicts(plan, {}, *evidence, std::bind_front(&Dialect::close_after_stop, &peer));
+      share_verdicts(plan, {}, *evidence,
+                     std::bind_front(&ControlProtocol::close_after_stop, &peer));
   }
   const Verdict verdict = evidence->verdict();
   observer.judged(verdict);

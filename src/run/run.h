@@ -1,18 +1,18 @@
 #pragma once
 
 #include "analysis/verdict.h"
-#include "control/dialect.h"
+#include "control/control_protocol.h"
 #include "measure/live_histogram.h"
-#include "report/record.h"
-#include "run/station.h"
+#include "report/run_result.h"
+#include "run/local_host.h"
 #include "run/watchdog.h"
 
 namespace perftest {
 
 // What may be read from another thread while a loop runs.
-struct Lookout {
+struct LiveStats {
   std::size_t size_index = 0;
-  const Pulses* pulses = nullptr;
+  const ProgressSet* progress_set = nullptr;
   std::vector<const LiveHistogram*> live;
   TickRate rate;
   Cpus spare;  // that no loop runs on
@@ -29,11 +29,11 @@ class Observer {
   virtual void agreed(const Plan& /*plan*/) {}
   virtual void connected(const Setup& /*setup*/) {}
   // Around each loop that is measured.
-  virtual void loop_begins(const Lookout& /*lookout*/) {}
+  virtual void loop_begins(const LiveStats& /*lookout*/) {}
   virtual void loop_ended() {}
   // The second is absent unless the peer has told its own.
   virtual void assessed(const Conditions& /*local*/, const std::optional<Conditions>& /*remote*/) {}
-  virtual void measured(Row&& /*row*/) {}
+  virtual void measured(Measurement&& /*row*/) {}
   // After each row of an endless run, and once at the end of any run that the two sides agreed on.
   virtual void period_judged(const Verdict& /*verdict*/) {}
   virtual void judged(const Verdict& /*verdict*/) {}
@@ -41,13 +41,13 @@ class Observer {
 
 // Agrees on a plan with the peer and carries it out. It throws unless the run was good; the peer
 // has then been told why, and the observer has all that was measured.
-void run(const Request& request, Side side, const Station& station, Dialect& peer,
+void run(const Options& options, Side side, const LocalHost& local_host, ControlProtocol& peer,
          Watchdog& watchdog, Observer& observer);
 
 // The same for an end that has met its peer first. The peer is told if this end cannot be made
 // ready.
-void open_and_run(const Request& request, Side side, const std::optional<CmRoute>& route,
-                  Dialect& peer, Watchdog& watchdog, Observer& observer);
+void open_and_run(const Options& options, Side side, const std::optional<CmRoute>& route,
+                  ControlProtocol& peer, Watchdog& watchdog, Observer& observer);
 
 // Any exception as an Error.
 [[nodiscard]] Error as_error(const std::exception& problem);

@@ -48,24 +48,24 @@ Watchdog::~Watchdog() {
     const std::scoped_lock lock(mutex_);
     closing_ = true;
   }
-  wakeup_.ring();
+  wakeup_.notify();
   thread_.join();
 }
 
-Dialect& Watchdog::watch(std::unique_ptr<Dialect> peer) {
+ControlProtocol& Watchdog::watch(std::unique_ptr<ControlProtocol> peer) {
   const std::scoped_lock lock(mutex_);
   peer_ = std::move(peer);
-  wakeup_.ring();
+  wakeup_.notify();
   return *peer_;
 }
 
-void Watchdog::expect_progress(std::optional<Duration> patience) {
+void Watchdog::expect_progress(std::optional<Duration> timeout) {
   const std::scoped_lock lock(mutex_);
-  patience_ = patience;
+  timeout_ = timeout;
   // The tick that is under way began before this.
   stalled_for_ = -tick;
   // The loop that is about to run may need its credits carried sooner than that.
-  if (patience && pulses_.trade_credits) wakeup_.ring();
+  if (timeout && progress_set_.trade_credits) wakeup_.notify();
 }
 
 void Watchdog::give_up_at(Instant deadline, const Error& reason) {
@@ -73,30 +73,30 @@ void Watchdog::give_up_at(Instant deadline, const Error& reason) {
   limit_.emplace(deadline, reason);
 }
 
-void Watchdog::set_chore(std::function<Deadline()> chore) {
+void Watchdog::set_periodic_task(std::function<Deadline()> task) {
   const std::scoped_lock lock(mutex_);
-  chore_ = std::move(chore);
-  if (chore_) wakeup_.ring();
+  task_ = std::move(task);
+  if (task_) wakeup_.notify();
 }
 
 void Watchdog::run() {
   int peer_descriptor = -1;
-  Deadline chore_at;
+  Deadline task_at;
   for (Instant last = steady_now();;) {
     std::array watched{pollfd{.fd = signals_.get(), .events = POLLIN},
                        pollfd{.fd = wakeup_.descriptor(), .events = POLLIN},
                        pollfd{.fd = peer_descriptor, .events = POLLIN}};
-    Duration nap = pulses_.trade_credits ? credit_tick : tick;
-    if (pulses_.need_quick_credits()) nap = quick_credit_tick;
-    await_any(watched, std::min(steady_now() + nap, chore_at.value_or(Instant::max())));
+    Duration nap = progress_set_.trade_credits ? credit_tick : tick;
+    if (progress_set_.need_quick_credits()) nap = quick_credit_tick;
+    await_any(watched, std::min(steady_now() + nap, task_at.value_or(Instant::max())));
     if (watched[0].revents != 0) take_signal();
     if (watched[1].revents != 0) wakeup_.clear();
 
     const std::scoped_lock lock(mutex_);
     if (closing_) return;
-    chore_at = chore_ ? chore_() : std::nullopt;
+    task_at = task_ ? task_() : std::nullopt;
     if (peer_) {
-      peer_->attend();
+      peer_->poll_peer();
       peer_descriptor = peer_->watched();
     }
     // Time in which this process was itself stopped is not held against the loop.
@@ -118,11 +118,11 @@ void Watchdog::take_signal() {
 }
 
 void Watchdog::check_progress(Duration elapsed) {
-  if (!patience_) return;
-  const std::uint64_t progress = pulses_.messages();
-  stalled_for_ = std::exchange(last_progress_, progress) == progress ? stalled_for_ + elapsed
+  if (!timeout_) return;
+  const std::uint64_t messages = progress_set_.messages();
+  stalled_for_ = std::exchange(last_progress_, messages) == messages ? stalled_for_ + elapsed
                                                                      : Duration::zero();
-  if (stalled_for_ >= *patience_) stop_.raise(no_progress(*patience_));
+  if (stalled_for_ >= *timeout_) stop_.raise(no_progress(*timeout_));
 }
 
 }  // namespace perftest

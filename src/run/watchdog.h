@@ -6,9 +6,9 @@
 #include <optional>
 #include <thread>
 
-#include "base/pulse.h"
+#include "base/progress.h"
 #include "base/stop.h"
-#include "control/dialect.h"
+#include "control/control_protocol.h"
 
 namespace perftest {
 
@@ -23,36 +23,36 @@ class Watchdog {
   ~Watchdog();
 
   [[nodiscard]] Stop& stop() { return stop_; }
-  [[nodiscard]] Pulses& pulses() { return pulses_; }
+  [[nodiscard]] ProgressSet& progress_set() { return progress_set_; }
   [[nodiscard]] std::thread::native_handle_type thread() { return thread_.native_handle(); }
 
   // The peer lasts as long as the watchdog.
-  Dialect& watch(std::unique_ptr<Dialect> peer);
-  // From now until it is called with nothing, the pulse must change this often.
-  void expect_progress(std::optional<Duration> patience);
+  ControlProtocol& watch(std::unique_ptr<ControlProtocol> peer);
+  // From now until it is called with nothing, the progress counter must change this often.
+  void expect_progress(std::optional<Duration> timeout);
 
   void give_up_at(Instant deadline, const Error& reason);
 
   // It runs on the watchdog's thread, at once and then whenever it asks to. Once this has returned,
   // the one before it is not running.
-  void set_chore(std::function<Deadline()> chore);
+  void set_periodic_task(std::function<Deadline()> task);
 
  private:
   void run();
   void take_signal();
   void check_progress(Duration elapsed);
 
-  Pulses pulses_;
+  ProgressSet progress_set_;
   Stop stop_;
   Descriptor signals_;
   Wakeup wakeup_;
   std::optional<Instant> signalled_at_;
 
   std::mutex mutex_;
-  std::unique_ptr<Dialect> peer_;
-  std::function<Deadline()> chore_;
+  std::unique_ptr<ControlProtocol> peer_;
+  std::function<Deadline()> task_;
   std::optional<std::pair<Instant, Error>> limit_;
-  std::optional<Duration> patience_;
+  std::optional<Duration> timeout_;
   Duration stalled_for_{};
   std::uint64_t last_progress_ = 0;
   bool closing_ = false;

@@ -4,11 +4,11 @@
 #include <optional>
 #include <vector>
 
-#include "control/dialect.h"
+#include "control/control_protocol.h"
 #include "loops/raw/wire.h"
 #include "loops/traffic.h"
 #include "resources/resources.h"
-#include "run/station.h"
+#include "run/local_host.h"
 
 namespace perftest {
 
@@ -16,13 +16,13 @@ namespace perftest {
 class Worker {
  public:
   struct Parts {
-    const Station* station;
+    const LocalHost* local_host;
     const Stop* stop;
-    Pulse* pulse;
+    Progress* progress;
     std::uint32_t first_qp = 0;  // among all the workers'
   };
 
-  Worker(Plan plan, Site site, const Parts& parts);
+  Worker(Plan plan, WorkerPlacement placement, const Parts& parts);
 
   [[nodiscard]] std::span<const QpAddress> qp_addresses() const {
     return resources_.qp_addresses();
@@ -34,12 +34,12 @@ class Worker {
   }
 
   // Up to where traffic may flow. Gives the peer's QP addresses.
-  std::vector<QpAddress> connect(Dialect& peer);
+  std::vector<QpAddress> connect(ControlProtocol& peer);
   [[nodiscard]] const std::vector<Port>& ports() const { return resources_.ports(); }
 
   // The first receives are posted on return, and nothing has been sent.
-  [[nodiscard]] std::unique_ptr<Traffic> prepare(Step step);
-  [[nodiscard]] std::unique_ptr<Traffic> prepare_own_warm_up(std::size_t size_index);
+  [[nodiscard]] std::unique_ptr<Loop> prepare(Step step);
+  [[nodiscard]] std::unique_ptr<Loop> prepare_own_warm_up(std::size_t size_index);
 
   [[nodiscard]] const Plan& plan() const { return plan_; }
   [[nodiscard]] const Series& series() const { return series_; }
@@ -47,20 +47,20 @@ class Worker {
 
  private:
   [[nodiscard]] std::uint64_t receive_window(Step step) const;
-  [[nodiscard]] Round round_for(Step step) const;
+  [[nodiscard]] StreamConfig round_for(Step step) const;
 
   Plan plan_;
-  Site site_;
+  WorkerPlacement placement_;
   Parts parts_;
   Resources resources_;
-  Idle idle_;
+  WaitPolicy idle_;
   Series series_;
   std::unique_ptr<LiveHistogram> live_;
   std::unique_ptr<CompletionTimestamps> timestamps_;
   std::optional<Receives> receives_;
   std::optional<SlotReceives> slot_receives_;
   std::optional<Wire> wire_;
-  Bench bench_;
+  LoopContext context_;
   std::uint32_t rounds_ = 0;
 };
 

@@ -20,9 +20,9 @@
 namespace perftest {
 namespace {
 
-class MpiLaunch final : public Launch {
+class MpiCommunicator final : public Communicator {
  public:
-  MpiLaunch() {
+  MpiCommunicator() {
     // MPI uses no RDMA, unless the user says otherwise.
     for (const auto& [name, value] : {std::pair{"OMPI_MCA_pml", "ob1"},
                                       {"OMPI_MCA_btl", "^openib,ofi,uct,usnic"},
@@ -41,13 +41,13 @@ class MpiLaunch final : public Launch {
     MPI_Comm_rank(host, &local_rank_);
     MPI_Comm_free(&host);
   }
-  MpiLaunch(const MpiLaunch&) = delete;
-  MpiLaunch& operator=(const MpiLaunch&) = delete;
-  ~MpiLaunch() override = default;
+  MpiCommunicator(const MpiCommunicator&) = delete;
+  MpiCommunicator& operator=(const MpiCommunicator&) = delete;
+  ~MpiCommunicator() override = default;
 
   // MPI waits here for every rank, and one may have frozen since the verdict.
   void finish(int status) {
-    attend();
+    poll_peer();
     std::thread([status, wait = (2 * timeout_) + (size_ * std::chrono::milliseconds(50))] {
       std::this_thread::sleep_for(wait);
       _exit(status);
@@ -60,7 +60,7 @@ class MpiLaunch final : public Launch {
     report_ = std::move(report);
   }
 
-  void attend() override {
+  void poll_peer() override {
     while (const auto asker = take(question)) tell(*asker, answer);
     while (const auto other = take(answer)) unheard_.erase(static_cast<std::uint32_t>(*other));
   }
@@ -156,7 +156,7 @@ class MpiLaunch final : public Launch {
     for (microseconds nap(20); MPI_Test(&request_, &is_done, MPI_STATUS_IGNORE), is_done == 0;
          nap = std::min(nap * 5 / 4, microseconds(1000))) {
       std::this_thread::sleep_for(nap);
-      attend();
+      poll_peer();
       // A pause of this process is not held against the others.
       const auto now = std::chrono::steady_clock::now();
       waited += std::min<std::chrono::nanoseconds>(now - std::exchange(looked_at, now),
@@ -183,8 +183,8 @@ class MpiLaunch final : public Launch {
 // NOLINTEND(*-casting)
 
 int main(int argc, char** argv) {
-  perftest::MpiLaunch launch;
-  const int status = perftest::cluster_command(launch, argc, argv);
-  launch.finish(status);
+  perftest::MpiCommunicator communicator;
+  const int status = perftest::cluster_command(communicator, argc, argv);
+  communicator.finish(status);
   return status;
 }

@@ -12,8 +12,8 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   const std::vector arguments(words.begin() + 1, words.end());
   try {
     if (const auto test = test_named(words.front())) {
-      const Request request = parse_command_line(*test, arguments);
-      static_cast<void>(plan_json(make_plan(request, request.side(), {}, std::nullopt)));
+      const Options options = parse_command_line(*test, arguments);
+      static_cast<void>(plan_json(make_plan(options, options.side(), {}, std::nullopt)));
     } else {
       static_cast<void>(plan_service(parse_subcommand(subcommand_named(words.front()), arguments)));
     }

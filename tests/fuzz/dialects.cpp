@@ -1,24 +1,24 @@
-// The input is all that a client sends, in whichever dialect its greeting chooses.
+// The input is all that a client sends, in whichever protocol its greeting chooses.
 #include <sys/socket.h>
 
-#include "control/dialect.h"
+#include "control/control_protocol.h"
 
 namespace perftest {
 namespace {
 
-void converse(Dialect& peer) {
-  Request request;
-  request.test =
+void converse(ControlProtocol& peer) {
+  Options options;
+  options.test =
       test_named(peer.tool_wanted().value_or("")).value_or(Test{Verb::write, Metric::bandwidth});
-  request.ceilings = Ceilings{.qps = 4};
-  if (request.test.raw) return;
-  Introduction theirs = peer.introduce({.offer = make_offer(request, {})});
-  const Plan plan = make_plan(request, Side::server, {}, theirs.offer);
+  options.server_limits = ServerLimits{.qps = 4};
+  if (options.test.raw) return;
+  PeerInfo theirs = peer.exchange_hellos({.offer = make_offer(options, {})});
+  const Plan plan = make_plan(options, Side::server, {}, theirs.offer);
   peer.agree(plan, theirs.offer);
   static_cast<void>(peer.exchange_addresses(std::vector<QpAddress>(plan.workload.qps_on_wire())));
   peer.connected();
   static_cast<void>(peer.ready({}));
-  static_cast<void>(peer.exchange_tallies({}, {}));
+  static_cast<void>(peer.exchange_counts({}, {}));
   static_cast<void>(peer.close({}));
 }
 
@@ -36,16 +36,16 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   shutdown(client.descriptor(), SHUT_WR);
 
   Stop stop;
-  Pulses pulses;
+  ProgressSet progress_set;
   try {
     const auto peer = answer_client(std::move(server), greeting,
                                     {.side = Side::server,
                                      .timeout = std::chrono::seconds(1),
                                      .stop = &stop,
-                                     .pulses = &pulses});
+                                     .progress_set = &progress_set});
     // As the watchdog would: once for the bytes, and once for their end.
-    peer->attend();
-    peer->attend();
+    peer->poll_peer();
+    peer->poll_peer();
     converse(*peer);
   } catch (const Error&) {
     return 0;  // anything else is a fault

@@ -5,8 +5,8 @@
 #include <fstream>
 
 #include "devices/packet/rule_table.h"
-#include "ethernet/reception.h"
 #include "ethernet/rule.h"
+#include "ethernet/rx_state.h"
 
 namespace perftest {
 namespace {
@@ -35,25 +35,27 @@ void receive(ConstBytes input) {
   static_cast<void>(table.add(
       packet::RuleTable::pattern_of(rule_for_flow({.own = plan.headers}, 0).attributes()).value(),
       nullptr));
-  Reception reception(
-      {.rotation = plan.rotation, .has_ports = true, .size_bytes = frame_bytes, .frames = 8});
+  RxState rx_state({.flow_schedule = plan.flow_schedule,
+                    .has_ports = true,
+                    .size_bytes = frame_bytes,
+                    .frames = 8});
   constexpr std::size_t header_bytes = 14;  // no device delivers less
   while (!input.empty() && input.front() < input.size() && input.front() >= header_bytes) {
     Frame frame(input.begin() + 1, input.begin() + 1 + input.front());
     input = input.subspan(1 + frame.size());
     const auto size = static_cast<std::uint32_t>(frame.size() + 4);
     static_cast<void>(table.match(frame, std::nullopt));
-    static_cast<void>(reception.admit(inspect(frame, size,
+    static_cast<void>(rx_state.admit(classify(frame, size,
                                               {.own = plan.headers,
                                                .flows = flows,
                                                .smallest_size = frame_bytes,
                                                .largest_size = frame_bytes}),
-                                      size));
+                                     size));
     reflect(frame, Reflection::ports);
   }
-  reception.give_up();
-  static_cast<void>(reception.lost());
-  static_cast<void>(reception.flows());
+  rx_state.give_up();
+  static_cast<void>(rx_state.lost());
+  static_cast<void>(rx_state.flows());
 }
 
 }  // namespace

@@ -79,18 +79,18 @@ void sabotage(Device& device, const std::string& fault) {
 void run_with(const std::vector<std::string>& words) {
   std::vector<std::string> options(words.begin() + 2, words.end());
   options.insert(options.end(), {"--ib-dev=soft0", "--loopback", "--use_old_post_send"});
-  const Request wr = parse_command_line(test_named(words.at(1)).value(), options);
+  const Options wr = parse_command_line(test_named(words.at(1)).value(), options);
   LoopbackServer server(wr);
   Watchdog watchdog;
-  Dialect& peer =
-      watchdog.watch(native_dialect(server.take_channel(), {.side = Side::client,
-                                                            .timeout = std::chrono::seconds(10),
-                                                            .stop = &watchdog.stop(),
-                                                            .pulses = &watchdog.pulses()}));
-  const Station station(wr, Seat::first_of_two, watchdog);
-  sabotage(station.device(), words.at(0));
+  ControlProtocol& peer = watchdog.watch(
+      native_protocol(server.take_channel(), {.side = Side::client,
+                                              .timeout = std::chrono::seconds(10),
+                                              .stop = &watchdog.stop(),
+                                              .progress_set = &watchdog.progress_set()}));
+  const LocalHost local_host(wr, CoreShare::first_of_two, watchdog);
+  sabotage(local_host.device(), words.at(0));
   Observer nobody;
-  run(wr, Side::client, station, peer, watchdog, nobody);
+  run(wr, Side::client, local_host, peer, watchdog, nobody);
 }
 
 }  // namespace

@@ -1,4 +1,6 @@
 // Prints the tables that end docs/compatibility.md, from the option table.
+#include "parameters/option_table.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -11,7 +13,6 @@
 #include <vector>
 
 #include "base/text.h"
-#include "parameters/options.h"
 #include "parameters/perftest_names.h"
 
 namespace perftest {

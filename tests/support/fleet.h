@@ -3,13 +3,13 @@
 #include <random>
 #include <set>
 
-#include "analysis/culprits.h"
+#include "analysis/faults.h"
 
 namespace perftest {
 
 // A fabric of 100 Gbit/s with 3% noise, and faults that halve it.
-struct SimulatedFleet {
-  explicit SimulatedFleet(Rank ranks, Rank on_a_host = 1) {
+struct SimulatedCluster {
+  explicit SimulatedCluster(Rank ranks, Rank on_a_host = 1) {
     for (Rank rank = 0; rank < ranks; ++rank)
       members.push_back({"node" + std::to_string(rank / on_a_host),
                          "mlx5_" + std::to_string(rank % on_a_host), rank % on_a_host});
@@ -27,16 +27,16 @@ struct SimulatedFleet {
             .seconds = 2};
   }
 
-  FleetVerdict run() {
-    const Timetable timetable(members, rules);
-    for (std::uint32_t round = 0; round < timetable.size(); ++round)
-      for (const Pair pair : timetable.round(round))
+  ClusterVerdict run() {
+    const PairSchedule schedule(members, rules);
+    for (std::uint32_t round = 0; round < schedule.size(); ++round)
+      for (const Pair pair : schedule.round(round))
         results.emplace_back(measure(pair, false)).round = round;
-    return find_culprits(members, results, rules, [&](Pair pair) { return measure(pair, true); });
+    return find_faults(members, results, rules, [&](Pair pair) { return measure(pair, true); });
   }
 
   std::vector<Member> members;
-  FleetRules rules;
+  ClusterRules rules;
   std::set<Rank> slow_senders;
   std::set<Rank> slow_receivers;
   std::set<Rank> dead;

@@ -1,8 +1,9 @@
+#include "measure/bandwidth.h"
+
 #include <gtest/gtest.h>
 
 #include <random>
 
-#include "measure/bandwidth_row.h"
 #include "measure/rate_meter.h"
 
 namespace perftest {
@@ -34,7 +35,7 @@ class Stream {
     return *this;
   }
 
-  [[nodiscard]] Window window() const { return meter_.window({}).value(); }
+  [[nodiscard]] MeasuredSpan span() const { return meter_.span({}).value(); }
 
  private:
   RateMeter meter_;
@@ -44,50 +45,51 @@ class Stream {
 };
 
 TEST(RateMeter, ACountedRunIsFromFirstPostToLastCompletion) {
-  const Window window = Stream().flow(10ms, 10us, 10).flow(5ms, 10us, 0).window();
-  EXPECT_EQ(window.messages, 10'000U);
-  EXPECT_NEAR(window.per_second(), 1e6, 1);
+  const MeasuredSpan span = Stream().flow(10ms, 10us, 10).flow(5ms, 10us, 0).span();
+  EXPECT_EQ(span.messages, 10'000U);
+  EXPECT_NEAR(span.per_second(), 1e6, 1);
 }
 
 TEST(RateMeter, ThePeakIsASustainedBurst) {
-  const Window window =
-      Stream().flow(9ms, 10us, 10).flow(3ms, 10us, 30).flow(9ms, 10us, 10).window();
-  EXPECT_NEAR(window.peak_per_second, 3e6, 1e3);
+  const MeasuredSpan span =
+      Stream().flow(9ms, 10us, 10).flow(3ms, 10us, 30).flow(9ms, 10us, 10).span();
+  EXPECT_NEAR(span.peak_per_second, 3e6, 1e3);
 }
 
 TEST(RateMeter, ThePeakIsNotOneFastPoll) {
-  const Window window =
-      Stream().flow(9ms, 10us, 10).flow(10us, 10us, 100).flow(9ms, 10us, 10).window();
-  EXPECT_GT(window.peak_per_second, window.per_second());
-  EXPECT_LT(window.peak_per_second, 1.1e6);
+  const MeasuredSpan span =
+      Stream().flow(9ms, 10us, 10).flow(10us, 10us, 100).flow(9ms, 10us, 10).span();
+  EXPECT_GT(span.peak_per_second, span.per_second());
+  EXPECT_LT(span.peak_per_second, 1.1e6);
 }
 
 TEST(RateMeter, ThePeakLeavesOutWhatWasAlreadyInFlight) {
   // After a stall, a whole queue completes at once. It was posted before, so it is no burst.
-  const Window window = Stream({}, 5000)
-                            .flow(9ms, 10us, 10)
-                            .flow(5ms, 10us, 0)
-                            .flow(10us, 10us, 5000)
-                            .flow(9ms, 10us, 10)
-                            .window();
-  EXPECT_LT(window.peak_per_second, 1.01e6);
-  EXPECT_GE(window.peak_per_second, window.per_second());
+  const MeasuredSpan span = Stream({}, 5000)
+                                .flow(9ms, 10us, 10)
+                                .flow(5ms, 10us, 0)
+                                .flow(10us, 10us, 5000)
+                                .flow(9ms, 10us, 10)
+                                .span();
+  EXPECT_LT(span.peak_per_second, 1.01e6);
+  EXPECT_GE(span.peak_per_second, span.per_second());
 }
 
 TEST(RateMeter, MarginsAreLeftOut) {
-  const Window window = Stream(Timing{.duration = 4s, .margin = 1s})
-                            .flow(1s, 1ms, 50)
-                            .flow(2s, 1ms, 10)
-                            .flow(1s, 1ms, 70)
-                            .window();
-  EXPECT_EQ(window.messages, 20'000U);
-  EXPECT_NEAR(window.seconds, 2, 1e-6);
-  EXPECT_NEAR(window.peak_per_second, 10'000, 1);
+  const MeasuredSpan span = Stream(Timing{.duration = 4s, .margin = 1s})
+                                .flow(1s, 1ms, 50)
+                                .flow(2s, 1ms, 10)
+                                .flow(1s, 1ms, 70)
+                                .span();
+  EXPECT_EQ(span.messages, 20'000U);
+  EXPECT_NEAR(span.seconds, 2, 1e-6);
+  EXPECT_NEAR(span.peak_per_second, 10'000, 1);
 }
 
 TEST(RateMeter, AStallAtTheEndOfATimedWindowCounts) {
-  const Window window = Stream(Timing{.duration = 2s}).flow(1s, 1ms, 10).flow(1s, 1ms, 0).window();
-  EXPECT_NEAR(window.per_second(), 5000, 1);
+  const MeasuredSpan span =
+      Stream(Timing{.duration = 2s}).flow(1s, 1ms, 10).flow(1s, 1ms, 0).span();
+  EXPECT_NEAR(span.per_second(), 5000, 1);
 }
 
 TEST(RateMeter, APacedWindowHoldsWholeBursts) {
@@ -105,21 +107,21 @@ TEST(RateMeter, APacedWindowHoldsWholeBursts) {
         meter.may_open(mark, mark.messages);
         is_over = meter.is_over(mark.time);
       }
-      EXPECT_DOUBLE_EQ(meter.window({}).value().per_second(), 1000 / static_cast<double>(between));
+      EXPECT_DOUBLE_EQ(meter.span({}).value().per_second(), 1000 / static_cast<double>(between));
     }
   }
 }
 
 TEST(RateMeter, AStopWithinTheMarginReportsWhatThereIs) {
-  EXPECT_EQ(Stream(Timing{.duration = 40s, .margin = 10s}).flow(1s, 1ms, 10).window().messages,
+  EXPECT_EQ(Stream(Timing{.duration = 40s, .margin = 10s}).flow(1s, 1ms, 10).span().messages,
             10'000U);
 }
 
 TEST(RateMeter, SixtyHoursAtFiveHundredMillionASecondOverflowNothing) {
-  const Window window = Stream(Timing{.duration = 60h}).flow(60h, 10s, 5'000'000'000).window();
-  EXPECT_EQ(window.messages, 108'000'000'000'000U);
-  EXPECT_NEAR(window.per_second(), 5e8, 1);
-  EXPECT_NEAR(window.peak_per_second, 5e8, 1);
+  const MeasuredSpan span = Stream(Timing{.duration = 60h}).flow(60h, 10s, 5'000'000'000).span();
+  EXPECT_EQ(span.messages, 108'000'000'000'000U);
+  EXPECT_NEAR(span.per_second(), 5e8, 1);
+  EXPECT_NEAR(span.peak_per_second, 5e8, 1);
 }
 
 TEST(PeakFinder, FindsWhatASearchOfAllWindowsFinds) {
@@ -144,56 +146,57 @@ TEST(PeakFinder, FindsWhatASearchOfAllWindowsFinds) {
 }
 
 Count count(std::uint64_t messages, double seconds, double opened_at = 0) {
-  Window window{.messages = messages, .opened_at = opened_at, .seconds = seconds};
-  window.peak_per_second = window.per_second();
-  return {.total = messages, .window = window};
+  MeasuredSpan span{.messages = messages, .opened_at = opened_at, .seconds = seconds};
+  span.peak_per_second = span.per_second();
+  return {.total = messages, .span = span};
 }
 
-TEST(BandwidthRow, TwoDirectionsShareOneWindow) {
+TEST(BandwidthMeasurement, TwoDirectionsShareOneWindow) {
   const BandwidthRules rules{.bidirectional = true};
   const auto rate = [&](const Count& out, const Count& in) {
-    return bandwidth_row(rules, {.sent = out}, {.sent = in}).value().messages_per_second;
+    return measure_bandwidth(rules, {.sent = out}, {.sent = in}).value().messages_per_second;
   };
   EXPECT_EQ(rate(count(1000, 1), count(1000, 1)), 2000);
   EXPECT_EQ(rate(count(1000, 1), count(1000, 2)), 1000);     // perftest would say 1500
   EXPECT_EQ(rate(count(1000, 1), count(1000, 1, 1)), 1000);  // and here 2000
 }
 
-TEST(BandwidthRow, TwoDirectionsCountOnlyThisSidesMessages) {
-  const Row row =
-      bandwidth_row({.bidirectional = true}, {.sent = count(1000, 1)}, {.sent = count(1000, 1)})
+TEST(BandwidthMeasurement, TwoDirectionsCountOnlyThisSidesMessages) {
+  const Measurement row =
+      measure_bandwidth({.bidirectional = true}, {.sent = count(1000, 1)}, {.sent = count(1000, 1)})
           .value();
   EXPECT_EQ(row.messages, 1000U);
   EXPECT_TRUE(row.both_directions);
 }
 
-TEST(BandwidthRow, ASenderReportsWhatArrived) {
-  const Row row =
-      bandwidth_row({.reliable = false}, {.sent = count(1000, 1)}, {.received = count(750, 1)})
+TEST(BandwidthMeasurement, ASenderReportsWhatArrived) {
+  const Measurement row =
+      measure_bandwidth({.reliable = false}, {.sent = count(1000, 1)}, {.received = count(750, 1)})
           .value();
   EXPECT_EQ(row.messages, 1000U);
   EXPECT_EQ(row.lost, 250U);
   EXPECT_EQ(row.messages_per_second, 750);
 }
 
-TEST(BandwidthRow, ATimedRowCountsTheMessagesOfItsRate) {
-  const Row row = bandwidth_row({.timed = true, .reliable = false}, {.sent = count(1000, 2)},
-                                {.received = count(750, 2)})
-                      .value();
+TEST(BandwidthMeasurement, ATimedRowCountsTheMessagesOfItsRate) {
+  const Measurement row = measure_bandwidth({.timed = true, .reliable = false},
+                                            {.sent = count(1000, 2)}, {.received = count(750, 2)})
+                              .value();
   EXPECT_EQ(row.messages, 750U);
   EXPECT_EQ(row.messages_per_second, 375);
 }
 
-TEST(BandwidthRow, LossIsUnknownWithNoReceiver) {
-  EXPECT_EQ(bandwidth_row({.reliable = false}, {.sent = count(1000, 1)}, {}).value().lost,
+TEST(BandwidthMeasurement, LossIsUnknownWithNoReceiver) {
+  EXPECT_EQ(measure_bandwidth({.reliable = false}, {.sent = count(1000, 1)}, {}).value().lost,
             std::nullopt);
-  EXPECT_EQ(bandwidth_row({}, {.sent = count(1000, 1)}, {}).value().lost, 0U);
+  EXPECT_EQ(measure_bandwidth({}, {.sent = count(1000, 1)}, {}).value().lost, 0U);
 }
 
-TEST(BandwidthRow, AReceiverWithNoWindowTakesTheSendersFigureOrNone) {
-  const Tally receiver{.received = Count{.total = 1000}};
-  EXPECT_EQ(bandwidth_row({}, receiver, {.sent = count(1000, 2)}).value().messages_per_second, 500);
-  EXPECT_EQ(bandwidth_row({}, receiver, {}).value().messages_per_second, std::nullopt);
+TEST(BandwidthMeasurement, AReceiverWithNoWindowTakesTheSendersFigureOrNone) {
+  const SideCounts receiver{.received = Count{.total = 1000}};
+  EXPECT_EQ(measure_bandwidth({}, receiver, {.sent = count(1000, 2)}).value().messages_per_second,
+            500);
+  EXPECT_EQ(measure_bandwidth({}, receiver, {}).value().messages_per_second, std::nullopt);
 }
 
 }  // namespace

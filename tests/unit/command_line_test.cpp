@@ -1,5 +1,5 @@
 #include "parameters/help.h"
-#include "parameters/options.h"
+#include "parameters/option_table.h"
 #include "parameters/perftest_names.h"
 #include "unit/support.h"
 
@@ -7,7 +7,7 @@ namespace perftest {
 namespace {
 
 std::string refusal_of(const std::string& line) {
-  return refusal([&] { request_of(line); });
+  return refusal([&] { options_of(line); });
 }
 
 TEST(CommandLine, SizesMeanWhatTheySay) {
@@ -15,15 +15,15 @@ TEST(CommandLine, SizesMeanWhatTheySay) {
       {"4k", 4096}, {"4K", 4096}, {"4KiB", 4096}, {"1.5M", 1572864}, {"1g", 1U << 30U},
       {"010", 10},  {"0x10", 16}, {"0x1b", 27},   {"1e3", 1000},     {"64B", 64}};
   for (const auto& [text, bytes] : sizes)
-    EXPECT_EQ(request_of("ib_send_bw -s " + text).size_bytes, bytes) << text;
+    EXPECT_EQ(options_of("ib_send_bw -s " + text).size_bytes, bytes) << text;
 }
 
 TEST(CommandLine, CountsAndTimesMeanWhatTheySay) {
-  EXPECT_EQ(request_of("ib_send_bw -n 1e6").iterations, 1'000'000U);
-  EXPECT_EQ(request_of("ib_send_bw -n 4294967296").iterations, 4'294'967'296U);
-  EXPECT_EQ(request_of("ib_send_bw -D 11s").duration, 11s);
-  EXPECT_EQ(request_of("ib_send_bw -D 300ms").duration, 300ms);
-  EXPECT_EQ(request_of("ib_send_bw --timeout 2.5").timeout, 2500ms);
+  EXPECT_EQ(options_of("ib_send_bw -n 1e6").iterations, 1'000'000U);
+  EXPECT_EQ(options_of("ib_send_bw -n 4294967296").iterations, 4'294'967'296U);
+  EXPECT_EQ(options_of("ib_send_bw -D 11s").duration, 11s);
+  EXPECT_EQ(options_of("ib_send_bw -D 300ms").duration, 300ms);
+  EXPECT_EQ(options_of("ib_send_bw --timeout 2.5").timeout, 2500ms);
 }
 
 TEST(CommandLine, BadValuesAreRefusedWithTheCause) {
@@ -56,19 +56,19 @@ TEST(CommandLine, BadValuesAreRefusedWithTheCause) {
 TEST(CommandLine, TakesGetoptsForms) {
   for (const std::string words : {"-s4096 -F h", "h -Fs 4096", "-Fs4096 -- h", "--size=4096 h -F",
                                   "-s 1 -F --size 4096 -F h", "--siz 4096 --CPU h"}) {
-    const Request request = request_of("ib_send_bw " + words);
-    EXPECT_EQ(request.size_bytes, 4096U) << words;
-    EXPECT_EQ(request.host, "h") << words;
-    EXPECT_TRUE(request.any_cpu_frequency) << words;
+    const Options options = options_of("ib_send_bw " + words);
+    EXPECT_EQ(options.size_bytes, 4096U) << words;
+    EXPECT_EQ(options.host, "h") << words;
+    EXPECT_TRUE(options.any_cpu_frequency) << words;
   }
 }
 
 TEST(CommandLine, AbbreviationsOfAnyVersionHold) {
-  EXPECT_TRUE(request_of("ib_send_bw --report_gbit").gigabits);
-  EXPECT_EQ(request_of("ib_send_bw --conn UD").transport, Transport::ud);
-  EXPECT_EQ(request_of("ib_send_bw --dur 3").duration, 3s);
-  EXPECT_TRUE(request_of("ib_send_lat --report-histogrm").list_sorted);
-  EXPECT_TRUE(request_of("ib_send_lat --report-hist").list_sorted);
+  EXPECT_TRUE(options_of("ib_send_bw --report_gbit").gigabits);
+  EXPECT_EQ(options_of("ib_send_bw --conn UD").transport, Transport::ud);
+  EXPECT_EQ(options_of("ib_send_bw --dur 3").duration, 3s);
+  EXPECT_TRUE(options_of("ib_send_lat --report-histogrm").list_sorted);
+  EXPECT_TRUE(options_of("ib_send_lat --report-hist").list_sorted);
   EXPECT_THAT(refusal_of("ib_send_bw --report"), HasSubstr("ambiguous"));
 }
 

@@ -141,7 +141,7 @@ TEST_F(Sysfs, OnlyCountersOfTroubleAreRead) {
   write("port/counters/link_downed", "N/A (no PMA)");
   write("port/hw_counters/lifespan", "10");
   write("port/hw_counters/np_cnp_sent", "18446744073709551615");
-  EXPECT_EQ(read_trouble_counters(root + "/port"),
+  EXPECT_EQ(read_error_counters(root + "/port"),
             (Counters{{"symbol_error", 3}, {"np_cnp_sent", UINT64_MAX}}));
 }
 
@@ -175,8 +175,8 @@ TEST(Findings, TheLoopsOwnNeedEnoughEvidence) {
               HasSubstr("cpu_bound"));
   EXPECT_EQ(found_in({.sent_size_bytes = 8, .sent_messages = 5000, .empty_polls = 2000}), "");
   EXPECT_EQ(found_in({.sent_size_bytes = 8, .sent_messages = 50, .empty_polls = 0}), "");
-  EXPECT_TRUE(short_run_in(std::vector{Row{.seconds = 2}, Row{.seconds = 0.01}}));
-  EXPECT_FALSE(short_run_in(std::vector{Row{.seconds = 2}, Row{}}));
+  EXPECT_TRUE(short_run_in(std::vector{Measurement{.seconds = 2}, Measurement{.seconds = 0.01}}));
+  EXPECT_FALSE(short_run_in(std::vector{Measurement{.seconds = 2}, Measurement{}}));
 }
 
 TEST(Conditions, CrossWhole) {
@@ -190,8 +190,8 @@ TEST(Conditions, CrossWhole) {
   EXPECT_EQ(got.counters, sent.counters);
 }
 
-TEST(Progress, GivesTheFigureAndTheTimeLeft) {
-  const Progress quarter{.seconds = 2, .messages = 1000, .messages_per_second = 250'000};
+TEST(ProgressReading, GivesTheFigureAndTheTimeLeft) {
+  const ProgressReading quarter{.seconds = 2, .messages = 1000, .messages_per_second = 250'000};
   EXPECT_EQ(progress_line(plan_of("ib_send_lat -n 4000 host"), quarter, 80, false),
             " [#####...............]  25%  2.00 usec on average  6 s left");
   EXPECT_EQ(

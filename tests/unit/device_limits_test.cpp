@@ -6,7 +6,7 @@
 
 #include "devices/shm/soft_device.h"
 #include "loops/message_length.h"
-#include "resources/layout.h"
+#include "resources/address_pattern.h"
 #include "resources/link_rate.h"
 #include "resources/qp_factory.h"
 #include "resources/subnet_groups.h"
@@ -73,7 +73,7 @@ TEST(DeviceLimits, IwarpIsAskedForAtomicsAndImmediateData) {
 TEST(DeviceLimits, DcHasItsOwnLimitOnReadsWhicheverSideAsksForIt) {
   const Capabilities adapter{.max_outstanding_reads = 16, .max_dc_outstanding_reads = 64};
   const auto reads = [&](const char* own, const char* peer) {
-    return make_plan(request_of(own), Side::server, adapter, make_offer(request_of(peer), adapter))
+    return make_plan(options_of(own), Side::server, adapter, make_offer(options_of(peer), adapter))
         .queues.outstanding_reads;
   };
   EXPECT_EQ(reads("ib_read_bw", "ib_read_bw"), 16U);
@@ -97,7 +97,7 @@ TEST(Receives, LieWithinTheBufferWhereverTheyStart) {
   for (const char* transport : {"RC", "UD"}) {
     for (const std::uint32_t size : {1U, 64U, 2048U, 2049U, 4056U, 4057U, 4096U}) {
       const Plan plan = plan_of(fmt::format("ib_send_bw --use-srq -c {} -s {}", transport, size));
-      const Layout layout = Layout::for_stream(size, plan.memory);
+      const AddressPattern layout = AddressPattern::for_stream(size, plan.memory);
       EXPECT_LE(
           plan.memory.cache_line_bytes + layout.span - layout.step + plan.queues.receive_bytes,
           plan.memory.recv_buf_bytes)
@@ -181,7 +181,7 @@ std::uint32_t inline_bytes_granted(const std::string& line) {
   const Handle<ibv_cq> cq(device->create_cq(1000, nullptr, {}), Release{device.get()});
   QpSet qp_set{.device = device.get(),
                .send_cq = cq.get(),
-               .granted = {.inline_bytes = plan.queues.inline_bytes}};
+               .caps = {.inline_bytes = plan.queues.inline_bytes}};
   LoweringQps kind(*device, plan);
   const auto qp = QpFactory(kind, plan, pd.get(), qp_set).create(QpEnd::whole);
   return qp_set.caps.inline_bytes;

@@ -27,10 +27,10 @@ inline RawPlan server_plan(const std::string& options) {
 
 inline Frame frame_of(const RawPlan& plan, std::uint32_t flow = 0,
                       const std::optional<Tag>& tag = {}) {
-  Framer framer(plan.headers, plan.size_bytes, plan.rotation.flows);
+  Framer framer(plan.headers, plan.size_bytes, plan.flow_schedule.flows);
   Frame frame(framer.bytes());
   framer.fill(frame);
-  framer.stamp(frame, flow, tag);
+  framer.write_headers(frame, flow, tag);
   return frame;
 }
 

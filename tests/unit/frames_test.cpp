@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "ethernet/inspector.h"
+#include "ethernet/rx_filter.h"
 
 namespace perftest {
 namespace {
@@ -58,7 +58,7 @@ RC_GTEST_PROP(Frames, HaveRightLengthsAndChecksumsAfterEveryStamp,
       ipv6 ? "-j 2001:db8::1 -J 2001:db8::2" : "", tcp ? "--tcp" : "", vlan ? "--vlan_pcp 8" : "");
   const RawPlan plan = client_plan(options);
   const RawPlan far = server_plan(options);
-  Framer framer(plan.headers, plan.size_bytes, plan.rotation.flows);
+  Framer framer(plan.headers, plan.size_bytes, plan.flow_schedule.flows);
   Frame frame(plan.size_bytes - 4);
   framer.fill(frame);
   for (int timestamps = 0; timestamps < 10; ++timestamps) {
@@ -66,16 +66,16 @@ RC_GTEST_PROP(Frames, HaveRightLengthsAndChecksumsAfterEveryStamp,
     const Tag tag{.sequence = between<std::uint64_t>(0, (std::uint64_t{1} << 48U) - 1),
                   .flows = 999,
                   .after_loss = timestamps % 2 == 0};
-    framer.stamp(frame, flow, tag);
+    framer.write_headers(frame, flow, tag);
     assert_well_formed(frame, plan.headers);
-    const Inspection seen = inspect(frame, plan.size_bytes, far.expected);
-    RC_ASSERT(seen.fit == Fit::ours && seen.flow == flow);
+    const ClassifiedFrame seen = classify(frame, plan.size_bytes, far.expected);
+    RC_ASSERT(seen.frame_class == FrameClass::ours && seen.flow == flow);
     RC_ASSERT((seen.tag == (framer.carries_tags() ? std::optional(tag) : std::nullopt)));
 
     Frame reflected = frame;
     reflect(reflected, Reflection::ports);
     assert_well_formed(reflected, plan.headers);
-    RC_ASSERT(inspect(reflected, plan.size_bytes, plan.expected).flow == flow);
+    RC_ASSERT(classify(reflected, plan.size_bytes, plan.expected).flow == flow);
   }
 }
 
@@ -85,7 +85,7 @@ TEST(Frames, NeverSayThatThereIsNoUdpChecksum) {
   Frame frame = frame_of(plan);
   int all_ones = 0;
   for (std::uint64_t sequence = 0; sequence < 0xffff; ++sequence) {
-    framer.stamp(frame, 0, Tag{.sequence = sequence});
+    framer.write_headers(frame, 0, Tag{.sequence = sequence});
     ASSERT_NE(read16(frame, 40), 0);
     all_ones += read16(frame, 40) == 0xffff ? 1 : 0;
   }
@@ -115,23 +115,22 @@ RC_GTEST_PROP(Frames, OfAnyShapeCanBeInspectedAndReflected, (bool ipv6, bool mas
     frame[between<std::size_t>(12, 80)] = static_cast<std::uint8_t>(between(0, 255));
   // A copy of its exact size, so that the sanitisers see a read past its end.
   const Frame cut(frame.begin(), frame.begin() + between(14, 80));
-  RC_ASSERT(
-      inspect(cut, static_cast<std::uint32_t>(cut.size() + 4), server_plan(options).expected).fit !=
-      Fit::ours);
+  RC_ASSERT(classify(cut, static_cast<std::uint32_t>(cut.size() + 4), server_plan(options).expected)
+                .frame_class != FrameClass::ours);
   Frame twice = cut;
   reflect(twice, Reflection::ports);
   reflect(twice, Reflection::ports);
   RC_ASSERT(twice == cut);
 }
 
-RC_GTEST_PROP(Rotation, SharesAreWhatIsDealtAndDifferByOneAtMost, ()) {
+RC_GTEST_PROP(FlowSchedule, SharesAreWhatIsDealtAndDifferByOneAtMost, ()) {
   const auto frames = between<std::uint64_t>(1, 500);
-  const Rotation rotation =
-      Rotation{.flows = between(1U, 9U), .burst = between(1U, 12U)}.evened_for(frames);
-  std::vector<std::uint64_t> dealt(rotation.flows);
-  for (std::uint64_t frame = 0; frame < frames; ++frame) ++dealt[rotation.flow_of(frame)];
-  for (std::uint32_t flow = 0; flow < rotation.flows; ++flow)
-    RC_ASSERT(rotation.share(flow, 0, frames) == dealt[flow]);
+  const FlowSchedule flow_schedule =
+      FlowSchedule{.flows = between(1U, 9U), .burst = between(1U, 12U)}.evened_for(frames);
+  std::vector<std::uint64_t> dealt(flow_schedule.flows);
+  for (std::uint64_t frame = 0; frame < frames; ++frame) ++dealt[flow_schedule.flow_of(frame)];
+  for (std::uint32_t flow = 0; flow < flow_schedule.flows; ++flow)
+    RC_ASSERT(flow_schedule.share(flow, 0, frames) == dealt[flow]);
   RC_ASSERT(std::ranges::max(dealt) - std::ranges::min(dealt) <= 1U);
 }
 

@@ -76,8 +76,8 @@ TEST(Gid, FollowsTheRouteButChangesInterfaceOnlyWithThePeer) {
     return port;
   };
   const auto index = [](const Capabilities& own, const Capabilities& peer) {
-    const Request request = request_of("ib_send_lat");
-    return make_plan(request, Side::client, own, make_offer(request, peer)).path.gid_index;
+    const Options options = options_of("ib_send_lat");
+    return make_plan(options, Side::client, own, make_offer(options, peer)).path.gid_index;
   };
   const Capabilities elsewhere = reached_at("127.0.0.1");
   const Capabilities upstream;
@@ -96,19 +96,19 @@ TEST(Gid, OneThatIsAbsentListsThoseThatAreUsable) {
 }
 
 TEST(Gid, TheLastRepeatWinsWhateverItsForm) {
-  EXPECT_FALSE(request_of("ib_send_lat -x 3 -x eth0").gid_index);
-  EXPECT_FALSE(request_of("ib_send_lat -x eth0 -x 3").gid_name);
+  EXPECT_FALSE(options_of("ib_send_lat -x 3 -x eth0").gid_index);
+  EXPECT_FALSE(options_of("ib_send_lat -x eth0 -x 3").gid_name);
 }
 
 TEST(Gid, TheTwoEndsTakeTheClientsBestKindThatBothHave) {
-  const Request request = request_of("ib_send_lat");
+  const Options options = options_of("ib_send_lat");
   const Capabilities client{
       .gid_index = 3,
       .gid_choices = {{"RoCE v2, IPv4", 3}, {"RoCE v2, IPv6", 1}, {"RoCE v1, IPv6", 0}}};
   const Capabilities server{.gid_index = 7,
                             .gid_choices = {{"RoCE v1, IPv6", 7}, {"RoCE v2, IPv6", 8}}};
   const auto index = [&](Side side, const Capabilities& own, const Capabilities& peer) {
-    return make_plan(request, side, own, make_offer(request, peer)).path.gid_index;
+    return make_plan(options, side, own, make_offer(options, peer)).path.gid_index;
   };
   EXPECT_EQ(index(Side::client, client, server), 1);
   EXPECT_EQ(index(Side::server, server, client), 8);

@@ -13,7 +13,7 @@ TEST(PciAddress, IsReadInEverySpelling) {
 }
 
 TEST(GpuPlan, ABareUseCudaIsGpuZeroAndTakesNoHost) {
-  EXPECT_EQ(request_of("ib_write_bw --use_cuda 192.0.2.1").host, "192.0.2.1");
+  EXPECT_EQ(options_of("ib_write_bw --use_cuda 192.0.2.1").host, "192.0.2.1");
   EXPECT_EQ(plan_of("ib_write_bw far --use_cuda").memory.gpu.value().index, 0U);
   EXPECT_EQ(plan_of("ib_write_bw --use_cuda 3 far").memory.gpu.value().index, 3U);
   EXPECT_EQ(plan_of("ib_write_bw --use_cuda auto").memory.gpu.value().index, std::nullopt);
@@ -30,10 +30,10 @@ TEST(GpuPlan, TheCpuIsKeptOffTheBuffer) {
 }
 
 TEST(GpuPlan, APeerThatNumbersItsPingsInMemoryIsRefused) {
-  Offer earlier = make_offer(request_of("ib_send_lat"), {});
+  Offer earlier = make_offer(options_of("ib_send_lat"), {});
   earlier.has_gpu.reset();
   const auto facing = [&](const char* line) {
-    return make_plan(request_of(line), Side::client, {}, earlier);
+    return make_plan(options_of(line), Side::client, {}, earlier);
   };
   EXPECT_TRUE(facing("ib_send_lat --use_cuda 0").workload.has_gpu);
   EXPECT_THAT(refusal([&] { return facing("ib_send_lat -c UD --use_cuda 0"); }),

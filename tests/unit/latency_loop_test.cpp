@@ -18,7 +18,7 @@ struct World {
   std::uint64_t sent = 0;
   Stop stop;
   Series series{rate};
-  Pulse pulse;
+  Progress progress;
 };
 
 // The loop makes its own exchange, so the scripted parts find the world here.
@@ -41,7 +41,7 @@ class ScriptedExchange {
  public:
   static constexpr bool can_lose = PingPong;
 
-  ScriptedExchange(const Bench& /*bench*/, const Round& round) {
+  ScriptedExchange(const LoopContext& /*bench*/, const StreamConfig& round) {
     if (!round.role.leads) awaited_ = 1us;
   }
   void send() { awaited_ = current_world->round_trip(current_world->sent++); }
@@ -63,29 +63,30 @@ class Latencies : public testing::Test {
   void SetUp() override { current_world = &world; }
 
   template <bool PingPong = false>
-  Row measure(const std::string& line, PeerKind peer = PeerKind::perftest_ng) {
+  Measurement measure(const std::string& line, PeerKind peer = PeerKind::perftest_ng) {
     Plan plan = plan_of(line);
     plan.role.peer = peer;
     const Workload& workload = plan.workload;
-    const Round round{.role = plan.role,
-                      .reliable = workload.reliable(),
-                      .iterations = workload.iterations,
-                      .timing = workload.timing,
-                      .added_warm_up = workload.added_warm_up,
-                      .left_out = workload.left_out,
-                      .keeps_samples = plan.output.keeps_samples()};
+    const StreamConfig round{.role = plan.role,
+                             .reliable = workload.reliable(),
+                             .iterations = workload.iterations,
+                             .timing = workload.timing,
+                             .added_warm_up = workload.added_warm_up,
+                             .left_out = workload.left_out,
+                             .keeps_samples = plan.output.keeps_samples()};
     const ScriptedIdle idle;
     LatencyLoop<ScriptedExchange<PingPong>, ScriptedClock, ScriptedIdle> loop(
-        {.stop = &world.stop, .pulse = &world.pulse, .series = &world.series}, round, {}, idle);
+        {.stop = &world.stop, .progress = &world.progress, .series = &world.series}, round, {},
+        idle);
     loop.lead({});
     loop.follow();
-    Tally tally = loop.tally();
-    tally.partial = world.stop.raised();
-    return loop.row(tally, {}).value();
+    SideCounts side_counts = loop.side_counts();
+    side_counts.partial = world.stop.raised();
+    return loop.row(side_counts, {}).value();
   }
 
   enum Column : std::uint8_t { t_min, t_max, t_typical, t_avg, t_stdev, t_99, t_99_9 };
-  static double usec(const Row& row, Column column) {
+  static double usec(const Measurement& row, Column column) {
     return latency_columns(row.latency.value(), {}).at(column);
   }
 
@@ -94,7 +95,7 @@ class Latencies : public testing::Test {
 
 TEST_F(Latencies, OneStallInAThousandIsTheMaximum) {
   world.round_trip = [](std::uint64_t number) { return number == 500 ? 10'000us : 1us; };
-  const Row row = measure("ib_read_lat host");
+  const Measurement row = measure("ib_read_lat host");
   EXPECT_NEAR(usec(row, t_max), 10'000, 0.001);
   EXPECT_NEAR(usec(row, t_typical), 1, 0.001);
   EXPECT_NEAR(usec(row, t_avg), (899 + 10'000) / 900.0, 0.001);
@@ -116,7 +117,7 @@ TEST_F(Latencies, APingPongIsHalved) {
 
 TEST_F(Latencies, SixtyHoursOverflowNothing) {
   world.round_trip = [](std::uint64_t number) { return number % 2 == 0 ? 1s : 3s; };
-  const Row row = measure("ib_read_lat -D 216000 -f 0 host");
+  const Measurement row = measure("ib_read_lat -D 216000 -f 0 host");
   EXPECT_EQ(row.messages, 108'000U);
   EXPECT_DOUBLE_EQ(row.seconds.value(), 216'000);
   EXPECT_DOUBLE_EQ(usec(row, t_avg), 2e6);
@@ -126,30 +127,30 @@ TEST_F(Latencies, SixtyHoursOverflowNothing) {
 
 TEST_F(Latencies, ExactlyTheCountIsSentAndTheFirstAreLeftOutByPosition) {
   world.round_trip = [](std::uint64_t number) { return number < 100 ? 50us : 1us; };
-  const Row row = measure("ib_read_lat -n 5000 host");
+  const Measurement row = measure("ib_read_lat -n 5000 host");
   EXPECT_EQ(world.sent, 5000U);
   EXPECT_EQ(row.messages, 5000U);
-  EXPECT_EQ(row.latency.value().gaps.count(), 4900U);
+  EXPECT_EQ(row.latency.value().samples.count(), 4900U);
   EXPECT_NEAR(usec(row, t_max), 1, 0.001);
 }
 
 TEST_F(Latencies, AWarmUpAddsTraffic) {
-  const Row row = measure("ib_read_lat -n 50 --warm-up 7 host");
+  const Measurement row = measure("ib_read_lat -n 50 --warm-up 7 host");
   EXPECT_EQ(world.sent, 57U);
   EXPECT_EQ(row.messages, 50U);
-  EXPECT_EQ(row.latency.value().gaps.count(), 50U);
+  EXPECT_EQ(row.latency.value().samples.count(), 50U);
 }
 
 TEST_F(Latencies, AResponderAnswersEveryPingAndHasOneSampleFewer) {
-  const Row row = measure<true>("ib_send_lat -n 50 --warm-up 0");
+  const Measurement row = measure<true>("ib_send_lat -n 50 --warm-up 0");
   EXPECT_EQ(world.sent, 50U);
   EXPECT_EQ(row.messages, 50U);
-  EXPECT_EQ(row.latency.value().gaps.count(), 49U);
+  EXPECT_EQ(row.latency.value().samples.count(), 49U);
 }
 
 TEST_F(Latencies, KeptSamplesAreThoseOfTheRowInOrder) {
   world.round_trip = [](std::uint64_t number) { return std::chrono::seconds(10 - number); };
-  const Row row = measure("ib_read_lat -n 10 -U host");
+  const Measurement row = measure("ib_read_lat -n 10 -U host");
   ASSERT_EQ(row.latency.value().kept.size(), 9U);
   EXPECT_EQ(row.latency.value().kept.front(), 36'000'000'000U);
   EXPECT_EQ(row.latency.value().kept.back(), 4'000'000'000U);
@@ -159,14 +160,14 @@ TEST_F(Latencies, MarginsAreNotMeasured) {
   world.round_trip = [](std::uint64_t number) {
     return number < 4 || number >= 20 ? 250ms : 125ms;
   };
-  const Row row = measure("ib_read_lat -D 4 host");
+  const Measurement row = measure("ib_read_lat -D 4 host");
   EXPECT_EQ(row.messages, 16U);
   EXPECT_DOUBLE_EQ(usec(row, t_max), 125'000);
 }
 
 TEST_F(Latencies, AStallThatBeginsInTheMarginIsMeasured) {
   world.round_trip = [](std::uint64_t number) { return number == 900 ? 1500ms : 1ms; };
-  const Row row = measure("ib_read_lat -D 4 host");
+  const Measurement row = measure("ib_read_lat -D 4 host");
   EXPECT_DOUBLE_EQ(usec(row, t_max), 1.5e6);
   EXPECT_NEAR(row.seconds.value(), 2.1, 1e-6);
 }
@@ -176,10 +177,10 @@ TEST_F(Latencies, ALostPingIsCountedAfter100msAndGivesNoSample) {
     return number == 20 ? std::nullopt : std::optional(1us);
   };
   const Ticks start = world.now;
-  const Row row = measure<true>("ib_send_lat -c UD -n 50 --warm-up 0 host");
+  const Measurement row = measure<true>("ib_send_lat -c UD -n 50 --warm-up 0 host");
   EXPECT_EQ(row.lost, 1U);
   EXPECT_EQ(row.messages, 50U);
-  EXPECT_EQ(row.latency.value().gaps.count(), 49U);
+  EXPECT_EQ(row.latency.value().samples.count(), 49U);
   EXPECT_NEAR(usec(row, t_max), 0.5, 0.001);
   EXPECT_NEAR(World::rate.seconds(world.now - start), 0.101, 0.002);
 }
@@ -206,10 +207,10 @@ TEST_F(Latencies, AStopKeepsWhatWasMeasured) {
     if (number == 299) world.stop.raise(Error("enough"));
     return 1us;
   };
-  const Row row = measure("ib_read_lat host");
+  const Measurement row = measure("ib_read_lat host");
   EXPECT_TRUE(row.partial);
   EXPECT_EQ(row.messages, 300U);
-  EXPECT_EQ(row.latency.value().gaps.count(), 200U);
+  EXPECT_EQ(row.latency.value().samples.count(), 200U);
 }
 
 TEST_F(Latencies, AStopWithinTheWarmUpKeepsThat) {
@@ -217,7 +218,7 @@ TEST_F(Latencies, AStopWithinTheWarmUpKeepsThat) {
     if (number == 9) world.stop.raise(Error("enough"));
     return 1us;
   };
-  EXPECT_EQ(measure("ib_read_lat host").latency.value().gaps.count(), 10U);
+  EXPECT_EQ(measure("ib_read_lat host").latency.value().samples.count(), 10U);
 }
 
 }  // namespace

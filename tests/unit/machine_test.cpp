@@ -6,7 +6,7 @@
 
 #include "devices/quirks.h"
 #include "host/placement.h"
-#include "resources/layout.h"
+#include "resources/address_pattern.h"
 
 namespace perftest {
 namespace {
@@ -24,10 +24,10 @@ TEST(Quirks, FollowPerftest) {
   EXPECT_EQ(of(0x1234, 1).inline_defaults.send, 0U);
 }
 
-TEST(Layout, SmallMessagesStepThroughOnePageByCacheLines) {
+TEST(AddressPattern, SmallMessagesStepThroughOnePageByCacheLines) {
   const MemoryPlan memory{.page_bytes = 4096, .cache_line_bytes = 64};
   for (const std::uint32_t size : {1U, 64U, 150U, 2048U, 2049U}) {
-    const Layout layout = Layout::for_stream(size, memory);
+    const AddressPattern layout = AddressPattern::for_stream(size, memory);
     const std::uint64_t step = round_up(size, 64);
     std::uint64_t offset = 0;
     for (std::uint64_t message = 0; message < 200; ++message, offset = layout.after(offset))
@@ -43,7 +43,7 @@ class TwoSockets : public testing::Test {
 };
 
 TEST_F(TwoSockets, TrafficGoesToTheDevicesNodeAndTheWatchdogElsewhere) {
-  const Placement placement = topology.place(all, 1, Seat::alone);
+  const Placement placement = topology.place(all, 1, CoreShare::alone);
   EXPECT_EQ(show_cpus(placement.traffic), "4-7");
   EXPECT_EQ(show_cpus(placement.housekeeping), "0-3");
   EXPECT_EQ(placement.numa_node, 1U);
@@ -51,24 +51,24 @@ TEST_F(TwoSockets, TrafficGoesToTheDevicesNodeAndTheWatchdogElsewhere) {
 }
 
 TEST_F(TwoSockets, ANarrowedMaskIsKept) {
-  const Placement placement = topology.place({1, 2}, 1, Seat::alone);
+  const Placement placement = topology.place({1, 2}, 1, CoreShare::alone);
   EXPECT_EQ(show_cpus(placement.traffic), "1-2");
   EXPECT_EQ(placement.numa_node, 0U);
   EXPECT_FALSE(placement.binds_memory);
-  EXPECT_EQ(show_cpus(topology.place({3, 4}, 1, Seat::alone).traffic), "3-4");
+  EXPECT_EQ(show_cpus(topology.place({3, 4}, 1, CoreShare::alone).traffic), "3-4");
 }
 
 TEST_F(TwoSockets, ADeviceWithNoNodeBindsNothing) {
-  const Placement placement = topology.place(all, std::nullopt, Seat::alone);
+  const Placement placement = topology.place(all, std::nullopt, CoreShare::alone);
   EXPECT_EQ(placement.traffic, all);
   EXPECT_EQ(placement.numa_node, std::nullopt);
 }
 
 TEST_F(TwoSockets, TheTwoEndsOfALoopbackGetDifferentCores) {
-  EXPECT_EQ(show_cpus(topology.place(all, 1, Seat::first_of_two).traffic), "4-5");
-  EXPECT_EQ(show_cpus(topology.place(all, 1, Seat::second_of_two).traffic), "6-7");
-  EXPECT_FALSE(topology.place(all, 1, Seat::first_of_two).shares_a_core);
-  EXPECT_TRUE(topology.place({5}, 1, Seat::first_of_two).shares_a_core);
+  EXPECT_EQ(show_cpus(topology.place(all, 1, CoreShare::first_of_two).traffic), "4-5");
+  EXPECT_EQ(show_cpus(topology.place(all, 1, CoreShare::second_of_two).traffic), "6-7");
+  EXPECT_FALSE(topology.place(all, 1, CoreShare::first_of_two).shares_a_core);
+  EXPECT_TRUE(topology.place({5}, 1, CoreShare::first_of_two).shares_a_core);
 }
 
 // Each reading is bracketed by the system's, so a busy machine widens the bounds and no more.

@@ -11,10 +11,10 @@ std::string plan_refusal_of(const std::string& line, const Capabilities& capabil
 
 Plan plan_facing(const std::string& line, const std::string& peer_line,
                  PeerKind kind = PeerKind::perftest_ng) {
-  Offer offer = make_offer(request_of(peer_line), {});
+  Offer offer = make_offer(options_of(peer_line), {});
   offer.kind = kind;
-  const Request request = request_of(line);
-  return make_plan(request, request.side(), {}, offer);
+  const Options options = options_of(line);
+  return make_plan(options, options.side(), {}, offer);
 }
 
 std::string refusal_facing(const std::string& line, const std::string& peer_line,
@@ -147,10 +147,10 @@ TEST(Plan, SharedOptionsCrossAndLocalOnesDoNot) {
 }
 
 TEST(Plan, APeerCannotSetALocalOption) {
-  Offer offer = make_offer(request_of("ib_write_bw h"), {});
+  Offer offer = make_offer(options_of("ib_write_bw h"), {});
   offer.shared_options["save"] = "x";
   EXPECT_THAT(
-      refusal([&] { return make_plan(request_of("ib_write_bw"), Side::server, {}, offer); }),
+      refusal([&] { return make_plan(options_of("ib_write_bw"), Side::server, {}, offer); }),
       HasSubstr("cannot do --save"));
 }
 
@@ -174,7 +174,7 @@ TEST(Plan, APeerGetsOnlySoMuchMemory) {
   EXPECT_EQ(refusal_facing("ib_write_bw -s 1G", "ib_write_bw -s 1G h"), "(accepted)");
 }
 
-TEST(Plan, WhatNeedsOurDialectIsRefusedAgainstPerftest) {
+TEST(Plan, WhatNeedsOurProtocolIsRefusedAgainstPerftest) {
   EXPECT_THAT(refusal_facing("ib_send_lat --warm-up 5 h", "ib_send_lat", PeerKind::perftest),
               HasSubstr("--warm-up needs perftest-ng"));
   EXPECT_EQ(refusal_facing("ib_read_lat --warm-up 5 h", "ib_read_lat", PeerKind::perftest),
@@ -183,15 +183,16 @@ TEST(Plan, WhatNeedsOurDialectIsRefusedAgainstPerftest) {
 }
 
 TEST(Plan, EverySlotHoldsThePeersPage) {
-  Offer offer = make_offer(request_of("ib_write_bw"), {.page_bytes = 65536});
+  Offer offer = make_offer(options_of("ib_write_bw"), {.page_bytes = 65536});
   EXPECT_EQ(
-      make_plan(request_of("ib_write_bw -s 2 h"), Side::client, {}, offer).memory.send_buf_bytes,
+      make_plan(options_of("ib_write_bw -s 2 h"), Side::client, {}, offer).memory.send_buf_bytes,
       65536U);
 }
 
 TEST(Plan, ASlowRunIsNotAStuckOne) {
-  EXPECT_THAT(plan_of("ib_write_bw -s 1M -q 4").control.patience, ElementsAre(522s));
-  EXPECT_THAT(plan_of("ib_write_bw -s 1M -q 4 --timeout 3").control.patience, ElementsAre(3s));
+  EXPECT_THAT(plan_of("ib_write_bw -s 1M -q 4").control.progress_timeouts, ElementsAre(522s));
+  EXPECT_THAT(plan_of("ib_write_bw -s 1M -q 4 --timeout 3").control.progress_timeouts,
+              ElementsAre(3s));
 }
 
 TEST(Plan, AConflictNamesBothOptions) {
@@ -240,8 +241,8 @@ TEST(Plan, ARateIsHardwaresOnlyWhereThatGivesTheRateThatWasAskedFor) {
 TEST(Plan, EnhancedReorderNeedsBothSidesAndNoWatchedByte) {
   const Capabilities able{.reorder_depths = {.rc = 1024, .dc = 1024}};
   const auto reorders = [&](const std::string& line, const Capabilities& peer) {
-    const Request request = request_of(line);
-    return make_plan(request, Side::server, able, make_offer(request, peer)).queues.reorders;
+    const Options options = options_of(line);
+    return make_plan(options, Side::server, able, make_offer(options, peer)).queues.reorders;
   };
   EXPECT_TRUE(reorders("ib_send_bw", able));
   EXPECT_FALSE(reorders("ib_send_bw", {}));

@@ -1,5 +1,3 @@
-#include "ethernet/reception.h"
-
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
@@ -10,115 +8,118 @@
 #include <utility>
 #include <vector>
 
+#include "ethernet/rx_state.h"
 #include "measure/flow_histograms.h"
 #include "unit/support.h"
 
 namespace perftest {
 namespace {
 
-using Entry = Reception::Entry;
+using Entry = RxState::Entry;
 
-Inspection tagged(const Rotation& rotation, std::uint64_t sequence, std::uint64_t end) {
+ClassifiedFrame tagged(const FlowSchedule& flow_schedule, std::uint64_t sequence,
+                       std::uint64_t end) {
   Tag tag{.sequence = sequence,
-          .flows = static_cast<std::uint16_t>(rotation.flows),
-          .burst = static_cast<std::uint16_t>(rotation.burst_at(sequence))};
+          .flows = static_cast<std::uint16_t>(flow_schedule.flows),
+          .burst = static_cast<std::uint16_t>(flow_schedule.burst_at(sequence))};
   if (end - sequence <= Tag::closing_frames)
     tag.frames_left = static_cast<std::uint8_t>(end - sequence - 1);
-  return {.fit = Fit::ours, .flow = rotation.flow_of(sequence), .tag = tag};
+  return {.frame_class = FrameClass::ours, .flow = flow_schedule.flow_of(sequence), .tag = tag};
 }
 
-Forecast counting(std::uint32_t flows) {
-  return {.rotation = {.flows = flows}, .has_ports = true, .frames = 1000, .stops_at_count = true};
+RxConfig counting(std::uint32_t flows) {
+  return {
+      .flow_schedule = {.flows = flows}, .has_ports = true, .frames = 1000, .stops_at_count = true};
 }
 
-RC_GTEST_PROP(Reception, AccountsForEveryFrameOfEveryFlow, (unsigned seed)) {
+RC_GTEST_PROP(RxState, AccountsForEveryFrameOfEveryFlow, (unsigned seed)) {
   std::mt19937 dice(seed);
   const std::uint64_t frames = 100 + (dice() % 400);
   const auto flows = static_cast<std::uint32_t>(1 + (dice() % 7));
-  const Rotation rotation =
-      Rotation{.flows = flows, .burst = static_cast<std::uint32_t>(1 + (dice() % 9))}.evened_for(
-          frames);
+  const FlowSchedule flow_schedule =
+      FlowSchedule{.flows = flows, .burst = static_cast<std::uint32_t>(1 + (dice() % 9))}
+          .evened_for(frames);
 
   std::vector<FlowCount> truth(flows, {.lost = 0, .reordered = 0, .duplicated = 0});
   std::vector<std::uint64_t> wire;
   for (std::uint64_t frame = 0; frame < frames; ++frame) {
     const std::uint64_t copies = frame + 1 == frames ? 1 : dice() % 3;
     wire.insert(wire.end(), copies, frame);
-    FlowCount& flow = truth[rotation.flow_of(frame)];
+    FlowCount& flow = truth[flow_schedule.flow_of(frame)];
     ++(copies == 0 ? *flow.lost : flow.messages);
     if (copies == 2) ++*flow.duplicated;
   }
   std::ranges::shuffle(wire, dice);
 
-  Reception reception(counting(flows));
+  RxState rx_state(counting(flows));
   std::vector<std::uint64_t> highest(flows);
   for (const std::uint64_t frame : wire) {
-    const Inspection seen = tagged(rotation, frame, frames);
-    if (reception.admit(seen, 64) == Entry::counted && frame < highest[seen.flow])
+    const ClassifiedFrame seen = tagged(flow_schedule, frame, frames);
+    if (rx_state.admit(seen, 64) == Entry::counted && frame < highest[seen.flow])
       ++*truth[seen.flow].reordered;
     highest[seen.flow] = std::max(highest[seen.flow], frame);
   }
-  const auto counts = reception.flows();
+  const auto counts = rx_state.flows();
   for (std::uint32_t flow = 0; flow < flows; ++flow) {
     RC_ASSERT(counts[flow].messages == truth[flow].messages);
     RC_ASSERT(*counts[flow].lost == *truth[flow].lost);
     RC_ASSERT(*counts[flow].reordered == *truth[flow].reordered);
     RC_ASSERT(*counts[flow].duplicated == *truth[flow].duplicated);
   }
-  RC_ASSERT(reception.delivered() + *reception.lost() == frames);
+  RC_ASSERT(rx_state.delivered() + *rx_state.lost() == frames);
 }
 
-TEST(Reception, KnowsOfALostLastFrame) {
-  Reception reception(counting(1));
+TEST(RxState, KnowsOfALostLastFrame) {
+  RxState rx_state(counting(1));
   for (std::uint64_t frame = 0; frame < 19; ++frame)
-    EXPECT_EQ(reception.admit(tagged({}, frame, 20), 64), Entry::counted);
-  EXPECT_FALSE(reception.is_complete());
-  EXPECT_EQ(reception.lost(), 1);
+    EXPECT_EQ(rx_state.admit(tagged({}, frame, 20), 64), Entry::counted);
+  EXPECT_FALSE(rx_state.is_complete());
+  EXPECT_EQ(rx_state.lost(), 1);
 }
 
-TEST(Reception, ThatJoinsLateOrLeavesEarlyLosesNothing) {
-  Reception reception({.stops_at_count = true, .may_join_late = true});
+TEST(RxState, ThatJoinsLateOrLeavesEarlyLosesNothing) {
+  RxState rx_state({.stops_at_count = true, .may_join_late = true});
   for (const std::uint64_t frame : {5000U, 5001U, 5003U})
-    EXPECT_EQ(reception.admit(tagged({}, frame, 9000), 64), Entry::counted);
-  reception.stop_here();
-  EXPECT_EQ(reception.admit(tagged({}, 5004, 5005), 64), Entry::refused);
-  EXPECT_EQ(reception.admit(tagged({}, 5002, 9000), 64), Entry::counted);
-  EXPECT_TRUE(reception.is_complete());
-  EXPECT_EQ(reception.lost(), 0);
+    EXPECT_EQ(rx_state.admit(tagged({}, frame, 9000), 64), Entry::counted);
+  rx_state.stop_here();
+  EXPECT_EQ(rx_state.admit(tagged({}, 5004, 5005), 64), Entry::refused);
+  EXPECT_EQ(rx_state.admit(tagged({}, 5002, 9000), 64), Entry::counted);
+  EXPECT_TRUE(rx_state.is_complete());
+  EXPECT_EQ(rx_state.lost(), 0);
 }
 
-TEST(Reception, InAnEndlessRunTellsALaggingFlowFromALossyOne) {
-  const Rotation rotation{.flows = 2};
-  Reception reception({.rotation = rotation, .has_ports = true, .is_endless = true});
+TEST(RxState, InAnEndlessRunTellsALaggingFlowFromALossyOne) {
+  const FlowSchedule flow_schedule{.flows = 2};
+  RxState rx_state({.flow_schedule = flow_schedule, .has_ports = true, .is_endless = true});
   for (const std::uint64_t frame : {0U, 1U, 2U, 4U, 6U})
-    EXPECT_EQ(reception.admit(tagged(rotation, frame, 9000), 64), Entry::counted);
-  EXPECT_EQ(reception.lost(), 0);
-  EXPECT_EQ(reception.admit(tagged(rotation, 5, 9000), 64), Entry::counted);
-  EXPECT_EQ(reception.lost(), 1);
-  EXPECT_EQ(reception.flows()[1].lost, 1);
+    EXPECT_EQ(rx_state.admit(tagged(flow_schedule, frame, 9000), 64), Entry::counted);
+  EXPECT_EQ(rx_state.lost(), 0);
+  EXPECT_EQ(rx_state.admit(tagged(flow_schedule, 5, 9000), 64), Entry::counted);
+  EXPECT_EQ(rx_state.lost(), 1);
+  EXPECT_EQ(rx_state.flows()[1].lost, 1);
 }
 
-TEST(Reception, InAnEndlessRunLosesClosingFramesOnlyAfterWaitingForThem) {
-  const Rotation rotation{.flows = 2};
-  Reception reception({.rotation = rotation, .has_ports = true, .is_endless = true});
+TEST(RxState, InAnEndlessRunLosesClosingFramesOnlyAfterWaitingForThem) {
+  const FlowSchedule flow_schedule{.flows = 2};
+  RxState rx_state({.flow_schedule = flow_schedule, .has_ports = true, .is_endless = true});
   for (std::uint64_t frame = 0; frame < 15; ++frame)
-    EXPECT_EQ(reception.admit(tagged(rotation, frame, 20), 64), Entry::counted);
-  EXPECT_TRUE(reception.knows_end());
-  EXPECT_EQ(reception.lost(), 0);
-  reception.stop_waiting();
-  EXPECT_EQ(reception.lost(), 5);
+    EXPECT_EQ(rx_state.admit(tagged(flow_schedule, frame, 20), 64), Entry::counted);
+  EXPECT_TRUE(rx_state.knows_end());
+  EXPECT_EQ(rx_state.lost(), 0);
+  rx_state.stop_waiting();
+  EXPECT_EQ(rx_state.lost(), 5);
 }
 
-TEST(Reception, WithoutTagsKnowsLossOnlyByItsOwnCount) {
-  Forecast typed = counting(2);
+TEST(RxState, WithoutTagsKnowsLossOnlyByItsOwnCount) {
+  RxConfig typed = counting(2);
   typed.count_is_typed = true;
-  Reception reception(typed);
+  RxState rx_state(typed);
   for (int frame = 0; frame < 500; ++frame)
-    EXPECT_EQ(reception.admit({.fit = Fit::ours}, 64), Entry::counted);
-  EXPECT_EQ(reception.lost(), std::nullopt);
-  reception.give_up();
-  EXPECT_EQ(reception.lost(), 500);
-  EXPECT_EQ(reception.flows()[1].lost, std::nullopt);
+    EXPECT_EQ(rx_state.admit({.frame_class = FrameClass::ours}, 64), Entry::counted);
+  EXPECT_EQ(rx_state.lost(), std::nullopt);
+  rx_state.give_up();
+  EXPECT_EQ(rx_state.lost(), 500);
+  EXPECT_EQ(rx_state.flows()[1].lost, std::nullopt);
 }
 
 TEST(FlowHistograms, GrowCoarserToFitAndSayHowCoarse) {

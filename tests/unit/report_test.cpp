@@ -15,7 +15,7 @@ std::string table_opening(const Plan& plan, const Setup& setup) {
   return text;
 }
 
-Row stream() {
+Measurement stream() {
   return {.size_bytes = 65536,
           .messages = 10000,
           .lost = 0,
@@ -25,17 +25,17 @@ Row stream() {
 }
 
 // Halved, at two ticks a nanosecond: 1, 2, 3 and 10 microseconds.
-Row ping_pong() {
+Measurement ping_pong() {
   Latency latency{
       .kind = LatencyKind::half_round_trip, .rate = {2e9}, .kept = {8000, 40000, 4000, 12000}};
   Histogram gaps;
   for (const std::uint64_t gap : latency.kept) gaps.record(gap);
-  latency.gaps = gaps.distribution();
+  latency.samples = gaps.distribution();
   return {
       .size_bytes = 2, .messages = 5, .lost = 0, .messages_per_second = 125000, .latency = latency};
 }
 
-std::string printed(const std::string& line, const Row& row) {
+std::string printed(const std::string& line, const Measurement& row) {
   std::string text;
   write_row(plan_of(line), row, [&](std::string_view part) { text += part; });
   return text;
@@ -51,7 +51,7 @@ TEST(Table, BandwidthIsInTheUnitAskedFor) {
 }
 
 TEST(Table, ASmallFigureInGigabitsGetsMoreDigits) {
-  Row row = stream();
+  Measurement row = stream();
   row.size_bytes = 8;
   EXPECT_EQ(printed("ib_write_bw --report_gbits", row),
             " 8          10000           0.001024            0.000640            0.010000\n");

@@ -21,7 +21,7 @@ struct Responder {
   Duration generator_stall = 400ms;
   Stop stop;
   Series series{rate};
-  Pulse pulse;
+  Progress progress;
 };
 
 Responder* responder = nullptr;  // NOLINT(*-avoid-non-const-global-variables)
@@ -40,7 +40,7 @@ class ScriptedRequests {
  public:
   static constexpr std::uint64_t closing = 0;
 
-  ScriptedRequests(const Bench& /*bench*/, const Round& /*round*/) {}
+  ScriptedRequests(const LoopContext& /*bench*/, const StreamConfig& /*round*/) {}
   static std::optional<std::uint64_t> open() { return 0; }
   static std::size_t window() { return 128; }
   static bool prepare(std::uint64_t /*number*/) { return true; }
@@ -64,8 +64,9 @@ class ScriptedRequests {
   static void reprobe() {}
   static void lost(std::uint64_t /*number*/, Ticks /*now*/) {}
   static void sampled(std::uint64_t /*number*/, Ticks /*sample*/) {}
-  static void add_to(Tally& /*tally*/) {}
-  static void add_to(Row& /*row*/, const Tally& /*local*/, const Tally& /*remote*/) {}
+  static void add_to(SideCounts& /*tally*/) {}
+  static void add_to(Measurement& /*row*/, const SideCounts& /*local*/,
+                     const SideCounts& /*remote*/) {}
   [[nodiscard]] bool is_quiet() const { return answers_.empty(); }
 
  private:
@@ -81,23 +82,23 @@ class OpenLoop : public testing::Test {
     far_end.stops_for = length;
   }
 
-  Row measure(std::optional<double> load, Duration duration) {
-    const Round round{.role = {.leads = true},
-                      .message = {.operation = Operation::read},
-                      .reliable = !far_end.drops,
-                      .timing = Timing{.duration = duration},
-                      .load = load};
+  Measurement measure(std::optional<double> load, Duration duration) {
+    const StreamConfig round{.role = {.leads = true},
+                             .message = {.operation = Operation::read},
+                             .reliable = !far_end.drops,
+                             .timing = Timing{.duration = duration},
+                             .load = load};
     const NeverIdle idle;
     RequestLoop<ScriptedRequests, ResponderClock, NeverIdle> loop(
-        {.stop = &far_end.stop, .pulse = &far_end.pulse, .series = &far_end.series}, round, {},
-        idle);
+        {.stop = &far_end.stop, .progress = &far_end.progress, .series = &far_end.series}, round,
+        {}, idle);
     loop.lead({});
-    return loop.row(loop.tally(), {}).value();
+    return loop.row(loop.side_counts(), {}).value();
   }
 
-  static double milliseconds(const Row& row, std::uint32_t per_million) {
+  static double milliseconds(const Measurement& row, std::uint32_t per_million) {
     const Latency& latency = row.latency.value();
-    return latency.nanoseconds(latency.gaps.at({per_million})) / 1e6;
+    return latency.nanoseconds(latency.samples.at({per_million})) / 1e6;
   }
 
   Responder far_end;
@@ -105,7 +106,7 @@ class OpenLoop : public testing::Test {
 
 TEST_F(OpenLoop, AStallCountsForEveryRequestThatWasDueInIt) {
   stall(2s, 400ms);
-  const Row row = measure(10'000, 4s);
+  const Measurement row = measure(10'000, 4s);
   EXPECT_EQ(row.messages, 40'000U);
   EXPECT_NEAR(milliseconds(row, 990'000), 360, 2);
   EXPECT_LT(milliseconds(row, 500'000), 0.004);
@@ -116,14 +117,14 @@ TEST_F(OpenLoop, AStallCountsForEveryRequestThatWasDueInIt) {
 
 TEST_F(OpenLoop, AClosedLoopHasTheSameStallInItsMaximumAlone) {
   stall(200ms, 400ms);
-  const Row row = measure(std::nullopt, 1s);
+  const Measurement row = measure(std::nullopt, 1s);
   EXPECT_NEAR(milliseconds(row, 1'000'000), 400, 1);
   EXPECT_LT(milliseconds(row, 999'990), 0.01);
 }
 
 TEST_F(OpenLoop, AStallAcrossTheEndCountsToo) {
   stall(900ms, 400ms);
-  const Row row = measure(10'000, 1s);
+  const Measurement row = measure(10'000, 1s);
   EXPECT_EQ(row.messages, 10'000U);
   EXPECT_NEAR(milliseconds(row, 990'000), 390, 2);
 }
@@ -131,7 +132,7 @@ TEST_F(OpenLoop, AStallAcrossTheEndCountsToo) {
 TEST_F(OpenLoop, RequestsThatNeverLeftAreLostAndLowerTheRate) {
   far_end.stalls_generator = 2500;
   far_end.generator_stall = 3s;
-  const Row row = measure(10'000, 1s);
+  const Measurement row = measure(10'000, 1s);
   EXPECT_NEAR(static_cast<double>(row.load.value().unsent), 7500, 2);
   EXPECT_EQ(row.lost, row.load.value().unsent);
   EXPECT_LT(row.messages_per_second.value(), 2501);
@@ -145,7 +146,7 @@ TEST_F(OpenLoop, APauseOfBothEndsLosesNoRequest) {
 
 TEST_F(OpenLoop, ALostRequestDelaysNoOther) {
   far_end.drops = 500;
-  const Row row = measure(10'000, 500ms);
+  const Measurement row = measure(10'000, 500ms);
   EXPECT_EQ(row.lost, 1U);
   EXPECT_LT(milliseconds(row, 1'000'000), 0.01);
 }
@@ -153,14 +154,14 @@ TEST_F(OpenLoop, ALostRequestDelaysNoOther) {
 TEST_F(OpenLoop, ABacklogOfTheGeneratorsIsItsOwnThoughItFillsTheQueue) {
   far_end.stalls_generator = 1000;
   stall(500ms, 1ms);
-  const Row row = measure(10'000, 1s);
+  const Measurement row = measure(10'000, 1s);
   EXPECT_GT(row.load.value().late, 3900U);
   EXPECT_LT(row.load.value().held, 100U);
 }
 
 TEST_F(OpenLoop, ASlowGeneratorIsToldFromAFullQueue) {
   far_end.posting_takes = 199us;
-  const Row row = measure(10'000, 500ms);
+  const Measurement row = measure(10'000, 500ms);
   EXPECT_NEAR(row.messages_per_second.value(), 5000, 10);
   EXPECT_EQ(row.load.value().held, 0U);
   EXPECT_GT(row.load.value().late, 4900U);

@@ -1,4 +1,4 @@
-#include "parameters/options.h"
+#include "parameters/option_table.h"
 #include "parameters/service_plan.h"
 #include "unit/support.h"
 
@@ -43,10 +43,10 @@ TEST(Service, NoOptionThatCrossesNamesAnythingLocal) {
 
 TEST(Service, TakesNoSecondPortAndJoinsNoGroup) {
   for (const char* line : {"ib_send_bw -O", "ib_send_bw -g"}) {
-    Request own = service_of({}).request;
-    own.test = request_of(line).test;
+    Options own = service_of({}).options;
+    own.test = options_of(line).test;
     EXPECT_THAT(
-        refusal([&] { return make_plan(own, Side::server, {}, make_offer(request_of(line), {})); }),
+        refusal([&] { return make_plan(own, Side::server, {}, make_offer(options_of(line), {})); }),
         HasSubstr("takes neither"))
         << line;
   }

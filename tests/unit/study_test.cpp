@@ -27,7 +27,7 @@ TEST(Confidence, APercentilesIntervalCoversTheTrueOne) {
     Samples samples(0, 0);
     for (int each = 0; each < 2000; ++each)
       samples.record({static_cast<std::uint64_t>(latency(random))});
-    const Distribution gaps = samples.take(LatencyKind::round_trip, {1e9}).value().gaps;
+    const Distribution gaps = samples.take(LatencyKind::round_trip, {1e9}).value().samples;
     for (auto& [per_million, count] : covered) {
       const double truth = -mean * std::log(1 - (per_million / 1e6));
       const Interval interval = interval_of(gaps, {per_million}).value();
@@ -98,17 +98,17 @@ TEST(Series, ShowsFiftyMillisecondsOfSilenceAtTheEndOfAMinute) {
     if (ms < 59'000 || ms >= 59'050) messages += 100;
     series.observe({ms}, messages);
   }
-  const Dip dip = worst_slot(series.slots()).value();
-  EXPECT_NEAR(Series::start_of(dip.slot), 59.02, 0.03);
+  const Dip dip = worst_bin(series.bins()).value();
+  EXPECT_NEAR(Series::start_of(dip.bin), 59.02, 0.03);
   EXPECT_EQ(dip.per_second, 0);
   EXPECT_NEAR(dip.median_per_second, 100'000, 1);
-  EXPECT_GT(Series::start_of(Series::most_slots), 23 * 3600);
+  EXPECT_GT(Series::start_of(Series::most_bins), 23 * 3600);
 }
 
-TEST(Walk, VisitsEveryPlaceOnceInEitherOrder) {
+TEST(AddressWalk, VisitsEveryPlaceOnceInEitherOrder) {
   for (const std::uint32_t places : {1U, 2U, 3U, 64U, 1000U})
     for (const bool at_random : {false, true}) {
-      Walk walk({.step = 64, .span = 64 * places}, at_random);
+      AddressWalk walk({.step = 64, .span = 64 * places}, at_random);
       std::vector<std::uint64_t> offsets(places);
       std::ranges::generate(offsets, [&] { return walk.next(); });
       if (places > 3) {

@@ -17,7 +17,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 
 // From a line such as "ib_write_bw -s 8 host".
-inline Request request_of(const std::string& line) {
+inline Options options_of(const std::string& line) {
   std::istringstream words(line);
   std::string tool;
   words >> tool;
@@ -27,8 +27,8 @@ inline Request request_of(const std::string& line) {
 }
 
 inline Plan plan_of(const std::string& line, const Capabilities& capabilities = {}) {
-  const Request request = request_of(line);
-  return make_plan(request, request.side(), capabilities, std::nullopt);
+  const Options options = options_of(line);
+  return make_plan(options, options.side(), capabilities, std::nullopt);
 }
 
 // The message and the remedy of the Error that it throws.

@@ -4,8 +4,8 @@
 
 #include <random>
 
-#include "control/lobby.h"
-#include "ethernet/ledger.h"
+#include "control/listener.h"
+#include "ethernet/sequence_tracker.h"
 #include "measure/outage.h"
 #include "measure/rate_meter.h"
 #include "unit/support.h"
@@ -60,20 +60,20 @@ TEST(Outage, IsToldFromRandomLoss) {
   EXPECT_TRUE(is_outage(10, 1000, 1400));
 }
 
-TEST(Ledger, FindsAFlowThatStopsAmongRandomLoss) {
+TEST(SequenceTracker, FindsAFlowThatStopsAmongRandomLoss) {
   std::mt19937_64 random(3);  // NOLINT(bugprone-random-generator-seed)
   for (const double loss : {0.0, 0.5, 0.95}) {
     constexpr std::uint32_t flows = 64;
     constexpr std::uint64_t frames = 200'000;
-    Ledger ledger(flows, {1e5});
+    SequenceTracker sequences(flows, {1e5});
     for (std::uint64_t frame = 0; frame < frames; ++frame) {
-      ledger.set_time({frame});
+      sequences.set_time({frame});
       const auto flow = static_cast<std::uint32_t>(frame % flows);
       if (!std::bernoulli_distribution(loss)(random) && (flow != 7 || frame < frames / 2))
-        ledger.enter(flow, frame);
+        sequences.enter(flow, frame);
     }
     for (std::uint32_t flow = 0; flow < flows; ++flow)
-      EXPECT_NEAR(ledger.stopped_at(flow, {.flows = flows}).value_or(0), flow == 7 ? 1 : 0, 0.1);
+      EXPECT_NEAR(sequences.stopped_at(flow, {.flows = flows}).value_or(0), flow == 7 ? 1 : 0, 0.1);
   }
 }
 
@@ -88,23 +88,23 @@ TEST(RateMeter, AStallAcrossEitherEdgeNeverMovesTheWindow) {
       meter.observe(mark);
       meter.may_open(mark, mark.messages);
     }
-    const Window window = meter.window({}).value();
+    const MeasuredSpan window = meter.span({}).value();
     EXPECT_DOUBLE_EQ(window.seconds, 2);
     EXPECT_NEAR(static_cast<double>(window.messages), expected, 1);
   }
 }
 
-TEST(Lobby, TakesOnlyACallerWithThePassword) {
+TEST(PendingClients, TakesOnlyACallerWithThePassword) {
   const std::string greeting = std::string("6.29") + std::string(12, '\0');
   const Stop stop;
-  Lobby lobby(4, "secret");
-  std::vector<Channel> callers;
+  PendingClients pending(4, "secret");
+  std::vector<Channel> clients;
   const auto call = [&](const std::string& bytes) {
     auto [near, far] = Channel::pair();
     near.write(bytes, stop, 1s);
-    callers.push_back(std::move(near));
-    lobby.admit({.channel = std::move(far)});
-    return lobby.take();
+    clients.push_back(std::move(near));
+    pending.admit({.channel = std::move(far)});
+    return pending.take();
   };
   EXPECT_FALSE(call(greeting));
   EXPECT_FALSE(call("secreT" + greeting));

@@ -5,7 +5,7 @@
 
 #include "control/byte_order.h"
 #include "control/messages.h"
-#include "control/perftest_wire.h"
+#include "control/upstream_wire.h"
 #include "unit/support.h"
 
 namespace perftest {
@@ -109,13 +109,13 @@ TEST(PerftestWire, AServerAnswersInTheClientsUnitAndLength) {
 }
 
 TEST(PerftestWire, AReportReadsTheSameInEitherUnit) {
-  const Window window{.messages = 5000, .seconds = 2, .peak_per_second = 3000};
+  const MeasuredSpan span{.messages = 5000, .seconds = 2, .peak_per_second = 3000};
   for (const bool gigabits : {false, true}) {
     const auto report =
-        wire::encode_report({.size_bytes = 65536, .sent = Count{.window = window}}, gigabits);
+        wire::encode_report({.size_bytes = 65536, .sent = Count{.span = span}}, gigabits);
     EXPECT_DOUBLE_EQ(std::bit_cast<double>(from_big_endian<std::uint64_t>(report[3])),
                      gigabits ? 1.31072 : 156.25);
-    const Window read = wire::decode_report(report).sent.value().window.value();
+    const MeasuredSpan read = wire::decode_report(report).sent.value().span.value();
     EXPECT_DOUBLE_EQ(read.per_second(), 2500);
     EXPECT_DOUBLE_EQ(read.peak_per_second, 3000);
   }
@@ -123,7 +123,7 @@ TEST(PerftestWire, AReportReadsTheSameInEitherUnit) {
 
 TEST(PerftestWire, AReportThatIsNoNumberIsRefused) {
   auto report = wire::encode_report(
-      {.size_bytes = 8, .sent = Count{.window = Window{.messages = 5, .seconds = 1}}}, false);
+      {.size_bytes = 8, .sent = Count{.span = MeasuredSpan{.messages = 5, .seconds = 1}}}, false);
   report[4] = big_endian(std::bit_cast<std::uint64_t>(std::nan("")));
   EXPECT_THAT(refusal([&] { return wire::decode_report(report); }), HasSubstr("cannot be right"));
 }
@@ -160,7 +160,7 @@ TEST(Messages, Version1IsRead) {
   const Offer offer = read_as<message::Hello>(R"({"type":"hello","version":1,"tool":"ib_write_bw",
       "options":{"size":"8"},"mtu_bytes":1024,"outstanding_reads":1,"page_bytes":4096,
       "cache_line_bytes":64,"machine":{"host":"a"},"from_a_later_version":[1]})")
-                          .introduction.offer;
+                          .info.offer;
   EXPECT_EQ(offer.shared_options.at("size"), "8");
   EXPECT_EQ(offer.mtu_bytes, 1024U);
 
@@ -170,13 +170,14 @@ TEST(Messages, Version1IsRead) {
                   .each,
               ElementsAre(roce));
 
-  const Tally tally = read_as<message::Results>(R"({"type":"results","size_bytes":8,"partial":false,
+  const SideCounts side_counts =
+      read_as<message::Results>(R"({"type":"results","size_bytes":8,"partial":false,
       "sent":{"total":9,"window":{"messages":8,"opened_at":0,"seconds":2,"peak_per_second":5}},
       "received":{"total":7},"pings_lost":2})")
-                          .tally;
-  EXPECT_EQ(tally.sent.value().window.value().per_second(), 4);
-  EXPECT_EQ(tally.received.value().total, 7U);
-  EXPECT_EQ(tally.pings_lost, 2U);
+          .side_counts;
+  EXPECT_EQ(side_counts.sent.value().span.value().per_second(), 4);
+  EXPECT_EQ(side_counts.received.value().total, 7U);
+  EXPECT_EQ(side_counts.pings_lost, 2U);
 }
 
 TEST(Messages, ArriveWholeHoweverTheBytesAreCut) {
@@ -223,7 +224,7 @@ TEST(Messages, ThePeersWordsCannotSteerATerminal) {
 
 TEST(Messages, DamageGivesAnErrorOrAMessageAndNothingElse) {
   const std::string whole = message::frame(message::Hello{
-      {.offer = make_offer(request_of("ib_write_bw -s 8"), {}), .machine = {{"a", "b"}}}});
+      {.offer = make_offer(options_of("ib_write_bw -s 8"), {}), .machine = {{"a", "b"}}}});
   std::mt19937 random(1);  // NOLINT(*-msc51-cpp,*-random-generator-seed): repeatable on purpose
   int refused = 0;
   for (int trial = 0; trial < 2000; ++trial) {

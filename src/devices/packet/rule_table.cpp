@@ -5,7 +5,7 @@
 #include <bit>
 #include <cstring>
 
-#include "ethernet/dissection.h"
+#include "ethernet/parsed_frame.h"
 
 namespace perftest::packet {
 namespace {
@@ -84,7 +84,7 @@ bool take_specification(RuleTable::Pattern& pattern, const ibv_flow_spec& any) {
 }
 
 Fields fields_of(ConstBytes frame, std::optional<std::uint16_t> vlan) {
-  const Dissection layers = dissect(frame);
+  const ParsedFrame layers = parse_frame(frame);
   Fields fields{.type = htons(layers.type)};
   copy_into(fields.destination_mac, frame.data());
   copy_into(fields.source_mac, &frame[sizeof(Mac)]);

@@ -13,7 +13,7 @@ Engine::~Engine() {
     const std::scoped_lock lock(mutex_);
     closing_ = true;
   }
-  wakeup_.ring();
+  wakeup_.notify();
   thread_.join();
 }
 
@@ -22,7 +22,7 @@ Peer& Engine::peer_at(const ibv_gid& gid) {
   const std::scoped_lock lock(mutex_);
   if (!peers_.contains(token)) {
     peers_.emplace(token, std::make_unique<Peer>(gid));
-    wakeup_.ring();
+    wakeup_.notify();
   }
   return *peers_.at(token);
 }
@@ -31,7 +31,7 @@ void Engine::adopt(SendQueue& queue) {
   stalled_.push_back(&queue);
   any_stalled_ = true;
   stalled_lately_ = true;
-  if (!std::exchange(ticking_, true)) wakeup_.ring();
+  if (!std::exchange(ticking_, true)) wakeup_.notify();
 }
 
 void Engine::forget(SendQueue& queue) { std::erase(stalled_, &queue); }

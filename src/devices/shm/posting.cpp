@@ -88,7 +88,7 @@ int QueuePair::post_send(ibv_send_wr* wr, ibv_send_wr** bad_wr) {
     *bad_wr = wr;
     break;
   }
-  sends_.ring();
+  sends_.commit();
   return problem_;
 }
 
@@ -115,7 +115,7 @@ void QueuePair::offer_qp_ex() {
     QueuePair& self = of(qp);
     self.check_addressed();
     if (self.problem_ == 0)
-      self.sends_.ring();
+      self.sends_.commit();
     else
       self.sends_.abandon();
     return self.problem_;

@@ -46,7 +46,7 @@ SendQueue::SendQueue(Engine& engine, const Directory& directory, const Copiers& 
 
 SendQueue::~SendQueue() { reset(); }
 
-void SendQueue::ring() {
+void SendQueue::commit() {
   if (stalled_.load(std::memory_order_acquire)) [[unlikely]] {
     const std::scoped_lock lock(engine_->mutex());
     rung_ = built_;
@@ -79,10 +79,10 @@ inline bool SendQueue::drain() {
 }
 
 bool SendQueue::may_retry(Attempt attempt, const WorkRequest& wr) {
-  constexpr std::uint8_t for_ever = 7;
+  constexpr std::uint8_t endless = 7;
   const bool not_ready = attempt == IBV_WC_RNR_RETRY_EXC_ERR;
   if (!not_ready && (attempt != IBV_WC_RETRY_EXC_ERR || !wr.peer->alive())) return false;
-  if (not_ready ? retries_.not_ready == for_ever : retries_.ack_timeout == 0) return true;
+  if (not_ready ? retries_.not_ready == endless : retries_.ack_timeout == 0) return true;
 
   const Instant now = steady_now();
   if (std::exchange(waiting_for_, attempt) != attempt) waiting_since_ = now;

@@ -42,7 +42,7 @@ class SendQueue {
   }
   void take_back() { --built_; }
   void abandon() { built_ = rung_; }
-  void ring();
+  void commit();
 
   void retire(std::uint64_t slots) { retired_ = std::max(retired_, slots); }
   void start(std::uint32_t first_psn, Retries retries);

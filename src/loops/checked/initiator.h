@@ -15,7 +15,7 @@ namespace perftest {
 // fetches, within the credits that the target gives through the control connection.
 class Initiator {
  public:
-  Initiator(const Bench& bench, const Round& round);
+  Initiator(const LoopContext& context, const StreamConfig& round);
 
   void begin();
   bool step();
@@ -36,8 +36,8 @@ class Initiator {
   void observe(Ticks now);
   [[nodiscard]] Pattern pattern_of(std::uint32_t lane, std::uint64_t number) const;
 
-  Bench bench_;
-  Round round_;
+  LoopContext context_;
+  StreamConfig round_;
   bool pushes_;
   std::uint32_t depth_;
   RateMeter meter_;

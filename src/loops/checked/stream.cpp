@@ -3,49 +3,52 @@
 #include "loops/checked/initiator.h"
 #include "loops/checked/target.h"
 #include "loops/pump.h"
-#include "measure/bandwidth_row.h"
+#include "measure/bandwidth.h"
 
 namespace perftest {
 namespace {
 
-class CheckedStream final : public Traffic {
+class CheckedStream final : public Loop {
  public:
-  CheckedStream(const Bench& bench, const Round& round)
-      : bench_(bench),
+  CheckedStream(const LoopContext& context, const StreamConfig& round)
+      : context_(context),
         size_(round.message.bytes),
         rules_{round.timing.has_value(), round.reliable, round.bidirectional},
-        initiator_(round.role.sends ? std::make_unique<Initiator>(bench, round) : nullptr),
-        target_(round.role.checks ? std::make_unique<Target>(bench, round) : nullptr) {}
+        initiator_(round.role.sends ? std::make_unique<Initiator>(context, round) : nullptr),
+        target_(round.role.checks ? std::make_unique<Target>(context, round) : nullptr) {}
 
   void lead(Ticks start) override {
     origin_ = start;
-    bench_.pulse->needs_quick_credits = true;
-    while (bench_.clock->now() < start) std::this_thread::yield();
+    context_.progress->needs_quick_credits = true;
+    while (context_.clock->now() < start) std::this_thread::yield();
     if (!initiator_) return;
     initiator_->begin();
-    Pump(bench_, initiator_.get(), target_.get()).run_until([&] { return initiator_->finished(); });
+    Pump(context_, initiator_.get(), target_.get()).run_until([&] {
+      return initiator_->finished();
+    });
   }
 
   void follow() override {
     if (!target_) return;
-    Pump<Initiator, Target>(bench_, nullptr, target_.get()).run_until([&] {
+    Pump<Initiator, Target>(context_, nullptr, target_.get()).run_until([&] {
       return target_->finished();
     });
-    if (!bench_.stop->raised()) target_->check_sums();
+    if (!context_.stop->raised()) target_->check_sums();
   }
 
-  [[nodiscard]] Tally tally() const override {
+  [[nodiscard]] SideCounts side_counts() const override {
     return {.size_bytes = size_,
             .sent = initiator_ ? std::optional(initiator_->count(origin_)) : std::nullopt,
             .received = target_ ? target_->count() : std::nullopt};
   }
 
-  [[nodiscard]] std::optional<Row> row(const Tally& local, const Tally& remote) override {
-    return bandwidth_row(rules_, local, remote);
+  [[nodiscard]] std::optional<Measurement> row(const SideCounts& local,
+                                               const SideCounts& remote) override {
+    return measure_bandwidth(rules_, local, remote);
   }
 
  private:
-  Bench bench_;
+  LoopContext context_;
   std::uint32_t size_;
   BandwidthRules rules_;
   std::unique_ptr<Initiator> initiator_;
@@ -55,8 +58,8 @@ class CheckedStream final : public Traffic {
 
 }  // namespace
 
-std::unique_ptr<Traffic> checked_traffic(const Bench& bench, const Round& round) {
-  return std::make_unique<CheckedStream>(bench, round);
+std::unique_ptr<Loop> checked_traffic(const LoopContext& context, const StreamConfig& round) {
+  return std::make_unique<CheckedStream>(context, round);
 }
 
 }  // namespace perftest

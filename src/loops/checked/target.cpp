@@ -10,21 +10,21 @@
 
 namespace perftest {
 
-Target::Target(const Bench& bench, const Round& round)
-    : bench_(bench),
+Target::Target(const LoopContext& context, const StreamConfig& round)
+    : context_(context),
       round_(round),
-      lanes_(bench.lanes->qps.size(), LaneWindow(round.ring.slots)),
+      lanes_(context.lanes->qps.size(), LaneWindow(round.ring.slots)),
       completions_(round.poll_batch) {
   for (std::uint32_t lane = 0; lane < lanes_.size() && round.message.operation != Operation::send;
        ++lane)
-    write_to(bench.lanes->qps[lane], slot_of(lane, 0), round.ring.stride * round.ring.slots,
+    write_to(context.lanes->qps[lane], slot_of(lane, 0), round.ring.stride * round.ring.slots,
              Blank{});
   if (round.message.operation == Operation::read)
     for (std::uint32_t lane = 0; lane < lanes_.size(); ++lane)
       while (lanes_[lane].next() <
-             std::min<std::uint64_t>(round.ring.slots, round.timing ? endless : round.iterations))
+             std::min<std::uint64_t>(round.ring.slots, round.timing ? no_limit : round.iterations))
         lay_out_next(lane);
-  if (bench.slot_receives != nullptr) bench.slot_receives->prime(round.ring, round.iterations);
+  if (context.slot_receives != nullptr) context.slot_receives->prime(round.ring, round.iterations);
 }
 
 Pattern Target::pattern_of(std::uint32_t lane, std::uint64_t number) const {
@@ -32,22 +32,22 @@ Pattern Target::pattern_of(std::uint32_t lane, std::uint64_t number) const {
 }
 
 std::uint64_t Target::slot_of(std::uint32_t lane, std::uint64_t number) const {
-  return bench_.lanes->qps[lane].recv_buf + round_.ring.offset_of(number);
+  return context_.lanes->qps[lane].recv_buf + round_.ring.offset_of(number);
 }
 
 std::byte* Target::message_at(std::uint32_t lane, std::uint64_t address) const {
-  return read_from(bench_.lanes->qps[lane], address, round_.message.bytes);
+  return read_from(context_.lanes->qps[lane], address, round_.message.bytes);
 }
 
 void Target::lay_out_next(std::uint32_t lane) {
   const std::uint64_t number = lanes_[lane].next();
-  write_to(bench_.lanes->qps[lane], slot_of(lane, number), round_.message.bytes,
+  write_to(context_.lanes->qps[lane], slot_of(lane, number), round_.message.bytes,
            pattern_of(lane, number));
   lanes_[lane].finish(number);
 }
 
 std::optional<std::uint64_t> Target::end() const {
-  const auto sent = bench_.pulse->peer_sent();
+  const auto sent = context_.progress->peer_sent();
   return sent ? std::optional(*sent / lanes_.size()) : std::nullopt;
 }
 
@@ -58,27 +58,27 @@ bool Target::finished() const {
 
 bool Target::step() {
   const Operation operation = round_.message.operation;
-  bool is_busy = bench_.slot_receives != nullptr && take_arrivals();
+  bool is_busy = context_.slot_receives != nullptr && take_arrivals();
   for (std::uint32_t lane = 0;
-       lane < lanes_.size() && bench_.slot_receives == nullptr && !is_atomic(operation); ++lane)
+       lane < lanes_.size() && context_.slot_receives == nullptr && !is_atomic(operation); ++lane)
     is_busy = (operation == Operation::read ? lay_out(lane) : check_writes(lane)) || is_busy;
   if (is_busy || done_on_all_ == 0) publish();
   // All that it knows of a fetching peer's progress.
-  bench_.pulse->show_received(operation >= Operation::read
-                                  ? bench_.pulse->peer_credits().checked * lanes_.size()
-                                  : delivered_);
+  context_.progress->show_received(operation >= Operation::read
+                                       ? context_.progress->peer_credits().checked * lanes_.size()
+                                       : delivered_);
   return is_busy;
 }
 
 void Target::publish() {
   done_on_all_ = std::ranges::min_element(lanes_, {}, &LaneWindow::next)->next();
-  if (round_.message.operation == Operation::read) bench_.pulse->show_produced(done_on_all_);
-  if (round_.message.operation <= Operation::write) bench_.pulse->show_checked(done_on_all_);
+  if (round_.message.operation == Operation::read) context_.progress->show_produced(done_on_all_);
+  if (round_.message.operation <= Operation::write) context_.progress->show_checked(done_on_all_);
 }
 
 bool Target::lay_out(std::uint32_t lane) {
   const std::uint64_t number = lanes_[lane].next();
-  if (number >= bench_.pulse->peer_credits().checked + round_.ring.slots ||
+  if (number >= context_.progress->peer_credits().checked + round_.ring.slots ||
       (!round_.timing && number >= round_.iterations))
     return false;
   lay_out_next(lane);
@@ -89,7 +89,7 @@ bool Target::lay_out(std::uint32_t lane) {
 // is overdue.
 bool Target::check_writes(std::uint32_t lane) {
   const std::uint64_t number = lanes_[lane].next();
-  if (number >= bench_.pulse->peer_credits().produced) return false;
+  if (number >= context_.progress->peer_credits().produced) return false;
   const Pattern pattern = pattern_of(lane, number);
   const std::byte* const slot = message_at(lane, slot_of(lane, number));
   const std::uint32_t bytes = round_.message.bytes;
@@ -103,23 +103,23 @@ bool Target::check_writes(std::uint32_t lane) {
   } else {
     ++delivered_;
   }
-  if (!round_.reliable) write_to(bench_.lanes->qps[lane], slot_of(lane, number), bytes, Blank{});
+  if (!round_.reliable) write_to(context_.lanes->qps[lane], slot_of(lane, number), bytes, Blank{});
   lanes_[lane].finish(number);
   return true;
 }
 
 bool Target::take_arrivals() {
-  const std::span<const ibv_wc> arrivals = poll(bench_.lanes->recv_cq, completions_);
+  const std::span<const ibv_wc> arrivals = poll(context_.lanes->recv_cq, completions_);
   for (const ibv_wc& arrival : arrivals) {
     check_status(arrival);
     take(arrival);
-    bench_.slot_receives->replace(arrival);
+    context_.slot_receives->replace(arrival);
   }
   return !arrivals.empty();
 }
 
 void Target::take(const ibv_wc& arrival) {
-  SlotReceives& receives = *bench_.slot_receives;
+  SlotReceives& receives = *context_.slot_receives;
   std::uint32_t lane = SlotReceives::lane_of(arrival);
   std::uint64_t number = lanes_[lane].next();
   if (round_.message.immediate) {
@@ -154,15 +154,15 @@ void Target::idle(Ticks now) {
     // Time for a ring's worth to cross, even at 100 MiB/s.
     const auto crossing =
         milliseconds(round_.ring.stride * round_.ring.slots * lanes_.size() / 100'000);
-    if (now < announced_at_ +
-                  bench_.clock->rate().ticks(milliseconds(round_.reliable ? 1000 : 100) + crossing))
+    if (now < announced_at_ + context_.clock->rate().ticks(
+                                  milliseconds(round_.reliable ? 1000 : 100) + crossing))
       return;
     overdue_ = announced_;
   }
-  announced_ = bench_.pulse->peer_credits().produced;
+  announced_ = context_.progress->peer_credits().produced;
   announced_at_ = now;
 
-  for (std::uint32_t lane = 0; lane < lanes_.size() && bench_.slot_receives != nullptr; ++lane) {
+  for (std::uint32_t lane = 0; lane < lanes_.size() && context_.slot_receives != nullptr; ++lane) {
     for (LaneWindow& window = lanes_[lane]; window.next() < overdue_; has_lost_ = true) {
       if (round_.reliable)
         fail_check({round_.first_qp + lane, window.next()}, "the times that it came", 1, 0);

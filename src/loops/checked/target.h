@@ -14,7 +14,7 @@ namespace perftest {
 // be read, and at the end checks the sum of atomics.
 class Target {
  public:
-  Target(const Bench& bench, const Round& round);
+  Target(const LoopContext& context, const StreamConfig& round);
 
   bool step();
   void idle(Ticks now);
@@ -36,8 +36,8 @@ class Target {
   void lay_out_next(std::uint32_t lane);
   void publish();
 
-  Bench bench_;
-  Round round_;
+  LoopContext context_;
+  StreamConfig round_;
   std::vector<LaneWindow> lanes_;
   std::vector<ibv_wc> completions_;
   std::uint64_t done_on_all_ = 0;

@@ -8,49 +8,49 @@ namespace {
 
 class Search {
  public:
-  Search(const Bench& bench, const Round& round)
-      : bench_(bench), round_(&round), rotation_(bench.wire->raw.rotation) {
-    contact_.patience = bench.clock->rate().ticks(least_patience);
+  Search(const LoopContext& context, const StreamConfig& round)
+      : context_(context), round_(&round), flow_schedule_(context.wire->raw.flow_schedule) {
+    contact_.patience = context.clock->rate().ticks(least_loss_timeout);
   }
 
   std::optional<Contact> run() {
     const Ticks deadline =
-        bench_.clock->now() + bench_.clock->rate().ticks(bench_.wire->patience());
+        context_.clock->now() + context_.clock->rate().ticks(context_.wire->patience());
     while (!attempt(deadline)) {
-      if (bench_.stop->raised()) return std::nullopt;
-      if (bench_.clock->now() >= deadline) throw bench_.wire->silence(false);
+      if (context_.stop->raised()) return std::nullopt;
+      if (context_.clock->now() >= deadline) throw context_.wire->silence(false);
     }
-    contact_.answered_at = bench_.clock->now();
+    contact_.answered_at = context_.clock->now();
     contact_.gives_sample = contact_.first == 0;
     if (!contact_.is_tagged && contact_.first > 0) count_other_answers();
-    contact_.first_lost = contact_.first - (tries_lost() * rotation_.burst);
+    contact_.first_lost = contact_.first - (tries_lost() * flow_schedule_.burst);
     return contact_;
   }
 
  private:
   bool attempt(Ticks deadline) {
-    Outbox& outbox = *bench_.wire->outbox;
+    Outbox& outbox = *context_.wire->outbox;
     contact_.first = contact_.next;
-    contact_.next += rotation_.burst;
+    contact_.next += flow_schedule_.burst;
     for (std::uint64_t frame = contact_.first; frame < contact_.next; ++frame) {
-      if (!await_room(bench_)) return false;
+      if (!await_room(context_)) return false;
       Tag tag{.sequence = frame,
-              .flows = static_cast<std::uint16_t>(rotation_.flows),
-              .burst = static_cast<std::uint16_t>(rotation_.burst),
+              .flows = static_cast<std::uint16_t>(flow_schedule_.flows),
+              .burst = static_cast<std::uint16_t>(flow_schedule_.burst),
               .opening = true,
               .warm_up = round_->added_warm_up > 0,
               .wants_reply = frame + 1 == contact_.next};
-      if (tag.wants_reply && !tag.warm_up && round_->iterations == rotation_.burst)
+      if (tag.wants_reply && !tag.warm_up && round_->iterations == flow_schedule_.burst)
         tag.frames_left = 0;
-      outbox.add(0, rotation_.flow_of(frame), tag);
+      outbox.add(0, flow_schedule_.flow_of(frame), tag);
     }
-    contact_.sent_at = bench_.clock->now();
+    contact_.sent_at = context_.clock->now();
     outbox.flush();
     tries_.push_back(contact_.sent_at);
-    // A late answer doubles the patience while this waits.
+    // A late answer doubles the timeout while this waits.
     for (Ticks waited; waited < contact_.patience;) {
       waited = contact_.patience;
-      if (spin_until(bench_, contact_.sent_at, std::min(deadline, contact_.sent_at + waited),
+      if (spin_until(context_, contact_.sent_at, std::min(deadline, contact_.sent_at + waited),
                      [&] { return answered(); }))
         return true;
     }
@@ -58,17 +58,17 @@ class Search {
   }
 
   bool answered() {
-    Inbox& inbox = *bench_.wire->inbox;
-    bench_.wire->outbox->collect();
+    Inbox& inbox = *context_.wire->inbox;
+    context_.wire->outbox->collect();
     ibv_wc completion{};
     for (std::uint32_t polls = inbox.batch();
          polls != 0 && poll_one(inbox.completions(), completion); --polls) {
-      const Inspection seen = inbox.open(completion).seen;
+      const ClassifiedFrame seen = inbox.open(completion).seen;
       inbox.replace(completion);
-      if (seen.fit != Fit::ours) continue;
+      if (seen.frame_class != FrameClass::ours) continue;
       contact_.is_tagged = seen.tag.has_value();
       if (seen.tag)
-        listened_for_ = bench_.clock->rate().ticks(std::chrono::duration_cast<Duration>(
+        listened_for_ = context_.clock->rate().ticks(std::chrono::duration_cast<Duration>(
             std::chrono::duration<double>(seen.tag->listening_seconds())));
       if (!seen.tag || seen.tag->sequence + 1 == contact_.next) return true;
       has_late_answer_ = true;
@@ -94,16 +94,16 @@ class Search {
     const Ticks between_tries = contact_.patience;
     const Ticks quiet = between_tries + Ticks{between_tries.count / 2};
     for (Ticks now = contact_.answered_at;
-         contact_.first > 0 && spin_until(bench_, now, now + quiet, [&] { return answered(); });
-         now = bench_.clock->now()) {
-      contact_.first -= rotation_.burst;
+         contact_.first > 0 && spin_until(context_, now, now + quiet, [&] { return answered(); });
+         now = context_.clock->now()) {
+      contact_.first -= flow_schedule_.burst;
       contact_.patience = contact_.patience + between_tries + between_tries;
     }
   }
 
-  Bench bench_;
-  const Round* round_;
-  Rotation rotation_;
+  LoopContext context_;
+  const StreamConfig* round_;
+  FlowSchedule flow_schedule_;
   Contact contact_;
   std::vector<Ticks> tries_;
   Ticks listened_for_;
@@ -112,8 +112,8 @@ class Search {
 
 }  // namespace
 
-std::optional<Contact> make_contact(const Bench& bench, const Round& round) {
-  return Search(bench, round).run();
+std::optional<Contact> make_contact(const LoopContext& context, const StreamConfig& round) {
+  return Search(context, round).run();
 }
 
 }  // namespace perftest

@@ -17,7 +17,7 @@ namespace perftest {
 // bursts, it also answers.
 class FrameReceiver {
  public:
-  FrameReceiver(const Bench& bench, const Round& round);
+  FrameReceiver(const LoopContext& context, const StreamConfig& round);
 
   // Otherwise it waits for its first frame without a deadline.
   void expect_from(Ticks start);
@@ -26,13 +26,13 @@ class FrameReceiver {
   void next_period();
   [[nodiscard]] bool finished() const { return finished_; }
 
-  [[nodiscard]] const Reception& reception() const { return reception_; }
+  [[nodiscard]] const RxState& rx_state() const { return rx_state_; }
   // The peer's stream ended well before this side's timed window would have.
   [[nodiscard]] bool was_cut_short() const;
   [[nodiscard]] Count count(Ticks origin) const;
   // Those that the peer sent before this side listened, which are no part of its run.
   [[nodiscard]] std::uint64_t frames_before_joining() const {
-    return has_joined_late_ ? reception_.first() : 0;
+    return has_joined_late_ ? rx_state_.first() : 0;
   }
   // In an endless run: when the frames stopped, if the peer has announced no end.
   [[nodiscard]] std::optional<double> stopped_at() const;
@@ -48,7 +48,7 @@ class FrameReceiver {
   // A poll has emptied the queue since `time`.
   void note_quiet(Ticks time);
   void count_arrivals(Ticks now, bool emptied);
-  void answer(const Arrival& arrival, Reception::Entry entry);
+  void answer(const Arrival& arrival, RxState::Entry entry);
   void settle_start();
   // How long the peer took to send the frames before the first that came.
   [[nodiscard]] double seconds_before_first() const;
@@ -56,11 +56,11 @@ class FrameReceiver {
   void end_by_own_clock();
   void judge_silence(Ticks now);
 
-  Bench bench_;
-  Round round_;
+  LoopContext context_;
+  StreamConfig round_;
   Wire* wire_;
   Answer answer_ = Answer::none;
-  Reception reception_;
+  RxState rx_state_;
   ArrivalMeter meter_;
   ArrivalMeter whole_run_;  // for a timed run that is cut short
   // For a counted run with -b: the latest time known to be before every counted frame.

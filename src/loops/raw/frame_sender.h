@@ -13,7 +13,7 @@ namespace perftest {
 // The sending half of a stream of frames, for a `Pump`.
 class FrameSender {
  public:
-  FrameSender(const Bench& bench, const Round& round);
+  FrameSender(const LoopContext& context, const StreamConfig& round);
 
   void begin();
   bool step();
@@ -34,15 +34,15 @@ class FrameSender {
   bool conclude();
   [[nodiscard]] std::uint64_t due_at(Ticks now);
 
-  Bench bench_;
-  Round round_;
+  LoopContext context_;
+  StreamConfig round_;
   Outbox* outbox_;
   RateMeter meter_;
   std::optional<Pacer> pacer_;
   std::optional<DeliveryWatch> delivery_;
   StreamKind kind_;
   std::optional<Ticks> closing_since_;  // Set while the closing frames are spread out.
-  Rotation rotation_;
+  FlowSchedule flow_schedule_;
   bool warms_up_;
   std::uint64_t next_ = 0;
   std::uint64_t end_;

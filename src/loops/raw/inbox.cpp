@@ -42,11 +42,12 @@ Arrival Inbox::open(const ibv_wc& completion) {
                          std::min(length, plan_->room_bytes));
   const Arrival arrival{.frame = frame,
                         .size = length + fcs_bytes,
-                        .seen = inspect(frame, length + fcs_bytes, plan_->expected)};
-  if (const Fit fit = arrival.seen.fit; fit != Fit::ours) [[unlikely]] {
-    strays_.foreign += fit == Fit::foreign ? 1 : 0;
-    strays_.too_short += fit == Fit::too_short ? 1 : 0;
-    strays_.oversized += fit == Fit::oversized ? 1 : 0;
+                        .seen = classify(frame, length + fcs_bytes, plan_->expected)};
+  if (const FrameClass frame_class = arrival.seen.frame_class; frame_class != FrameClass::ours)
+      [[unlikely]] {
+    strays_.foreign += frame_class == FrameClass::foreign ? 1 : 0;
+    strays_.too_short += frame_class == FrameClass::too_short ? 1 : 0;
+    strays_.oversized += frame_class == FrameClass::oversized ? 1 : 0;
   }
   return arrival;
 }

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "ethernet/inspector.h"
+#include "ethernet/rx_filter.h"
 #include "loops/faults.h"
 #include "measure/flows.h"
 #include "resources/qp_set.h"
@@ -14,7 +14,7 @@ namespace perftest {
 struct Arrival {
   ConstBytes frame;    // until its receive is replaced
   std::uint32_t size;  // with the FCS
-  Inspection seen;
+  ClassifiedFrame seen;
 };
 
 // Keeps a place posted for each frame that may come, and sorts out the strays.

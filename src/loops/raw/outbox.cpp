@@ -15,13 +15,13 @@ Error nothing_leaves(Duration waited) {
 
 Outbox::Outbox(const QpSet& lanes, const Plan& plan, TickRate rate)
     : lanes_(&lanes),
-      framer_(plan.raw->headers, plan.raw->size_bytes, plan.raw->rotation.flows),
+      framer_(plan.raw->headers, plan.raw->size_bytes, plan.raw->flow_schedule.flows),
       learns_peer_(plan.raw->learns_peer_mac),
       depth_(plan.queues.send_depth),
       moderation_(plan.queues.cq_moderation.front()),
       stride_(plan.memory.send_buf_bytes / depth_),
-      patience_(plan.control.patience.front()),
-      patience_ticks_(rate.ticks(patience_)),
+      patience_(plan.control.progress_timeouts.front()),
+      timeout_ticks_(rate.ticks(patience_)),
       completions_(plan.queues.completions_per_poll) {
   const std::uint32_t list = plan.queues.post_list;
   for (const QpContext& lane : lanes.qps) {
@@ -51,7 +51,7 @@ bool Outbox::make_room(std::uint32_t lane) {
 }
 
 void Outbox::add(std::uint32_t lane, std::uint32_t flow, const std::optional<Tag>& tag) {
-  framer_.stamp(enlist(lane, framer_.bytes()), flow, tag);
+  framer_.write_headers(enlist(lane, framer_.bytes()), flow, tag);
 }
 
 Bytes Outbox::add_copy(std::uint32_t lane, ConstBytes frame) {
@@ -124,7 +124,7 @@ void Outbox::check_progress(Ticks now) {
   if (is_empty()) return;
   if (!waiting_since_ || waiting_since_->second != completed_)
     waiting_since_.emplace(now, completed_);
-  if (now > waiting_since_->first + patience_ticks_) throw nothing_leaves(patience_);
+  if (now > waiting_since_->first + timeout_ticks_) throw nothing_leaves(patience_);
 }
 
 }  // namespace perftest

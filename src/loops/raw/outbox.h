@@ -64,7 +64,7 @@ class Outbox {
   std::uint32_t moderation_;
   std::uint64_t stride_;
   Duration patience_;
-  Ticks patience_ticks_;
+  Ticks timeout_ticks_;
   std::vector<Queue> queues_;
   std::vector<Queue*> unflushed_;
   std::uint64_t added_ = 0;

@@ -10,12 +10,12 @@ namespace {
 
 // The latency loop takes the samples, and the exchange knows the frames.
 template <class Exchange>
-class FramePingPong final : public Traffic {
+class FramePingPong final : public Loop {
  public:
-  FramePingPong(const Bench& bench, const Round& round)
-      : stop_(bench.stop),
+  FramePingPong(const LoopContext& context, const StreamConfig& round)
+      : stop_(context.stop),
         is_timed_(round.timing.has_value()),
-        loop_(bench, round, *bench.clock, *bench.idle) {}
+        loop_(context, round, *context.clock, *context.idle) {}
 
   void lead(Ticks start) override {
     loop_.lead(start);
@@ -27,13 +27,14 @@ class FramePingPong final : public Traffic {
     if (!stop_->raised()) loop_.exchange().finish();
   }
 
-  [[nodiscard]] Tally tally() const override {
-    Tally tally = loop_.tally();
-    loop_.exchange().add_to(tally);
-    return tally;
+  [[nodiscard]] SideCounts side_counts() const override {
+    SideCounts side_counts = loop_.side_counts();
+    loop_.exchange().add_to(side_counts);
+    return side_counts;
   }
 
-  [[nodiscard]] std::optional<Row> row(const Tally& local, const Tally& remote) override {
+  [[nodiscard]] std::optional<Measurement> row(const SideCounts& local,
+                                               const SideCounts& remote) override {
     auto row = loop_.row(local, remote);
     if (!row) return row;
     if (!is_timed_) row->messages = local.sent->total;
@@ -50,9 +51,9 @@ class FramePingPong final : public Traffic {
 
 }  // namespace
 
-std::unique_ptr<Traffic> frame_ping_pong(const Bench& bench, const Round& round) {
-  if (round.role.leads) return std::make_unique<FramePingPong<Pinger>>(bench, round);
-  return std::make_unique<FramePingPong<Responder>>(bench, round);
+std::unique_ptr<Loop> frame_ping_pong(const LoopContext& context, const StreamConfig& round) {
+  if (round.role.leads) return std::make_unique<FramePingPong<Pinger>>(context, round);
+  return std::make_unique<FramePingPong<Responder>>(context, round);
 }
 
 }  // namespace perftest

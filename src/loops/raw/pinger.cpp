@@ -5,16 +5,16 @@
 
 namespace perftest {
 
-Pinger::Pinger(const Bench& bench, const Round& round)
-    : bench_(bench),
+Pinger::Pinger(const LoopContext& context, const StreamConfig& round)
+    : context_(context),
       round_(round),
-      inbox_(&*bench.wire->inbox),
-      outbox_(&*bench.wire->outbox),
-      rotation_(bench.wire->raw.rotation),
-      book_(bench.wire->raw, bench.clock->rate()),
+      inbox_(&*context.wire->inbox),
+      outbox_(&*context.wire->outbox),
+      flow_schedule_(context.wire->raw.flow_schedule),
+      book_(context.wire->raw, context.clock->rate()),
       warm_up_left_(round.added_warm_up),
-      left_(round.timing ? endless : round.iterations),
-      awaited_{.flows = static_cast<std::uint16_t>(rotation_.flows),
+      left_(round.timing ? no_limit : round.iterations),
+      awaited_{.flows = static_cast<std::uint16_t>(flow_schedule_.flows),
                .warm_up = warm_up_left_ > 0,
                .wants_reply = true} {}
 
@@ -35,7 +35,7 @@ void Pinger::reprobe() {
   keep_books();
   const SlowSuspects suspects = book_.slow_suspects();
   if (contact_->is_tagged)
-    book_.name_slow(confirm_slow_flows(bench_, suspects));
+    book_.name_slow(confirm_slow_flows(context_, suspects));
   else
     book_.name_slow(book_.steadily_slow(suspects));
 }
@@ -44,9 +44,9 @@ void Pinger::conclude() {
   if (!contact_) return;
   keep_books();
   // Those that were not waited for may yet be answered, if only too late.
-  const Ticks now = bench_.clock->now();
+  const Ticks now = context_.clock->now();
   if (book_.has_skipped())
-    spin_until(bench_, now, now + Ticks{3 * contact_->patience.count}, [&] {
+    spin_until(context_, now, now + Ticks{3 * contact_->patience.count}, [&] {
       if (!poll_one(inbox_->completions(), arrival_)) return false;
       static_cast<void>(is_answer(inbox_->open(arrival_).seen));
       inbox_->replace(arrival_);
@@ -70,8 +70,8 @@ void Pinger::send_next(bool has_paused) {
 
 // The books are kept while the ping is in flight.
 void Pinger::post(const Tag& tag) {
-  if (!await_room(bench_)) return;
-  outbox_->add(0, rotation_.flow_of(tag.sequence), tag);
+  if (!await_room(context_)) return;
+  outbox_->add(0, flow_schedule_.flow_of(tag.sequence), tag);
   outbox_->flush();
   keep_books();
   awaited_ = tag;
@@ -86,7 +86,7 @@ void Pinger::keep_books() {
 }
 
 bool Pinger::sent() const {
-  await_departure(bench_);
+  await_departure(context_);
   return true;
 }
 
@@ -108,8 +108,8 @@ bool Pinger::answered() {
 
     // With no tag, this may be the lost ping's answer. The next ping waits for the other to pass.
     keep_books();
-    const Ticks now = bench_.clock->now();
-    if (spin_until(bench_, now, now + Ticks{contact_->patience.count / 4},
+    const Ticks now = context_.clock->now();
+    if (spin_until(context_, now, now + Ticks{contact_->patience.count / 4},
                    [&] { return poll_one(inbox_->completions(), arrival_); }))
       inbox_->replace(arrival_);
     return true;
@@ -117,8 +117,8 @@ bool Pinger::answered() {
   return false;
 }
 
-bool Pinger::is_answer(const Inspection& seen) {
-  if (seen.fit != Fit::ours) return false;
+bool Pinger::is_answer(const ClassifiedFrame& seen) {
+  if (seen.frame_class != FrameClass::ours) return false;
   if (!seen.tag) {
     if (contact_->is_tagged) ++inbox_->strays().foreign;
     return !contact_->is_tagged;
@@ -137,7 +137,7 @@ Wait Pinger::await(Ticks& sent_at, Ticks slowest) {
   if (!contact_) return open(sent_at);
   if (!is_awaiting_ && wants_reprobe()) {
     reprobe();
-    sent_at = bench_.clock->now();
+    sent_at = context_.clock->now();
     send_next(true);
   }
   if (!is_awaiting_) return Wait::over;
@@ -149,20 +149,20 @@ Wait Pinger::await(Ticks& sent_at, Ticks slowest) {
     after_loss_ = true;
     return Wait::lost;
   }
-  const TickRate rate = bench_.clock->rate();
+  const TickRate rate = context_.clock->rate();
   const Ticks lost_at = sent_at + std::max(contact_->patience, Ticks{10 * slowest.count});
-  const Ticks given_up_at = std::max(silent_since_ + rate.ticks(bench_.wire->patience()),
-                                     sent_at + rate.ticks(least_patience));
-  if (spin_until(bench_, sent_at, std::min(lost_at, given_up_at), [&] { return answered(); }))
+  const Ticks given_up_at = std::max(silent_since_ + rate.ticks(context_.wire->patience()),
+                                     sent_at + rate.ticks(least_loss_timeout));
+  if (spin_until(context_, sent_at, std::min(lost_at, given_up_at), [&] { return answered(); }))
     return Wait::answered;
-  if (bench_.stop->raised()) return Wait::over;
+  if (context_.stop->raised()) return Wait::over;
 
   // perftest's responder leaves a timed run by its own clock, which started first.
   if (round_.timing && !contact_->is_tagged && !after_loss_ &&
       lost_at >= contact_->answered_at + rate.ticks(round_.timing->duration))
     return Wait::over;
   const Wait outcome = lose();
-  if (given_up_at <= lost_at) throw bench_.wire->silence(true);
+  if (given_up_at <= lost_at) throw context_.wire->silence(true);
   return outcome;
 }
 
@@ -177,7 +177,7 @@ Wait Pinger::lose() {
 }
 
 Wait Pinger::open(Ticks& sent_at) {
-  contact_ = make_contact(bench_, round_);
+  contact_ = make_contact(context_, round_);
   if (!contact_) return Wait::over;
   book_.open(*contact_);
   sent_at = contact_->sent_at;
@@ -197,32 +197,32 @@ void Pinger::finish() {
   if (!round_.timing || round_.role.peer != PeerKind::unknown || !contact_ || !contact_->is_tagged)
     return;
   constexpr std::uint64_t most_tries = 4;
-  for (std::uint64_t tries = 0; tries < most_tries && await_room(bench_) && !bench_.stop->raised();
-       ++tries) {
+  for (std::uint64_t tries = 0;
+       tries < most_tries && await_room(context_) && !context_.stop->raised(); ++tries) {
     const Tag farewell{.sequence = next_,
                        .flows = awaited_.flows,
                        .warm_up = true,
                        .wants_reply = true,
                        .frames_left = 0};
-    outbox_->add(0, rotation_.flow_of(answered_ + tries), farewell);
+    outbox_->add(0, flow_schedule_.flow_of(answered_ + tries), farewell);
     outbox_->flush();
-    const Ticks now = bench_.clock->now();
+    const Ticks now = context_.clock->now();
     const auto echoed = [&] {
       if (!poll_one(inbox_->completions(), arrival_)) return false;
       const bool is_echo = inbox_->open(arrival_).seen.tag == farewell;
       inbox_->replace(arrival_);
       return is_echo;
     };
-    if (spin_until(bench_, now, now + contact_->patience, echoed)) break;
+    if (spin_until(context_, now, now + contact_->patience, echoed)) break;
   }
-  await_departure(bench_);
+  await_departure(context_);
 }
 
-void Pinger::add_to(Tally& tally) const {
-  tally.sent = Count{.total = end() - first_};
-  tally.pings_lost = book_.lost();
-  tally.stopped_at = book_.stopped_at(0);
-  tally.strays = bench_.wire->strays();
+void Pinger::add_to(SideCounts& side_counts) const {
+  side_counts.sent = Count{.total = end() - first_};
+  side_counts.pings_lost = book_.lost();
+  side_counts.stopped_at = book_.stopped_at(0);
+  side_counts.strays = context_.wire->strays();
 }
 
 }  // namespace perftest

@@ -13,7 +13,7 @@ class Pinger {
  public:
   static constexpr bool can_lose = true;
 
-  Pinger(const Bench& bench, const Round& round);
+  Pinger(const LoopContext& context, const StreamConfig& round);
 
   void send();
   [[nodiscard]] bool answered();
@@ -26,15 +26,15 @@ class Pinger {
   void conclude();
   // After the peer has been told that the loop has ended.
   void finish();
-  void add_to(Tally& tally) const;
-  [[nodiscard]] std::vector<FlowResult> flows(const Row& row) const {
+  void add_to(SideCounts& side_counts) const;
+  [[nodiscard]] std::vector<FlowResult> flows(const Measurement& row) const {
     return book_.flows(first_, end(), row.latency);
   }
 
  private:
   [[nodiscard]] std::uint64_t end() const { return awaited_.warm_up ? first_ : next_; }
   [[nodiscard]] Wait open(Ticks& sent_at);
-  [[nodiscard]] bool is_answer(const Inspection& seen);
+  [[nodiscard]] bool is_answer(const ClassifiedFrame& seen);
   [[nodiscard]] Wait lose();
   void send_next(bool has_paused);
   [[nodiscard]] bool wants_reprobe() const;
@@ -42,12 +42,12 @@ class Pinger {
   void post(const Tag& tag);
   void keep_books();
 
-  Bench bench_;
-  Round round_;
+  LoopContext context_;
+  StreamConfig round_;
   Inbox* inbox_;
   Outbox* outbox_;
-  Rotation rotation_;
-  RequestBook book_;
+  FlowSchedule flow_schedule_;
+  FlowStats book_;
   std::optional<Contact> contact_;
 
   std::uint64_t first_ = 0;

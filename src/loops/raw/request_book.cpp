@@ -7,44 +7,44 @@
 
 namespace perftest {
 
-RequestBook::RequestBook(const RawPlan& plan, TickRate rate)
-    : rotation_(plan.rotation),
+FlowStats::FlowStats(const RawPlan& plan, TickRate rate)
+    : flow_schedule_(plan.flow_schedule),
       has_ports_(plan.headers.has_ports()),
 
-      outcomes_(rotation_.flows),
-      ledger_(rotation_.flows, rate) {
-  if (rotation_.flows > 1) gaps_.emplace(rotation_.flows);
+      outcomes_(flow_schedule_.flows),
+      sequences_(flow_schedule_.flows, rate) {
+  if (flow_schedule_.flows > 1) gaps_.emplace(flow_schedule_.flows);
 }
 
-void RequestBook::open(const Contact& contact) {
+void FlowStats::open(const Contact& contact) {
   contact_ = contact;
-  ledger_.set_time(contact.answered_at);
-  for (std::uint64_t frame = contact.first; frame < contact.next; frame += rotation_.burst)
+  sequences_.set_time(contact.answered_at);
+  for (std::uint64_t frame = contact.first; frame < contact.next; frame += flow_schedule_.burst)
     answered(frame);
 }
 
-void RequestBook::lose(std::uint64_t sequence) {
+void FlowStats::lose(std::uint64_t sequence) {
   Outcomes& outcomes = outcomes_of(sequence);
   ++outcomes.lost;
   ++outcomes.lost_in_a_row;
   if (sequence > last_answered_) ++lost_in_a_row_;
 }
 
-bool RequestBook::is_worth_waiting_for(std::uint64_t sequence) const {
-  const Outcomes& outcomes = outcomes_[rotation_.flow_of(sequence)];
+bool FlowStats::is_worth_waiting_for(std::uint64_t sequence) const {
+  const Outcomes& outcomes = outcomes_[flow_schedule_.flow_of(sequence)];
   return outcomes.lost_in_a_row < (outcomes.answered == 0 ? 1U : 2U) ||
-         lost_in_a_row_ + 1 >= rotation_.flows;
+         lost_in_a_row_ + 1 >= flow_schedule_.flows;
 }
 
-void RequestBook::skip(std::uint64_t sequence) {
+void FlowStats::skip(std::uint64_t sequence) {
   lose(sequence);
   ++skipped_;
   Outcomes& outcomes = outcomes_of(sequence);
-  if (outcomes.skipped_from == endless) outcomes.skipped_from = sequence;
+  if (outcomes.skipped_from == no_limit) outcomes.skipped_from = sequence;
 }
 
 // A flow that has answered too late for a request that was waited for is as late for the others.
-bool RequestBook::take_back_loss(std::uint64_t sequence) {
+bool FlowStats::take_back_loss(std::uint64_t sequence) {
   Outcomes& outcomes = outcomes_of(sequence);
   if (sequence < outcomes.skipped_from || outcomes.late > 0 || outcomes.lost == 0) return false;
   --outcomes.lost;
@@ -53,9 +53,9 @@ bool RequestBook::take_back_loss(std::uint64_t sequence) {
   return true;
 }
 
-SlowSuspects RequestBook::slow_suspects() const {
+SlowSuspects FlowStats::slow_suspects() const {
   std::vector<FlowMedian> medians;
-  for (std::uint32_t flow = 0; gaps_ && flow < rotation_.flows; ++flow)
+  for (std::uint32_t flow = 0; gaps_ && flow < flow_schedule_.flows; ++flow)
     if (const auto gaps = gaps_->distribution(flow);
         gaps && gaps->count() >= fewest_samples_for_speed)
       medians.push_back({flow, gaps->median()});
@@ -68,7 +68,7 @@ SlowSuspects RequestBook::slow_suspects() const {
   return suspects;
 }
 
-std::vector<std::uint32_t> RequestBook::steadily_slow(const SlowSuspects& suspects) const {
+std::vector<std::uint32_t> FlowStats::steadily_slow(const SlowSuspects& suspects) const {
   constexpr std::uint64_t fewest_samples = 20;
   // The ping after a long wait finds the caches cold, and may take several times as long.
   constexpr double factor = 10;
@@ -82,49 +82,50 @@ std::vector<std::uint32_t> RequestBook::steadily_slow(const SlowSuspects& suspec
   return slow;
 }
 
-void RequestBook::name_slow(const std::vector<std::uint32_t>& flows) {
+void FlowStats::name_slow(const std::vector<std::uint32_t>& flows) {
   for (const std::uint32_t flow : flows) outcomes_[flow].is_slow = true;
 }
 
-std::optional<double> RequestBook::stopped_at(std::uint64_t in_flight) const {
+std::optional<double> FlowStats::stopped_at(std::uint64_t in_flight) const {
   std::uint64_t answered = 0;
   for (const Outcomes& outcomes : outcomes_) answered += outcomes.answered;
-  if (lost_in_a_row_ < rotation_.flows + in_flight ||
+  if (lost_in_a_row_ < flow_schedule_.flows + in_flight ||
       !is_outage(answered, answered + lost() - std::min(lost(), lost_in_a_row_), lost_in_a_row_,
                  in_flight == 0 ? fewest_pings_for_outage : fewest_messages_for_outage))
     return std::nullopt;
-  return ledger_.last_entry_seconds();
+  return sequences_.last_entry_seconds();
 }
 
-std::uint64_t RequestBook::tries_charged(std::uint32_t flow) const {
+std::uint64_t FlowStats::tries_charged(std::uint32_t flow) const {
   const Outcomes& outcomes = outcomes_[flow];
   // The earlier tries may have come before the server, unless their flow never answered again.
   const bool is_dead = outcomes.answered == 0 && outcomes.lost > 0;
-  return rotation_.share(flow, is_dead ? 0 : contact_.first_lost, contact_.first) / rotation_.burst;
+  return flow_schedule_.share(flow, is_dead ? 0 : contact_.first_lost, contact_.first) /
+         flow_schedule_.burst;
 }
 
-std::uint64_t RequestBook::lost() const {
+std::uint64_t FlowStats::lost() const {
   std::uint64_t total = 0;
-  for (std::uint32_t flow = 0; flow < rotation_.flows; ++flow)
+  for (std::uint32_t flow = 0; flow < flow_schedule_.flows; ++flow)
     total += outcomes_[flow].lost + tries_charged(flow);
   return total;
 }
 
-std::vector<FlowResult> RequestBook::flows(std::uint64_t first, std::uint64_t end,
-                                           const std::optional<Latency>& latency) const {
+std::vector<FlowResult> FlowStats::flows(std::uint64_t first, std::uint64_t end,
+                                         const std::optional<Latency>& latency) const {
   std::vector<FlowResult> results;
-  for (std::uint32_t flow = 0; has_ports_ && flow < rotation_.flows; ++flow) {
+  for (std::uint32_t flow = 0; has_ports_ && flow < flow_schedule_.flows; ++flow) {
     FlowResult& result =
         results.emplace_back(FlowResult{.flow = flow,
-                                        .count = ledger_.count(flow, contact_.is_tagged),
+                                        .count = sequences_.count(flow, contact_.is_tagged),
                                         .delivered = outcomes_[flow].answered,
                                         .late = outcomes_[flow].late,
                                         .is_slow = outcomes_[flow].is_slow});
-    result.count.stopped_at = ledger_.stopped_at(flow, {.flows = rotation_.flows});
+    result.count.stopped_at = sequences_.stopped_at(flow, {.flows = flow_schedule_.flows});
     result.count.messages =
-        rotation_.share(flow, first, end) + (tries_charged(flow) * rotation_.burst);
+        flow_schedule_.share(flow, first, end) + (tries_charged(flow) * flow_schedule_.burst);
     result.count.lost = outcomes_[flow].lost + tries_charged(flow);
-    if (latency) result.gaps = gaps_ ? gaps_->distribution(flow) : latency->gaps;
+    if (latency) result.samples = gaps_ ? gaps_->distribution(flow) : latency->samples;
   }
   rank(results);
   return results;

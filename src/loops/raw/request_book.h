@@ -4,18 +4,18 @@
 #include <optional>
 #include <vector>
 
-#include "ethernet/ledger.h"
+#include "ethernet/sequence_tracker.h"
 #include "loops/raw/contact.h"
 #include "loops/raw/slow_flows.h"
 #include "measure/flow_histograms.h"
-#include "measure/result.h"
+#include "measure/measurement.h"
 
 namespace perftest {
 
 // A latency client's books: what became of the requests on each flow.
-class RequestBook {
+class FlowStats {
  public:
-  RequestBook(const RawPlan& plan, TickRate rate);
+  FlowStats(const RawPlan& plan, TickRate rate);
 
   void open(const Contact& contact);
   // Of each request, one of these two. `sequence` is the number of its last frame.
@@ -29,7 +29,7 @@ class RequestBook {
   }
   void lose(std::uint64_t sequence);
   // A time near that of the answers that are entered next.
-  void set_time(Ticks now) { ledger_.set_time(now); }
+  void set_time(Ticks now) { sequences_.set_time(now); }
 
   // Nobody waits for an answer on a flow that has stopped giving any while others still do.
   [[nodiscard]] bool is_worth_waiting_for(std::uint64_t sequence) const;
@@ -39,15 +39,15 @@ class RequestBook {
   [[nodiscard]] bool has_skipped() const { return skipped_ > 0; }
   // Of every answer with a tag, however late. False for a copy, and in the warm-up.
   bool enter(const Tag& tag) {
-    return !tag.warm_up && ledger_.enter(rotation_.flow_of(tag.sequence), tag.sequence);
+    return !tag.warm_up && sequences_.enter(flow_schedule_.flow_of(tag.sequence), tag.sequence);
   }
   void came_late(std::uint64_t sequence) { ++outcomes_of(sequence).late; }
   void sample(std::uint64_t sequence, Ticks gap) {
-    if (gaps_) gaps_->record(rotation_.flow_of(sequence), gap.count);
+    if (gaps_) gaps_->record(flow_schedule_.flow_of(sequence), gap.count);
   }
 
   [[nodiscard]] bool can_tell_speed(std::uint64_t requests) const {
-    return gaps_ && requests >= fewest_samples_for_speed * rotation_.flows;
+    return gaps_ && requests >= fewest_samples_for_speed * flow_schedule_.flows;
   }
   [[nodiscard]] SlowSuspects slow_suspects() const;
   // Those whose samples alone leave no doubt.
@@ -67,24 +67,24 @@ class RequestBook {
     std::uint64_t lost = 0;
     std::uint64_t late = 0;  // of the lost
     std::uint64_t lost_in_a_row = 0;
-    std::uint64_t skipped_from = endless;  // The first request that was not waited for.
+    std::uint64_t skipped_from = no_limit;  // The first request that was not waited for.
     bool is_slow = false;
   };
 
   [[nodiscard]] Outcomes& outcomes_of(std::uint64_t sequence) {
-    return outcomes_[rotation_.flow_of(sequence)];
+    return outcomes_[flow_schedule_.flow_of(sequence)];
   }
 
   [[nodiscard]] std::uint64_t tries_charged(std::uint32_t flow) const;
 
-  Rotation rotation_;
+  FlowSchedule flow_schedule_;
   bool has_ports_;
   std::uint64_t last_answered_ = 0;
   std::uint64_t lost_in_a_row_ = 0;  // Of the requests after that one.
   std::uint64_t skipped_ = 0;
   Contact contact_;
   std::vector<Outcomes> outcomes_;
-  Ledger ledger_;
+  SequenceTracker sequences_;
   std::optional<FlowHistograms> gaps_;
 };
 

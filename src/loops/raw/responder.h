@@ -13,7 +13,7 @@ class Responder {
  public:
   static constexpr bool can_lose = true;
 
-  Responder(const Bench& bench, const Round& round);
+  Responder(const LoopContext& context, const StreamConfig& round);
 
   void send();
   [[nodiscard]] bool answered();
@@ -26,21 +26,21 @@ class Responder {
   // After the loop. Only a client has anything to conclude.
   static void conclude() {}
   void finish() const;
-  void add_to(Tally& tally) const;
-  [[nodiscard]] std::vector<FlowResult> flows(const Row& row) const;
+  void add_to(SideCounts& side_counts) const;
+  [[nodiscard]] std::vector<FlowResult> flows(const Measurement& row) const;
 
  private:
-  [[nodiscard]] bool follows_last(const Inspection& ping) const;
+  [[nodiscard]] bool follows_last(const ClassifiedFrame& ping) const;
   // How long a silence from now shows that the run is over, if any does.
   [[nodiscard]] std::optional<Duration> final_silence(Ticks now) const;
 
-  Bench bench_;
-  Round round_;
+  LoopContext context_;
+  StreamConfig round_;
   Inbox* inbox_;
   Outbox* outbox_;
-  Reception reception_;
+  RxState rx_state_;
   Ticks listening_since_;
-  Inspection ping_;
+  ClassifiedFrame ping_;
   ibv_wc arrival_{};
   bool in_sequence_ = false;
   bool awaits_pause_ = false;

@@ -12,7 +12,8 @@ namespace {
 
 class FlowProber {
  public:
-  FlowProber(const Bench& bench, std::uint32_t reference) : bench_(&bench), reference_(reference) {
+  FlowProber(const LoopContext& context, std::uint32_t reference)
+      : context_(&context), reference_(reference) {
     for (int probe = 0; probe < 4; ++probe) reference_times_.push_back(round_trip(reference));
   }
 
@@ -25,7 +26,7 @@ class FlowProber {
       if (static_cast<double>(round_trip(flow).count) <= slow_flow_factor * reference_median())
         return false;
     }
-    return !bench_->stop->raised();
+    return !context_->stop->raised();
   }
 
  private:
@@ -37,29 +38,30 @@ class FlowProber {
 
   // A probe that is not answered takes as long as it was waited for.
   Ticks round_trip(std::uint32_t flow) {
-    Outbox& outbox = *bench_->wire->outbox;
-    Inbox& inbox = *bench_->wire->inbox;
-    if (!await_room(*bench_)) return {};
+    Outbox& outbox = *context_->wire->outbox;
+    Inbox& inbox = *context_->wire->inbox;
+    if (!await_room(*context_)) return {};
     const Tag probe{.sequence = next_++,
-                    .flows = static_cast<std::uint16_t>(bench_->wire->raw.rotation.flows),
+                    .flows = static_cast<std::uint16_t>(context_->wire->raw.flow_schedule.flows),
                     .warm_up = true,
                     .after_loss = true,
                     .wants_reply = true};
     outbox.add(0, flow, probe);
-    const Ticks sent_at = bench_->clock->now();
+    const Ticks sent_at = context_->clock->now();
     outbox.flush();
-    spin_until(*bench_, sent_at, sent_at + bench_->clock->rate().ticks(least_patience), [&] {
-      outbox.collect();
-      ibv_wc arrival{};
-      if (!poll_one(inbox.completions(), arrival)) return false;
-      const bool is_answer = inbox.open(arrival).seen.tag == probe;
-      inbox.replace(arrival);
-      return is_answer;
-    });
-    return bench_->clock->now() - sent_at;
+    spin_until(*context_, sent_at, sent_at + context_->clock->rate().ticks(least_loss_timeout),
+               [&] {
+                 outbox.collect();
+                 ibv_wc arrival{};
+                 if (!poll_one(inbox.completions(), arrival)) return false;
+                 const bool is_answer = inbox.open(arrival).seen.tag == probe;
+                 inbox.replace(arrival);
+                 return is_answer;
+               });
+    return context_->clock->now() - sent_at;
   }
 
-  const Bench* bench_;
+  const LoopContext* context_;
   std::uint32_t reference_;
   std::uint64_t next_ = 0;
   std::vector<Ticks> reference_times_;
@@ -67,15 +69,17 @@ class FlowProber {
 
 }  // namespace
 
-std::vector<std::uint32_t> confirm_slow_flows(const Bench& bench, const SlowSuspects& suspects) {
+std::vector<std::uint32_t> confirm_slow_flows(const LoopContext& context,
+                                              const SlowSuspects& suspects) {
   if (suspects.flows.empty()) return {};
   // Thousands of flows may share one slow path, and probing them all could take minutes.
-  const Ticks deadline = bench.clock->now() + bench.clock->rate().ticks(std::chrono::seconds(2));
-  FlowProber prober(bench, suspects.reference);
+  const Ticks deadline =
+      context.clock->now() + context.clock->rate().ticks(std::chrono::seconds(2));
+  FlowProber prober(context, suspects.reference);
   std::vector<std::uint32_t> slow;
   bool is_slow = false;
   for (const std::uint32_t flow : suspects.flows) {
-    if (bench.clock->now() < deadline) is_slow = prober.is_slow(flow);
+    if (context.clock->now() < deadline) is_slow = prober.is_slow(flow);
     if (is_slow) slow.push_back(flow);
   }
   return slow;

@@ -17,7 +17,7 @@ struct SlowSuspects {
 
 // Pings each suspect in turn with the reference flow, and gives those that are slow again. The
 // probes are no part of the run. Nothing else may be in flight, and the peer must echo tags.
-[[nodiscard]] std::vector<std::uint32_t> confirm_slow_flows(const Bench& bench,
+[[nodiscard]] std::vector<std::uint32_t> confirm_slow_flows(const LoopContext& context,
                                                             const SlowSuspects& suspects);
 
 }  // namespace perftest

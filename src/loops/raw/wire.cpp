@@ -7,32 +7,33 @@
 namespace perftest {
 namespace {
 
-bool await_outbox(const Bench& bench, const auto& is_ready) {
-  Outbox& outbox = *bench.wire->outbox;
+bool await_outbox(const LoopContext& context, const auto& is_ready) {
+  Outbox& outbox = *context.wire->outbox;
   const auto became_ready = [&] { return outbox.collect() && is_ready(outbox); };
   if (is_ready(outbox) || became_ready()) [[likely]]
     return true;
-  const Ticks now = bench.clock->now();
-  if (spin_until(bench, now, now + bench.clock->rate().ticks(bench.wire->patience()), became_ready))
+  const Ticks now = context.clock->now();
+  if (spin_until(context, now, now + context.clock->rate().ticks(context.wire->patience()),
+                 became_ready))
     return true;
-  if (bench.stop->raised()) return false;
-  throw nothing_leaves(bench.wire->patience());
+  if (context.stop->raised()) return false;
+  throw nothing_leaves(context.wire->patience());
 }
 
 // The client's tags say when its run is over.
-Round untimed(Round round) {
+StreamConfig untimed(StreamConfig round) {
   round.timing.reset();
   return round;
 }
 
 }  // namespace
 
-bool await_room(const Bench& bench) {
-  return await_outbox(bench, [](Outbox& outbox) { return outbox.make_room(0); });
+bool await_room(const LoopContext& context) {
+  return await_outbox(context, [](Outbox& outbox) { return outbox.make_room(0); });
 }
 
-void await_departure(const Bench& bench) {
-  await_outbox(bench, [](const Outbox& outbox) { return outbox.is_empty(); });
+void await_departure(const LoopContext& context) {
+  await_outbox(context, [](const Outbox& outbox) { return outbox.is_empty(); });
 }
 
 Wire::Wire(const QpSet& lanes, const Plan& whole, TickRate rate)
@@ -59,11 +60,11 @@ std::uint64_t Wire::receive_room() const {
   return plan.queues.receive_depth - plan.queues.receive_list + 1;
 }
 
-Forecast Wire::forecast(TickRate rate) const {
+RxConfig Wire::rx_config(TickRate rate) const {
   const Workload& workload = plan.workload;
   const bool is_bandwidth = !workload.test.is_latency();
   return {
-      .rotation = raw.rotation,
+      .flow_schedule = raw.flow_schedule,
       .has_ports = raw.headers.has_ports(),
       .size_bytes = raw.size_bytes,
       .frames = workload.timing ? std::nullopt : std::optional(workload.iterations * workload.qps),
@@ -104,22 +105,22 @@ Error Wire::silence(bool any_came) {
       "check that it runs, with the same size, addresses and ports, and that -E is its MAC");
 }
 
-std::unique_ptr<Traffic> raw_traffic(const Bench& bench, const Round& round) {
-  switch (bench.wire->plan.workload.test.metric) {
+std::unique_ptr<Loop> raw_traffic(const LoopContext& context, const StreamConfig& round) {
+  switch (context.wire->plan.workload.test.metric) {
     case Metric::latency:
-      if (round.role.leads && bench.wire->plan.workload.uses_rings())
-        return frame_requests(bench, round);
-      if (round.load) return frame_stream(bench, untimed(round));
-      return frame_ping_pong(bench, round);
+      if (round.role.leads && context.wire->plan.workload.uses_rings())
+        return frame_requests(context, round);
+      if (round.load) return frame_stream(context, untimed(round));
+      return frame_ping_pong(context, round);
     case Metric::rule_rate:
-      return rule_creation(bench, round);
+      return rule_creation(context, round);
     case Metric::burst_latency:
-      if (round.role.leads) return timed_bursts(bench, round);
+      if (round.role.leads) return timed_bursts(context, round);
       break;
     case Metric::bandwidth:
       break;
   }
-  return frame_stream(bench, round);
+  return frame_stream(context, round);
 }
 
 }  // namespace perftest

@@ -4,7 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "ethernet/reception.h"
+#include "ethernet/rx_state.h"
 #include "loops/raw/inbox.h"
 #include "loops/raw/outbox.h"
 #include "loops/traffic.h"
@@ -27,8 +27,8 @@ class Wire {
   Steering steering;
 
   // With no control connection, each loop keeps its own watch for silence.
-  [[nodiscard]] Duration patience() const { return plan.control.patience.front(); }
-  [[nodiscard]] Forecast forecast(TickRate rate) const;
+  [[nodiscard]] Duration patience() const { return plan.control.progress_timeouts.front(); }
+  [[nodiscard]] RxConfig rx_config(TickRate rate) const;
   // Those since the last round or period ended.
   [[nodiscard]] Strays strays(std::uint64_t more_foreign = 0);
   void forget_strays(std::uint64_t more_foreign = 0) {
@@ -36,7 +36,7 @@ class Wire {
   }
   // How many frames may wait for this side before any is dropped.
   [[nodiscard]] std::uint64_t receive_room() const;
-  // For when frames were expected, and none came for `patience()`.
+  // For when frames were expected, and none came for `timeout()`.
   [[nodiscard]] Error silence(bool any_came);
 
  private:
@@ -46,28 +46,34 @@ class Wire {
 };
 
 // A round of any raw Ethernet tool.
-[[nodiscard]] std::unique_ptr<Traffic> raw_traffic(const Bench& bench, const Round& round);
+[[nodiscard]] std::unique_ptr<Loop> raw_traffic(const LoopContext& context,
+                                                const StreamConfig& round);
 
-[[nodiscard]] std::unique_ptr<Traffic> frame_stream(const Bench& bench, const Round& round);
-[[nodiscard]] std::unique_ptr<Traffic> frame_ping_pong(const Bench& bench, const Round& round);
-[[nodiscard]] std::unique_ptr<Traffic> frame_requests(const Bench& bench, const Round& round);
-[[nodiscard]] std::unique_ptr<Traffic> timed_bursts(const Bench& bench, const Round& round);
-[[nodiscard]] std::unique_ptr<Traffic> rule_creation(const Bench& bench, const Round& round);
+[[nodiscard]] std::unique_ptr<Loop> frame_stream(const LoopContext& context,
+                                                 const StreamConfig& round);
+[[nodiscard]] std::unique_ptr<Loop> frame_ping_pong(const LoopContext& context,
+                                                    const StreamConfig& round);
+[[nodiscard]] std::unique_ptr<Loop> frame_requests(const LoopContext& context,
+                                                   const StreamConfig& round);
+[[nodiscard]] std::unique_ptr<Loop> timed_bursts(const LoopContext& context,
+                                                 const StreamConfig& round);
+[[nodiscard]] std::unique_ptr<Loop> rule_creation(const LoopContext& context,
+                                                  const StreamConfig& round);
 
 // Polls with `happened` until it is true. False at a stop, or at the deadline: that is judged by a
 // time read before the last polls, and less our own pauses, so being descheduled misses nothing.
-bool spin_until(const Bench& bench, Ticks since, Ticks deadline, const auto& happened) {
+bool spin_until(const LoopContext& context, Ticks since, Ticks deadline, const auto& happened) {
   std::optional<RunningTime> running;
-  for (Ticks now = since;; now = bench.idle->rest(since)) {
-    for (std::uint32_t polls = bench.idle->polls(); polls != 0; --polls)
+  for (Ticks now = since;; now = context.idle->rest(since)) {
+    for (std::uint32_t polls = context.idle->polls(); polls != 0; --polls)
       if (happened()) return true;
-    if (!running) running.emplace(bench.clock->rate());
-    if (bench.stop->raised() || running->at(now) >= deadline) return false;
+    if (!running) running.emplace(context.clock->rate());
+    if (context.stop->raised() || running->at(now) >= deadline) return false;
   }
 }
 
 // Until the outbox has room on the first QP, or is empty. False at a stop.
-[[nodiscard]] bool await_room(const Bench& bench);
-void await_departure(const Bench& bench);
+[[nodiscard]] bool await_room(const LoopContext& context);
+void await_departure(const LoopContext& context);
 
 }  // namespace perftest

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace perftest {
+
+// The processes that a launcher started together. Every one makes the same calls in the same order,
+// from one thread, and sleeps while it waits.
+class Communicator {
+ public:
+  Communicator() = default;
+  Communicator(const Communicator&) = delete;
+  Communicator& operator=(const Communicator&) = delete;
+  virtual ~Communicator() = default;
+
+  [[nodiscard]] virtual std::uint32_t rank() const = 0;
+  [[nodiscard]] virtual std::uint32_t size() const = 0;
+  // Among those on this host.
+  [[nodiscard]] virtual std::uint32_t local_rank() const = 0;
+
+  // From now on, a rank that has waited for `timeout` asks who is still there: rank 0 asks all the
+  // others, and they ask rank 0. If some do not answer within that time again, it calls `report`
+  // with them, and then ends the job.
+  using FrozenRanks = std::function<void(const std::vector<std::uint32_t>&)>;
+  virtual void watch(std::chrono::nanoseconds timeout, FrozenRanks report) = 0;
+  // A rank that waits for anything else calls this several times a second, to give its answers.
+  virtual void poll_peer() = 0;
+  // For a rank whose own work is stuck. It is reported as frozen, and this does not return.
+  virtual void report_stuck() = 0;
+
+  virtual void barrier() = 0;
+  // Gives rank 0's.
+  virtual std::string broadcast(std::string text) = 0;
+  // Rank 0 gets everybody's, and the others nothing.
+  virtual std::vector<std::string> gather(const std::string& text) = 0;
+};
+
+}  // namespace perftest

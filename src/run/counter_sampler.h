@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "host/counters.h"
+#include "measure/measurement.h"
+#include "parameters/plan.h"
+#include "run/local_host.h"
+#include "run/watchdog.h"
+
+namespace perftest {
+
+// What is read beside a round, and never from its loop: --cpu_util and --report-counters.
+class CounterSampler {
+ public:
+  // Throws if a counter cannot be read.
+  CounterSampler(const Plan& plan, const LocalHost& local_host, Watchdog& watchdog);
+  CounterSampler(const CounterSampler&) = delete;
+  CounterSampler& operator=(const CounterSampler&) = delete;
+  ~CounterSampler() { watchdog_->set_periodic_task({}); }
+
+  // As the traffic is about to start.
+  void begin();
+  // Adds what has changed since then, or since the last row.
+  void add_to(Measurement& row);
+
+ private:
+  // On the watchdog's thread.
+  Deadline sample_cpus();
+
+  const Plan* plan_;
+  Watchdog* watchdog_;
+  std::string counters_folder_;
+  std::vector<std::uint64_t> counters_;
+  std::optional<Instant> began_at_;
+  std::optional<CpuTimes> opening_;
+  std::optional<CpuTimes> closing_;
+};
+
+}  // namespace perftest

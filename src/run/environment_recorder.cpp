@@ -1,0 +1,125 @@
+#include "run/environment_recorder.h"
+
+#include <algorithm>
+#include <ctime>
+#include <thread>
+
+#include "host/counters.h"
+#include "host/pause_counters.h"
+#include "resources/mlx5_limits.h"
+
+namespace perftest {
+namespace {
+
+Duration time_on_cpu() {
+  timespec time{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
+}
+
+}  // namespace
+
+OffCpuTimer::OffCpuTimer(Progress& progress) : progress_(&progress), ran_before_(time_on_cpu()) {}
+
+OffCpuTimer::~OffCpuTimer() {
+  const Duration elapsed = steady_now() - began_at_;
+  progress_->absent += std::max(elapsed - (time_on_cpu() - ran_before_), Duration::zero());
+}
+
+// Of several devices, the one with the least of its PCIe link stands for all.
+EnvironmentRecorder::EnvironmentRecorder(const Plan& plan, const LocalHost& local_host)
+    : plan_(&plan) {
+  if (RawPort* port = local_host.device().raw())
+    if (const auto interface = port->interface(local_host.port().number))
+      interface_ = interface->name;
+  std::vector<Conditions> each;
+  for (const Port& port : local_host.ports()) {
+    each.push_back(read_conditions(port.folders(), current_cpu()));
+    each.back().link_bits_per_second = port.link_bits_per_second;
+    if (!port.device.sysfs_path.empty() && std::ranges::count(port_folders_, port.folder()) == 0)
+      port_folders_.push_back(port.folder());
+  }
+  conditions_ = std::ranges::min(each, {}, [](const Conditions& port) {
+    return port.pcie_gigatransfers.value_or(1) * port.pcie_lanes.value_or(1) /
+           port.best_pcie_gigatransfers.value_or(1) / port.best_pcie_lanes.value_or(1);
+  });
+  // Each of their threads is on its own device's node.
+  if (each.size() > 1)
+    conditions_.device_numa_node = conditions_.traffic_numa_node = conditions_.numa_distance =
+        std::nullopt;
+  // The farthest stands for all. Data Direct has a path of its own, which the tree does not show.
+  if (!local_host.gpus().empty()) {
+    const Gpu& gpu = *std::ranges::max_element(local_host.gpus(), {}, &Gpu::path);
+    conditions_.gpu_index = gpu.facts.index;
+    if (gpu.path && gpu.nearest_path && !plan.memory.gpu->data_direct &&
+        plan.memory.gpu->memory != CudaMemory::host) {
+      conditions_.gpu_path = static_cast<double>(*gpu.path);
+      conditions_.nearest_gpu_index = gpu.nearest_index;
+      conditions_.nearest_gpu_path = static_cast<double>(*gpu.nearest_path);
+    }
+  }
+  conditions_.mtu_bytes = plan.path.mtu_bytes;
+  if (!plan.raw) conditions_.port_mtu_bytes = local_host.port().capabilities.active_mtu_bytes;
+  if (plan.memory.relaxed_ordering &&
+      is_slow_with_relaxed_ordering(local_host.port().device.sysfs_path))
+    conditions_.slow_relaxed_ordering = 1;
+  if (plan.workload.test.is_latency() && plan.role.sends && lacks_blueflame(local_host.device()))
+    conditions_.no_blueflame = 1;
+  conditions_.threads = plan.busy_threads();
+  conditions_.cores = local_host.port().capabilities.cores;
+  at_first_ = counters();
+}
+
+Counters EnvironmentRecorder::counters() const {
+  Counters counters = interface_ ? read_pause_counters(*interface_) : Counters();
+  for (const std::string& folder : port_folders_)
+    for (const auto& [name, value] : read_error_counters(folder)) counters[name] += value;
+  return counters;
+}
+
+void EnvironmentRecorder::loop_ended(Duration elapsed, const ProgressSet& progress_set) {
+  conditions_.loop_seconds = conditions_.loop_seconds.value_or(0) + in_seconds(elapsed);
+  // With events it sleeps by choice.
+  if (!plan_->queues.events)
+    conditions_.descheduled_seconds =
+        conditions_.descheduled_seconds.value_or(0) +
+        in_seconds(std::ranges::max_element(progress_set.each(), {}, &Progress::absent)->absent);
+}
+
+void EnvironmentRecorder::stream_ended(const SideCounts& side_counts,
+                                       const ProgressSet& progress_set) {
+  const bool runs_flat_out =
+      !plan_->workload.test.is_latency() && plan_->paces.empty() && !plan_->queues.events;
+  if (!runs_flat_out || !side_counts.sent || side_counts.sent->total == 0) return;
+  const auto messages = static_cast<double>(side_counts.sent->total);
+  double polls = 0;
+  for (const Progress& progress : progress_set.each())
+    polls += static_cast<double>(progress.empty_polls());
+  if (conditions_.sent_messages &&
+      polls / messages > *conditions_.empty_polls / *conditions_.sent_messages)
+    return;
+  conditions_.sent_size_bytes = side_counts.size_bytes;
+  conditions_.sent_messages = messages;
+  conditions_.empty_polls = polls;
+}
+
+Conditions EnvironmentRecorder::end_period() {
+  const Conditions period = conditions_;
+  conditions_.loop_seconds = conditions_.descheduled_seconds = std::nullopt;
+  return period;
+}
+
+Conditions EnvironmentRecorder::conditions() const {
+  Conditions conditions = conditions_;
+  Duration cached{};
+  for (const std::string& folder : port_folders_)
+    cached = std::max(cached, counter_cache_time(folder));
+  std::this_thread::sleep_for(cached);
+  // One that was reset meanwhile has no change to give.
+  for (const auto& [name, value] : counters())
+    if (const auto first = at_first_.find(name); first != at_first_.end() && value >= first->second)
+      conditions.counters[name] = value - first->second;
+  return conditions;
+}
+
+}  // namespace perftest

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "host/sysfs.h"
+#include "measure/conditions.h"
+#include "run/local_host.h"
+
+namespace perftest {
+
+// While it lives, adds to the progress counter the time for which the calling thread is off its
+// CPU.
+class OffCpuTimer {
+ public:
+  explicit OffCpuTimer(Progress& progress);
+  OffCpuTimer(const OffCpuTimer&) = delete;
+  OffCpuTimer& operator=(const OffCpuTimer&) = delete;
+  ~OffCpuTimer();
+
+ private:
+  Progress* progress_;
+  Duration ran_before_;
+  Instant began_at_ = steady_now();
+};
+
+// Gathers this end's conditions, around the loops and never within them.
+class EnvironmentRecorder {
+ public:
+  EnvironmentRecorder(const Plan& plan, const LocalHost& local_host);
+
+  void loop_ended(Duration elapsed, const ProgressSet& progress_set);
+  void stream_ended(const SideCounts& side_counts, const ProgressSet& progress_set);
+
+  // For an endless run, which has no pause to read the counters in. The loop's figures start anew.
+  [[nodiscard]] Conditions end_period();
+  // With the counters' changes until now. It waits until the kernel's cache of them has expired.
+  [[nodiscard]] Conditions conditions() const;
+
+ private:
+  [[nodiscard]] Counters counters() const;
+
+  const Plan* plan_;
+  std::vector<std::string> port_folders_;
+  std::optional<std::string> interface_;
+  Counters at_first_;
+  Conditions conditions_;
+};
+
+}  // namespace perftest

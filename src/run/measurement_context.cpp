@@ -1,0 +1,103 @@
+#include "run/measurement_context.h"
+
+#include <algorithm>
+
+#include "measure/series.h"
+
+namespace perftest {
+namespace {
+
+std::uint64_t messages_offered(const Measurement& row, const MeasurementContext& context) {
+  const auto total = [](const std::optional<Count>& count) { return count ? count->total : 0; };
+  const Plan& plan = *context.plan;
+  const SideCounts& own = *context.own;
+  const std::uint64_t lost = row.lost.value_or(0);
+  // The counts of an endless run go on from period to period.
+  if (plan.workload.is_one_endless_round()) {
+    const std::uint64_t inward = row.inward ? row.inward->messages : 0;
+    return row.messages + inward + (row.is_confirmed || inward > 0 ? lost : 0);
+  }
+  const std::uint64_t theirs = total(context.theirs->sent);
+  if (!plan.workload.test.is_latency())
+    return std::max(total(own.sent) + theirs, own.received ? own.received->total + lost : 0);
+  // Tries that were lost are not among those sent.
+  std::uint64_t on_flows = 0;
+  for (const FlowResult& flow : row.flows) on_flows += flow.count.messages;
+  if (plan.role.leads)
+    return std::max(total(own.sent), on_flows) + (row.load ? row.load->unsent : 0);
+  return std::max(theirs, std::max(total(own.sent), total(own.received)) + lost);
+}
+
+// The end of the last 10 ms or so in which anything got through.
+std::optional<double> end_of_traffic(const std::vector<std::uint64_t>& series) {
+  for (std::size_t end = series.size(); end > 0; --end)
+    if (series[end - 1] > 0) return Series::start_of(end);
+  return std::nullopt;
+}
+
+std::optional<double> limit_in(const Plan& plan, Step step) {
+  return plan.paces.empty() ? std::nullopt
+                            : std::optional(plan.paces.at(step.size_index).per_second);
+}
+
+double descheduled(const SideCounts& side_counts, std::size_t thread) {
+  return thread < side_counts.threads.size() ? side_counts.threads[thread].descheduled_seconds : 0;
+}
+
+void add_devices(Measurement& row, const MeasurementContext& context) {
+  for (std::size_t thread = 0; thread < row.threads.size(); ++thread) {
+    Measurement& part = row.threads[thread];
+    const Worker& worker = context.workers->worker(thread);
+    const Port& port = worker.ports().front();
+    part.device = port.device.name;
+    part.limit_per_second = limit_in(worker.plan(), context.step);
+
+    auto device = std::ranges::find(row.devices, part.device, &DeviceShare::name);
+    if (device == row.devices.end())
+      device = row.devices.insert(
+          device, {.name = part.device, .link_bits_per_second = port.link_bits_per_second});
+    ++device->threads;
+    // A device's threads need not run at once, so their rates are not added.
+    const double seconds = part.seconds.value_or(0);
+    const double messages = (device->messages_per_second * device->seconds) +
+                            (part.messages_per_second.value_or(0) * seconds);
+    device->seconds = std::max(device->seconds, seconds);
+    if (device->seconds > 0) device->messages_per_second = messages / device->seconds;
+    device->descheduled_seconds =
+        std::max(device->descheduled_seconds,
+                 descheduled(*context.own, thread) + descheduled(*context.theirs, thread));
+    if (const auto offered = part.load ? part.load->offered_per_second : part.limit_per_second)
+      device->offered_per_second = device->offered_per_second.value_or(0) + *offered;
+  }
+  if (row.devices.size() == 1) row.devices.clear();
+}
+
+}  // namespace
+
+void add_context(Measurement& row, const MeasurementContext& context) {
+  const Plan& plan = *context.plan;
+  const SideCounts& own = *context.own;
+  const SideCounts& theirs = *context.theirs;
+  row.repeat = context.step.repeat;
+  row.series = own.series.empty() ? theirs.series : own.series;
+  row.offered_messages = messages_offered(row, context);
+  row.limit_per_second = limit_in(plan, context.step);
+  // A raw stream's row has already gone by what the sender's frames say.
+  if (!plan.raw || plan.workload.test.is_latency())
+    row.is_overload_test = plan.workload.tests_overload(context.step.load_index);
+  if (row.lost && (own.dropped_by_receiver || theirs.dropped_by_receiver))
+    row.dropped_by_receiver = std::min(
+        *row.lost, own.dropped_by_receiver.value_or(0) + theirs.dropped_by_receiver.value_or(0));
+
+  if (!row.stopped_at) row.stopped_at = own.stopped_at ? own.stopped_at : theirs.stopped_at;
+  if (!row.stopped_at && row.partial) row.stopped_at = end_of_traffic(row.series);
+  row.unreached_qps = own.unreached_qps + theirs.unreached_qps;
+  row.partial = row.partial || row.stopped_at || row.unreached_qps > 0;
+  for (const FlowResult& flow : row.flows) row.duplicated += flow.count.duplicated.value_or(0);
+  // Frames without ports have no flows in their row.
+  for (const FlowCount& flow : own.flows)
+    row.duplicated += row.flows.empty() ? flow.duplicated.value_or(0) : 0;
+  add_devices(row, context);
+}
+
+}  // namespace perftest

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "loops/traffic.h"
+#include "run/pinned_thread.h"
+#include "run/watchdog.h"
+
+namespace perftest {
+
+struct ThreadLoop {
+  PinnedThread* thread;
+  std::unique_ptr<Loop> traffic;
+};
+
+// The threads' loops as one: they start together, and their counts and rows are merged.
+[[nodiscard]] std::unique_ptr<Loop> parallel_loop(std::vector<ThreadLoop> loops, const Plan& plan,
+                                                  const Clock& clock, Watchdog& watchdog);
+
+}  // namespace perftest

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <future>
+#include <mutex>
+#include <thread>
+
+namespace perftest {
+
+// A thread on one CPU, which does its jobs in turn and sleeps between them.
+class PinnedThread {
+ public:
+  explicit PinnedThread(unsigned cpu);
+  PinnedThread(const PinnedThread&) = delete;
+  PinnedThread& operator=(const PinnedThread&) = delete;
+  // It finishes those that it has.
+  ~PinnedThread();
+
+  [[nodiscard]] std::future<void> submit(std::function<void()> job);
+
+ private:
+  void work();
+
+  std::mutex mutex_;
+  std::condition_variable woken_;
+  std::deque<std::packaged_task<void()>> jobs_;
+  bool is_leaving_ = false;
+  std::thread thread_;
+};
+
+}  // namespace perftest
