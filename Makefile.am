@@ -7,12 +7,14 @@ AM_CXXFLAGS = -std=c++20 -pthread -fno-semantic-interposition -fvisibility-inlin
 
 include src/sources.am
 
-# Headers are most of the compiler's work, so each folder is compiled at once. The longest are first.
-units = units/parameters.cpp units/report.cpp units/loops.cpp units/control.cpp \
-  units/archive.cpp units/commands.cpp units/devices.cpp units/resources.cpp units/run.cpp units/host.cpp \
-  units/cluster.cpp units/base.cpp units/ethernet.cpp units/measure.cpp units/memory.cpp units/analysis.cpp
+# Headers are most of the compiler's work, so each of these folders is compiled at once, with its
+# subfolders. A hyphen stands for a slash. The longest are first.
+units = units/parameters.cpp units/report.cpp units/loops.cpp units/control.cpp units/archive.cpp \
+  units/commands.cpp units/backend-verbs-devices.cpp units/backend-verbs-setup.cpp \
+  units/backend-frames.cpp units/run.cpp units/host.cpp units/cluster.cpp units/util.cpp \
+  units/result.cpp units/packet.cpp units/stats.cpp units/memory.cpp units/analysis.cpp
 $(units) units/unit.cpp: Makefile
-	$(AM_V_GEN)$(MKDIR_P) units && folder=`basename $@ .cpp` && \
+	$(AM_V_GEN)$(MKDIR_P) units && folder=`basename $@ .cpp | tr - /` && \
 	  printf '#include "%s"\n' $(core_files) $(unit_test_files) | \
 	  $(SED) -n -E "s,\"(src|tests)/($$folder/.*\.cpp)\",\"\2\",p" >$@
 
@@ -23,10 +25,10 @@ libperftest_core_la_LDFLAGS = -avoid-version -no-undefined
 nodist_libperftest_core_la_SOURCES = $(units)
 libperftest_core_la_SOURCES =
 if HAVE_MLX5
-libperftest_core_la_SOURCES += src/resources/transports/dc.cpp
+libperftest_core_la_SOURCES += src/backend/verbs/setup/transports/dc.cpp
 endif
 if HAVE_EFA
-libperftest_core_la_SOURCES += src/resources/transports/srd.cpp
+libperftest_core_la_SOURCES += src/backend/verbs/setup/transports/srd.cpp
 endif
 
 LDADD = libperftest-core.la

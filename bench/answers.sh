@@ -24,8 +24,8 @@ answers() {
     echo "| \`compare\`, two files of $runs runs | $(cost_of "$ours/perftest" compare "$scratch"/runs{,}) | $((runs / 500)) s |"
     echo "| \`report\`, $runs runs | $(cost_of "$ours/perftest" report "$scratch/runs" -o "$scratch/page") | $((runs / 500)) s |"
   done
-  make_in build/default bench/fleet
-  echo "| 1,024 simulated ranks: schedule, judge and save | $(cost_of build/default/bench/fleet 1024) | 30 s and 1 GiB, with the next |"
+  make_in build/default bench/cluster
+  echo "| 1,024 simulated ranks: schedule, judge and save | $(cost_of build/default/bench/cluster 1024) | 30 s and 1 GiB, with the next |"
   mv "$scratch/out" "$scratch/fleet"
   echo "| \`report\` of those | $(cost_of "$ours/perftest" report "$scratch/fleet" -o "$scratch/page") | |"
   for _ in {1..5}; do echo "$(launched) $(launched --rounds 1)"; done | awk '{ printf "%.2f\n", ($1 - $2) / 2 }' | median |

@@ -5,8 +5,8 @@
 #include <cstdio>
 #include <cstring>
 
-#include "base/mapping.h"
 #include "loops/pattern.h"
+#include "util/mapping.h"
 
 namespace perftest {
 namespace {

@@ -8,7 +8,7 @@ builds_fuzzers() {
   local target flags=(-O1 -g1 '-fsanitize=address,undefined' -fno-sanitize-recover=all)
   configured fuzz CXX=clang++ CXXFLAGS="${flags[*]} -fsanitize=fuzzer-no-link" --without-mlx5 --without-efa --without-mpi
   make -j"$(nproc)" core-objects
-  for target in dialects command_line frames; do
+  for target in protocols command_line frames; do
     clang++ -std=c++20 "${flags[@]}" -fsanitize=fuzzer -I"$top/src" -I"$top/tests" -DHAVE_MLX5=0 -DHAVE_EFA=0 \
       "$top/tests/fuzz/$target.cpp" units/.libs/*.o -o "$target" \
       -libverbs -lrdmacm -libumad -lhwloc -lboost_program_options -lfmt
@@ -48,8 +48,8 @@ fuzzes() {
 
 check_fuzz() {
   step "the fuzzers build" builds_fuzzers
-  step "fuzz our dialect" fuzzes dialects ours seed_ours &
-  step "fuzz perftest's dialect" fuzzes dialects perftest seed_perftests &
+  step "fuzz our protocol" fuzzes protocols ours seed_ours &
+  step "fuzz perftest's protocol" fuzzes protocols perftest seed_perftests &
   step "fuzz the command line" fuzzes command_line lines seed_lines &
   step "fuzz received frames" fuzzes frames frames true &
   wait

@@ -72,7 +72,7 @@ check_cross() { step "a cross build for aarch64, under qemu-user" passes_on_aarc
 # two ends map one page at two addresses, between which it cannot follow a lock.
 has_no_races() {
   configured races --enable-tests --prefix="$work/races/installed" CXXFLAGS='-O1 -g1 -fsanitize=thread'
-  make -j"$(nproc)" install stand-ins tests/faulty-device
+  make -j"$(nproc)" install mocks tests/faulty-device
   export TSAN_OPTIONS="halt_on_error=1 exitcode=99 log_path=$logs/race"
   rm -f "$logs"/race.*
   TOOLS=$PWD/installed/bin NULLVERBS=$PWD/tests/.libs/nullverbs.so \

@@ -3,7 +3,7 @@
 #include <span>
 
 #include "analysis/saved_run.h"
-#include "measure/confidence.h"
+#include "stats/confidence.h"
 
 namespace perftest {
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/verdict.h"
+#include "result/verdict.h"
 
 // What `compare` and `report` keep of a run, whether it was ours or perftest's.
 namespace perftest {

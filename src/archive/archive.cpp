@@ -8,9 +8,9 @@
 #include "archive/documents.h"
 #include "archive/outline.h"
 #include "archive/perftest_log.h"
-#include "base/error.h"
-#include "base/text.h"
-#include "base/text_file.h"
+#include "util/error.h"
+#include "util/text.h"
+#include "util/text_file.h"
 
 namespace perftest {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "analysis/saved_run.h"
 #include "archive/cluster_document.h"
-#include "base/units.h"
+#include "util/units.h"
 
 namespace perftest {
 

@@ -7,8 +7,8 @@
 #include "archive/documents.h"
 #include "archive/markup.h"
 #include "archive/tree.h"
-#include "base/units.h"
-#include "parameters/test.h"
+#include "util/units.h"
+#include "workload/test.h"
 
 namespace perftest {
 namespace {

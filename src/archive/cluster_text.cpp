@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <set>
 
-#include "analysis/notices.h"
 #include "archive/markup.h"
+#include "result/notices.h"
 
 namespace perftest {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "archive/markup.h"
 #include "archive/tree.h"
-#include "parameters/test.h"
+#include "workload/test.h"
 
 namespace perftest {
 namespace {

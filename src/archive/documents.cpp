@@ -8,8 +8,8 @@
 
 #include "archive/saved_evidence.h"
 #include "archive/tree.h"
-#include "base/error.h"
-#include "base/text.h"
+#include "util/error.h"
+#include "util/text.h"
 
 namespace perftest {
 namespace {

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "base/text.h"
+#include "util/text.h"
 
 namespace perftest {
 namespace {

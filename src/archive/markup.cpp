@@ -7,7 +7,7 @@
 #include <span>
 
 #include "archive/tree.h"
-#include "base/units.h"
+#include "util/units.h"
 
 namespace perftest {
 namespace {

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "archive/archive.h"
-#include "base/error.h"
+#include "util/error.h"
 
 namespace perftest {
 namespace {

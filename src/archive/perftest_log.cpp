@@ -8,11 +8,11 @@
 #include <map>
 #include <set>
 
-#include "analysis/verdict.h"
 #include "archive/tree.h"
-#include "base/error.h"
-#include "base/text.h"
-#include "base/units.h"
+#include "result/verdict.h"
+#include "util/error.h"
+#include "util/text.h"
+#include "util/units.h"
 
 namespace perftest {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 
-#include "base/text.h"
+#include "util/text.h"
 
 namespace perftest {
 namespace {

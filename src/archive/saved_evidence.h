@@ -1,7 +1,7 @@
 #pragma once
 
-#include "analysis/evidence.h"
 #include "archive/tree.h"
+#include "result/evidence.h"
 
 namespace perftest {
 

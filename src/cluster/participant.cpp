@@ -9,8 +9,8 @@
 #include <thread>
 
 #include "archive/tree.h"
+#include "backend/verbs/devices/system/system_device.h"
 #include "cluster/pair_end.h"
-#include "devices/system/system_device.h"
 #include "host/socket_address.h"
 #include "host/sysfs.h"
 #include "parameters/defaults.h"

@@ -8,11 +8,11 @@
 #include <cstdlib>
 
 #include "archive/cluster_text.h"
-#include "base/units.h"
 #include "cluster/participant.h"
 #include "commands/printer.h"
 #include "commands/program.h"
 #include "parameters/defaults.h"
+#include "util/units.h"
 
 namespace perftest {
 namespace {

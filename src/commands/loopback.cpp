@@ -10,7 +10,7 @@
 #include <optional>
 #include <string>
 
-#include "devices/open.h"
+#include "backend/verbs/devices/open.h"
 #include "host/private_network.h"
 #include "parameters/defaults.h"
 #include "run/run.h"

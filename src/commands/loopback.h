@@ -2,8 +2,8 @@
 
 #include <sys/types.h>
 
+#include "backend/verbs/devices/system/cm.h"
 #include "control/channel.h"
-#include "devices/system/cm.h"
 #include "parameters/options.h"
 
 namespace perftest {

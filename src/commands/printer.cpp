@@ -5,7 +5,6 @@
 
 #include <cstdio>
 
-#include "base/text.h"
 #include "report/csv.h"
 #include "report/details.h"
 #include "report/document.h"
@@ -13,6 +12,7 @@
 #include "report/perftest_json.h"
 #include "report/repeats.h"
 #include "report/table.h"
+#include "util/text.h"
 
 namespace perftest {
 namespace {

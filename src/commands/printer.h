@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "base/output_file.h"
 #include "commands/interval_printer.h"
 #include "commands/progress_bar.h"
 #include "run/run.h"
+#include "util/output_file.h"
 
 namespace perftest {
 

@@ -12,12 +12,12 @@
 #include <ctime>
 #include <list>
 
-#include "base/units.h"
+#include "backend/verbs/devices/open.h"
+#include "backend/verbs/setup/gpu_registration.h"
 #include "commands/printer.h"
 #include "commands/served_test.h"
 #include "control/tcp.h"
-#include "devices/open.h"
-#include "resources/gpu_registration.h"
+#include "util/units.h"
 
 namespace perftest {
 namespace {

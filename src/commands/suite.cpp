@@ -12,11 +12,11 @@
 
 #include "archive/archive.h"
 #include "archive/cases.h"
-#include "base/mapping.h"
-#include "base/text_file.h"
 #include "commands/printer.h"
 #include "commands/test_command.h"
 #include "parameters/suite_plan.h"
+#include "util/mapping.h"
+#include "util/text_file.h"
 
 namespace perftest {
 namespace {

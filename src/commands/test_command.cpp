@@ -5,13 +5,13 @@
 #include <cstdlib>
 #include <utility>
 
-#include "base/text.h"
 #include "commands/printer.h"
 #include "commands/program.h"
 #include "commands/test_setup.h"
 #include "parameters/command_line.h"
 #include "parameters/help.h"
 #include "report/document.h"
+#include "util/text.h"
 
 namespace perftest {
 namespace {

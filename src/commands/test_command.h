@@ -1,6 +1,6 @@
 #pragma once
 
-#include "parameters/test.h"
+#include "workload/test.h"
 
 namespace perftest {
 

@@ -2,10 +2,10 @@
 
 #include <utility>
 
+#include "backend/verbs/devices/open.h"
 #include "commands/loopback.h"
 #include "control/cm_channel.h"
 #include "control/tcp.h"
-#include "devices/open.h"
 
 namespace perftest {
 namespace {

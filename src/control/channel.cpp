@@ -6,7 +6,7 @@
 #include <cerrno>
 #include <memory>
 
-#include "base/units.h"
+#include "util/units.h"
 
 namespace perftest {
 

@@ -7,9 +7,9 @@
 #include <string_view>
 #include <utility>
 
-#include "base/descriptor.h"
-#include "base/stop.h"
 #include "host/socket_address.h"
+#include "util/descriptor.h"
+#include "util/stop.h"
 
 namespace perftest {
 

@@ -10,9 +10,9 @@
 #include <string>
 #include <utility>
 
-#include "base/text.h"
 #include "control/cm_link.h"
 #include "control/tcp.h"
+#include "util/text.h"
 
 namespace perftest {
 namespace {

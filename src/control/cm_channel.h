@@ -2,9 +2,9 @@
 
 #include <pthread.h>
 
+#include "backend/verbs/devices/system/cm.h"
 #include "control/channel.h"
 #include "control/listener.h"
-#include "devices/system/cm.h"
 #include "parameters/plan.h"
 
 namespace perftest {

@@ -6,8 +6,8 @@
 #include <chrono>
 #include <utility>
 
-#include "base/units.h"
 #include "host/locked_memory.h"
+#include "util/units.h"
 
 namespace perftest {
 namespace {

@@ -4,9 +4,9 @@
 #include <memory>
 #include <thread>
 
-#include "base/mapping.h"
+#include "backend/verbs/devices/system/cm.h"
 #include "control/channel.h"
-#include "devices/system/cm.h"
+#include "util/mapping.h"
 
 namespace perftest {
 

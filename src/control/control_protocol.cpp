@@ -4,9 +4,9 @@
 
 #include <bit>
 
-#include "base/text.h"
 #include "control/messages.h"
 #include "parameters/help.h"
+#include "util/text.h"
 
 namespace perftest {
 namespace {

@@ -7,13 +7,13 @@
 #include <string>
 #include <vector>
 
-#include "base/progress.h"
+#include "backend/verbs/setup/qp_address.h"
 #include "control/channel.h"
 #include "host/machine.h"
-#include "measure/conditions.h"
-#include "measure/measurement.h"
 #include "parameters/plan.h"
-#include "resources/qp_address.h"
+#include "result/conditions.h"
+#include "result/measurement.h"
+#include "util/progress.h"
 
 namespace perftest {
 

@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include "backend/verbs/devices/system/cm.h"
 #include "control/channel.h"
-#include "devices/system/cm.h"
 
 namespace perftest {
 

@@ -6,9 +6,9 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 
-#include "base/text.h"
 #include "control/byte_order.h"
-#include "measure/series.h"
+#include "stats/series.h"
+#include "util/text.h"
 
 namespace perftest::message {
 namespace {

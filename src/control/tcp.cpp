@@ -10,9 +10,9 @@
 #include <cstring>
 #include <memory>
 
-#include "base/text.h"
-#include "base/units.h"
 #include "host/socket_address.h"
+#include "util/text.h"
+#include "util/units.h"
 
 namespace perftest {
 namespace {

@@ -4,10 +4,10 @@
 #include <limits>
 #include <mutex>
 
-#include "base/mtu.h"
 #include "control/byte_order.h"
 #include "control/control_protocol.h"
 #include "control/upstream_wire.h"
+#include "util/mtu.h"
 
 namespace perftest {
 namespace {

@@ -8,8 +8,8 @@
 #include <fstream>
 #include <numeric>
 
-#include "base/error.h"
-#include "base/text.h"
+#include "util/error.h"
+#include "util/text.h"
 
 namespace perftest {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "base/descriptor.h"
+#include "util/descriptor.h"
 
 namespace perftest {
 

@@ -12,8 +12,8 @@
 #include <memory>
 #include <utility>
 
-#include "base/descriptor.h"
-#include "base/error.h"
+#include "util/descriptor.h"
+#include "util/error.h"
 
 namespace perftest {
 namespace {

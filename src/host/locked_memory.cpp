@@ -7,10 +7,10 @@
 #include <cerrno>
 #include <cstdlib>
 
-#include "base/mapping.h"
-#include "base/text.h"
-#include "base/units.h"
 #include "host/machine.h"
+#include "util/mapping.h"
+#include "util/text.h"
+#include "util/units.h"
 
 namespace perftest {
 namespace {

@@ -6,8 +6,8 @@
 #include <fstream>
 #include <limits>
 
-#include "base/text.h"
-#include "base/units.h"
+#include "util/text.h"
+#include "util/units.h"
 
 namespace perftest {
 namespace {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "measure/clock.h"
+#include "stats/clock.h"
 
 namespace perftest {
 

@@ -9,8 +9,8 @@
 #include <cstring>
 #include <vector>
 
-#include "base/descriptor.h"
-#include "measure/port_counters.h"
+#include "result/port_counters.h"
+#include "util/descriptor.h"
 
 namespace perftest {
 

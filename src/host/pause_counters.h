@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "measure/conditions.h"
+#include "result/conditions.h"
 
 namespace perftest {
 

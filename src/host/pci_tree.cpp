@@ -8,8 +8,8 @@
 #include <filesystem>
 #include <set>
 
-#include "base/text.h"
 #include "host/sysfs.h"
+#include "util/text.h"
 
 namespace perftest {
 namespace {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "host/hwloc_topology.h"
-#include "measure/conditions.h"
+#include "result/conditions.h"
 
 namespace perftest {
 

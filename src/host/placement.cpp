@@ -8,7 +8,7 @@
 #include <iterator>
 #include <vector>
 
-#include "base/error.h"
+#include "util/error.h"
 
 namespace perftest {
 namespace {

@@ -10,8 +10,8 @@
 #include <cerrno>
 #include <fstream>
 
-#include "base/descriptor.h"
-#include "base/error.h"
+#include "util/descriptor.h"
+#include "util/error.h"
 
 namespace perftest {
 namespace {

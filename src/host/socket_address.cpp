@@ -9,9 +9,9 @@
 #include <cstring>
 #include <memory>
 
-#include "base/descriptor.h"
-#include "base/error.h"
-#include "base/text.h"
+#include "util/descriptor.h"
+#include "util/error.h"
+#include "util/text.h"
 
 namespace perftest {
 

@@ -8,10 +8,10 @@
 #include <filesystem>
 #include <fstream>
 
-#include "base/text.h"
-#include "base/units.h"
 #include "host/machine.h"
-#include "measure/port_counters.h"
+#include "result/port_counters.h"
+#include "util/text.h"
+#include "util/units.h"
 
 namespace perftest {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "measure/conditions.h"
+#include "result/conditions.h"
 
 namespace perftest {
 

@@ -6,7 +6,7 @@
 #include <optional>
 #include <utility>
 
-#include "measure/rate_meter.h"
+#include "stats/rate_meter.h"
 
 namespace perftest {
 

@@ -1,4 +1,4 @@
-#include "measure/bandwidth.h"
+#include "result/bandwidth.h"
 
 #include <thread>
 

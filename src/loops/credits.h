@@ -7,10 +7,10 @@
 #include <atomic>
 #include <cstdint>
 
-#include "base/mapping.h"
+#include "backend/verbs/setup/qp_set.h"
 #include "loops/control_write.h"
 #include "loops/faults.h"
-#include "resources/qp_set.h"
+#include "util/mapping.h"
 
 namespace perftest {
 

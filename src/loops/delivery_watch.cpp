@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/error.h"
-#include "base/units.h"
-#include "measure/outage.h"
+#include "stats/outage.h"
+#include "util/error.h"
+#include "util/units.h"
 
 namespace perftest {
 

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "loops/traffic.h"
-#include "measure/running_time.h"
+#include "stats/running_time.h"
 
 namespace perftest {
 

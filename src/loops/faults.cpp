@@ -5,7 +5,7 @@
 #include <cerrno>
 #include <cstdlib>
 
-#include "base/error.h"
+#include "util/error.h"
 
 namespace perftest {
 namespace {

@@ -3,10 +3,10 @@
 #include <cstdint>
 #include <cstring>
 
+#include "backend/verbs/setup/staging.h"
 #include "loops/pattern.h"
 #include "loops/slot_poster.h"
 #include "loops/traffic.h"
-#include "resources/staging.h"
 
 namespace perftest {
 

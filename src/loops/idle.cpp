@@ -5,7 +5,7 @@
 #include <array>
 #include <cerrno>
 
-#include "base/error.h"
+#include "util/error.h"
 
 namespace perftest {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <cstdint>
 
-#include "base/progress.h"
-#include "base/stop.h"
-#include "measure/clock.h"
-#include "resources/qp_set.h"
+#include "backend/verbs/setup/qp_set.h"
+#include "stats/clock.h"
+#include "util/progress.h"
+#include "util/stop.h"
 
 namespace perftest {
 

@@ -3,11 +3,11 @@
 #include <cstring>
 #include <optional>
 
-#include "base/error.h"
 #include "loops/traffic.h"
-#include "measure/histogram.h"
-#include "measure/outage.h"
-#include "measure/running_time.h"
+#include "stats/histogram.h"
+#include "stats/outage.h"
+#include "stats/running_time.h"
+#include "util/error.h"
 
 namespace perftest {
 

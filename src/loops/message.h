@@ -5,7 +5,7 @@
 #include <array>
 #include <cstdint>
 
-#include "resources/address_pattern.h"
+#include "backend/verbs/setup/address_pattern.h"
 
 namespace perftest {
 

@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "measure/ticks.h"
 #include "parameters/pace.h"
+#include "stats/ticks.h"
 
 namespace perftest {
 

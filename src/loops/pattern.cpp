@@ -7,7 +7,7 @@
 #include <cstring>
 #include <string>
 
-#include "base/error.h"
+#include "util/error.h"
 
 namespace perftest {
 namespace {

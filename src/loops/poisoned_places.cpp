@@ -3,8 +3,8 @@
 #include <cstring>
 #include <random>
 
-#include "base/error.h"
-#include "resources/staging.h"
+#include "backend/verbs/setup/staging.h"
+#include "util/error.h"
 
 namespace perftest {
 

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "resources/qp_set.h"
+#include "backend/verbs/setup/qp_set.h"
 
 namespace perftest {
 

@@ -5,11 +5,11 @@
 #include <type_traits>
 #include <vector>
 
-#include "base/mapping.h"
+#include "backend/verbs/setup/address_pattern.h"
+#include "backend/verbs/setup/qp_set.h"
 #include "loops/faults.h"
 #include "loops/walking_poster.h"
-#include "resources/address_pattern.h"
-#include "resources/qp_set.h"
+#include "util/mapping.h"
 
 // The two posting APIs, as policies of one shape. Each builds what it can once, and then touches
 // only what changes. `post` sends one message for each doorbell, and `post_list` a whole list.

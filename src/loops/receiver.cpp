@@ -4,7 +4,7 @@
 
 #include <utility>
 
-#include "base/error.h"
+#include "util/error.h"
 
 namespace perftest {
 

@@ -8,7 +8,7 @@
 #include "loops/arrival_reporter.h"
 #include "loops/credits.h"
 #include "loops/traffic.h"
-#include "measure/running_time.h"
+#include "stats/running_time.h"
 
 namespace perftest {
 

@@ -3,10 +3,10 @@
 #include <cstdint>
 #include <vector>
 
+#include "backend/verbs/setup/address_pattern.h"
+#include "backend/verbs/setup/qp_set.h"
 #include "loops/faults.h"
 #include "loops/message_length.h"
-#include "resources/address_pattern.h"
-#include "resources/qp_set.h"
 
 namespace perftest {
 

@@ -8,10 +8,10 @@
 #include <vector>
 
 #include "loops/traffic.h"
-#include "measure/outage.h"
-#include "measure/running_time.h"
-#include "measure/samples.h"
-#include "measure/schedule.h"
+#include "stats/outage.h"
+#include "stats/running_time.h"
+#include "stats/samples.h"
+#include "stats/schedule.h"
 
 namespace perftest {
 

@@ -7,7 +7,7 @@
 #include "loops/delivery_watch.h"
 #include "loops/pacer.h"
 #include "loops/traffic.h"
-#include "measure/rate_meter.h"
+#include "stats/rate_meter.h"
 
 namespace perftest {
 

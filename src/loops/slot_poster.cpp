@@ -5,8 +5,8 @@
 #include <array>
 #include <utility>
 
-#include "base/mapping.h"
 #include "loops/faults.h"
+#include "util/mapping.h"
 
 namespace perftest {
 

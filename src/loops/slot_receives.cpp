@@ -1,7 +1,7 @@
 #include "loops/slot_receives.h"
 
-#include "base/mapping.h"
 #include "loops/faults.h"
+#include "util/mapping.h"
 
 namespace perftest {
 

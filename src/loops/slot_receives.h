@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "backend/verbs/setup/qp_set.h"
 #include "loops/message_length.h"
-#include "resources/qp_set.h"
 
 namespace perftest {
 

@@ -6,15 +6,15 @@
 #include <optional>
 #include <vector>
 
-#include "base/progress.h"
-#include "base/stop.h"
 #include "loops/idle.h"
 #include "loops/posters.h"
 #include "loops/receives.h"
 #include "loops/slot_receives.h"
-#include "measure/live_histogram.h"
-#include "measure/measurement.h"
-#include "measure/series.h"
+#include "result/measurement.h"
+#include "stats/live_histogram.h"
+#include "stats/series.h"
+#include "util/progress.h"
+#include "util/stop.h"
 
 namespace perftest {
 

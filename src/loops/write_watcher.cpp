@@ -4,9 +4,9 @@
 #include <chrono>
 #include <list>
 
-#include "base/error.h"
 #include "loops/closing_writes.h"
 #include "loops/walking_poster.h"
+#include "util/error.h"
 
 namespace perftest {
 

@@ -5,8 +5,8 @@
 #include <span>
 #include <string>
 
-#include "base/mapping.h"
-#include "devices/device.h"
+#include "backend/verbs/devices/device.h"
+#include "util/mapping.h"
 
 namespace perftest {
 

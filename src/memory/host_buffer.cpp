@@ -11,11 +11,11 @@
 #include <string>
 #include <utility>
 
-#include "base/error.h"
-#include "base/text.h"
-#include "base/units.h"
 #include "host/machine.h"
 #include "memory/buffer.h"
+#include "util/error.h"
+#include "util/text.h"
+#include "util/units.h"
 
 namespace perftest {
 namespace {

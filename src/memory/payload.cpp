@@ -6,10 +6,10 @@
 #include <charconv>
 #include <cstdint>
 
-#include "base/error.h"
-#include "base/text.h"
-#include "base/text_file.h"
-#include "base/units.h"
+#include "util/error.h"
+#include "util/text.h"
+#include "util/text_file.h"
+#include "util/units.h"
 
 namespace perftest {
 

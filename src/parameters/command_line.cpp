@@ -8,11 +8,11 @@
 #include <boost/program_options/parsers.hpp>
 #include <boost/program_options/value_semantic.hpp>
 
-#include "base/error.h"
-#include "base/text.h"
 #include "parameters/gpu_options.h"
 #include "parameters/option_table.h"
 #include "parameters/perftest_names.h"
+#include "util/error.h"
+#include "util/text.h"
 
 namespace perftest {
 namespace {

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <string_view>
 
-#include "ethernet/headers.h"
-#include "parameters/test.h"
+#include "packet/headers.h"
+#include "workload/test.h"
 
 // perftest 6.29's, so that figures compare. The plan applies them and the help shows them.
 namespace perftest::defaults {

@@ -2,10 +2,10 @@
 
 #include <vector>
 
-#include "base/error.h"
-#include "base/text.h"
 #include "parameters/options.h"
 #include "parameters/refusals.h"
+#include "util/error.h"
+#include "util/text.h"
 
 namespace perftest {
 namespace {

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "parameters/test.h"
+#include "workload/test.h"
 
 namespace perftest {
 

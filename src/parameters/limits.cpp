@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <chrono>
 
-#include "base/error.h"
 #include "parameters/refusals.h"
+#include "util/error.h"
 
 namespace perftest {
 

@@ -10,9 +10,9 @@
 #include <string_view>
 #include <utility>
 
-#include "base/error.h"
-#include "base/text.h"
 #include "parameters/tool_sets.h"
+#include "util/error.h"
+#include "util/text.h"
 
 namespace perftest {
 namespace {

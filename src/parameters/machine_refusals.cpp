@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "base/error.h"
 #include "parameters/refusals.h"
+#include "util/error.h"
 
 namespace perftest {
 namespace {

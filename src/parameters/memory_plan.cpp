@@ -4,7 +4,7 @@
 #include <bit>
 #include <cstdint>
 
-#include "base/mapping.h"
+#include "util/mapping.h"
 
 namespace perftest {
 namespace {

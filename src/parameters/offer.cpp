@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <bit>
 
-#include "base/error.h"
-#include "base/text.h"
 #include "parameters/option_table.h"
+#include "util/error.h"
+#include "util/text.h"
 
 namespace perftest {
 namespace {

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "parameters/capabilities.h"
 #include "parameters/options.h"
+#include "workload/capabilities.h"
 
 namespace perftest {
 

@@ -5,14 +5,14 @@
 #include <algorithm>
 #include <limits>
 
-#include "base/error.h"
-#include "base/text.h"
 #include "parameters/defaults.h"
 #include "parameters/gpu_options.h"
 #include "parameters/machine_options.h"
 #include "parameters/raw_option_table.h"
 #include "parameters/study_options.h"
 #include "parameters/tool_sets.h"
+#include "util/error.h"
+#include "util/text.h"
 
 namespace perftest {
 namespace {

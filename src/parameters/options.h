@@ -7,11 +7,11 @@
 #include <string>
 #include <vector>
 
-#include "base/descriptor.h"
 #include "parameters/gpu_plan.h"
 #include "parameters/raw_options.h"
 #include "parameters/requirement.h"
-#include "parameters/test.h"
+#include "util/descriptor.h"
+#include "workload/test.h"
 
 namespace perftest {
 

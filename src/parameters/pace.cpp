@@ -7,10 +7,10 @@
 #include <chrono>
 #include <utility>
 
-#include "base/error.h"
-#include "base/mapping.h"
-#include "base/units.h"
 #include "parameters/refusals.h"
+#include "util/error.h"
+#include "util/mapping.h"
+#include "util/units.h"
 
 namespace perftest {
 namespace {

@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <optional>
 
-#include "base/descriptor.h"
-#include "parameters/capabilities.h"
 #include "parameters/options.h"
+#include "util/descriptor.h"
+#include "workload/capabilities.h"
 
 namespace perftest {
 

@@ -4,8 +4,6 @@
 
 #include <algorithm>
 
-#include "base/error.h"
-#include "base/mapping.h"
 #include "parameters/defaults.h"
 #include "parameters/limits.h"
 #include "parameters/memory_plan.h"
@@ -16,6 +14,8 @@
 #include "parameters/study_refusals.h"
 #include "parameters/thread_plan.h"
 #include "parameters/workload_plan.h"
+#include "util/error.h"
+#include "util/mapping.h"
 
 namespace perftest {
 namespace {

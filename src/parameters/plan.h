@@ -6,12 +6,12 @@
 #include <string>
 #include <vector>
 
-#include "base/units.h"
-#include "measure/ticks.h"
-#include "parameters/capabilities.h"
 #include "parameters/offer.h"
 #include "parameters/options.h"
 #include "parameters/raw_plan.h"
+#include "stats/ticks.h"
+#include "util/units.h"
+#include "workload/capabilities.h"
 
 namespace perftest {
 

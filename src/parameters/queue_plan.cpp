@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
-#include "base/error.h"
-#include "base/mapping.h"
 #include "parameters/defaults.h"
 #include "parameters/memory_plan.h"
 #include "parameters/thread_plan.h"
+#include "util/error.h"
+#include "util/mapping.h"
 
 namespace perftest {
 namespace {

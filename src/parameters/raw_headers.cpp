@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "base/error.h"
 #include "parameters/refusals.h"
+#include "util/error.h"
 
 namespace perftest {
 namespace {

@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "ethernet/headers.h"
-#include "parameters/capabilities.h"
+#include "packet/headers.h"
 #include "parameters/options.h"
+#include "workload/capabilities.h"
 
 namespace perftest {
 

@@ -10,11 +10,11 @@
 #include <string_view>
 #include <utility>
 
-#include "base/error.h"
-#include "base/text.h"
-#include "base/units.h"
-#include "ethernet/headers.h"
+#include "packet/headers.h"
 #include "parameters/tool_sets.h"
+#include "util/error.h"
+#include "util/text.h"
+#include "util/units.h"
 
 namespace perftest {
 namespace {

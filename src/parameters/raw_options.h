@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "ethernet/address.h"
-#include "parameters/test.h"
+#include "packet/address.h"
+#include "workload/test.h"
 
 namespace perftest {
 

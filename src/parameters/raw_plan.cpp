@@ -7,11 +7,11 @@
 #include <chrono>
 #include <utility>
 
-#include "base/error.h"
-#include "base/units.h"
-#include "ethernet/tag.h"
+#include "packet/tag.h"
 #include "parameters/raw_headers.h"
 #include "parameters/refusals.h"
+#include "util/error.h"
+#include "util/units.h"
 
 namespace perftest {
 namespace {

@@ -5,12 +5,12 @@
 #include <string>
 #include <vector>
 
-#include "base/descriptor.h"
-#include "ethernet/flow_schedule.h"
-#include "ethernet/rx_filter.h"
-#include "parameters/capabilities.h"
+#include "packet/flow_schedule.h"
+#include "packet/rx_filter.h"
 #include "parameters/options.h"
 #include "parameters/pace.h"
+#include "util/descriptor.h"
+#include "workload/capabilities.h"
 
 namespace perftest {
 

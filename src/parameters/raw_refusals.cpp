@@ -4,10 +4,10 @@
 
 #include <cstdint>
 
-#include "base/error.h"
-#include "ethernet/rule.h"
+#include "packet/rule.h"
 #include "parameters/defaults.h"
 #include "parameters/refusals.h"
+#include "util/error.h"
 
 namespace perftest {
 namespace {

@@ -5,14 +5,14 @@
 #include <string>
 #include <vector>
 
-#include "base/error.h"
-#include "base/units.h"
 #include "parameters/defaults.h"
 #include "parameters/machine_refusals.h"
 #include "parameters/option_table.h"
 #include "parameters/pace.h"
 #include "parameters/raw_refusals.h"
 #include "parameters/study_refusals.h"
+#include "util/error.h"
+#include "util/units.h"
 
 namespace perftest {
 namespace {

@@ -7,9 +7,9 @@
 #include <cmath>
 #include <vector>
 
-#include "base/error.h"
-#include "base/text.h"
-#include "base/units.h"
+#include "util/error.h"
+#include "util/text.h"
+#include "util/units.h"
 
 namespace perftest {
 namespace {

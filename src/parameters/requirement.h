@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "measure/distribution.h"
+#include "stats/distribution.h"
 
 namespace perftest {
 

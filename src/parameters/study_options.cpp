@@ -7,9 +7,9 @@
 #include <cmath>
 #include <set>
 
-#include "base/progress.h"
-#include "base/text.h"
 #include "parameters/tool_sets.h"
+#include "util/progress.h"
+#include "util/text.h"
 
 namespace perftest {
 namespace {

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <limits>
 
-#include "base/error.h"
-#include "base/mapping.h"
-#include "base/text.h"
 #include "parameters/refusals.h"
+#include "util/error.h"
+#include "util/mapping.h"
+#include "util/text.h"
 
 namespace perftest {
 namespace {

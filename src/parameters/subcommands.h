@@ -6,10 +6,10 @@
 #include <string_view>
 #include <vector>
 
-#include "base/error.h"
-#include "base/text.h"
 #include "parameters/help.h"
 #include "parameters/options.h"
+#include "util/error.h"
+#include "util/text.h"
 
 namespace perftest {
 

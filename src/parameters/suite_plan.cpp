@@ -6,11 +6,11 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "base/text_file.h"
 #include "parameters/command_line.h"
 #include "parameters/option_table.h"
 #include "parameters/plan.h"
 #include "parameters/refusals.h"
+#include "util/text_file.h"
 
 namespace perftest {
 namespace {

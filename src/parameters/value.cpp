@@ -6,8 +6,8 @@
 #include <cmath>
 #include <limits>
 
-#include "base/error.h"
-#include "base/units.h"
+#include "util/error.h"
+#include "util/units.h"
 
 namespace perftest {
 

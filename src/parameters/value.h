@@ -10,9 +10,9 @@
 #include <string>
 #include <string_view>
 
-#include "base/error.h"
-#include "base/units.h"
 #include "parameters/options.h"
+#include "util/error.h"
+#include "util/units.h"
 
 namespace perftest {
 

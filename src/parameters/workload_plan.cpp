@@ -7,10 +7,10 @@
 #include <cstdint>
 #include <vector>
 
-#include "base/error.h"
-#include "base/mapping.h"
 #include "parameters/defaults.h"
 #include "parameters/raw_refusals.h"
+#include "util/error.h"
+#include "util/mapping.h"
 
 namespace perftest {
 namespace {

@@ -10,8 +10,8 @@
 #include <utility>
 #include <vector>
 
-#include "ethernet/framer.h"
-#include "ethernet/rule.h"
+#include "packet/framer.h"
+#include "packet/rule.h"
 
 namespace perftest {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "base/text.h"
+#include "util/text.h"
 
 namespace perftest {
 namespace {

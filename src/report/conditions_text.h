@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "analysis/findings.h"
 #include "report/run_result.h"
+#include "result/findings.h"
 
 namespace perftest {
 

@@ -3,9 +3,9 @@
 #include <utility>
 #include <vector>
 
-#include "base/text.h"
 #include "report/figures.h"
 #include "report/json.h"
+#include "util/text.h"
 
 namespace perftest {
 

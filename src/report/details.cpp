@@ -6,11 +6,11 @@
 #include <cmath>
 #include <optional>
 
-#include "measure/confidence.h"
 #include "report/conditions_text.h"
 #include "report/figures.h"
 #include "report/flow_text.h"
 #include "report/study_text.h"
+#include "stats/confidence.h"
 
 namespace perftest {
 namespace {

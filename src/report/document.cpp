@@ -5,10 +5,10 @@
 #include <cmath>
 #include <string_view>
 
-#include "base/units.h"
 #include "report/conditions_text.h"
 #include "report/json.h"
 #include "report/repeats.h"
+#include "util/units.h"
 
 namespace perftest {
 namespace {

@@ -3,8 +3,8 @@
 #include <array>
 #include <string_view>
 
-#include "measure/measurement.h"
 #include "parameters/plan.h"
+#include "result/measurement.h"
 
 // A row's figures in the units that were asked for. What is unknown is 0, as in perftest's tables.
 namespace perftest {

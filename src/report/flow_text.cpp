@@ -7,8 +7,8 @@
 #include <span>
 #include <utility>
 
-#include "analysis/evidence.h"
 #include "report/figures.h"
+#include "result/evidence.h"
 
 namespace perftest {
 namespace {

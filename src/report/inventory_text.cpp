@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
-#include "base/mtu.h"
-#include "base/text.h"
 #include "report/conditions_text.h"
 #include "report/json.h"
+#include "util/mtu.h"
+#include "util/text.h"
 
 namespace perftest {
 namespace {

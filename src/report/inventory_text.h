@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "resources/inventory.h"
+#include "backend/verbs/setup/inventory.h"
 
 namespace perftest {
 

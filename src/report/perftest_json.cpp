@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "base/text.h"
 #include "report/document.h"
 #include "report/figures.h"
 #include "report/settings.h"
+#include "util/text.h"
 
 namespace perftest {
 namespace {

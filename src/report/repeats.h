@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "measure/confidence.h"
 #include "report/run_result.h"
+#include "stats/confidence.h"
 
 namespace perftest {
 

@@ -3,12 +3,12 @@
 #include <string>
 #include <utility>
 
-#include "analysis/evidence.h"
-#include "measure/confidence.h"
-#include "measure/series.h"
 #include "report/figures.h"
 #include "report/flow_text.h"
 #include "report/json.h"
+#include "result/evidence.h"
+#include "stats/confidence.h"
+#include "stats/series.h"
 
 namespace perftest {
 namespace {

@@ -6,13 +6,13 @@
 #include <string>
 #include <vector>
 
-#include "analysis/verdict.h"
+#include "backend/verbs/setup/qp_address.h"
 #include "host/machine.h"
-#include "measure/conditions.h"
-#include "measure/measurement.h"
 #include "memory/gpu/runtime.h"
 #include "parameters/plan.h"
-#include "resources/qp_address.h"
+#include "result/conditions.h"
+#include "result/measurement.h"
+#include "result/verdict.h"
 
 namespace perftest {
 

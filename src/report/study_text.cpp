@@ -5,9 +5,9 @@
 #include <cmath>
 #include <numeric>
 
-#include "measure/live_histogram.h"
-#include "measure/series.h"
 #include "report/figures.h"
+#include "stats/live_histogram.h"
+#include "stats/series.h"
 
 namespace perftest {
 namespace {

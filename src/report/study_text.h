@@ -4,8 +4,8 @@
 #include <span>
 #include <string>
 
-#include "measure/measurement.h"
 #include "parameters/plan.h"
+#include "result/measurement.h"
 
 namespace perftest {
 

@@ -4,7 +4,7 @@
 #include <chrono>
 #include <random>
 
-#include "resources/path_probe.h"
+#include "backend/verbs/setup/path_probe.h"
 
 namespace perftest {
 namespace {

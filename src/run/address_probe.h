@@ -2,10 +2,10 @@
 
 #include <span>
 
-#include "base/stop.h"
+#include "backend/verbs/devices/device.h"
 #include "control/control_protocol.h"
-#include "devices/device.h"
 #include "parameters/plan.h"
+#include "util/stop.h"
 
 namespace perftest {
 

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "host/counters.h"
-#include "measure/measurement.h"
 #include "parameters/plan.h"
+#include "result/measurement.h"
 #include "run/local_host.h"
 #include "run/watchdog.h"
 

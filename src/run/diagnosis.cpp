@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "resources/path_probe.h"
+#include "backend/verbs/setup/path_probe.h"
 
 namespace perftest {
 namespace {

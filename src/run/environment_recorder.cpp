@@ -4,9 +4,9 @@
 #include <ctime>
 #include <thread>
 
+#include "backend/verbs/setup/mlx5_limits.h"
 #include "host/counters.h"
 #include "host/pause_counters.h"
-#include "resources/mlx5_limits.h"
 
 namespace perftest {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "host/sysfs.h"
-#include "measure/conditions.h"
+#include "result/conditions.h"
 #include "run/local_host.h"
 
 namespace perftest {

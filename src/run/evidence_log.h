@@ -4,9 +4,9 @@
 #include <string>
 #include <utility>
 
-#include "analysis/requirements.h"
-#include "analysis/verdict.h"
 #include "parameters/plan.h"
+#include "result/requirements.h"
+#include "result/verdict.h"
 
 namespace perftest {
 

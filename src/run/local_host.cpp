@@ -9,12 +9,12 @@
 #include <string_view>
 #include <utility>
 
-#include "base/text.h"
-#include "devices/open.h"
-#include "devices/system/system_device.h"
+#include "backend/verbs/devices/open.h"
+#include "backend/verbs/devices/system/system_device.h"
 #include "host/counters.h"
 #include "memory/payload.h"
 #include "parameters/defaults.h"
+#include "util/text.h"
 
 namespace perftest {
 namespace {

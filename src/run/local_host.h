@@ -6,15 +6,15 @@
 #include <string>
 #include <vector>
 
+#include "backend/verbs/devices/device.h"
+#include "backend/verbs/devices/system/cm.h"
+#include "backend/verbs/setup/port.h"
 #include "control/control_protocol.h"
-#include "devices/device.h"
-#include "devices/system/cm.h"
 #include "host/placement.h"
-#include "measure/clock.h"
 #include "memory/gpu/choice.h"
 #include "parameters/options.h"
-#include "resources/port.h"
 #include "run/watchdog.h"
+#include "stats/clock.h"
 
 namespace perftest {
 

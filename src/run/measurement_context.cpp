@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "measure/series.h"
+#include "stats/series.h"
 
 namespace perftest {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "control/control_protocol.h"
-#include "measure/measurement.h"
 #include "parameters/plan.h"
+#include "result/measurement.h"
 #include "run/worker_pool.h"
 
 namespace perftest {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "measure/merge.h"
 #include "parameters/thread_plan.h"
+#include "result/merge.h"
 #include "run/environment_recorder.h"
 #include "run/run.h"
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "measure/measurement.h"
 #include "parameters/plan.h"
+#include "result/measurement.h"
 #include "run/local_host.h"
 
 namespace perftest {

@@ -6,12 +6,12 @@
 #include <functional>
 #include <iterator>
 
-#include "base/text.h"
 #include "parameters/study_refusals.h"
 #include "run/diagnosis.h"
 #include "run/evidence_log.h"
 #include "run/rounds.h"
 #include "run/worker_pool.h"
+#include "util/text.h"
 
 namespace perftest {
 namespace {

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "analysis/verdict.h"
 #include "control/control_protocol.h"
-#include "measure/live_histogram.h"
 #include "report/run_result.h"
+#include "result/verdict.h"
 #include "run/local_host.h"
 #include "run/watchdog.h"
+#include "stats/live_histogram.h"
 
 namespace perftest {
 

@@ -6,7 +6,7 @@
 #include <array>
 #include <csignal>
 
-#include "base/units.h"
+#include "util/units.h"
 
 namespace perftest {
 namespace {

@@ -6,9 +6,9 @@
 #include <optional>
 #include <thread>
 
-#include "base/progress.h"
-#include "base/stop.h"
 #include "control/control_protocol.h"
+#include "util/progress.h"
+#include "util/stop.h"
 
 namespace perftest {
 

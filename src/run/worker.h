@@ -4,10 +4,10 @@
 #include <optional>
 #include <vector>
 
+#include "backend/frames/wire.h"
+#include "backend/verbs/setup/resources.h"
 #include "control/control_protocol.h"
-#include "loops/raw/wire.h"
 #include "loops/traffic.h"
-#include "resources/resources.h"
 #include "run/local_host.h"
 
 namespace perftest {

@@ -4,8 +4,8 @@
 #include <iterator>
 
 #include "host/realtime.h"
-#include "measure/merge.h"
 #include "parameters/thread_plan.h"
+#include "result/merge.h"
 #include "run/parallel_loop.h"
 
 namespace perftest {

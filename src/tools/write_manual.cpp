@@ -5,9 +5,9 @@
 #include <fstream>
 #include <iterator>
 
-#include "base/error.h"
 #include "parameters/manual/completions.h"
-#include "parameters/test.h"
+#include "util/error.h"
+#include "workload/test.h"
 
 namespace perftest {
 namespace {

@@ -6,36 +6,36 @@ load support
 top=$BATS_TEST_DIRNAME/../..
 
 @test "the folder order refuses an include from above" {
-  mkdir -p src/base src/run
-  echo '#include "base/error.h"' >src/run/run.cpp
+  mkdir -p src/util src/run
+  echo '#include "util/error.h"' >src/run/run.cpp
   "$top/scripts/check-folder-order" src
-  echo '#include "run/run.h"' >src/base/error.cpp
+  echo '#include "run/run.h"' >src/util/error.cpp
   run ! "$top/scripts/check-folder-order" src
-  [[ $output == *'base/ may not include run/'* ]]
+  [[ $output == *'util/ may not include run/'* ]]
 }
 
-# slip LINE...: src/base/slip.cpp is refused.
+# slip LINE...: src/util/slip.cpp is refused.
 slip() {
-  printf '%s\n' "$@" >src/base/slip.cpp
+  printf '%s\n' "$@" >src/util/slip.cpp
   run -1 "$top/scripts/check-includes" src
 }
 
 @test "the check of includes refuses what only some versions of a library compile" {
-  mkdir -p src/base
-  printf '%s\n' '#include <cstdint>' '#include "base/own.h"' >src/base/own.h
-  printf '%s\n' '#include <fmt/format.h>' '#include "base/own.h"' \
-    'std::uint8_t a = fmt::format("std::array");  // not fmt::join' >src/base/good.cpp
+  mkdir -p src/util
+  printf '%s\n' '#include <cstdint>' '#include "util/own.h"' >src/util/own.h
+  printf '%s\n' '#include <fmt/format.h>' '#include "util/own.h"' \
+    'std::uint8_t a = fmt::format("std::array");  // not fmt::join' >src/util/good.cpp
   "$top/scripts/check-includes" src
 
   slip '#include <fmt/core.h>'
-  [[ $output == 'src/base/slip.cpp:1: <fmt/core.h> differs'* ]]
+  [[ $output == 'src/util/slip.cpp:1: <fmt/core.h> differs'* ]]
   slip '#include <fmt/format.h>' 'auto a = fmt::format("{}", fmt::join(b, ","));'
-  [[ $output == 'src/base/slip.cpp:2: fmt::join needs <fmt/ranges.h>' ]]
+  [[ $output == 'src/util/slip.cpp:2: fmt::join needs <fmt/ranges.h>' ]]
   slip '#include <fmt/format.h>' 'auto a = fmt::format("{:%F}", now);'
   [[ $output == *'needs <fmt/chrono.h>' ]]
   slip '#include <fmt/format.h>' 'fmt::println("new in fmt 10");'
   [[ $output == *'fmt::println is not known'* ]]
-  slip '#include "base/own.h"' 'std::ranges::sort(a);'
+  slip '#include "util/own.h"' 'std::ranges::sort(a);'
   [[ $output == *'needs <algorithm>' ]]
 }
 

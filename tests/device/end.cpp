@@ -4,11 +4,11 @@
 
 #include <thread>
 
-#include "base/error.h"
-#include "base/mapping.h"
-#include "devices/open.h"
-#include "resources/connection.h"
-#include "resources/qp_set.h"
+#include "backend/verbs/devices/open.h"
+#include "backend/verbs/setup/connection.h"
+#include "backend/verbs/setup/qp_set.h"
+#include "util/error.h"
+#include "util/mapping.h"
 
 namespace perftest {
 namespace {

@@ -7,9 +7,9 @@
 #include <span>
 #include <string>
 
-#include "devices/device.h"
+#include "backend/verbs/devices/device.h"
+#include "backend/verbs/setup/port.h"
 #include "memory/buffer.h"
-#include "resources/port.h"
 
 namespace perftest {
 

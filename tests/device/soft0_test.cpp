@@ -2,9 +2,9 @@
 
 #include <bit>
 
+#include "backend/verbs/devices/open.h"
+#include "backend/verbs/devices/shm/directory.h"
 #include "device/end.h"
-#include "devices/open.h"
-#include "devices/shm/directory.h"
 
 namespace perftest {
 namespace {

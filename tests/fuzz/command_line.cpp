@@ -1,9 +1,9 @@
 // The input is a command line, with blanks between its words.
 #include "parameters/command_line.h"
 
-#include "base/text.h"
 #include "parameters/service_plan.h"
 #include "report/document.h"
+#include "util/text.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {

@@ -4,9 +4,9 @@
 #include <cstdlib>
 #include <fstream>
 
-#include "devices/packet/rule_table.h"
-#include "ethernet/rule.h"
-#include "ethernet/rx_state.h"
+#include "backend/frames/rx_state.h"
+#include "backend/verbs/devices/packet/rule_table.h"
+#include "packet/rule.h"
 
 namespace perftest {
 namespace {

@@ -12,8 +12,8 @@
 #include <string_view>
 #include <vector>
 
-#include "base/text.h"
 #include "parameters/perftest_names.h"
+#include "util/text.h"
 
 namespace perftest {
 namespace {

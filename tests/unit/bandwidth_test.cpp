@@ -1,10 +1,10 @@
-#include "measure/bandwidth.h"
+#include "result/bandwidth.h"
 
 #include <gtest/gtest.h>
 
 #include <random>
 
-#include "measure/rate_meter.h"
+#include "stats/rate_meter.h"
 
 namespace perftest {
 namespace {

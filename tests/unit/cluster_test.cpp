@@ -1,9 +1,10 @@
+#include "support/cluster.h"
+
 #include <fmt/format.h>
 
 #include "archive/archive.h"
 #include "archive/cluster_text.h"
 #include "archive/heat_map.h"
-#include "support/fleet.h"
 #include "unit/support.h"
 
 namespace perftest {

@@ -2,14 +2,14 @@
 #include <filesystem>
 #include <fstream>
 
-#include "analysis/findings.h"
+#include "backend/verbs/devices/system/access.h"
 #include "control/messages.h"
-#include "devices/system/access.h"
 #include "host/counters.h"
 #include "host/sysfs.h"
-#include "measure/port_counters.h"
 #include "memory/gpu/amdgpu.h"
 #include "report/progress_line.h"
+#include "result/findings.h"
+#include "result/port_counters.h"
 #include "unit/support.h"
 
 namespace perftest {

@@ -1,15 +1,15 @@
-#include "resources/device_limits.h"
+#include "backend/verbs/setup/device_limits.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
-#include "devices/shm/soft_device.h"
+#include "backend/verbs/devices/shm/soft_device.h"
+#include "backend/verbs/setup/address_pattern.h"
+#include "backend/verbs/setup/link_rate.h"
+#include "backend/verbs/setup/qp_factory.h"
+#include "backend/verbs/setup/subnet_groups.h"
 #include "loops/message_length.h"
-#include "resources/address_pattern.h"
-#include "resources/link_rate.h"
-#include "resources/qp_factory.h"
-#include "resources/subnet_groups.h"
 #include "unit/support.h"
 
 namespace perftest {

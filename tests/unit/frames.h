@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "ethernet/framer.h"
+#include "packet/framer.h"
 #include "unit/support.h"
 
 namespace perftest {

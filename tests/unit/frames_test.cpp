@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "ethernet/rx_filter.h"
+#include "packet/rx_filter.h"
 
 namespace perftest {
 namespace {

@@ -1,5 +1,5 @@
-#include "ethernet/address.h"
-#include "resources/gids.h"
+#include "backend/verbs/setup/gids.h"
+#include "packet/address.h"
 #include "unit/support.h"
 
 namespace perftest {

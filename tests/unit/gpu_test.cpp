@@ -1,5 +1,5 @@
-#include "analysis/findings.h"
 #include "host/pci_tree.h"
+#include "result/findings.h"
 #include "unit/support.h"
 
 namespace perftest {

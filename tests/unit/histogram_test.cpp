@@ -1,4 +1,4 @@
-#include "measure/histogram.h"
+#include "stats/histogram.h"
 
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>

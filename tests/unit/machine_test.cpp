@@ -4,9 +4,9 @@
 
 #include <thread>
 
-#include "devices/quirks.h"
+#include "backend/verbs/devices/quirks.h"
+#include "backend/verbs/setup/address_pattern.h"
 #include "host/placement.h"
-#include "resources/address_pattern.h"
 
 namespace perftest {
 namespace {

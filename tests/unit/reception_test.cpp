@@ -8,8 +8,8 @@
 #include <utility>
 #include <vector>
 
-#include "ethernet/rx_state.h"
-#include "measure/flow_histograms.h"
+#include "backend/frames/rx_state.h"
+#include "stats/flow_histograms.h"
 #include "unit/support.h"
 
 namespace perftest {

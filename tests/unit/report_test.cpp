@@ -1,9 +1,9 @@
-#include "measure/histogram.h"
 #include "report/csv.h"
 #include "report/details.h"
 #include "report/document.h"
 #include "report/perftest_json.h"
 #include "report/table.h"
+#include "stats/histogram.h"
 #include "unit/support.h"
 
 namespace perftest {

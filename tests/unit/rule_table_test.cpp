@@ -1,11 +1,11 @@
-#include "devices/packet/rule_table.h"
+#include "backend/verbs/devices/packet/rule_table.h"
 
 #include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
 
-#include "ethernet/rule.h"
+#include "packet/rule.h"
 #include "unit/frames.h"
 
 namespace perftest {

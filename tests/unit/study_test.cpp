@@ -2,14 +2,14 @@
 #include <random>
 #include <set>
 
-#include "analysis/requirements.h"
 #include "loops/pattern.h"
 #include "loops/walking_poster.h"
-#include "measure/confidence.h"
-#include "measure/samples.h"
-#include "measure/schedule.h"
-#include "measure/series.h"
 #include "parameters/thread_plan.h"
+#include "result/requirements.h"
+#include "stats/confidence.h"
+#include "stats/samples.h"
+#include "stats/schedule.h"
+#include "stats/series.h"
 #include "unit/support.h"
 
 namespace perftest {

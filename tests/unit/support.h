@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "base/error.h"
 #include "parameters/command_line.h"
 #include "parameters/plan.h"
+#include "util/error.h"
 
 namespace perftest {
 

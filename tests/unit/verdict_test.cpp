@@ -1,13 +1,13 @@
-#include "analysis/verdict.h"
+#include "result/verdict.h"
 
 #include <gtest/gtest.h>
 
 #include <random>
 
+#include "backend/frames/sequence_tracker.h"
 #include "control/listener.h"
-#include "ethernet/sequence_tracker.h"
-#include "measure/outage.h"
-#include "measure/rate_meter.h"
+#include "stats/outage.h"
+#include "stats/rate_meter.h"
 #include "unit/support.h"
 
 namespace perftest {

@@ -7,7 +7,7 @@
 #include "loops/checked/lane_window.h"
 #include "loops/pattern.h"
 #include "loops/traffic.h"
-#include "measure/rate_meter.h"
+#include "stats/rate_meter.h"
 
 namespace perftest {
 

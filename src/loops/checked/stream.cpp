@@ -3,7 +3,7 @@
 #include "loops/checked/initiator.h"
 #include "loops/checked/target.h"
 #include "loops/pump.h"
-#include "measure/bandwidth.h"
+#include "result/bandwidth.h"
 
 namespace perftest {
 namespace {

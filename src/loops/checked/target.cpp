@@ -6,7 +6,7 @@
 #include <atomic>
 #include <cstring>
 
-#include "resources/staging.h"
+#include "backend/verbs/setup/staging.h"
 
 namespace perftest {
 

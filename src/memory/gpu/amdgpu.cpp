@@ -4,7 +4,7 @@
 
 #include <fstream>
 
-#include "base/error.h"
+#include "util/error.h"
 
 namespace perftest::amdgpu {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "base/error.h"
-#include "base/text.h"
-#include "parameters/test.h"
+#include "util/error.h"
+#include "util/text.h"
+#include "workload/test.h"
 
 namespace perftest {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 
-#include "base/text.h"
+#include "util/text.h"
 
 namespace perftest {
 

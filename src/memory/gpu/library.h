@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "base/error.h"
+#include "util/error.h"
 
 namespace perftest {
 

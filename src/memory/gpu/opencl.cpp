@@ -2,9 +2,9 @@
 
 #include <array>
 
-#include "base/text.h"
 #include "memory/gpu/opencl_api.h"
 #include "memory/gpu/runtime.h"
+#include "util/text.h"
 
 namespace perftest {
 namespace opencl {

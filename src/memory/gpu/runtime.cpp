@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <random>
 
-#include "base/error.h"
-#include "base/text.h"
-#include "base/units.h"
 #include "host/pci_tree.h"
+#include "util/error.h"
+#include "util/text.h"
+#include "util/units.h"
 
 namespace perftest {
 

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "base/copier.h"
 #include "memory/buffer.h"
 #include "parameters/gpu_plan.h"
+#include "util/copier.h"
 
 namespace perftest {
 

@@ -5,9 +5,9 @@
 #include <cctype>
 #include <utility>
 
-#include "base/text.h"
 #include "parameters/help.h"
 #include "parameters/subcommands.h"
+#include "util/text.h"
 
 namespace perftest {
 namespace {

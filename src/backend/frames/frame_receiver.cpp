@@ -1,0 +1,277 @@
+#include "backend/frames/frame_receiver.h"
+
+#include <algorithm>
+
+#include "backend/frames/contact.h"
+
+namespace perftest {
+namespace {
+
+using namespace std::chrono_literals;
+
+Reflection depth_for(const Headers& own) {
+  if (own.has_ports()) return Reflection::ports;
+  return own.network == Network::none ? Reflection::macs : Reflection::addresses;
+}
+
+}  // namespace
+
+FrameReceiver::FrameReceiver(const LoopContext& context, const StreamConfig& round)
+    : context_(context),
+      round_(round),
+      wire_(context.wire),
+      rx_state_(wire_->rx_config(context.clock->rate())),
+      meter_(context.clock->rate(), round.timing),
+      whole_run_(context.clock->rate(), std::nullopt),
+      ends_by_own_clock_(round.role.peer == PeerKind::unknown || round.endless),
+      running_(context.clock->rate()),
+      reporter_(ArrivalReporter::of(context, round)),
+      listening_since_(context.clock->now()),
+      completions_(wire_->inbox->batch()) {
+  if (wire_->plan.workload.test.is_latency()) answer_ = Answer::reply;
+  if (wire_->raw.forwards) answer_ = Answer::reflection;
+}
+
+void FrameReceiver::expect_from(Ticks start) {
+  last_heard_ = running_.at(start);
+  if (!round_.timing && !step()) quiet_at_ = start;
+}
+
+void FrameReceiver::note_quiet(Ticks time) {
+  if (round_.bidirectional && !round_.timing && rx_state_.delivered() == 0 && time != Ticks{})
+    quiet_at_ = std::max(quiet_at_.value_or(time), time);
+}
+
+// It takes more at once than a sender adds, so that with both on one core nothing piles up.
+bool FrameReceiver::step() {
+  const std::size_t most_polls = 1 + (512 / completions_.size());
+  if (answer_ != Answer::none) wire_->outbox->collect();
+  for (std::size_t polls = 0; polls < most_polls; ++polls) {
+    const std::span<const ibv_wc> arrivals = poll(wire_->inbox->completions(), completions_);
+    if (arrivals.empty()) {
+      meter_.found_nothing(metered_);
+      if (round_.timing) whole_run_.found_nothing(metered_);
+      return polls > 0;
+    }
+    if (!take(arrivals)) break;
+  }
+  return true;
+}
+
+// Returns whether any frame belonged to the stream.
+bool FrameReceiver::admit(std::span<const ibv_wc> arrivals) {
+  bool heard = false;
+  for (const ibv_wc& completion : arrivals) {
+    const Arrival arrival = wire_->inbox->open(completion);
+    const bool was_tagged = rx_state_.is_tagged();
+    const RxState::Entry entry = finished_ && !round_.endless
+                                     ? RxState::Entry::refused
+                                     : rx_state_.admit(arrival.seen, arrival.size);
+    if (rx_state_.is_tagged() != was_tagged) [[unlikely]] {
+      meter_ = ArrivalMeter(context_.clock->rate(), round_.timing);
+      whole_run_ = ArrivalMeter(context_.clock->rate(), std::nullopt);
+      first_heard_ = Ticks::never();
+      bytes_ = metered_ = 0;
+    }
+    if (entry == RxState::Entry::counted) bytes_ += arrival.size;
+    heard = heard || entry != RxState::Entry::refused;
+    if (wire_->outbox && arrival.seen.frame_class == FrameClass::ours) answer(arrival, entry);
+    wire_->inbox->replace(completion);
+  }
+  if (answer_ != Answer::none) wire_->outbox->flush();
+  return heard;
+}
+
+bool FrameReceiver::take(std::span<const ibv_wc> arrivals) {
+  const Ticks now = context_.clock->now();
+  if (rx_state_.has_begun()) rx_state_.set_time(now);
+  const bool heard = admit(arrivals);
+  if (finished_ && !round_.endless) return false;
+
+  const bool emptied = arrivals.size() < wire_->inbox->batch();
+  if (emptied) note_quiet(last_reading_);
+  if (reporter_)
+    emptied ? reporter_->emptied(last_reading_, now, rx_state_.delivered())
+            : reporter_->arrived(rx_state_.delivered());
+  if (rx_state_.delivered_in_time() != metered_) count_arrivals(now, emptied);
+  if (heard) {
+    const Ticks running = running_.at(now);
+    if (last_heard_ && running > *last_heard_)
+      longest_silence_ = std::max(longest_silence_, running - *last_heard_);
+    last_heard_ = running;
+    has_fallen_silent_ = false;
+    if (!has_settled_start_ &&
+        (rx_state_.knows_end() || now > first_heard_ + context_.clock->rate().ticks(100ms)))
+      settle_start();
+    context_.progress->show_received(rx_state_.delivered());
+    if (own_time_is_up(now)) end_by_own_clock();
+    finished_ = finished_ || rx_state_.is_complete();
+  } else {
+    // A flood of strays must not put off the end.
+    judge_silence(last_reading_);
+  }
+  last_reading_ = now;
+  return !emptied;
+}
+
+void FrameReceiver::count_arrivals(Ticks now, bool emptied) {
+  metered_ = rx_state_.delivered_in_time();
+  last_counted_ = now;
+  const Mark mark{.time = now, .messages = metered_};
+  meter_.found(mark, emptied);
+  if (!round_.role.leads && !round_.bidirectional) context_.series->observe(now, mark.messages);
+  if (round_.timing) whole_run_.found(mark, emptied);
+  first_heard_ = std::min(first_heard_, now);
+}
+
+double FrameReceiver::seconds_before_first() const {
+  const std::uint64_t first = rx_state_.first_seen();
+  if (last_counted_ <= first_heard_ || rx_state_.seen_end() <= first + 1) return 0;
+  return context_.clock->rate().seconds(last_counted_ - first_heard_) * static_cast<double>(first) /
+         static_cast<double>(rx_state_.seen_end() - first - 1);
+}
+
+// Frames before the first that came are lost, unless the stream was already flowing when this side
+// began to listen. Then one came at once, and the sender must have started earlier.
+void FrameReceiver::settle_start() {
+  has_settled_start_ = true;
+  if (rx_state_.first() == 0 || rx_state_.first() != rx_state_.first_seen()) return;
+  const double waited =
+      context_.clock->rate().seconds(first_heard_ - std::min(first_heard_, listening_since_));
+  const double before = seconds_before_first();
+  const double between_frames = before / static_cast<double>(rx_state_.first());
+  has_joined_late_ = waited < 0.1 + (2 * between_frames) && (before == 0 || before > waited);
+  if (!has_joined_late_) rx_state_.count_from_start();
+}
+
+void FrameReceiver::answer(const Arrival& arrival, RxState::Entry entry) {
+  Outbox& outbox = *wire_->outbox;
+  if (answer_ == Answer::reflection) {
+    if (await_room(context_))
+      reflect(outbox.add_copy(0, arrival.frame), depth_for(wire_->raw.headers));
+    return;
+  }
+  if (entry == RxState::Entry::refused) return;
+  outbox.learn_from(arrival.frame);
+  const auto& tag = arrival.seen.tag;
+  if (answer_ != Answer::reply ||
+      !(tag ? tag->wants_reply : ++since_reply_ == wire_->raw.flow_schedule.burst))
+    return;
+  since_reply_ = 0;
+  if (await_room(context_))
+    outbox.add(0, arrival.seen.flow, reply_to(tag, context_, listening_since_));
+}
+
+void FrameReceiver::idle(Ticks now) {
+  if (reporter_) reporter_->emptied(now, context_.clock->now(), rx_state_.delivered());
+  if (finished_) return;
+  note_quiet(now);
+  const auto peer_sent = context_.progress->peer_sent();
+  if (round_.timing && !rx_state_.knows_end())
+    meter_.silent({.time = now, .messages = metered_}, peer_sent.has_value());
+  if (peer_sent && !rx_state_.knows_end()) {
+    rx_state_.end_after(*peer_sent);
+    last_heard_ = running_.at(now);
+  }
+  judge_silence(now);
+}
+
+// Our own sender says when it ends. So its stream is left early only if it goes on well beyond our
+// time, or the loss of its last frames would hide.
+bool FrameReceiver::own_time_is_up(Ticks now) const {
+  const bool awaits_end = rx_state_.is_tagged() && !round_.endless;
+  const Ticks grace = awaits_end ? context_.clock->rate().ticks(250ms) : Ticks{};
+  return ends_by_own_clock_ && meter_.is_over(now - std::min(now, grace));
+}
+
+void FrameReceiver::end_by_own_clock() {
+  if (!has_settled_start_) settle_start();
+  if (!round_.endless) rx_state_.stop_here();
+  finished_ = round_.endless || !rx_state_.is_tagged() || rx_state_.is_complete();
+}
+
+void FrameReceiver::next_period() {
+  meter_.roll();
+  finished_ = false;
+}
+
+void FrameReceiver::judge_silence(Ticks now) {
+  if (!last_heard_) return;
+  const TickRate rate = context_.clock->rate();
+  const Ticks running = running_.at(now);
+  const auto lasted = [&](Duration time) { return running > *last_heard_ + rate.ticks(time); };
+  // Stragglers from a slower path get this long.
+  const bool is_quiet = lasted(1s);
+  if (rx_state_.knows_end()) {
+    if (is_quiet) rx_state_.stop_waiting();
+    finished_ = rx_state_.is_complete() || is_quiet;
+    return;
+  }
+  has_fallen_silent_ = lasted(250ms + wire_->raw.longest_pause()) &&
+                       running > *last_heard_ + Ticks{4 * longest_silence_.count};
+  // After a longer silence, only another frame shows that the path outlived the run.
+  const bool ran_to_its_time = (!rx_state_.is_tagged() || round_.endless) && own_time_is_up(now) &&
+                               !lasted(250ms + wire_->raw.longest_pause());
+  // An overloaded path has dropped the closing frames too, but it delivered until the end.
+  const bool lost_only_closing = is_quiet && rx_state_.kind() == StreamKind::overload &&
+                                 !round_.endless && rx_state_.lost() > Tag::closing_frames &&
+                                 meter_.is_over(last_counted_ + rate.ticks(20ms));
+  if (ran_to_its_time || lost_only_closing) {
+    end_by_own_clock();
+  } else if (lasted(wire_->patience())) {
+    if (!has_settled_start_) settle_start();
+    rx_state_.give_up();
+    // The closing frames may have been among those that this side's kernel dropped.
+    finished_ = rx_state_.lacks_at_most(wire_->strays().dropped_from_ring.value_or(0));
+    if (finished_) return;
+    throw wire_->silence(rx_state_.has_begun());
+  }
+}
+
+std::optional<double> FrameReceiver::stopped_at() const {
+  if (!round_.endless || !has_fallen_silent_ || !rx_state_.is_tagged() || rx_state_.knows_end() ||
+      finished_)
+    return std::nullopt;
+  return context_.clock->rate().seconds(last_counted_ - std::min(last_counted_, first_heard_));
+}
+
+bool FrameReceiver::was_cut_short() const {
+  if (!round_.timing || round_.endless || !rx_state_.knows_end() || first_heard_ == Ticks::never())
+    return false;
+  const Timing timing = *round_.timing;
+  const Duration span = timing.duration - (2 * timing.margin);
+  // The two clocks started a little apart.
+  const Duration leeway = std::min<Duration>(std::max<Duration>(span / 10, 250ms), span / 2) +
+                          wire_->raw.longest_pause();
+  const TickRate rate = context_.clock->rate();
+  return last_counted_ + rate.ticks(leeway) < first_heard_ + rate.ticks(timing.margin + span);
+}
+
+Count FrameReceiver::count(Ticks origin) const {
+  Count count{.total = rx_state_.delivered(),
+              .span = (was_cut_short() ? whole_run_ : meter_).span(origin),
+              .backlog = meter_.backlog()};
+  const TickRate rate = context_.clock->rate();
+  // The time in which the first frames were lost is part of the run.
+  if (count.span && !round_.endless && !has_joined_late_ && answer_ == Answer::none) {
+    const double margin = round_.timing && !was_cut_short() ? in_seconds(round_.timing->margin) : 0;
+    count.span->seconds += std::max(0.0, seconds_before_first() - margin);
+  }
+  // A counted sum needs every frame and its time. No peer tells that, but all came after the last
+  // quiet. A server that was not running as they came cannot say when that was.
+  if (quiet_at_ && count.total > 0 &&
+      (round_.role.leads || first_heard_ < *quiet_at_ + rate.ticks(1ms))) {
+    count.span = {.messages = count.total,
+                  .opened_at = rate.seconds(*quiet_at_ - std::min(origin, *quiet_at_)),
+                  .seconds = rate.seconds(last_counted_ - *quiet_at_)};
+  }
+  return count;
+}
+
+std::uint32_t FrameReceiver::size_bytes() const {
+  const std::uint64_t frames = rx_state_.delivered();
+  if (answer_ != Answer::reflection || frames == 0) return round_.message.bytes;
+  return static_cast<std::uint32_t>((bytes_ + (frames / 2)) / frames);
+}
+
+}  // namespace perftest

@@ -1,0 +1,106 @@
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <array>
+#include <cerrno>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "backend/verbs/devices/completion_timestamps.h"
+#include "backend/verbs/devices/raw_port.h"
+#include "util/copier.h"
+
+namespace perftest {
+
+enum class DeviceKind : std::uint8_t { adapter, kernel_software, shared_memory, af_packet };
+
+[[nodiscard]] inline std::string name_of(DeviceKind kind) {
+  constexpr std::array names{"adapter", "kernel-software", "shared-memory", "af-packet"};
+  return names.at(static_cast<std::size_t>(kind));
+}
+
+struct DeviceIdentity {
+  std::string name;
+  DeviceKind kind = DeviceKind::adapter;
+  ibv_transport_type transport = IBV_TRANSPORT_IB;
+  std::string sysfs_path;  // empty for a built-in device
+};
+
+// Memory to register. If it maps a file from its start, `descriptor` is that file's.
+struct Memory {
+  std::byte* data = nullptr;
+  std::size_t bytes = 0;
+  int descriptor = -1;
+  const Copier* copier = nullptr;  // for memory that the CPU must not touch
+};
+
+struct CqOptions {
+  std::uint32_t vector = 0;
+  ibv_pd* lockless_pd = nullptr;
+  bool has_timestamps = false;
+};
+
+// Every verbs call that does not dispatch through the context; posting and polling do, so loops
+// call libibverbs for those. Failure is reported as in verbs: null with errno set, or the errno.
+class Device {
+ public:
+  Device() = default;
+  Device(const Device&) = delete;
+  Device& operator=(const Device&) = delete;
+  virtual ~Device() = default;
+
+  [[nodiscard]] virtual DeviceIdentity identity() const = 0;
+  [[nodiscard]] virtual ibv_device_attr attributes() const = 0;
+  [[nodiscard]] virtual ibv_port_attr port(std::uint8_t number) const = 0;
+  // The entries that are in use.
+  [[nodiscard]] virtual std::vector<ibv_gid_entry> gids(std::uint8_t port) const = 0;
+  // Null for a device that cannot have raw packet QPs.
+  [[nodiscard]] virtual RawPort* raw() { return nullptr; }
+
+  // Null for a device that has no timestamps.
+  [[nodiscard]] virtual std::unique_ptr<CompletionTimestamps> timestamps() const { return nullptr; }
+  // libibverbs' own context, for what no built-in device has: XRC, multicast, providers' calls.
+  [[nodiscard]] virtual ibv_context* verbs() const { return nullptr; }
+
+  virtual ibv_pd* create_pd() = 0;
+  // A parent domain with a thread domain, for objects that one thread alone uses.
+  virtual ibv_pd* create_lockless_pd(ibv_pd* /*domain*/) {
+    errno = EOPNOTSUPP;
+    return nullptr;
+  }
+  virtual ibv_mr* register_memory(ibv_pd* pd, Memory memory, unsigned access) = 0;
+  virtual ibv_comp_channel* create_channel() = 0;
+  // A built-in device has one vector, and no locks.
+  virtual ibv_cq* create_cq(std::uint32_t entries, ibv_comp_channel* channel, CqOptions place) = 0;
+  virtual ibv_srq* create_srq(ibv_pd* pd, ibv_srq_init_attr& attributes) = 0;
+  virtual ibv_qp* create_qp(ibv_qp_init_attr_ex& attributes) = 0;
+  virtual ibv_ah* create_ah(ibv_pd* pd, ibv_ah_attr& attributes) = 0;
+
+  // Null unless the QP was made with send_ops_flags.
+  virtual ibv_qp_ex* qp_ex_of(ibv_qp* qp) = 0;
+  virtual int modify(ibv_qp* qp, ibv_qp_attr& attributes, int mask) = 0;
+  // Reads and acknowledges one event from a channel whose descriptor is readable.
+  virtual ibv_cq* take_event(ibv_comp_channel* channel) = 0;
+
+  virtual void destroy(ibv_pd* pd) noexcept = 0;
+  virtual void destroy(ibv_mr* mr) noexcept = 0;
+  virtual void destroy(ibv_comp_channel* channel) noexcept = 0;
+  virtual void destroy(ibv_cq* cq) noexcept = 0;
+  virtual void destroy(ibv_srq* srq) noexcept = 0;
+  virtual void destroy(ibv_qp* qp) noexcept = 0;
+  virtual void destroy(ibv_ah* address) noexcept = 0;
+};
+
+struct Release {
+  Device* device = nullptr;  // outlives every handle that it made
+  void operator()(auto* object) const noexcept { device->destroy(object); }
+};
+
+template <class Object>
+using Handle = std::unique_ptr<Object, Release>;
+
+}  // namespace perftest

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "backend/verbs/devices/packet/fifo.h"
+#include "backend/verbs/devices/packet/rule_table.h"
+#include "backend/verbs/devices/packet/sockets.h"
+
+namespace perftest::packet {
+
+// The AF_PACKET device's queues, and what moves frames through them. One thread at a time may use
+// them, and all QPs are made before the first post.
+
+struct QueuePair;
+
+struct CompletionQueue : ibv_cq {
+  struct Entry {
+    ibv_wc completion;
+    QueuePair* qp;
+    std::uint32_t sends;  // that are over once this is polled; 0 for a receive
+  };
+
+  Fifo<Entry> entries;
+  bool overflowed = false;
+  bool takes_receives = false;
+};
+
+struct QueuePair : ibv_qp {
+  struct Receive {
+    std::uint64_t wr_id;
+    Bytes room;
+  };
+
+  ibv_qp_cap limits{};
+  bool signals_all = false;
+  std::uint64_t sends_posted = 0;
+  std::uint32_t sends_open = 0;
+  std::uint32_t sends_unsignalled = 0;
+  std::uint32_t receives_open = 0;
+  Fifo<Receive> receives;
+  std::vector<std::uint8_t> inline_data;  // room for each send
+};
+
+class DataPath : public ibv_context {
+ public:
+  explicit DataPath(const Interface& interface);
+
+  void add(const QueuePair& qp);
+  // Drops all that it still has in any queue.
+  void forget(const QueuePair& qp);
+
+  ReceiveSocket inlet;
+  SendSocket outlet;
+  RuleTable rules;
+  std::vector<const ibv_mr*> buffers;  // by key; null once gone
+  PortCounters counters;
+  std::chrono::nanoseconds last_came_at{};  // of the last frame that was received
+
+ private:
+  struct Send {
+    QueuePair* qp;
+    std::uint64_t wr_id;
+    iovec frame;
+    bool signalled;
+  };
+
+  [[nodiscard]] bool is_registered(const ibv_sge& sge) const;
+  [[nodiscard]] int queue_send(QueuePair& qp, const ibv_send_wr& wr);
+  int post_send(QueuePair& qp, ibv_send_wr* wr, ibv_send_wr** bad_wr);
+  int post_receive(QueuePair& qp, ibv_recv_wr* wr, ibv_recv_wr** bad_wr) const;
+  int poll(CompletionQueue& cq, int most, ibv_wc* completions);
+  void transmit();
+  void finish_send(ibv_wc_status status);
+  void receive(std::size_t most);
+
+  Fifo<Send> outgoing_;
+  std::size_t send_capacity_ = 0;
+};
+
+}  // namespace perftest::packet

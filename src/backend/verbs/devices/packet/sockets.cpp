@@ -1,0 +1,147 @@
+#include "backend/verbs/devices/packet/sockets.h"
+
+#include <arpa/inet.h>
+#include <linux/if_ether.h>
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "packet/headers.h"
+#include "util/error.h"
+#include "util/units.h"
+
+namespace perftest::packet {
+namespace {
+
+// With protocol 0 it receives nothing.
+Descriptor open_socket(const Interface& interface) {
+  Descriptor opened(socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0));
+  const int code = errno;
+  if (opened) return opened;
+  if (code == EPERM) throw lacks_raw_capability(interface.name);
+  throw system_failure("cannot open a packet socket", code);
+}
+
+void bind_to(const Descriptor& socket, const Interface& interface, std::uint16_t protocol) {
+  const sockaddr_ll address{
+      .sll_family = AF_PACKET, .sll_protocol = htons(protocol), .sll_ifindex = interface.index};
+  const int code =
+      bind(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof(address)) == 0 ? 0
+                                                                                            : errno;
+  if (code != 0) throw system_failure("cannot bind to " + interface.name, code);
+}
+
+int set_option(const Descriptor& socket, int level, int name, const auto& value) {
+  return setsockopt(socket.get(), level, name, &value, sizeof(value)) == 0 ? 0 : errno;
+}
+
+}  // namespace
+
+ReceiveSocket::ReceiveSocket(const Interface& interface)
+    : interface_(interface), socket_(open_socket(interface)), admitted_{Mac{interface.mac}} {}
+
+void ReceiveSocket::start(Backlog backlog) {
+  // The kernel's header, its padding and the address come before the frame.
+  constexpr std::uint32_t overhead = 80;
+  slot_bytes_ = std::bit_ceil(overhead + backlog.frame_bytes);
+  const auto block =
+      static_cast<unsigned>(std::max<std::uint64_t>({64 * kibibyte, page_bytes(), slot_bytes_}));
+  const auto blocks = static_cast<unsigned>(round_up(backlog.total_bytes, block) / block);
+  const tpacket_req shape{.tp_block_size = block,
+                          .tp_block_nr = blocks,
+                          .tp_frame_size = slot_bytes_,
+                          .tp_frame_nr = block / slot_bytes_ * blocks};
+
+  // Version 3 hands frames over only when a block is full or a timer fires.
+  int code = set_option(socket_, SOL_PACKET, PACKET_VERSION, int{TPACKET_V2});
+  if (code == 0) code = set_option(socket_, SOL_PACKET, PACKET_IGNORE_OUTGOING, 1);
+  if (code == 0) code = set_option(socket_, SOL_PACKET, PACKET_RX_RING, shape);
+  if (code != 0)
+    throw system_failure("cannot make a receive ring on " + interface_.name, code,
+                         code == ENOPROTOOPT ? "it needs Linux 4.20 or later" : "");
+  ring_ = Mapping::shared(socket_.get(), {.bytes = std::uint64_t{block} * blocks});
+  next_ = ring_.data();
+  bind_to(socket_, interface_, ETH_P_ALL);
+}
+
+Captured ReceiveSocket::front() const {
+  const tpacket2_hdr& slot = header();
+  Captured frame{
+      .bytes = {reinterpret_cast<const std::uint8_t*>(next_) + slot.tp_mac, slot.tp_snaplen},
+      .length = slot.tp_len,
+      .came_at = std::chrono::seconds(slot.tp_sec) + std::chrono::nanoseconds(slot.tp_nsec)};
+  if ((slot.tp_status & TP_STATUS_VLAN_VALID) != 0) {
+    frame.vlan = slot.tp_vlan_tci;
+    frame.vlan_protocol =
+        (slot.tp_status & TP_STATUS_VLAN_TPID_VALID) != 0 ? slot.tp_vlan_tpid : vlan_type;
+  }
+  return frame;
+}
+
+void ReceiveSocket::pop() {
+  status().store(TP_STATUS_KERNEL, std::memory_order_release);
+  next_ += slot_bytes_;
+  if (next_ == ring_.data() + ring_.size()) next_ = ring_.data();
+}
+
+int ReceiveSocket::admit(const Mac& destination) {
+  if (admitted_.contains(destination)) return 0;
+  packet_mreq wr{
+      .mr_ifindex = interface_.index, .mr_type = PACKET_MR_UNICAST, .mr_alen = sizeof(Mac)};
+  if (destination.is_multicast()) wr.mr_type = PACKET_MR_MULTICAST;
+  std::ranges::copy(destination.bytes, wr.mr_address);
+  const int code = set_option(socket_, SOL_PACKET, PACKET_ADD_MEMBERSHIP, wr);
+  if (code == 0) admitted_.insert(destination);
+  return code;
+}
+
+int ReceiveSocket::admit_all() const {
+  return set_option(socket_, SOL_PACKET, PACKET_ADD_MEMBERSHIP,
+                    packet_mreq{.mr_ifindex = interface_.index, .mr_type = PACKET_MR_PROMISC});
+}
+
+// Reading the kernel's count clears it.
+std::uint64_t ReceiveSocket::dropped() {
+  tpacket_stats statistics{};
+  socklen_t size = sizeof(statistics);
+  if (getsockopt(socket_.get(), SOL_PACKET, PACKET_STATISTICS, &statistics, &size) != 0)
+    throw system_failure("cannot read the receive ring's counts", errno);
+  return dropped_ += statistics.tp_drops;
+}
+
+void ReceiveSocket::clear_error() const {
+  int code = 0;
+  socklen_t size = sizeof(code);
+  getsockopt(socket_.get(), SOL_SOCKET, SO_ERROR, &code, &size);
+}
+
+SendSocket::SendSocket(const Interface& interface) : socket_(open_socket(interface)) {
+  bind_to(socket_, interface, 0);
+}
+
+int SendSocket::send(std::span<iovec> frames) {
+  if (frames.size() == 1)
+    return ::send(socket_.get(), frames[0].iov_base, frames[0].iov_len, flags_) < 0 ? -errno : 1;
+  for (std::size_t index = 0; index < frames.size(); ++index)
+    messages_[index].msg_hdr = {.msg_iov = &frames[index], .msg_iovlen = 1};
+  const int sent =
+      sendmmsg(socket_.get(), messages_.data(), static_cast<unsigned>(frames.size()), flags_);
+  return sent < 0 ? -errno : sent;
+}
+
+bool SendSocket::has_frames_queued() const {
+  int bytes = 0;
+  return ioctl(socket_.get(), SIOCOUTQ, &bytes) == 0 && bytes > 0;
+}
+
+int SendSocket::set_priority(int priority) const {
+  return set_option(socket_, SOL_SOCKET, SO_PRIORITY, priority);
+}
+
+void SendSocket::allow_sleeping() {
+  if (set_option(socket_, SOL_SOCKET, SO_SNDTIMEO, timeval{.tv_usec = 20'000}) == 0) flags_ = 0;
+}
+
+}  // namespace perftest::packet

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <memory>
+
+#include "backend/verbs/devices/completion_timestamps.h"
+
+namespace perftest {
+
+// Null unless the adapter stamps completions, and its clock can be read.
+[[nodiscard]] std::unique_ptr<CompletionTimestamps> adapter_timestamps(ibv_context* context);
+
+}  // namespace perftest

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <memory>
+
+#include "backend/verbs/devices/device.h"
+#include "parameters/plan.h"
+
+namespace perftest {
+
+// Registers memory with PCIe processing hints. It must outlive its regions. Only a build with
+// HAVE_HINTS takes the options that ask for one.
+class HintedRegistrar {
+ public:
+  HintedRegistrar(const Device& device, const ProcessingHints& hints);
+
+  // It fails as verbs do.
+  [[nodiscard]] ibv_mr* register_memory(ibv_pd* pd, Memory memory, unsigned access) const;
+
+ private:
+  std::shared_ptr<void> handle_;
+};
+
+}  // namespace perftest

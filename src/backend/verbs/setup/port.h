@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "backend/verbs/devices/device.h"
+#include "backend/verbs/setup/gids.h"
+#include "backend/verbs/setup/qp_address.h"
+#include "host/sysfs.h"
+#include "workload/capabilities.h"
+
+namespace perftest {
+
+// An active port, and the address that it is reached at.
+struct Port {
+  DeviceIdentity device;
+  std::uint8_t number = 1;
+  std::string firmware;
+  bool is_ethernet = false;
+  std::uint16_t lid = 0;
+  std::optional<Gid> gid;
+  std::vector<GidEntry> usable_gids;  // the best first
+  std::optional<double> link_bits_per_second;
+  Capabilities capabilities;
+
+  // In sysfs.
+  [[nodiscard]] std::string folder() const {
+    return device.sysfs_path + "/ports/" + std::to_string(number);
+  }
+  [[nodiscard]] PortFolders folders() const {
+    if (device.kind == DeviceKind::af_packet) return {.device = "/sys/class/net/" + device.name};
+    return {.device = device.sysfs_path, .port = folder()};
+  }
+};
+
+struct PortSelector {
+  std::uint8_t number = 1;
+  GidSelector gid;
+  std::optional<bool> is_ethernet;  // in place of what the port says
+};
+
+// Throws if the port is absent or down, or the GID's entry is empty.
+[[nodiscard]] Port inspect_port(Device& device, const PortSelector& selector);
+
+// The same for raw packet QPs, which need Ethernet and no GID.
+[[nodiscard]] Port inspect_raw_port(Device& device, const PortSelector& selector);
+
+}  // namespace perftest

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "backend/verbs/setup/transports/qp_kind.h"
+
+namespace perftest {
+
+// Makes a worker's QPs alike. Verbs cannot be asked for the posting API or the inline size, so the
+// first QP may lower a default in `QPs.caps`, but never a typed value.
+class QpFactory {
+ public:
+  QpFactory(QpKind& kind, const Plan& plan, ibv_pd* pd, QpSet& qp_set)
+      : kind_(&kind), plan_(&plan), pd_(pd), qp_set_(&qp_set) {}
+
+  [[nodiscard]] Handle<ibv_qp> create(QpEnd end);
+
+ private:
+  // It lowers `asked.inline_bytes` to what the device gave.
+  [[nodiscard]] Handle<ibv_qp> attempt(QpEnd end, QpCaps& asked) const;
+  [[noreturn]] void fail_to_create(int code) const;
+  [[nodiscard]] Handle<ibv_qp> create_first(QpEnd end);
+
+  QpKind* kind_;
+  const Plan* plan_;
+  ibv_pd* pd_;
+  QpSet* qp_set_;
+  std::size_t made_ = 0;
+};
+
+}  // namespace perftest

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "backend/verbs/setup/hints.h"
+#include "backend/verbs/setup/qp_set.h"
+#include "memory/gpu/choice.h"
+#include "parameters/plan.h"
+
+namespace perftest {
+
+// What a buffer needs that is made ready before the peer is met.
+struct BufferSources {
+  std::span<const std::byte> payload;
+  const Gpu* gpu = nullptr;
+};
+
+// One worker's buffers, registered.
+class RegisteredBuffers {
+ public:
+  RegisteredBuffers(Device& device, ibv_pd* pd, const Plan& plan, BufferSources sources);
+
+  // A QP with its memory, and nothing else.
+  [[nodiscard]] QpContext qp_context(std::uint32_t index) const;
+  [[nodiscard]] std::uint32_t rkey(std::uint32_t index) const {
+    // mlx5 gives the null region one key, which it reports as the lkey.
+    if (null_mr_) return null_mr_->lkey;
+    return part_of(index).mr->rkey;
+  }
+  [[nodiscard]] std::uint32_t credits_rkey(std::uint32_t index) const {
+    return (credits_.mr ? credits_ : part_of(index)).mr->rkey;
+  }
+  [[nodiscard]] std::optional<Registration> gpu_registration() const { return gpu_registration_; }
+
+ private:
+  // Its slots come first, and then their receive buffers.
+  struct Part {
+    std::unique_ptr<Buffer> buffer;
+    Handle<ibv_mr> mr;
+  };
+
+  [[nodiscard]] const Part& part_of(std::uint32_t index) const {
+    return parts_.at(index / qps_per_part_);
+  }
+
+  [[nodiscard]] Part registered(Device& device, ibv_pd* pd, const Plan& plan,
+                                std::unique_ptr<Buffer> buffer);
+
+  MemoryPlan memory_;
+  std::uint32_t qps_per_part_;
+  std::optional<HintedRegistrar> hinted_;
+  std::vector<Part> parts_;
+  Part credits_;  // iWARP's, where the CPU cannot read them in the buffer
+  Handle<ibv_mr> null_mr_;
+  std::optional<Registration> gpu_registration_;
+};
+
+}  // namespace perftest

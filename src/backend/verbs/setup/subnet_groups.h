@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "backend/verbs/setup/qp_address.h"
+#include "parameters/plan.h"
+
+namespace perftest {
+
+// The entry of a P_Key table through which the subnet administrator is reached: the default
+// partition's, as a full member if there is such an entry. On Azure it is not the first.
+[[nodiscard]] std::optional<std::uint16_t> default_pkey_index(std::span<const std::uint16_t> pkeys);
+
+// A port's memberships of InfiniBand multicast groups, granted by the subnet administrator. The
+// first to join creates a group. It leaves them all when this goes.
+class SubnetGroups {
+ public:
+  SubnetGroups(const std::string& device, const Path& path);
+  SubnetGroups(const SubnetGroups&) = delete;
+  SubnetGroups& operator=(const SubnetGroups&) = delete;
+  ~SubnetGroups();
+
+  // Gives the group's LID.
+  std::uint16_t join(const Gid& group);
+
+ private:
+  std::uint16_t ask(std::uint8_t method, const Gid& group);
+
+  Gid port_gid_{};
+  Path path_;
+  std::uint16_t partition_ = 0;
+  int administrator_pkey_index_ = 0;
+  int administrator_lid_ = 0;
+  int administrator_level_ = 0;
+  int port_ = -1;
+  int agent_ = -1;
+  std::map<Gid, std::uint16_t> lids_;
+};
+
+}  // namespace perftest

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "packet/checksum.h"
+#include "packet/headers.h"
+#include "packet/tag.h"
+
+namespace perftest {
+
+inline constexpr std::uint16_t tcp_window = 8192;
+
+// Makes one side's frames. A slot is filled once, and then stamped for each frame that it carries.
+class Framer {
+ public:
+  // `size` counts the FCS, and has room for the headers.
+  Framer(const Headers& headers, std::uint32_t size, std::uint32_t flows);
+
+  // What is posted: all but the FCS.
+  [[nodiscard]] std::uint32_t bytes() const { return static_cast<std::uint32_t>(blank_.size()); }
+  [[nodiscard]] bool carries_tags() const { return bytes() >= headers_.payload_at() + Tag::bytes; }
+
+  void fill(Bytes slot) const { std::ranges::copy(blank_, slot.begin()); }
+  // Writes only what differs between frames, in time that does not depend on their size.
+  void write_headers(Bytes slot, std::uint32_t flow, const std::optional<Tag>& tag);
+
+  // For a server that was not told its client's MAC.
+  void address_to(const Mac& mac) { headers_.destination.mac = mac; }
+
+ private:
+  [[nodiscard]] std::uint16_t type() const;
+  void build_network();
+  void build_transport();
+
+  Headers headers_;
+  std::vector<std::uint8_t> blank_;  // with zeros where a stamp goes
+  Checksum blank_sum_;
+  std::vector<std::uint32_t> tcp_sequences_;
+  unsigned written_ = 0;
+};
+
+}  // namespace perftest

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "packet/address.h"
+
+namespace perftest {
+
+// A frame's size counts the FCS, which the port adds.
+inline constexpr std::uint32_t fcs_bytes = 4;
+inline constexpr std::uint32_t smallest_frame_bytes = 64;
+inline constexpr std::uint32_t standard_frame_bytes = 1518;
+inline constexpr std::uint32_t largest_frame_bytes = 9600;
+
+inline constexpr std::uint32_t ethernet_header_bytes = 14;
+inline constexpr std::uint32_t vlan_bytes = 4;
+inline constexpr std::uint32_t type_at = 12;  // or the VLAN tag, which moves it on
+
+inline constexpr std::uint16_t ipv4_type = 0x0800;
+inline constexpr std::uint16_t ipv6_type = 0x86dd;
+inline constexpr std::uint16_t vlan_type = 0x8100;
+inline constexpr std::uint16_t service_vlan_type = 0x88a8;
+// A type field up to this is a length.
+inline constexpr std::uint16_t longest_length = 1500;
+
+enum class Network : std::uint8_t { none, ipv4, ipv6 };
+// As IP numbers them.
+enum class Protocol : std::uint8_t { none = 0, tcp = 6, udp = 17 };
+
+[[nodiscard]] constexpr std::uint32_t header_bytes(Network network) {
+  if (network == Network::none) return 0;
+  return network == Network::ipv4 ? 20 : 40;
+}
+[[nodiscard]] constexpr std::uint32_t header_bytes(Protocol protocol) {
+  if (protocol == Protocol::none) return 0;
+  return protocol == Protocol::udp ? 8 : 20;
+}
+[[nodiscard]] constexpr std::uint32_t address_bytes(Network network) {
+  return network == Network::ipv6 ? 16 : 4;
+}
+// Within the IP header. The destination's follows it.
+[[nodiscard]] constexpr std::uint32_t source_address_at(Network network) {
+  return network == Network::ipv6 ? 8 : 12;
+}
+
+// One end of the flows. Flow i has `port` + i.
+struct L4Address {
+  Mac mac;
+  std::optional<IpAddress> address;  // zeros are sent for one that is absent
+  std::uint16_t port = 0;
+};
+
+struct Vlan {
+  static constexpr std::uint8_t every_priority = 8;  // 1, 2, ... 7, 0, from frame to frame
+
+  std::uint16_t id = 1;
+  std::uint8_t priority = 1;
+};
+
+// The headers of the frames that one side sends.
+struct Headers {
+  L4Address source;
+  L4Address destination;
+  std::optional<Vlan> vlan;
+  std::optional<std::uint16_t> ethertype;  // in place of the one that the rest implies
+  Network network = Network::none;
+  Protocol protocol = Protocol::none;
+  std::optional<std::uint8_t> tos;
+  std::optional<std::uint32_t> flow_label;
+  std::uint8_t hop_limit = 64;
+
+  [[nodiscard]] std::uint32_t network_at() const {
+    return ethernet_header_bytes + (vlan ? vlan_bytes : 0);
+  }
+  [[nodiscard]] std::uint32_t transport_at() const { return network_at() + header_bytes(network); }
+  [[nodiscard]] std::uint32_t payload_at() const { return transport_at() + header_bytes(protocol); }
+
+  [[nodiscard]] bool has_ports() const { return protocol != Protocol::none; }
+  [[nodiscard]] std::uint16_t network_type() const {
+    return network == Network::ipv6 ? ipv6_type : ipv4_type;
+  }
+  // Whether the type field names the IP header, so that a port or a receiver looks at it.
+  [[nodiscard]] bool shows_network() const {
+    return network != Network::none && ethertype.value_or(network_type()) == network_type();
+  }
+};
+
+}  // namespace perftest

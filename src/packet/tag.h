@@ -1,0 +1,49 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+
+#include "packet/bytes.h"
+
+namespace perftest {
+
+// How the sender of a stream runs, which decides what its loss means.
+enum class StreamKind : std::uint8_t { unknown, counted, paced, overload };
+
+// The start of our payload. With no control connection, it is all that the receiver learns of the
+// run. Its layout is fixed: see docs/protocol.md.
+struct Tag {
+  static constexpr std::uint32_t bytes = 14;
+  // So many frames at the end each say how many follow, so that losing the last hides nothing.
+  static constexpr std::uint8_t closing_frames = 8;
+
+  std::uint64_t sequence = 0;  // 48 bits. A warm-up is numbered apart
+  std::uint16_t flows = 1;
+  std::uint16_t burst = 1;  // consecutive frames on one flow
+  bool opening = false;     // a try, sent before the first answer
+  bool warm_up = false;
+  bool after_loss = false;  // the sender waited for more than a round trip before this
+  bool wants_reply = false;
+  std::optional<std::uint8_t> frames_left;
+  StreamKind kind = StreamKind::unknown;  // Closing frames have no room for it.
+
+  // A reply to a try has no use for `after_loss` and `burst`, so they carry this time.
+  static constexpr double listening_steps_per_second = 100;
+  void tell_listening_time(double seconds) {
+    const double steps = std::min<double>(seconds * listening_steps_per_second, UINT16_MAX);
+    after_loss = steps >= 1;
+    if (after_loss) burst = static_cast<std::uint16_t>(steps);
+  }
+  [[nodiscard]] double listening_seconds() const {
+    return after_loss ? burst / listening_steps_per_second : 0;
+  }
+
+  friend bool operator==(const Tag&, const Tag&) = default;
+};
+
+void write_tag(Bytes payload, const Tag& tag);
+// Nothing if the payload is too short, or starts with something else.
+[[nodiscard]] std::optional<Tag> read_tag(ConstBytes payload);
+
+}  // namespace perftest

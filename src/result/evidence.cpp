@@ -1,0 +1,124 @@
+#include "result/evidence.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "result/requirements.h"
+
+namespace perftest {
+namespace {
+
+bool has_measured(const Measurement& row, const Plan& plan) {
+  if (plan.workload.test.is_latency()) return row.latency || !plan.has_figures();
+  if (row.both_directions && (row.outward->messages == 0 || row.inward->messages == 0))
+    return false;
+  return row.messages > 0 && row.messages_per_second != 0.0;
+}
+
+std::string cause_of_loss(const Measurement& row, const Plan& plan) {
+  const Strays strays = row.strays.value_or(Strays{});
+  if (strays.unsent > 0U) return fmt::format("the sender's kernel dropped {}", *strays.unsent);
+  if (const std::uint64_t misfits = strays.too_short + strays.oversized; misfits > 0)
+    return fmt::format("{} came with another size", misfits);
+  if (plan.raw) return {};
+  if (plan.workload.test.is_latency())
+    return "the path dropped them, or the peer was held up for longer than a ping may take";
+  if (plan.queues.post_list > 1 && plan.role.sends)
+    return "the path dropped them, or the receiver did if its --rx-depth (-r) is below this "
+           "--post_list (-l)";
+  return fmt::format("{} does not send again what the path drops",
+                     name_in(transport_names, plan.workload.transport));
+}
+
+void add_flows(RowEvidence& evidence, const Measurement& row, const Plan& plan) {
+  for (const FlowResult& flow : row.flows)
+    evidence.flows.add(
+        {.ports = ports_of(flow, plan),
+         .health = flow.health,
+         .lost = flow.count.lost,
+         .delivered = flow.delivered,
+         .late = flow.late,
+         .stopped_at = flow.count.stopped_at,
+         .median_ns = flow.samples ? std::optional(row.latency->nanoseconds(flow.samples->median()))
+                                   : std::nullopt});
+  if (plan.raw && row.messages_per_second > 0.0)
+    evidence.seconds_for_all_flows = static_cast<double>(row.flows.size()) *
+                                     plan.raw->flow_schedule.burst / *row.messages_per_second;
+}
+
+}  // namespace
+
+FlowPorts ports_of(const FlowResult& flow, const Plan& plan) {
+  const Headers& own = plan.raw->headers;
+  FlowPorts ports{.source = own.source.port + flow.flow,
+                  .destination = own.destination.port + flow.flow};
+  if (plan.role.side == Side::server) std::swap(ports.source, ports.destination);
+  return ports;
+}
+
+void FlowTotals::add(const FlowEvidence& flow) {
+  ++total_;
+  if (flow.median_ns) medians_.push_back({.ticks = *flow.median_ns});
+  if (++counts_.at(static_cast<std::size_t>(flow.health)) <= most_named &&
+      flow.health >= Health::slow)
+    named_.push_back(flow);
+}
+
+std::optional<double> FlowTotals::reference_ns() const {
+  return medians_.empty() ? std::nullopt : std::optional(reference_flow(medians_).ticks);
+}
+
+Evidence evidence_of(const Plan& plan) {
+  const Workload& workload = plan.workload;
+  return {.needs_rows = plan.has_figures() && !(workload.endless && plan.role.passive()),
+          .is_timed = workload.timing.has_value(),
+          .is_raw = plan.raw.has_value(),
+          .times_rules = workload.test.metric == Metric::rule_rate,
+          .allows_loss = workload.allows_loss,
+          .has_one_load = workload.loads.size() == 1,
+          .may_be_idle = plan.control.connectionless,
+          .shared_cpus = plan.shared_cpus};
+}
+
+void add_evidence(Evidence& evidence, const Measurement& row, const Plan& plan) {
+  RowEvidence added{.size_bytes = row.size_bytes,
+                    .is_measured = has_measured(row, plan),
+                    .partial = row.partial,
+                    .stopped_at = row.stopped_at,
+                    .unreached_qps = row.unreached_qps,
+                    .lost = row.lost.value_or(0),
+                    .offered_messages = row.offered_messages,
+                    .unsent = row.load ? row.load->unsent : 0,
+                    .dropped_by_receiver = row.dropped_by_receiver.value_or(0),
+                    .cause_of_loss = cause_of_loss(row, plan),
+                    .is_overload_test = row.is_overload_test,
+                    .is_confirmed = row.is_confirmed,
+                    .duplicated = row.duplicated,
+                    .is_untimed = !plan.workload.test.is_latency() && row.messages > 0 &&
+                                  !row.messages_per_second && !row.partial,
+                    .lacks_sequence_numbers = plan.raw && !plan.workload.test.is_latency() &&
+                                              row.is_confirmed && !row.lost && !row.partial &&
+                                              plan.role.receives,
+                    .frames_before_joining = row.frames_before_joining,
+                    .limit_per_second = row.limit_per_second,
+                    .outward_per_second = row.outward_per_second,
+                    .credit_wait = row.credit_wait,
+                    .devices = row.devices,
+                    .samples = row.latency ? row.latency->samples.count() : 0,
+                    .impossible_timestamps = row.impossible_timestamps};
+  for (std::size_t thread = 0; thread < row.threads.size() && !plan.raw; ++thread)
+    if (const Measurement& part = row.threads[thread];
+        !has_measured(part, plan) && (part.lost > 0U || !part.is_confirmed))
+      added.empty_thread = thread;
+  add_flows(added, row, plan);
+  for (const Requirement& requirement : plan.output.requirements) {
+    const auto miss = miss_of(requirement, row, plan);
+    if (miss) added.missed_limits.push_back(*miss);
+    if (miss && requirement.measure == Measure::lost) added.missed_loss_limit = miss;
+  }
+  evidence.rows.push_back(std::move(added));
+}
+
+}  // namespace perftest

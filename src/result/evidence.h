@@ -1,0 +1,112 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "parameters/plan.h"
+#include "result/measurement.h"
+#include "util/error.h"
+
+// What the verdict reads of a result. A live run, a saved document and a log each give one.
+namespace perftest {
+
+// Flows are named by their ports as the client sends them, on both sides.
+struct FlowPorts {
+  std::uint32_t source = 0;
+  std::uint32_t destination = 0;
+};
+
+[[nodiscard]] FlowPorts ports_of(const FlowResult& flow, const Plan& plan);
+
+struct FlowEvidence {
+  FlowPorts ports;
+  Health health = Health::good;
+  std::optional<std::uint64_t> lost;
+  std::optional<std::uint64_t> delivered;
+  std::uint64_t late = 0;
+  std::optional<double> stopped_at;
+  std::optional<double> median_ns;
+};
+
+// How many flows have each health, and the first few of each that is bad.
+class FlowTotals {
+ public:
+  static constexpr std::size_t most_named = 8;
+
+  void add(const FlowEvidence& flow);
+
+  [[nodiscard]] std::size_t total() const { return total_; }
+  [[nodiscard]] std::size_t count(Health health) const {
+    return counts_.at(static_cast<std::size_t>(health));
+  }
+  [[nodiscard]] const std::vector<FlowEvidence>& named() const { return named_; }
+  // The median that a slow flow is held against.
+  [[nodiscard]] std::optional<double> reference_ns() const;
+
+ private:
+  std::size_t total_ = 0;
+  std::array<std::size_t, health_names.size()> counts_{};
+  std::vector<FlowEvidence> named_;
+  std::vector<FlowMedian> medians_;
+};
+
+// The members that a `Measurement` has too mean the same.
+struct RowEvidence {
+  std::uint64_t size_bytes = 0;
+  bool is_measured = true;
+  bool partial = false;
+  std::optional<double> stopped_at;
+  std::uint64_t unreached_qps = 0;
+  std::optional<std::size_t> empty_thread;  // All of its messages were lost.
+
+  std::uint64_t lost = 0;  // As far as is known.
+  std::uint64_t offered_messages = 0;
+  std::uint64_t unsent = 0;  // These two are among the lost.
+  std::uint64_t dropped_by_receiver = 0;
+  std::string cause_of_loss;
+  bool is_overload_test = false;
+  bool is_confirmed = true;
+  std::uint64_t duplicated = 0;
+  bool is_untimed = false;              // Its messages came all at once.
+  bool lacks_sequence_numbers = false;  // So its receiver cannot know what was lost.
+  std::uint64_t frames_before_joining = 0;
+
+  std::optional<double> limit_per_second;
+  std::optional<double> outward_per_second;
+  double credit_wait = 0;
+
+  FlowTotals flows;
+  std::optional<double> seconds_for_all_flows;  // One turn of them, at the row's rate.
+  std::vector<DeviceShare> devices;
+  std::uint64_t samples = 0;
+  std::uint64_t impossible_timestamps = 0;
+
+  std::vector<std::string> missed_limits;
+  std::optional<std::string> missed_loss_limit;
+};
+
+struct Evidence {
+  std::optional<Error> stop;  // Why it ended early, or why it is already known to have failed.
+  std::optional<std::string> peer_failure;
+  bool needs_rows = true;  // Some servers have no figures of their own.
+  bool is_timed = false;
+  bool is_raw = false;
+  bool times_rules = false;
+  bool allows_loss = false;
+  bool has_one_load = false;
+  bool may_be_idle = false;  // Senders come and go while a multicast group's receiver listens.
+  bool goes_on = false;      // The rows are a period of an endless run that has not ended.
+  std::optional<std::string> shared_cpus;
+  std::vector<RowEvidence> rows;
+  std::vector<std::string> missed_limits;  // Those on the run as a whole.
+};
+
+// It has no rows yet.
+[[nodiscard]] Evidence evidence_of(const Plan& plan);
+void add_evidence(Evidence& evidence, const Measurement& row, const Plan& plan);
+
+}  // namespace perftest

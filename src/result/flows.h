@@ -1,0 +1,71 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "stats/distribution.h"
+
+namespace perftest {
+
+// One flow's frames over the whole run, margins included. What is unknown is absent.
+struct FlowCount {
+  std::uint64_t messages = 0;
+  std::optional<std::uint64_t> lost;
+  std::optional<std::uint64_t> reordered;
+  std::optional<std::uint64_t> duplicated;
+  // Its frames stopped after so many seconds, and others went on.
+  std::optional<double> stopped_at;
+};
+
+// From the best to the worst.
+enum class Health : std::uint8_t { good, unconfirmed, slow, untested, lossy, dead };
+inline constexpr auto health_names =
+    std::to_array<std::string_view>({"good", "unconfirmed", "slow", "untested", "lossy", "dead"});
+
+struct FlowResult {
+  std::uint32_t flow = 0;
+  FlowCount count;
+  std::uint64_t delivered = 0;          // as far as is known
+  std::uint64_t late = 0;               // answers that came after they were given up
+  std::optional<Distribution> samples;  // as in the row's latency
+  bool is_slow = false;
+  Health health = Health::good;
+};
+
+// Among a thousand flows, some would have one or two slow samples by chance.
+inline constexpr std::uint64_t fewest_samples_for_speed = 3;
+// A slow flow's round trip takes more than so many times the reference flow's.
+inline constexpr double slow_flow_factor = 2;
+
+struct FlowMedian {
+  std::uint32_t flow = 0;
+  double ticks = 0;
+};
+
+// The flow whose median is the lower quartile of them all. With two paths, half of the flows may be
+// on the slow one. There must be one.
+[[nodiscard]] FlowMedian reference_flow(std::vector<FlowMedian> medians);
+
+// Gives each flow its health, and puts the worst first.
+void rank(std::vector<FlowResult>& flows);
+
+// Frames that are no part of the figures.
+struct Strays {
+  std::uint64_t foreign = 0;
+  std::uint64_t too_short = 0;
+  std::uint64_t oversized = 0;
+  // These three only AF_PACKET can tell.
+  std::optional<std::uint64_t> unmatched;
+  std::optional<std::uint64_t> dropped_from_ring;
+  std::optional<std::uint64_t> unsent;
+};
+
+[[nodiscard]] Strays operator+(const Strays& a, const Strays& b);
+// What a running count has gained since an earlier reading.
+[[nodiscard]] Strays operator-(const Strays& now, const Strays& before);
+
+}  // namespace perftest

@@ -1,0 +1,151 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "result/flows.h"
+#include "stats/ticks.h"
+
+namespace perftest {
+
+// Messages counted over a stretch of time, in one direction.
+struct MeasuredSpan {
+  std::uint64_t messages = 0;
+  double opened_at = 0;  // seconds after the agreed start
+  double seconds = 0;
+  double peak_per_second = 0;
+  std::optional<double> second_port_share;  // of the messages, with --report-per-port
+
+  [[nodiscard]] double per_second() const { return static_cast<double>(messages) / seconds; }
+};
+
+// The last news that a sender had of its messages arriving.
+struct LastArrival {
+  std::uint64_t arrived = 0;  // The receiver's count then.
+  std::uint64_t sent = 0;     // Any message after these left after that news.
+  double seconds = 0;         // Since the first post.
+};
+
+// One end's view of one direction.
+struct Count {
+  std::uint64_t total = 0;  // margins included
+  std::optional<MeasuredSpan> span;
+  std::vector<std::uint64_t> by_qp;  // of the total, where a sender has several
+  std::optional<LastArrival> last_arrival;
+  // The share of the time for which a shallow receive queue held the sender back.
+  double credit_wait = 0;
+  // The most messages that a receiver took without emptying its queue.
+  std::uint64_t backlog = 0;
+};
+
+// What one side tells the other after a round. What it did not do, or does not say, is absent.
+struct SideCounts {
+  std::uint32_t size_bytes = 0;
+  std::optional<Count> sent;
+  std::optional<Count> received;
+  std::optional<std::uint64_t> pings_lost;
+  bool partial = false;
+  std::optional<Strays> strays;
+  std::vector<FlowCount> flows;  // as they were received
+  std::vector<std::uint64_t> series;
+  std::vector<SideCounts> threads;  // if there are several
+  // How often the target of plain UC writes saw its buffer change.
+  std::optional<std::uint64_t> changes_seen;
+  std::uint64_t unreached_qps = 0;  // No closing write arrived on these.
+  std::optional<std::uint64_t> dropped_by_receiver;
+  std::optional<double> stopped_at;  // When a latency client's answers stopped for good.
+  double descheduled_seconds = 0;
+};
+
+enum class LatencyKind : std::uint8_t { half_round_trip, round_trip, from_due };
+
+struct Latency {
+  LatencyKind kind = LatencyKind::round_trip;
+  TickRate rate;
+  Distribution samples;             // whole round trips, in ticks
+  std::vector<std::uint64_t> kept;  // the same in time order, where they were asked for
+  std::uint64_t left_out = 0;       // as warm-up or margin
+
+  [[nodiscard]] double samples_per_round_trip() const {
+    return kind == LatencyKind::half_round_trip ? 2 : 1;
+  }
+  [[nodiscard]] double cycles(double gap) const { return gap / samples_per_round_trip(); }
+  [[nodiscard]] double nanoseconds(double gap) const { return cycles(gap) / rate.per_second * 1e9; }
+};
+
+// How an open loop kept to its schedule.
+struct Load {
+  double offered_per_second = 0;
+  std::uint64_t late = 0;    // requests that the generator itself posted late
+  std::uint64_t held = 0;    // that had to wait for room in the queue
+  std::uint64_t unsent = 0;  // that were due in a timed run, and never left
+};
+
+// A round trip in two parts, at the device's timestamp of its answer.
+struct Split {
+  Latency to_completion;
+  Latency in_host;
+};
+
+// One device's part in a row, where there are several.
+struct DeviceShare {
+  std::string name;
+  std::uint32_t threads = 0;
+  double messages_per_second = 0;
+  double seconds = 0;
+  double descheduled_seconds = 0;
+  std::optional<double> link_bits_per_second;
+  std::optional<double> offered_per_second;
+};
+
+// The result for one message size. What is unknown is absent.
+struct Measurement {
+  std::uint32_t size_bytes = 0;
+  std::uint64_t messages = 0;
+  std::optional<std::uint64_t> lost;
+  std::optional<double> seconds;
+  std::optional<double> messages_per_second;
+  std::optional<double> peak_messages_per_second;
+  std::optional<Latency> latency;
+  bool both_directions = false;
+  bool partial = false;
+  std::optional<Strays> strays;
+  std::optional<MeasuredSpan> outward;  // these two with -b
+  std::optional<MeasuredSpan> inward;
+  std::optional<double> second_port_share;
+  std::optional<double> cpu_percent;
+  std::vector<std::pair<std::string, std::uint64_t>> counters;
+  std::vector<FlowResult> flows;       // the worst first
+  std::uint64_t offered_messages = 0;  // that `lost` is out of: both directions, and any margins
+  std::uint32_t repeat = 0;
+  std::optional<Load> load;
+  std::optional<Split> split;
+  std::optional<double> background_bits_per_second;
+  std::vector<std::uint64_t> series;
+  std::vector<std::uint64_t> qp_messages;
+  std::vector<Measurement> threads;
+  std::vector<DeviceShare> devices;
+  std::string device;                // Of one thread's row.
+  std::optional<double> stopped_at;  // Nothing got through after so many seconds.
+  std::uint64_t unreached_qps = 0;
+  std::uint64_t duplicated = 0;
+  std::optional<std::uint64_t> dropped_by_receiver;  // These are among `lost`.
+  bool is_confirmed = true;                          // Otherwise the rate is of what was sent.
+  bool is_overload_test = false;  // It offers more than the path may carry, so loss is a result.
+  // Under a rate limit: that limit, and what this side's direction achieved.
+  std::optional<double> limit_per_second;
+  std::optional<double> outward_per_second;
+  double credit_wait = 0;
+  std::uint64_t frames_before_joining = 0;  // A raw stream began before its server listened.
+  std::uint64_t impossible_timestamps = 0;
+
+  // More than one request in a hundred left late, through no fault of the peer's.
+  [[nodiscard]] bool generator_fell_behind() const { return load && load->late * 100 > messages; }
+
+  [[nodiscard]] double bits(double message_count) const { return message_count * size_bytes * 8; }
+};
+
+}  // namespace perftest

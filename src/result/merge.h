@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "result/bandwidth.h"
+
+namespace perftest {
+
+// Several threads' counts as one, which keeps them.
+[[nodiscard]] SideCounts merge_counts(std::vector<SideCounts> threads);
+
+// The total row of several threads. Rates come from the merged counts, if there are `rules`.
+[[nodiscard]] std::optional<Measurement> merge_measurements(
+    std::vector<Measurement> threads, const std::optional<BandwidthRules>& rules, SideCounts local,
+    const SideCounts& remote);
+
+// Bin by bin, as far as all reach.
+void add_series(std::vector<std::uint64_t>& sum, std::span<const std::uint64_t> more,
+                bool is_first);
+
+}  // namespace perftest

@@ -1,0 +1,102 @@
+#include "result/requirements.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "util/text.h"
+#include "util/units.h"
+
+namespace perftest {
+namespace {
+
+// A request that never left counts as one that took for ever.
+std::optional<double> seconds_in(const Requirement& requirement, const Latency& latency,
+                                 std::uint64_t unsent) {
+  const Distribution& gaps = latency.samples;
+  if (requirement.measure != Measure::percentile && unsent > 0) return HUGE_VAL;
+  double gap = requirement.measure == Measure::mean ? gaps.mean() : gaps.deviation();
+  if (requirement.measure == Measure::percentile) {
+    // With fewer samples the maximum would stand in for it, and might pass.
+    const std::uint64_t above = 1'000'000 - requirement.quantile.per_million;
+    if (above > 0 && gaps.count() < 1'000'000 / above) return std::nullopt;
+    const double among_samples =
+        std::ceil(requirement.quantile.per_million *
+                  (1 + (static_cast<double>(unsent) / static_cast<double>(gaps.count()))));
+    if (among_samples > 1e6) return HUGE_VAL;
+    gap = gaps.at({static_cast<std::uint32_t>(among_samples)});
+  }
+  return latency.nanoseconds(gap) / 1e9;
+}
+
+std::optional<double> bandwidth_in(const Requirement& requirement, const Measurement& row,
+                                   const Plan& plan) {
+  const auto rate =
+      requirement.measure == Measure::peak ? row.peak_messages_per_second : row.messages_per_second;
+  if (!rate) return std::nullopt;
+  if (!requirement.is_percent) return row.bits(*rate);
+  constexpr double preamble_and_gap_bits = 20 * 8;
+  const double on_the_wire = row.bits(*rate) + (plan.raw ? *rate * preamble_and_gap_bits : 0);
+  return 100 * on_the_wire / (*plan.line_bits_per_second * (plan.workload.bidirectional ? 2 : 1));
+}
+
+std::optional<double> loss_in(const Requirement& requirement, const Measurement& row) {
+  if (!row.lost) return std::nullopt;
+  const auto lost = static_cast<double>(*row.lost);
+  if (!requirement.is_percent || lost == 0) return lost;
+  return row.offered_messages > 0
+             ? std::optional(100 * lost / static_cast<double>(row.offered_messages))
+             : std::nullopt;
+}
+
+std::optional<double> figure_in(const Requirement& requirement, const Measurement& row,
+                                const Plan& plan) {
+  if (requirement.is_time())
+    return row.latency ? seconds_in(requirement, *row.latency, row.load ? row.load->unsent : 0)
+                       : std::nullopt;
+  // What was sent says nothing of what arrived, and the loss that is known may be only a part.
+  if (!row.is_confirmed && requirement.measure != Measure::cpu &&
+      requirement.measure != Measure::messages)
+    return std::nullopt;
+  if (requirement.is_bandwidth()) return bandwidth_in(requirement, row, plan);
+  if (requirement.measure == Measure::lost) return loss_in(requirement, row);
+  if (requirement.measure == Measure::messages) return static_cast<double>(row.messages);
+  return requirement.measure == Measure::rate ? row.messages_per_second : row.cpu_percent;
+}
+
+}  // namespace
+
+std::optional<std::string> miss_of(const Requirement& requirement, const Measurement& row,
+                                   const Plan& plan) {
+  const auto figure = figure_in(requirement, row, plan);
+  if (figure && requirement.allows(*figure)) return std::nullopt;
+  std::string where = fmt::format("at {} bytes", row.size_bytes);
+  if (row.load) where += fmt::format(" and {:.0f} a second", row.load->offered_per_second);
+  if (plan.workload.repeat_count > 1) where += fmt::format(", in run {}", row.repeat + 1);
+  std::string found =
+      row.is_confirmed ? "cannot be known" : "cannot be known, since nothing confirms what arrived";
+  if (requirement.is_bandwidth() && !row.messages_per_second && row.messages > 0)
+    found = "cannot be known, since the run was too short to time";
+  if (requirement.is_time() && row.latency) found = "needs more samples";
+  if (figure)
+    found = std::isinf(*figure)
+                ? "is unbounded, since requests never left"
+                : fmt::format("is {:.6g}{}", *figure / requirement.unit_factor, requirement.unit);
+  return fmt::format("--require '{}' is not met {}: {} {}",
+                     printable(requirement.typed, longest_shown), where, requirement.name, found);
+}
+
+std::vector<std::string> misses_of_floors(const Output& output, BestRates best) {
+  std::vector<std::string> misses;
+  const double bandwidth = best.bits_per_second / (output.gigabits ? 1e9 : 8.0 * mebibyte);
+  if (output.least_bandwidth > bandwidth)
+    misses.push_back(fmt::format("the bandwidth of {:.2f} {} is below --limit_bw (-w), {}",
+                                 bandwidth, output.gigabits ? "Gbit/s" : "MiB/s",
+                                 *output.least_bandwidth));
+  if (const double mpps = best.messages_per_second / 1e6; output.least_mpps > mpps)
+    misses.push_back(fmt::format("the rate of {:.6f} Mpps is below --limit_msgrate (-y), {}", mpps,
+                                 *output.least_mpps));
+  return misses;
+}
+
+}  // namespace perftest

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "parameters/plan.h"
+#include "result/measurement.h"
+
+namespace perftest {
+
+// For a row that does not meet it: the figure, and the limit.
+[[nodiscard]] std::optional<std::string> miss_of(const Requirement& requirement,
+                                                 const Measurement& row, const Plan& plan);
+
+// The highest of any row.
+struct BestRates {
+  double bits_per_second = 0;
+  double messages_per_second = 0;
+};
+
+// A sentence for each of -w and -y that these rates do not reach.
+[[nodiscard]] std::vector<std::string> misses_of_floors(const Output& output, BestRates best);
+
+}  // namespace perftest

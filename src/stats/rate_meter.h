@@ -1,0 +1,86 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <utility>
+
+#include "result/measurement.h"
+#include "stats/peak.h"
+
+namespace perftest {
+
+// Turns one direction's counts of completed messages into a measured span.
+class RateMeter {
+ public:
+  RateMeter(TickRate rate, std::optional<Timing> timing);
+
+  // Before `begin`, for a sender whose bursts are so many ticks apart. A timed span then holds
+  // whole bursts with their pauses, and at least one.
+  void keep_to_bursts(double ticks) { burst_ticks_ = ticks; }
+  // The first post, or the first arrival: a timed run counts from here.
+  void begin(Ticks now);
+
+  // All that completes after this mark can be counted against the time since. For the peak, a
+  // sender also leaves out what it has `posted` so far.
+  void may_open(Mark mark, std::uint64_t posted) {
+    if (mark.time >= opens_at_) [[unlikely]]
+      open(mark);
+    peak_.start({.time = mark.time, .messages = posted});
+  }
+
+  void observe(Mark mark) {
+    if (closed_) return;
+    peak_.end(mark);
+    if (mark.time >= next_edge_) [[unlikely]]
+      pass_edge(mark);
+    if (mark.messages != last_.messages && !closed_) last_ = mark;
+  }
+
+  // `count` says how many of the messages so far were on the second port. It is asked only as the
+  // span opens and closes.
+  void tell_ports_apart(std::function<std::uint64_t()> count) {
+    count_second_port_ = std::move(count);
+  }
+  // For a run in periods: the next span starts where the last one closed.
+  void roll();
+
+  // Only the first call counts.
+  void close(Mark mark);
+  [[nodiscard]] bool is_over(Ticks now) const { return now >= ends_at_; }
+
+  // A span that is still open ends at the last completion, or when its burst has had its time.
+  // One stopped within the first margin covers what there is. `origin` is the moment that the two
+  // sides agreed to start at.
+  [[nodiscard]] std::optional<MeasuredSpan> span(Ticks origin) const;
+
+ private:
+  void open(Mark mark);
+  void pass_edge(Mark mark);
+  // The count at an edge of the span, from the first reading after it.
+  [[nodiscard]] Mark at_edge(Ticks edge, Mark reading) const;
+  // The last burst that is due by `time`, but none before `earliest`.
+  [[nodiscard]] Ticks on_a_burst(Ticks time, Ticks earliest) const;
+
+  TickRate rate_;
+  std::optional<Timing> timing_;
+  PeakFinder peak_;
+  double burst_ticks_ = 0;
+  Ticks began_at_;
+  Ticks period_ends_at_;
+  Ticks opens_at_;
+  Ticks margin_ends_at_;
+  Ticks closes_at_ = Ticks::never();
+  Ticks ends_at_ = Ticks::never();
+  Ticks next_edge_ = Ticks::never();
+  bool has_passed_margin_ = false;
+  // What lay between the end of the margin and the first reading after it.
+  Mark missed_;
+  std::optional<Mark> first_;
+  Mark last_;
+  bool closed_ = false;
+  std::function<std::uint64_t()> count_second_port_;
+  std::uint64_t second_port_first_ = 0;
+  std::uint64_t second_port_last_ = 0;
+};
+
+}  // namespace perftest

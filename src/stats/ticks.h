@@ -1,0 +1,42 @@
+#pragma once
+
+#include <algorithm>
+#include <compare>
+#include <cstdint>
+
+#include "util/descriptor.h"
+
+namespace perftest {
+
+// A reading of the clock, or the difference between two.
+struct Ticks {
+  std::uint64_t count = 0;
+
+  // Later than any reading, and safe to add to one.
+  static constexpr Ticks never() { return {std::uint64_t{1} << 62U}; }
+
+  friend constexpr auto operator<=>(Ticks, Ticks) = default;
+  friend constexpr Ticks operator+(Ticks a, Ticks b) { return {a.count + b.count}; }
+  friend constexpr Ticks operator-(Ticks a, Ticks b) { return {a.count - b.count}; }
+};
+
+struct TickRate {
+  double per_second = 1e9;
+
+  [[nodiscard]] double seconds(Ticks ticks) const {
+    return static_cast<double>(ticks.count) / per_second;
+  }
+  [[nodiscard]] Ticks ticks(Duration duration) const {
+    constexpr auto most = static_cast<double>(Ticks::never().count);
+    return {static_cast<std::uint64_t>(std::clamp(in_seconds(duration) * per_second, 0.0, most))};
+  }
+};
+
+// A run by time: traffic flows for `duration`, and `margin` at each end is not measured.
+struct Timing {
+  Duration duration{};
+  Duration margin{};
+  bool is_period = false;  // It is one period of an endless run.
+};
+
+}  // namespace perftest

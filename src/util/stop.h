@@ -1,0 +1,48 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+#include <optional>
+
+#include "util/descriptor.h"
+#include "util/error.h"
+
+namespace perftest {
+
+// The one flag that ends a run early, with the first reason given for it. Any thread may raise it.
+class Stop {
+ public:
+  void raise(const Error& reason);
+  // A signal outranks an earlier reason: it is what the user did.
+  void raise_for_signal(int signal);
+
+  // A run with no end of its own ends well at SIGINT, here or at the peer.
+  void end_well_on_interrupt();
+  void raise_as_good_end();
+  [[nodiscard]] bool is_good_end() const;
+
+  [[nodiscard]] bool raised() const { return raised_.load(std::memory_order_relaxed); }
+  [[nodiscard]] std::optional<Error> reason() const;
+  [[nodiscard]] std::optional<int> signal() const;
+  void throw_if_raised() const;
+
+  // Readable once raised.
+  [[nodiscard]] int descriptor() const { return wakeup_.descriptor(); }
+
+  // Sleeps until `descriptor` has one of the poll `events`; false at the deadline. Throws the
+  // reason if the flag is raised first.
+  [[nodiscard]] bool await(int descriptor, short events, Deadline deadline) const;
+  void sleep_until(Instant instant) const;
+
+ private:
+  std::atomic<bool> raised_ = false;
+  Wakeup wakeup_;
+  mutable std::mutex mutex_;
+  std::optional<Error> reason_;
+  std::optional<int> signal_;
+  bool ends_well_on_interrupt_ = false;
+  bool is_good_end_ = false;
+};
+
+}  // namespace perftest

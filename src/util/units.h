@@ -1,0 +1,37 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "util/descriptor.h"
+
+namespace perftest {
+
+inline constexpr std::uint64_t kibibyte = 1024;
+inline constexpr std::uint64_t mebibyte = 1024 * kibibyte;
+inline constexpr std::uint64_t gibibyte = 1024 * mebibyte;
+
+struct Unit {
+  std::string_view suffix;  // in lower case
+  double factor;
+};
+
+// Each reads the whole text or gives nothing. A number is decimal (12, 1.5, 1e6) or 0x hexadecimal.
+[[nodiscard]] std::optional<double> parse_number(std::string_view text);
+[[nodiscard]] std::optional<double> parse_scaled(std::string_view typed,
+                                                 std::span<const Unit> units);
+// With K, M or G (powers of 1024) in either case, and then B or iB if the user likes.
+[[nodiscard]] std::optional<double> parse_bytes(std::string_view text);
+// With ns, us, ms or s; a bare number is seconds.
+[[nodiscard]] std::optional<double> parse_seconds(std::string_view text);
+
+[[nodiscard]] std::string show_bytes(std::uint64_t bytes);
+[[nodiscard]] std::string show_seconds(Duration duration);
+// As in RFC 3339, in UTC and to the second.
+[[nodiscard]] std::string show_time(std::chrono::system_clock::time_point time);
+
+}  // namespace perftest
