@@ -9,7 +9,7 @@ include src/sources.am
 
 # Headers are most of the compiler's work, so each of these folders is compiled at once, with its
 # subfolders. A hyphen stands for a slash. The longest are first.
-units = units/parameters.cpp units/report.cpp units/loops.cpp units/control.cpp units/archive.cpp \
+units = units/parameters.cpp units/report.cpp units/backend-verbs-data_path.cpp units/engine.cpp units/control.cpp units/archive.cpp \
   units/commands.cpp units/backend-verbs-devices.cpp units/backend-verbs-setup.cpp \
   units/backend-frames.cpp units/run.cpp units/host.cpp units/cluster.cpp units/util.cpp \
   units/result.cpp units/packet.cpp units/stats.cpp units/memory.cpp units/analysis.cpp

@@ -5,7 +5,7 @@
 #include <cstdio>
 #include <cstring>
 
-#include "loops/pattern.h"
+#include "engine/verify/pattern.h"
 #include "util/mapping.h"
 
 namespace perftest {

@@ -107,7 +107,7 @@ bool shapes_test(std::string_view name, std::string_view value) {
   // clang-format off
   constexpr auto others = std::to_array<std::string_view>({
       "workload.sizes_bytes", "workload.iterations", "workload.duration_seconds", "workload.margin_seconds", "workload.samples_left_out",
-      "workload.repeat_count", "workload.loads", "workload.for_ever", "workload.allows_loss", "memory.buffer_bytes", "path.device", "path.port",
+      "workload.repeats", "workload.loads", "workload.for_ever", "workload.allows_loss", "memory.buffer_bytes", "path.device", "path.port",
       "local.", "remote.", "background.control", "background.output"});
   // clang-format on
   return value != "null" && std::ranges::none_of(others, [&](std::string_view start) {

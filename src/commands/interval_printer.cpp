@@ -22,16 +22,22 @@ IntervalPrinter::IntervalPrinter(Plan plan)
         print_line(live_stats, seconds);
       }) {}
 
+// The lines of an endless run go on from period to period.
+void IntervalPrinter::leave() {
+  if (!plan_.workload.endless) monitor_.leave();
+}
+
 void IntervalPrinter::follow(const LiveStats& live_stats) {
+  if (std::exchange(has_followed_, true) && plan_.workload.endless) return;
   seconds_ = 0;
-  messages_ = 0;
+  messages_ = live_stats.progress_set->messages_in_all_rounds();
   counts_ = counts_in(live_stats);
   monitor_.follow(live_stats);
 }
 
 // If it cannot be written, neither can the row, which reports that.
 void IntervalPrinter::print_line(const LiveStats& live_stats, double seconds) {
-  const std::uint64_t messages = live_stats.progress_set->messages();
+  const std::uint64_t messages = live_stats.progress_set->messages_in_all_rounds();
   if (!Progress::makes_sense(messages) || messages < messages_) return;
   std::vector<std::uint64_t> counts = std::exchange(counts_, counts_in(live_stats));
   for (std::size_t index = 0; index < counts.size(); ++index)

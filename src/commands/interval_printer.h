@@ -13,12 +13,13 @@ class IntervalPrinter {
   explicit IntervalPrinter(Plan plan);
 
   void follow(const LiveStats& live_stats);
-  void leave() { monitor_.leave(); }
+  void leave();
 
  private:
   void print_line(const LiveStats& live_stats, double seconds);
 
   Plan plan_;
+  bool has_followed_ = false;
   double seconds_ = 0;
   std::uint64_t messages_ = 0;
   std::vector<std::uint64_t> counts_;

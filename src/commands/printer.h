@@ -23,6 +23,7 @@ class Printer final : public Observer {
   void connected(const Setup& setup) override;
   void loop_begins(const LiveStats& live_stats) override;
   void loop_ended() override;
+  void rounds_ended() noexcept override { intervals_.reset(); }
   void assessed(const Conditions& local, const std::optional<Conditions>& remote) override;
   void measured(Measurement&& row) override;
   void period_judged(const Verdict& verdict) override;

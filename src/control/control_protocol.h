@@ -9,9 +9,9 @@
 
 #include "backend/verbs/setup/qp_address.h"
 #include "control/channel.h"
+#include "host/conditions.h"
 #include "host/machine.h"
 #include "parameters/plan.h"
-#include "result/conditions.h"
 #include "result/measurement.h"
 #include "util/progress.h"
 
@@ -20,14 +20,6 @@ namespace perftest {
 struct PeerInfo {
   Offer offer;
   Facts machine;
-};
-
-// One round of a plan.
-struct Step {
-  std::size_t size_index = 0;
-  bool is_warm_up = false;
-  std::size_t load_index = 0;
-  std::uint32_t repeat = 0;
 };
 
 // What a protocol works with, beside its channel.

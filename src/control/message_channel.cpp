@@ -56,7 +56,7 @@ void MessageChannel::poll_peer() {
     last_heartbeat_ = now;
     unsent_ = message::frame(message::Heartbeat{});
   }
-  if (control_context_.progress_set->trade_credits && unsent_.empty()) give_credits();
+  if (control_context_.progress_set->carries_credits && unsent_.empty()) give_credits();
   flush();
 }
 
@@ -139,7 +139,7 @@ void MessageChannel::send(const message::Any& message) {
 
 void MessageChannel::send_ready(std::uint32_t size_bytes) {
   const std::scoped_lock lock(mutex_);
-  if (control_context_.progress_set->trade_credits) credits_given_ = own_credits();
+  if (control_context_.progress_set->carries_credits) credits_given_ = own_credits();
   unsent_ += message::frame(message::Ready{size_bytes, credits_given_});
   flush();
 }

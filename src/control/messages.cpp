@@ -222,21 +222,14 @@ void read(const Json& json, QpAddresses& qp_addresses) {
   }
 }
 
-constexpr auto credit_lists = std::to_array<std::pair<const char*, std::uint64_t Credits::*>>(
-    {{"produced", &Credits::produced},
-     {"checked", &Credits::checked},
-     {"allowed", &Credits::allowed},
-     {"closing_asked", &Credits::closing_asked},
-     {"closing_sent", &Credits::closing_sent}});
-
 void write_credits(Json& json, const std::vector<Credits>& by_thread) {
   for (const Credits& credits : by_thread)
-    for (const auto& [name, member] : credit_lists) json[name].push_back(credits.*member);
+    for (const auto& [name, member] : credit_fields) json[name].push_back(credits.*member);
 }
 
 std::vector<Credits> read_credits(const Json& json) {
   std::vector<Credits> by_thread;
-  for (const auto& [name, member] : credit_lists) {
+  for (const auto& [name, member] : credit_fields) {
     const auto numbers = numbers_in(json, name, most_threads);
     by_thread.resize(std::max(by_thread.size(), numbers.size()));
     for (std::size_t thread = 0; thread < numbers.size(); ++thread)

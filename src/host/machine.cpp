@@ -47,20 +47,18 @@ Facts machine_facts() {
   return facts;
 }
 
-Clock::Source trusted_clock_source() {
+bool has_steady_cycle_counter() {
 #if defined(__x86_64__)
   // The kernel checks the counter across cores, and withdraws it as a clock source if it fails.
   const std::string sources = "/sys/devices/system/clocksource/clocksource0/";
-  if (first_line_of(sources + "current_clocksource") == "tsc") return Clock::Source::cycle_counter;
+  if (first_line_of(sources + "current_clocksource") == "tsc") return true;
   const std::string flags = proc_field("/proc/cpuinfo", "flags");
-  const bool trusted =
-      has_word(first_line_of(sources + "available_clocksource").value_or(""), "tsc") &&
-      has_word(flags, "constant_tsc") && has_word(flags, "nonstop_tsc");
-  return trusted ? Clock::Source::cycle_counter : Clock::Source::monotonic_raw;
+  return has_word(first_line_of(sources + "available_clocksource").value_or(""), "tsc") &&
+         has_word(flags, "constant_tsc") && has_word(flags, "nonstop_tsc");
 #elif defined(__aarch64__)
-  return Clock::Source::cycle_counter;
+  return true;
 #else
-  return Clock::Source::monotonic_raw;
+  return false;
 #endif
 }
 

@@ -5,8 +5,6 @@
 #include <optional>
 #include <string>
 
-#include "stats/clock.h"
-
 namespace perftest {
 
 // Named facts about one end of a run, for the result document.
@@ -17,8 +15,8 @@ using Facts = std::map<std::string, std::string>;
 // The value in the first "name : value" line of a /proc file.
 [[nodiscard]] std::string proc_field(const char* path, std::string_view name);
 
-// The cycle counter, unless it may change rate or differ between cores.
-[[nodiscard]] Clock::Source trusted_clock_source();
+// False if the cycle counter may change its rate, or differ between cores.
+[[nodiscard]] bool has_steady_cycle_counter();
 
 [[nodiscard]] std::uint32_t cache_line_bytes();
 [[nodiscard]] std::uint64_t available_memory_bytes();

@@ -9,7 +9,7 @@
 #include <cstring>
 #include <vector>
 
-#include "result/port_counters.h"
+#include "host/port_counters.h"
 #include "util/descriptor.h"
 
 namespace perftest {

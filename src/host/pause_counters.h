@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "result/conditions.h"
+#include "host/conditions.h"
 
 namespace perftest {
 

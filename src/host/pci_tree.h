@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "host/conditions.h"
 #include "host/hwloc_topology.h"
-#include "result/conditions.h"
 
 namespace perftest {
 

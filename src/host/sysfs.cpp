@@ -9,7 +9,7 @@
 #include <fstream>
 
 #include "host/machine.h"
-#include "result/port_counters.h"
+#include "host/port_counters.h"
 #include "util/text.h"
 #include "util/units.h"
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "result/conditions.h"
+#include "host/conditions.h"
 
 namespace perftest {
 

@@ -5,10 +5,18 @@
 #include <span>
 #include <string>
 
-#include "backend/verbs/devices/device.h"
+#include "util/copier.h"
 #include "util/mapping.h"
 
 namespace perftest {
+
+// Memory to register. If it maps a file from its start, `descriptor` is that file's.
+struct Memory {
+  std::byte* data = nullptr;
+  std::size_t bytes = 0;
+  int descriptor = -1;
+  const Copier* copier = nullptr;  // for memory that the CPU must not touch
+};
 
 // Memory for messages: page-aligned, and resident so that no loop faults on it.
 class Buffer {
@@ -25,8 +33,8 @@ class Buffer {
   virtual void fill(std::size_t offset, std::size_t bytes, std::span<const std::byte> pattern) = 0;
 };
 
-// For soft0 it comes from a file in memory, which the peer can map.
-[[nodiscard]] std::unique_ptr<Buffer> host_buffer(std::size_t bytes, DeviceKind device);
+// A shareable one comes from a file in memory, which a peer on soft0 can map.
+[[nodiscard]] std::unique_ptr<Buffer> host_buffer(std::size_t bytes, bool is_shareable);
 // `alike` such buffers are wanted in all, which an error counts.
 [[nodiscard]] std::unique_ptr<Buffer> huge_page_buffer(std::size_t bytes, std::size_t alike);
 // The file must reach `needed_end`, which is at least the end of the extent.

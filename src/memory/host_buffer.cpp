@@ -50,9 +50,8 @@ class HostBuffer final : public Buffer {
 
 }  // namespace
 
-std::unique_ptr<Buffer> host_buffer(std::size_t bytes, DeviceKind device) {
-  if (device != DeviceKind::shared_memory)
-    return std::make_unique<HostBuffer>(Mapping::anonymous(bytes));
+std::unique_ptr<Buffer> host_buffer(std::size_t bytes, bool is_shareable) {
+  if (!is_shareable) return std::make_unique<HostBuffer>(Mapping::anonymous(bytes));
   Descriptor file = memory_file("perftest-ng-buffer", bytes);
   Mapping mapping = Mapping::shared(file.get(), {.bytes = bytes});
   return std::make_unique<HostBuffer>(std::move(mapping), std::move(file));

@@ -14,13 +14,25 @@ constexpr std::uint16_t experimental_type = 0x88b5;
 }  // namespace
 
 Framer::Framer(const Headers& headers, std::uint32_t size, std::uint32_t flows)
-    : headers_(headers),
-      blank_(size - fcs_bytes),
-      tcp_sequences_(headers.protocol == Protocol::tcp ? flows : 0, 1) {
-  // Bytes that no link can compress, and the same in every run.
+    : headers_(headers), tcp_sequences_(headers.protocol == Protocol::tcp ? flows : 0, 1) {
+  resize(size);
+}
+
+void Framer::use_patterns() {
+  if (uses_patterns_ || !carries_tags()) return;
+  uses_patterns_ = true;
+  resize(bytes() + fcs_bytes);
+}
+
+void Framer::resize(std::uint32_t size) {
+  const Headers& headers = headers_;
+  blank_.assign(size - fcs_bytes, 0);
+  blank_sum_ = {};
+  uses_patterns_ = uses_patterns_ && carries_tags();
+  // No link can compress these bytes, and they are the same in every run.
   std::minstd_rand noise;  // NOLINT(bugprone-random-generator-seed)
   const std::size_t noise_at = headers.payload_at() + (carries_tags() ? Tag::bytes : 0);
-  for (std::uint8_t& byte : Bytes(blank_).subspan(noise_at))
+  for (std::uint8_t& byte : Bytes(blank_).subspan(uses_patterns_ ? blank_.size() : noise_at))
     byte = static_cast<std::uint8_t>(noise() >> 8U);
 
   std::ranges::copy(headers.source.mac.bytes, &blank_[sizeof(Mac)]);
@@ -97,12 +109,13 @@ void Framer::write_headers(Bytes slot, std::uint32_t flow, const std::optional<T
   if (carries_tags()) {
     const Bytes room = slot.subspan(headers_.payload_at(), Tag::bytes);
     if (tag)
-      write_tag(room, *tag);
+      write_tag(room, *tag, uses_patterns_);
     else
       std::ranges::fill(room, 0);
     sum.add(room);
   }
   if (!headers_.has_ports()) return;
+  if (uses_patterns_) sum.add(after_tag(slot));
 
   const Bytes segment = slot.subspan(headers_.transport_at());
   const std::uint32_t ports =

@@ -13,11 +13,21 @@ namespace perftest {
 
 inline constexpr std::uint16_t tcp_window = 8192;
 
-// Makes one side's frames. A slot is filled once, and then stamped for each frame that it carries.
+// Makes one side's frames. A slot is filled once, and then only what differs is written for each
+// frame.
 class Framer {
  public:
   // `size` counts the FCS, and has room for the headers.
   Framer(const Headers& headers, std::uint32_t size, std::uint32_t flows);
+
+  // Slots must be filled again after this.
+  void resize(std::uint32_t size);
+  // From now on the caller writes what follows each tag, before the headers are written.
+  void use_patterns();
+  [[nodiscard]] bool uses_patterns() const { return uses_patterns_; }
+  [[nodiscard]] Bytes after_tag(Bytes slot) const {
+    return slot.subspan(headers_.payload_at() + Tag::bytes);
+  }
 
   // What is posted: all but the FCS.
   [[nodiscard]] std::uint32_t bytes() const { return static_cast<std::uint32_t>(blank_.size()); }
@@ -36,10 +46,11 @@ class Framer {
   void build_transport();
 
   Headers headers_;
-  std::vector<std::uint8_t> blank_;  // with zeros where a stamp goes
+  std::vector<std::uint8_t> blank_;  // It has zeros in the fields that differ.
   Checksum blank_sum_;
   std::vector<std::uint32_t> tcp_sequences_;
   unsigned written_ = 0;
+  bool uses_patterns_ = false;
 };
 
 }  // namespace perftest

@@ -60,6 +60,9 @@ ClassifiedFrame classify(ConstBytes frame, std::uint32_t size, const RxFilter& e
     if (is_on_a_flow) found.flow = flow;
   }
 
+  if (found.tag && is_on_a_flow && has_pattern(frame.subspan(payload_at)))
+    found.pattern_at = static_cast<std::uint32_t>(payload_at) + Tag::bytes;
+
   if (expected.anybodys) {
     if (!is_on_a_flow) found.tag.reset();
   } else if (!is_on_a_flow ||

@@ -24,6 +24,7 @@ struct ClassifiedFrame {
   FrameClass frame_class = FrameClass::foreign;
   std::uint32_t flow = 0;
   std::optional<Tag> tag;
+  std::uint32_t pattern_at = 0;  // The pattern of --verify starts here, if there is one.
 };
 
 // `frame` is as much as was received of one that has `size` bytes with its FCS.

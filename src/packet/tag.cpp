@@ -5,6 +5,7 @@ namespace {
 
 // Where the type field is a length, these also read as a well-formed LLC header.
 constexpr std::uint32_t magic = 0x707403;
+constexpr std::uint32_t pattern_mark = 0x000200;  // This bit is added to the magic number.
 
 constexpr unsigned opening = 0x80;
 constexpr unsigned warm_up = 0x40;
@@ -16,20 +17,23 @@ constexpr unsigned stream_kind = 0x03;
 
 }  // namespace
 
-void write_tag(Bytes payload, const Tag& tag) {
+void write_tag(Bytes payload, const Tag& tag, bool has_pattern) {
   const unsigned flags =
       (tag.opening ? opening : 0) | (tag.warm_up ? warm_up : 0) |
       (tag.after_loss ? after_loss : 0) | (tag.wants_reply ? wants_reply : 0) |
       (tag.frames_left ? closing | *tag.frames_left : static_cast<unsigned>(tag.kind));
-  write32(payload, 0, magic << 8U | flags);
+  write32(payload, 0, (magic | (has_pattern ? pattern_mark : 0)) << 8U | flags);
   write16(payload, 4, tag.flows);
   write16(payload, 6, tag.burst);
   write16(payload, 8, tag.sequence >> 32U);
   write32(payload, 10, tag.sequence);
 }
 
+bool has_pattern(ConstBytes payload) { return (read32(payload, 0) >> 8U & pattern_mark) != 0; }
+
 std::optional<Tag> read_tag(ConstBytes payload) {
-  if (payload.size() < Tag::bytes || read32(payload, 0) >> 8U != magic) return std::nullopt;
+  if (payload.size() < Tag::bytes || (read32(payload, 0) >> 8U & ~pattern_mark) != magic)
+    return std::nullopt;
   const unsigned flags = payload[3];
   Tag tag{.sequence = std::uint64_t{read16(payload, 8)} << 32U | read32(payload, 10),
           .flows = read16(payload, 4),

@@ -42,7 +42,10 @@ struct Tag {
   friend bool operator==(const Tag&, const Tag&) = default;
 };
 
-void write_tag(Bytes payload, const Tag& tag);
+// `has_pattern` says that the rest of the payload is the pattern of --verify.
+void write_tag(Bytes payload, const Tag& tag, bool has_pattern = false);
+// The payload starts with a tag.
+[[nodiscard]] bool has_pattern(ConstBytes payload);
 // Nothing if the payload is too short, or starts with something else.
 [[nodiscard]] std::optional<Tag> read_tag(ConstBytes payload);
 

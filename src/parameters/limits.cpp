@@ -72,6 +72,9 @@ void refuse_beyond_perftest(const Plan& plan) {
   if (workload.verifies) refuse("--verify or --data_validation");
   if (workload.timestamps) refuse("--timestamps adapter");
   if (workload.repeat_count > 1) refuse("--repeat");
+  if (workload.endless && workload.test.is_latency()) refuse("--run_infinitely in a latency tool");
+  if (workload.all_sizes && workload.timing && !workload.sizes_are_listed)
+    refuse("--all (-a) with --duration (-D)");
   if (workload.sizes_are_listed) refuse("--sizes");
   if (!plan.background.empty()) refuse("--background");
   if (plan.memory.walk_bytes > 0) refuse("--buffer-size");

@@ -89,8 +89,8 @@ OptionGroup memory_options() {
 
 OptionGroup placement_options() {
   return {"Placement", {
-    {.name = "pin_cores", .value = cores(), .tools = verbs, .help = "Run on these CPUs, such as 0-3,8"},
-    {.name = "numa_node", .value = integer(&Options::numa_node, {0, int_max}), .tools = verbs,
+    {.name = "pin_cores", .value = cores(), .help = "Run on these CPUs, such as 0-3,8"},
+    {.name = "numa_node", .value = integer(&Options::numa_node, {0, int_max}),
      .help = "Run and allocate on this node (default: the adapter's)"},
     {.name = "disable_numa", .value = flag(&Options::no_numa), .help = "Do not bind to the adapter's node"},
   }};

@@ -35,33 +35,38 @@ MemoryPlan plan_verbs_memory(const Plan& plan, const Offer& agreed) {
                                   plan.queues.shared_receive_queue);
   return {.page_bytes = agreed.page_bytes,
           .cache_line_bytes = agreed.cache_line_bytes,
-          .send_buf_bytes = message + (plan.queues.has_credits ? page : 0),
+          .send_buf_bytes = message,
           .recv_buf_bytes = message + (needs_more ? 2 * page : 0),
           .relaxed_ordering = !workload.watches_last_byte()};
 }
 
 // The slots of a ring, or the stretch of --buffer-size, and --offset before either.
-void widen(MemoryPlan& memory, const Options& options, const Workload& workload) {
+void widen(MemoryPlan& memory, const Options& options, const Plan& plan) {
+  const Workload& workload = plan.workload;
   memory.rings = plan_rings(workload, memory.cache_line_bytes);
   memory.offset_bytes = options.offset_bytes.value_or(0);
   memory.walk_bytes =
       options.walk_bytes ? std::max<std::uint64_t>(*options.walk_bytes / workload.qps, 1) : 0;
   memory.walks_at_random = options.order == Order::random;
   std::uint64_t ring_bytes = 0;
-  for (const SlotRing ring : memory.rings)
+  std::uint64_t receive_bytes = 0;
+  for (const SlotRing ring : memory.rings) {
     ring_bytes = std::max(ring_bytes, ring.stride * ring.slots);
+    receive_bytes = std::max(receive_bytes,
+                             ring.stride * receives_for(workload, ring, plan.queues.receive_list));
+  }
   const auto grow = [&](std::uint64_t& bytes, std::uint64_t least) {
     bytes = round_up(std::max(bytes, least) + memory.walk_bytes + memory.offset_bytes,
                      memory.page_bytes);
   };
   grow(memory.send_buf_bytes, ring_bytes);
-  grow(memory.recv_buf_bytes, ring_bytes * receives_per_slot(workload));
+  grow(memory.recv_buf_bytes, receive_bytes);
 }
 
 }  // namespace
 
 std::vector<SlotRing> plan_rings(const Workload& workload, std::uint32_t cache_line_bytes) {
-  if (!workload.uses_rings() || workload.test.raw) return {};
+  if (!workload.numbers_messages()) return {};
   constexpr std::uint64_t most_bytes = 64 * mebibyte;
   constexpr std::uint64_t most_slots = 1024;
   constexpr std::uint64_t most_in_all = 16384;
@@ -93,7 +98,7 @@ std::uint64_t buffer_bytes_for(const MemoryPlan& memory, std::uint32_t qps) {
 MemoryPlan plan_memory(const Options& options, const Plan& plan, const Offer& agreed) {
   MemoryPlan memory = plan.raw ? plan_raw_memory(plan, agreed) : plan_verbs_memory(plan, agreed);
   memory.mr_per_qp = options.mr_per_qp;
-  if (!plan.raw) widen(memory, options, plan.workload);
+  if (!plan.raw) widen(memory, options, plan);
   memory.buffer_bytes = buffer_bytes_for(memory, plan.workload.qps);
   memory.relaxed_ordering = memory.relaxed_ordering && !options.strict_ordering;
   memory.huge_pages = options.huge_pages;

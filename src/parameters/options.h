@@ -180,9 +180,6 @@ struct Options : RawOptions, GpuOptions {
   bool version = false;
 
   [[nodiscard]] bool verifies() const { return verify || data_validation; }
-  [[nodiscard]] bool uses_rings() const {
-    return verifies() || loads || timestamps == TimestampSource::adapter;
-  }
   [[nodiscard]] std::uint32_t device_count() const {
     return device ? static_cast<std::uint32_t>(std::ranges::count(*device, ',')) + 1 : 1;
   }

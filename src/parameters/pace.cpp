@@ -96,8 +96,6 @@ std::optional<Pace> plan_pace(const Options& options, const Capabilities& capabi
   if (!options.test.raw || !pace.burst_is_typed)
     pace.burst = static_cast<std::uint32_t>(round_up(pace.burst, options.post_list.value_or(1)));
   choose_limiter(options, capabilities, pace);
-  refuse_if(options.events && pace.limiter == Limiter::software,
-            "--events (-e) cannot run with a --rate_limit in software");
   return pace;
 }
 

@@ -95,7 +95,7 @@ void plan_delivery(const Offer& own, const std::optional<Offer>& peer, Plan& pla
         "--rate_limit has no effect on this side, which does not send the stream; type it on the "
         "other");
   if (!is_ours || !peer->reports_arrivals || workload.reliable() || workload.test.is_latency() ||
-      workload.verifies)
+      workload.checks_streams())
     return;
   const bool targets_confirm =
       (own.confirms_writes || !peer_sends) && (peer->confirms_writes || !plan.role.sends);
@@ -225,7 +225,7 @@ void plan_paces(const Options& options, const Capabilities& capabilities, Plan& 
   for (const std::uint32_t size : plan.workload.sizes)
     if (const auto pace = plan_pace(options, capabilities, size, plan.queues.send_depth))
       plan.paces.push_back(*pace);
-  if (plan.raw && !plan.paces.empty()) plan.raw->pace = plan.paces.front();
+  if (plan.raw && !plan.paces.empty()) plan.raw->pace = plan.paces.back();
   if (plan.raw && plan.raw->burst == 0)
     plan.raw->burst = plan.raw->pace ? plan.raw->pace->burst : plan.queues.send_depth;
 }

@@ -10,10 +10,20 @@
 #include "parameters/options.h"
 #include "parameters/raw_plan.h"
 #include "stats/ticks.h"
+#include "util/mapping.h"
 #include "util/units.h"
+#include "workload/address_pattern.h"
 #include "workload/capabilities.h"
 
 namespace perftest {
+
+// One round of a plan.
+struct Step {
+  std::size_t size_index = 0;
+  bool is_warm_up = false;
+  std::size_t load_index = 0;
+  std::uint32_t repeat = 0;
+};
 
 // What is measured; the same on both sides.
 struct Workload {
@@ -46,33 +56,58 @@ struct Workload {
   bool timestamps = false;
   bool allows_loss = false;  // since one side judges it with --require
   bool sizes_are_listed = false;
-  bool has_gpu = false;   // on either side
-  bool is_paced = false;  // A side that sends has a --rate_limit.
+  bool walks_buffer = false;  // It has a --buffer-size.
+  bool has_gpu = false;       // on either side
+  bool is_paced = false;      // A side that sends has a --rate_limit.
   // In an unreliable stream between our own ends, the receiver tells the sender what has arrived.
   bool reports_arrivals = false;
   // That stream is of plain writes, so its target has only its buffer to go by.
   bool watches_writes = false;
 
-  // Where both ends count an unreliable stream, each period is a round of its own instead.
-  [[nodiscard]] bool is_one_endless_round() const { return endless && !reports_arrivals; }
+  [[nodiscard]] LoopKind loop() const {
+    if (test.metric == Metric::bandwidth) return LoopKind::stream;
+    if (test.metric == Metric::rule_rate) return LoopKind::rule_creation;
+    // A ping-pong has one place for its message, and cannot tell one answer from another. Frames
+    // have their tags for that.
+    const bool needs_slots = !test.raw && (verifies || (walks_buffer && test.is_ping_pong()));
+    return test.metric == Metric::burst_latency || !loads.empty() || timestamps || needs_slots
+               ? LoopKind::request
+               : LoopKind::ping_pong;
+  }
+  [[nodiscard]] Operation operation() const {
+    if (test.verb == Verb::atomic)
+      return atomic == AtomicOperation::fetch_and_add ? Operation::fetch_add
+                                                      : Operation::compare_swap;
+    if (test.verb == Verb::read) return Operation::read;
+    return test.verb == Verb::write ? Operation::write : Operation::send;
+  }
+  // Each message in flight has a slot of its own in the buffer, until it is answered or checked.
+  [[nodiscard]] bool numbers_messages() const {
+    return !test.raw && (verifies || loop() == LoopKind::request);
+  }
+
+  // The queues of a plain stream stay full from one period to the next. Where the two ends compare
+  // their counts, or latency is measured, each period is a round of its own.
+  [[nodiscard]] bool is_one_endless_round() const {
+    return endless && loop() == LoopKind::stream && !reports_arrivals && !numbers_messages();
+  }
   // Such a round offers more than the path may carry, so its loss is a result.
   [[nodiscard]] bool tests_overload(std::size_t load_index) const {
     return !verifies && (load_index > 0 || (timing && !test.is_latency() && !is_paced));
   }
 
-  // Each message has a slot of its own, until it has been answered or checked.
-  [[nodiscard]] bool uses_rings() const { return verifies || timestamps || !loads.empty(); }
   // The far side sends each request back as it came, and takes no times.
   [[nodiscard]] bool echoes() const {
-    return test.is_ping_pong() && (test.raw ? !loads.empty() : uses_rings());
+    return test.is_ping_pong() && (test.raw ? !loads.empty() : loop() == LoopKind::request);
   }
-  [[nodiscard]] bool checks_streams() const { return verifies && !test.is_latency(); }
+  [[nodiscard]] bool checks_streams() const { return verifies && !test.is_latency() && !test.raw; }
   [[nodiscard]] std::size_t rounds() const {
     return sizes.size() * std::max<std::size_t>(loads.size(), 1) * repeat_count;
   }
 
-  [[nodiscard]] bool reliable() const {
-    return transport == Transport::rc || transport >= Transport::xrc;
+  [[nodiscard]] bool reliable() const { return transport == Transport::rc || names_destination(); }
+  [[nodiscard]] bool names_destination() const {
+    return has_two_ends() || transport == Transport::srd;
   }
   // Each message takes a receive.
   [[nodiscard]] bool is_two_sided() const { return test.verb == Verb::send || immediate; }
@@ -94,7 +129,7 @@ struct Workload {
   [[nodiscard]] bool watches_last_byte() const { return test.is_ping_pong() && !is_two_sided(); }
   [[nodiscard]] bool can_be_reordered() const {
     return (transport == Transport::rc || transport == Transport::dc) && !watches_last_byte() &&
-           !uses_rings();
+           !numbers_messages();
   }
   [[nodiscard]] bool has_one_path() const { return !dual_port && threads == 1; }
   [[nodiscard]] std::uint32_t largest_size() const { return sizes.back(); }
@@ -106,11 +141,6 @@ struct Workload {
   return workload.is_two_sided() &&
          (workload.timing || !workload.reliable() || workload.test.is_latency());
 }
-// An echo holds its receive until it has left, by when the next request may have come.
-[[nodiscard]] inline std::uint32_t receives_per_slot(const Workload& workload) {
-  return workload.echoes() ? 2 : 1;
-}
-
 // This side's part in it.
 struct Role {
   Side side = Side::client;
@@ -146,7 +176,8 @@ struct Queues {
   std::uint32_t completions_per_poll = poll_batch;
   std::uint32_t vector = 0;
   bool lockless = false;
-  bool has_credits = false;  // iWARP's streams need them, if they take receives
+  // Credits are written on the data path: for receives on iWARP, and for slots under --verify.
+  bool has_counters = false;
   bool shared_receive_queue = false;
   // What a receive's byte_len may leave out on this device.
   bool may_omit_grh = false;
@@ -158,7 +189,7 @@ struct Queues {
   std::uint32_t num_sge = 1;
 
   // In each send queue, for the writes that give them.
-  [[nodiscard]] std::uint32_t room_for_credits() const { return has_credits ? 16 : 0; }
+  [[nodiscard]] std::uint32_t room_for_credits() const { return has_counters ? 16 : 0; }
 };
 
 struct Path {
@@ -189,15 +220,21 @@ struct ProcessingHints {
   bool is_persistent = false;
 };
 
-// Places for messages, one after another in a slot and in a receive buffer.
+// The slots of one QP, which follow one another in its send buffer and in its receive buffer.
 struct SlotRing {
   std::uint64_t stride = 0;
   std::uint32_t slots = 0;
 
-  [[nodiscard]] std::uint64_t offset_of(std::uint64_t sequence) const {
-    return sequence % slots * stride;
-  }
+  // Credits go back for a quarter of the slots at a time, so a longer list could wait for ever.
+  [[nodiscard]] std::uint32_t longest_list() const { return std::max(slots / 2, 1U); }
 };
+
+// The receives that each QP keeps. An echo holds its receive until it has left, by when the next
+// request may have come. Those that wait for their list to fill cannot take a message either.
+[[nodiscard]] inline std::uint32_t receives_for(const Workload& workload, SlotRing ring,
+                                                std::uint32_t receive_list) {
+  return (ring.slots * (workload.echoes() ? 2 : 1)) + (receive_list > 1 ? receive_list : 0);
+}
 
 // Each QP has a slot to send from and a receive buffer for the peer to reach.
 struct MemoryPlan {
@@ -285,6 +322,20 @@ struct Plan {
   // On this side.
   [[nodiscard]] std::uint32_t busy_threads() const {
     return role.passive() ? 0 : workload.threads + (!background.empty() && role.drives ? 1 : 0);
+  }
+
+  // As in upstream perftest, messages of up to half a page step through one page by whole cache
+  // lines, and larger ones all start at the beginning. Slots and --buffer-size take more room.
+  [[nodiscard]] AddressPattern addresses(std::size_t size_index) const {
+    const std::uint32_t size = workload.sizes.at(size_index);
+    SlotRing ring{.stride = round_up(size, memory.cache_line_bytes), .slots = 1};
+    if (!memory.rings.empty()) ring = memory.rings.at(size_index);
+    if (!memory.rings.empty() || workload.walks_buffer)
+      return {.step = ring.stride,
+              .places = std::max<std::uint64_t>(ring.slots, memory.walk_bytes / ring.stride),
+              .is_random = memory.walks_at_random};
+    if (size > memory.page_bytes / 2) return {};
+    return {.step = ring.stride, .places = memory.page_bytes / ring.stride};
   }
 
   // That the plan itself puts between two messages.

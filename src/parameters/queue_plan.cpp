@@ -35,7 +35,9 @@ void note_change(Plan& plan, std::string_view option, std::optional<std::uint32_
 
 std::uint32_t wanted_moderation(const Options& options, const Capabilities& capabilities,
                                 std::uint32_t size) {
-  if (options.test.is_latency() || capabilities.signals_every_send || options.verifies()) return 1;
+  if (options.test.is_latency() || capabilities.signals_every_send ||
+      (options.verifies() && !options.test.raw))
+    return 1;
   if (options.cq_moderation) return *options.cq_moderation;
   if (const std::uint32_t list = options.post_list.value_or(1); list > 1) return list;
   // A slow stream's completions must not come in large groups.
@@ -124,7 +126,8 @@ std::uint32_t wanted_receive_depth(const Options& options, const Workload& workl
   if (workload.timing && workload.is_paced && workload.reports_arrivals && !workload.test.raw &&
       !options.receive_depth)
     depth = std::max(depth, unreliable_depth);
-  // A ping-pong replaces a receive only after it has answered, so it needs two.
+  // A ping-pong replaces a receive only after it has answered, so it needs two, or two lists.
+  if (workload.test.is_latency()) depth = std::max(depth, 2 * options.receive_list.value_or(0));
   if (depth % 2 == 1 && (!workload.all_sizes || depth == 1)) ++depth;
   return depth;
 }
@@ -158,7 +161,7 @@ void plan_receiving(const Options& options, const Capabilities& capabilities, Pl
   if (plan.role.receives && queues.receive_list > depth / (shared ? workload.qps : 1))
     throw Error(fmt::format("--recv_post_list of {} does not fit an --rx-depth (-r) of {}",
                             queues.receive_list, depth));
-  if (queues.has_credits) refuse_beyond_credits(workload, queues);
+  if (queues.has_counters) refuse_beyond_credits(workload, queues);
 }
 
 // The ring decides the depths.
@@ -166,8 +169,9 @@ void fit_to_rings(const Options& options, const Capabilities& capabilities,
                   std::span<const SlotRing> rings, Plan& plan, Queues& queues) {
   const Workload& workload = plan.workload;
   const std::uint32_t receives =
-      std::ranges::max(rings, {}, &SlotRing::slots).slots * receives_per_slot(workload);
-  const std::uint32_t qps = share_of(workload.qps, 0, workload.threads).count;
+      receives_for(workload, std::ranges::max(rings, {}, &SlotRing::slots),
+                   workload.is_two_sided() ? queues.receive_list : 1);
+  const std::uint32_t qps = qps_of_thread(workload, 0).count;
   if (workload.echoes() && !plan.role.leads) queues.send_depth = queues.send_completions = receives;
   if (workload.is_two_sided()) {
     queues.receive_depth = receives * (queues.shared_receive_queue ? qps : 1);
@@ -184,16 +188,19 @@ void fit_to_rings(const Options& options, const Capabilities& capabilities,
     plan.changes.push_back(
         fmt::format("--tx-depth {} becomes {} at the largest size, the slots of its ring",
                     *options.send_depth, fewest));
-  if (queues.post_list > fewest)
+  if (const std::uint32_t longest = rings.back().longest_list(); queues.post_list > longest)
     plan.changes.push_back(
-        fmt::format("--post_list {} becomes {} at the largest size, the slots of its ring",
-                    queues.post_list, fewest));
+        fmt::format("--post_list {} becomes {} at the largest size, half the slots of its ring",
+                    queues.post_list, longest));
 }
 
-// iWARP cannot retry a message that finds no receive. Upstream gives credits for sends alone.
-bool needs_credits(const Workload& workload, const Capabilities& capabilities, PeerKind peer) {
+// Under --verify, RC can carry the credits for slots, which atomics do not need. iWARP cannot retry
+// a message that finds no receive, and upstream gives credits there for sends alone.
+bool needs_counters(const Workload& workload, const Capabilities& capabilities, PeerKind peer) {
+  if (workload.checks_streams())
+    return workload.transport == Transport::rc && workload.test.verb != Verb::atomic;
   return capabilities.is_iwarp && workload.is_two_sided() && !workload.test.is_latency() &&
-         !workload.verifies && (workload.test.verb == Verb::send || peer != PeerKind::perftest);
+         (workload.test.verb == Verb::send || peer != PeerKind::perftest);
 }
 
 // The room of each receive.
@@ -237,7 +244,7 @@ Queues plan_queues(const Options& options, const Capabilities& capabilities, con
                                             : options.poll_batch.value_or(Queues::poll_batch),
                 .vector = options.vector.value_or(0),
                 .lockless = options.no_lock,
-                .has_credits = needs_credits(workload, capabilities, agreed.kind),
+                .has_counters = needs_counters(workload, capabilities, agreed.kind),
                 .shared_receive_queue = options.shared_receive_queue || workload.has_two_ends(),
                 .events = options.events,
                 .no_enhanced_reorder = options.no_enhanced_reorder,

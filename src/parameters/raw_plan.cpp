@@ -31,16 +31,30 @@ void plan_sizes(const Options& options, Side side, const Capabilities& capabilit
                 std::vector<std::string>& changes) {
   const std::uint32_t on_link = largest_on_link(capabilities, raw.headers.vlan ? 1 : 0);
   const std::uint32_t for_headers = raw.headers.payload_at() + fcs_bytes;
-  // These modes cannot run without a tag.
+  const bool needs_tag =
+      options.verifies() || options.loads || options.timestamps == TimestampSource::adapter;
+  const std::uint32_t pattern_bytes = options.verifies() ? 1 : 0;
+  // A switch that removes a VLAN tag pads a frame that becomes too short, which would spoil a
+  // pattern.
+  const std::uint32_t unpadded =
+      smallest_frame_bytes + (options.verifies() && raw.headers.vlan ? vlan_bytes : 0);
   const std::uint32_t least =
-      std::max(smallest_frame_bytes, for_headers + (options.uses_rings() ? Tag::bytes : 0));
+      std::max(unpadded, for_headers + (needs_tag ? Tag::bytes + pattern_bytes : 0));
   const auto& mtu = options.mtu_bytes;
   if (mtu > on_link)
     changes.push_back(fmt::format("--mtu {} becomes {}, the port's", *mtu, on_link));
 
   const std::uint32_t usual =
       options.test.is_latency() ? least : std::min(on_link, mtu.value_or(standard_frame_bytes));
-  std::uint32_t size = options.size_bytes.value_or(usual);
+  std::uint32_t size = options.sizes ? options.sizes->back() : options.size_bytes.value_or(usual);
+  const std::uint32_t smallest =
+      options.sizes ? options.sizes->front() : std::max(size, smallest_frame_bytes);
+  if (smallest < least && (options.sizes || options.verifies()))
+    throw Error(fmt::format("a frame of {} bytes is too small", smallest),
+                fmt::format("with these options a frame has at least {}", least));
+  if (options.sizes && mtu && size > *mtu)
+    throw Error(fmt::format("--sizes of {} is too large", size),
+                fmt::format("--mtu (-m) is {}", *mtu));
   if (size < smallest_frame_bytes || (mtu && size > *mtu)) {
     const std::uint32_t typed =
         std::exchange(size, size < smallest_frame_bytes ? smallest_frame_bytes : *mtu);

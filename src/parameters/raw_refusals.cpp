@@ -35,7 +35,6 @@ void refuse_impossible_flows(const Options& options) {
   const bool many = options.flows > 1;
   refuse_if(options.multicast && both_ways,
             "--raw_mcast cannot run with --bidirectional (-b) or --mac_fwd");
-  refuse_if(many && both_ways, "--flows cannot run with --bidirectional (-b) or --mac_fwd");
   refuse_if(many && !options.test.moves_frames(), "--flows is not for raw_ethernet_fs_rate",
             "--iters (-n) gives the number of rules");
   refuse_if(!many && options.flows_burst > 1, "--flows_burst needs --flows");

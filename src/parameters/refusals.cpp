@@ -85,24 +85,18 @@ void refuse_impossible_paths(const Options& options) {
             "--connectionless is for a server with --mcg (-g) and --run_infinitely");
   if (!options.multicast_group) return;
   refuse_if(options.cm_queues, "--mcg (-g) cannot run with --rdma_cm (-R)");
-  refuse_if(options.bidirectional, "--mcg (-g) cannot run with --bidirectional (-b)");
   refuse_if(options.qps > 1, "--mcg (-g) cannot run with a --qp (-q) above 1");
   refuse_if(options.dual_port, "--mcg (-g) cannot run with --dualport (-O)");
 }
 
 void refuse_impossible_waiting(const Options& options) {
-  refuse_if(options.events && options.test.verb == Verb::write && !options.writes_immediate(),
-            "--events (-e) cannot run in a write tool without --write_with_imm");
+  refuse_if(options.events && options.test.verb == Verb::write && options.test.is_latency() &&
+                !options.writes_immediate(),
+            "--events (-e) cannot run in ib_write_lat without --write_with_imm");
   refuse_if(options.vector && !options.events, "--vector (-X) needs --events (-e)");
-  refuse_if(options.events && options.endless, "--events (-e) cannot run with --run_infinitely");
 }
 
 void refuse_impossible_timing(const Options& options) {
-  refuse_if(options.duration && options.all_sizes && !options.endless,
-            "--all (-a) cannot run with --duration (-D)",
-            "give -n instead of -D, or one size with -s");
-  refuse_if(options.duration && options.events, "--events (-e) cannot run with --duration (-D)",
-            "give -n instead of -D");
   const Duration duration = options.duration.value_or(defaults::duration);
   if (options.margin && !options.endless && 2 * *options.margin >= duration)
     throw Error(fmt::format("--margin (-f) of {} at each end leaves nothing to measure",

@@ -83,10 +83,9 @@ OptionGroup study_options() {
   constexpr Tools threaded{[](Test test) { return test.metric <= Metric::bandwidth; }, "the bandwidth tools, and the latency tools under --load"};
   constexpr Tools watched{threaded.contains, "the bandwidth tools, the ib_*_lat tools and raw_ethernet_lat"};
   constexpr Tools probes{[](Test test) { return test.metric == Metric::latency && !test.raw; }, "the ib_*_lat tools"};
-  constexpr Tools validated{[](Test test) { return !test.is_latency() && tools::reads_and_writes.contains(test); }, "ib_write_bw and ib_read_bw"};
   return {"Threads, load and checks", {
     {.name = "threads", .value = integer(&Options::threads, {1, most_threads}), .tools = threaded, .scope = Scope::shared,
-     .help = "Traffic threads, each with its own queue pairs and core. A latency tool needs --load",
+     .help = "Traffic threads, each with its own queue pairs and core.",
      .raw_help = "Traffic threads, each with its own flows and core. Type it on both sides. Latency needs --load"},
     {.name = "load", .value = load_rates(), .tools = tools::round_trips, .scope = Scope::shared,
      .help = "Offer so many requests a second, and time each from when it was due. A row for each rate",
@@ -107,11 +106,11 @@ OptionGroup study_options() {
     {.name = "timestamps", .value = choice(&Options::timestamps, timestamp_names), .tools = tools::round_trips, .scope = Scope::shared,
      .help = "With adapter, split each round trip at the time of its completion (default host)",
      .raw_help = "With adapter, split each round trip at the adapter's or the kernel's receive time (default host)"},
-    {.name = "verify", .value = flag(&Options::verify), .tools = tools::verbs, .scope = Scope::shared,
+    {.name = "verify", .value = flag(&Options::verify), .tools = tools::traffic, .scope = Scope::shared,
      .help = "Check every payload. The figures then include that work"},
-    {.name = "data_validation", .value = flag(&Options::data_validation), .tools = validated, .scope = Scope::shared,
+    {.name = "data_validation", .value = flag(&Options::data_validation), .tools = tools::traffic, .scope = Scope::shared,
      .help = "The same as --verify"},
-    {.name = "data_validation_debug", .value = flag(&Options::data_validation_debug), .tools = validated,
+    {.name = "data_validation_debug", .value = flag(&Options::data_validation_debug), .tools = tools::traffic,
      .help = "Never needed: a failure always gives the message, the offset and the bytes"},
     {.name = "require", .value = conditions(),
      .help = "Fail unless it holds on every row, such as 'p99<5us', 'bandwidth>=90%' or 'lost=0'. It may be repeated"},
@@ -119,13 +118,12 @@ OptionGroup study_options() {
 }
 
 OptionGroup application_options() {
-  constexpr Tools walkers{[](Test test) { return !test.raw && !test.is_ping_pong(); }, "the ib_*_bw tools, ib_read_lat and ib_atomic_lat"};
   return {"As an application would", {
-    {.name = "sizes", .value = size_list(), .tools = tools::sweeps, .scope = Scope::shared,
+    {.name = "sizes", .value = size_list(), .tools = tools::any_size, .scope = Scope::shared,
      .help = "A row for each size, such as 64,1K,4K..1M. A range doubles"},
-    {.name = "buffer-size", .value = integer(&Options::walk_bytes, {1, std::int64_t{1} << 44U}, Quantity::bytes), .tools = walkers, .scope = Scope::shared,
+    {.name = "buffer-size", .value = integer(&Options::walk_bytes, {1, std::int64_t{1} << 44U}, Quantity::bytes), .tools = tools::verbs, .scope = Scope::shared,
      .help = "Work through this much memory, over all queue pairs, so that caches miss"},
-    {.name = "buffer-order", .value = choice(&Options::order, order_names), .tools = walkers, .scope = Scope::shared,
+    {.name = "buffer-order", .value = choice(&Options::order, order_names), .tools = tools::verbs, .scope = Scope::shared,
      .help = "The way through --buffer-size (default sequential)"},
     {.name = "offset", .value = integer(&Options::offset_bytes, {0, 65535}, Quantity::bytes), .tools = tools::verbs, .scope = Scope::shared,
      .help = "Start each buffer this far past a page boundary"},

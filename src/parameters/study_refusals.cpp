@@ -28,41 +28,22 @@ void refuse_impossible_threads(const Options& options) {
     if (options.thread_count() < options.device_count() || options.device_count() > 64)
       throw Error(fmt::format("{} devices need a thread each", options.device_count()), {},
                   "give up to 64, and no smaller --threads");
-    refuse_beside(true, "a list of devices",
-                  {{options.cm_queues, "--rdma_cm (-R), whose route decides"},
-                   {test.raw, "raw Ethernet"},
-                   {options.counters.has_value(), "--report-counters (-W)"}});
+    refuse_beside(
+        true, "a list of devices",
+        {{options.cm_queues, "--rdma_cm (-R), whose route decides"}, {test.raw, "raw Ethernet"}});
   }
   const bool many = options.thread_count() > 1;
-  refuse_if(many && test.is_latency() && !options.loads,
-            "more than one thread or device needs --load in a latency tool");
   refuse_beside(many, "more than one thread",
-                {{options.dual_port, "--dualport (-O)"},
-                 {options.multicast_group || options.multicast, "multicast"},
-                 {options.mapped_file.has_value(), "--mmap"},
-                 {options.list_sorted || options.list_unsorted, "-H or -U"},
-                 {options.cm_queues && options.transport == Transport::ud, "--rdma_cm (-R) on UD"},
-                 {test.raw && (options.bidirectional || options.forwards),
-                  "--bidirectional (-b) or --mac_fwd in a raw tool"},
-                 {test.raw && options.endless, "--run_infinitely in a raw tool"},
+                {{options.multicast_group || options.multicast, "multicast"},
                  {options.promiscuous || options.sniffer, "--promiscuous or --sniffer"}});
 }
 
 void refuse_impossible_rings(const Options& options) {
-  const char* option = options.loads ? "--load" : "--timestamps adapter";
-  if (options.verifies()) option = "--verify";
-  refuse_beside(options.uses_rings(), option,
-                {{options.events, "--events (-e)"},
-                 {options.endless, "--run_infinitely"},
-                 {options.multicast_group, "--mcg (-g)"},
-                 {options.rate_limit.has_value(), "--rate_limit"},
-                 {options.think_time_us > 0U, "--latency_gap"},
-                 {options.null_mr, "--use-null-mr"},
-                 {options.payload_path && !options.test.raw, "--payload_file_path"},
-                 {options.walk_bytes.has_value(), "--buffer-size"},
-                 {options.report_per_port, "--report-per-port"},
-                 {options.receive_list > 1U, "--recv_post_list"},
-                 {options.test.raw && options.warm_up > 0U, "--warm-up in a raw tool"}});
+  refuse_beside(options.verifies(), "--verify",
+                {{options.null_mr, "--use-null-mr"},
+                 {options.payload_path && !options.test.raw, "--payload_file_path"}});
+  refuse_beside(options.loads.has_value(), "--load",
+                {{options.think_time_us > 0U, "--latency_gap"}});
   refuse_if(options.arrivals && !options.loads, "--arrival needs --load");
   refuse_if(options.timestamps == TimestampSource::adapter && options.test.verb == Verb::write &&
                 !options.writes_immediate(),
@@ -75,14 +56,9 @@ void refuse_impossible_shapes(const Options& options) {
                 {{options.size_bytes.has_value(), "--size (-s)"},
                  {options.all_sizes, "--all (-a)"},
                  {options.endless, "--run_infinitely"}});
-  refuse_beside(
-      options.endless, "--run_infinitely",
-      {{options.repeat_count > 1U, "--repeat"}, {options.interval.has_value(), "--interval"}});
-  refuse_beside(options.num_sge > 1U, "--sge", {{options.inline_bytes > 0U, "--inline_size (-I)"}});
-  refuse_beside(
-      options.background_bytes.has_value(), "--background",
-      {{options.multicast_group, "--mcg (-g)"},
-       {options.cm_queues && options.transport == Transport::ud, "--rdma_cm (-R) on UD"}});
+  refuse_beside(options.endless, "--run_infinitely",
+                {{options.repeat_count > 1U, "--repeat"},
+                 {options.loads && options.loads->size() > 1, "a list of rates in --load"}});
   refuse_if(options.background_service_level && options.cm_queues,
             "--background-sl cannot run with --rdma_cm (-R)", "use --background-tclass");
   refuse_if((options.background_service_level || options.background_traffic_class) &&
@@ -91,10 +67,6 @@ void refuse_impossible_shapes(const Options& options) {
   refuse_if(options.order && !options.walk_bytes, "--buffer-order needs --buffer-size");
   refuse_if(options.test.verb == Verb::atomic && options.offset_bytes.value_or(0) % 8 != 0,
             "--offset must be a multiple of 8 for an atomic operation");
-  refuse_if(options.repeat_count > 1U && options.test.raw && !options.test.is_latency() &&
-                !options.loopback,
-            "--repeat needs --loopback in raw_ethernet_bw",
-            "nothing would tell the sender that the receiver is ready again");
 }
 
 void refuse_unjudged(const Plan& plan, const Requirement& requirement) {

@@ -14,6 +14,13 @@ Share share_of(std::uint32_t total, std::uint32_t thread, std::uint32_t threads)
   return {start_of(thread), start_of(thread + 1) - start_of(thread)};
 }
 
+// With two ports, each thread has as many QPs on one as on the other.
+Share qps_of_thread(const Workload& workload, std::uint32_t thread) {
+  const std::uint32_t ports = workload.dual_port ? 2 : 1;
+  const Share share = share_of(workload.qps / ports, thread, workload.threads);
+  return {share.first * ports, share.count * ports};
+}
+
 Plan plan_for_thread(const Plan& whole, std::uint32_t thread) {
   Plan plan = whole;
   plan.background.clear();
@@ -21,7 +28,7 @@ Plan plan_for_thread(const Plan& whole, std::uint32_t thread) {
   if (threads == 1) return plan;
 
   Workload& workload = plan.workload;
-  const Share qps = share_of(workload.qps, thread, threads);
+  const Share qps = qps_of_thread(whole.workload, thread);
   workload.qps = qps.count;
   workload.threads = 1;
   for (double& rate : workload.loads) rate /= threads;
@@ -36,6 +43,8 @@ Plan plan_for_thread(const Plan& whole, std::uint32_t thread) {
   queues.receive_completions =
       std::min(queues.receive_completions, queues.receive_depth * qps.count);
   plan.memory.buffer_bytes = buffer_bytes_for(plan.memory, qps.count);
+  // The threads map parts of the file that follow one another.
+  if (plan.memory.file) plan.memory.file_offset += buffer_bytes_for(plan.memory, qps.first);
   if (!plan.raw) return plan;
 
   RawPlan& raw = *plan.raw;
@@ -44,7 +53,7 @@ Plan plan_for_thread(const Plan& whole, std::uint32_t thread) {
   for (L4Address* l4_address : {&raw.headers.source, &raw.headers.destination})
     l4_address->port = static_cast<std::uint16_t>(l4_address->port + flows.first);
   raw.expected.own = raw.headers;
-  if (raw.pace) raw.pace = plan.paces.front();
+  if (raw.pace) raw.pace = plan.paces.back();
   return plan;
 }
 

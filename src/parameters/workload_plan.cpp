@@ -48,7 +48,7 @@ std::vector<std::uint32_t> plan_sizes(const Options& options, const Capabilities
 // Immediate data then carries each message's number, since its place in the order does not tell.
 bool needs_numbers(const Options& options, const Workload& workload) {
   const Test test = workload.test;
-  if (!workload.uses_rings() || test.raw || test.fetches()) return false;
+  if (!workload.numbers_messages() || test.fetches()) return false;
   const bool is_in_order = workload.reliable() && workload.transport != Transport::srd;
   if (test.verb == Verb::write) return test.is_latency() && !is_in_order;
   const bool shares_receives = options.shared_receive_queue || workload.has_two_ends();
@@ -90,6 +90,7 @@ Workload plan_workload(const Options& options, const Capabilities& capabilities,
       .timestamps = options.timestamps == TimestampSource::adapter,
       .allows_loss = agreed.judges_loss,
       .sizes_are_listed = options.sizes.has_value(),
+      .walks_buffer = options.walk_bytes.has_value(),
       .has_gpu = agreed.has_gpu == true};
   workload.immediate = workload.immediate || needs_numbers(options, workload);
   if (options.endless) {

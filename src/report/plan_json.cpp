@@ -52,7 +52,7 @@ Json describe(const Queues& queues) {
           {"poll_batch", queues.completions_per_poll},
           {"lockless", queues.lockless},
           {"enhanced_reorder", queues.reorders},
-          {"credits", queues.has_credits},
+          {"credits", queues.has_counters},
           {"sge", queues.num_sge}};
 }
 

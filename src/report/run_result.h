@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "backend/verbs/setup/qp_address.h"
+#include "host/conditions.h"
 #include "host/machine.h"
 #include "memory/gpu/runtime.h"
 #include "parameters/plan.h"
-#include "result/conditions.h"
 #include "result/measurement.h"
 #include "result/verdict.h"
 

@@ -22,11 +22,10 @@ class Direction {
   // When the path died, if the sender went on and nothing more arrived.
   [[nodiscard]] std::optional<double> stopped_at() const {
     if (!sent_ || !sent_->last_arrival || partial_) return std::nullopt;
-    const auto [arrived, sent, seconds] = *sent_->last_arrival;
+    const LastArrival& last = *sent_->last_arrival;
     const auto in_all = received_ ? received_->total : changes_seen_;
-    const bool has_stopped =
-        arrived > 0 && in_all == arrived && is_outage(arrived, sent, sent_->total - sent);
-    return has_stopped ? std::optional(seconds) : std::nullopt;
+    return last.arrived > 0 && in_all == last.arrived ? last.outage_time(sent_->total)
+                                                      : std::nullopt;
   }
 
   [[nodiscard]] std::optional<std::uint64_t> lost() const {

@@ -6,7 +6,7 @@
 #include <array>
 #include <map>
 
-#include "result/port_counters.h"
+#include "host/port_counters.h"
 #include "util/text.h"
 
 namespace perftest {

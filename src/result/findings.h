@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "result/conditions.h"
+#include "host/conditions.h"
 #include "result/measurement.h"
 #include "workload/test.h"
 

@@ -7,27 +7,11 @@
 #include <vector>
 
 #include "result/flows.h"
+#include "stats/outage.h"
+#include "stats/rate_meter.h"
 #include "stats/ticks.h"
 
 namespace perftest {
-
-// Messages counted over a stretch of time, in one direction.
-struct MeasuredSpan {
-  std::uint64_t messages = 0;
-  double opened_at = 0;  // seconds after the agreed start
-  double seconds = 0;
-  double peak_per_second = 0;
-  std::optional<double> second_port_share;  // of the messages, with --report-per-port
-
-  [[nodiscard]] double per_second() const { return static_cast<double>(messages) / seconds; }
-};
-
-// The last news that a sender had of its messages arriving.
-struct LastArrival {
-  std::uint64_t arrived = 0;  // The receiver's count then.
-  std::uint64_t sent = 0;     // Any message after these left after that news.
-  double seconds = 0;         // Since the first post.
-};
 
 // One end's view of one direction.
 struct Count {

@@ -15,6 +15,10 @@ MeasuredSpan spanning(const MeasuredSpan& a, const MeasuredSpan& b) {
       .opened_at = opened_at,
       .seconds = std::max(a.opened_at + a.seconds, b.opened_at + b.seconds) - opened_at};
   both.peak_per_second = std::max({both.per_second(), a.peak_per_second, b.peak_per_second});
+  if ((a.second_port_share || b.second_port_share) && both.messages > 0)
+    both.second_port_share = ((a.second_port_share.value_or(0) * static_cast<double>(a.messages)) +
+                              (b.second_port_share.value_or(0) * static_cast<double>(b.messages))) /
+                             static_cast<double>(both.messages);
   return both;
 }
 
@@ -36,6 +40,7 @@ void add_known(std::optional<Number>& sum, const std::optional<Number>& more) {
 
 void add_latency(Latency& sum, const Latency& more) {
   sum.samples.add(more.samples);
+  sum.kept.insert(sum.kept.end(), more.kept.begin(), more.kept.end());
   sum.left_out += more.left_out;
 }
 
@@ -100,6 +105,7 @@ std::optional<Measurement> merge_measurements(std::vector<Measurement> threads,
     sum->frames_before_joining += row.frames_before_joining;
     sum->impossible_timestamps += row.impossible_timestamps;
     add_known(sum->lost, row.lost);
+    if (row.latency) row.latency->kept = {};
     add_known(sum->strays, row.strays);
     std::ranges::move(std::exchange(row.flows, {}), std::back_inserter(sum->flows));
   }

@@ -19,7 +19,7 @@ void Background::begin() {
   if (!plan_->role.sends) return;
   running_ = thread_.submit([this] {
     try {
-      worker_->prepare({})->lead({});
+      worker_->prepare({})->run({});
     } catch (const std::exception& problem) {
       run_->raise(Error("the background stream failed", problem.what(), as_error(problem).fix()));
     }

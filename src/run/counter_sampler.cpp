@@ -8,10 +8,18 @@
 namespace perftest {
 
 CounterSampler::CounterSampler(const Plan& plan, const LocalHost& local_host, Watchdog& watchdog)
-    : plan_(&plan),
-      watchdog_(&watchdog),
-      counters_folder_(local_host.port().folder()),
-      counters_(read_counters(counters_folder_, plan.output.counters)) {}
+    : plan_(&plan), watchdog_(&watchdog) {
+  for (const Port& port : local_host.ports()) folders_.insert(port.folder());
+  counters_ = read_sums();
+}
+
+std::vector<std::uint64_t> CounterSampler::read_sums() const {
+  std::vector<std::uint64_t> sums(plan_->output.counters.size());
+  for (const std::string& folder : folders_)
+    std::ranges::transform(sums, read_counters(folder, plan_->output.counters), sums.begin(),
+                           std::plus());
+  return sums;
+}
 
 void CounterSampler::begin() {
   if (!plan_->output.cpu_use) return;
@@ -43,8 +51,8 @@ void CounterSampler::add_to(Measurement& row) {
   // An endless run's traffic must not pause, and what its row misses is counted in the next.
   const auto is_cached = [](const std::string& name) { return name.starts_with("hw_counters/"); };
   if (!plan_->workload.endless && std::ranges::any_of(names, is_cached))
-    std::this_thread::sleep_for(counter_cache_time(counters_folder_));
-  const auto before = std::exchange(counters_, read_counters(counters_folder_, names));
+    std::this_thread::sleep_for(counter_cache_time(*folders_.begin()));
+  const auto before = std::exchange(counters_, read_sums());
   for (std::size_t index = 0; index < names.size(); ++index)
     row.counters.emplace_back(names[index],
                               counters_[index] - std::min(counters_[index], before[index]));

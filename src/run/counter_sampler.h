@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -30,10 +31,11 @@ class CounterSampler {
  private:
   // On the watchdog's thread.
   Deadline sample_cpus();
+  [[nodiscard]] std::vector<std::uint64_t> read_sums() const;
 
   const Plan* plan_;
   Watchdog* watchdog_;
-  std::string counters_folder_;
+  std::set<std::string> folders_;  // There is one for each port in use.
   std::vector<std::uint64_t> counters_;
   std::optional<Instant> began_at_;
   std::optional<CpuTimes> opening_;

@@ -23,7 +23,7 @@ OffCpuTimer::OffCpuTimer(Progress& progress) : progress_(&progress), ran_before_
 
 OffCpuTimer::~OffCpuTimer() {
   const Duration elapsed = steady_now() - began_at_;
-  progress_->absent += std::max(elapsed - (time_on_cpu() - ran_before_), Duration::zero());
+  progress_->off_cpu += std::max(elapsed - (time_on_cpu() - ran_before_), Duration::zero());
 }
 
 // Of several devices, the one with the least of its PCIe link stands for all.
@@ -83,7 +83,7 @@ void EnvironmentRecorder::loop_ended(Duration elapsed, const ProgressSet& progre
   if (!plan_->queues.events)
     conditions_.descheduled_seconds =
         conditions_.descheduled_seconds.value_or(0) +
-        in_seconds(std::ranges::max_element(progress_set.each(), {}, &Progress::absent)->absent);
+        in_seconds(std::ranges::max_element(progress_set.each(), {}, &Progress::off_cpu)->off_cpu);
 }
 
 void EnvironmentRecorder::stream_ended(const SideCounts& side_counts,

@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
+#include "host/conditions.h"
 #include "host/sysfs.h"
-#include "result/conditions.h"
 #include "run/local_host.h"
 
 namespace perftest {

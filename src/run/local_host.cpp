@@ -82,7 +82,8 @@ LocalHost::LocalHost(const Options& options, CoreShare core_share, Watchdog& wat
       selector_(selector_for(options, *device_, route_)),
       ports_{options.test.raw ? inspect_raw_port(*device_, selector_)
                               : inspect_port(*device_, selector_)},
-      clock_(trusted_clock_source()) {
+      clock_(has_steady_cycle_counter() ? Clock::Source::cycle_counter
+                                        : Clock::Source::monotonic_raw) {
   for (std::size_t index = 1; index < options.device_count(); ++index) {
     Port more = inspect_port(*open(index), selector_);
     // A device that is named twice has its link once.
@@ -96,9 +97,11 @@ LocalHost::LocalHost(const Options& options, CoreShare core_share, Watchdog& wat
   if (const auto gpu = plan_gpu(options)) find_gpus(*gpu);
   place(core_share, watchdog);
   if (!options.counters || options.test.raw) return;
-  if (port().device.sysfs_path.empty())
-    throw Error("--report-counters (-W) cannot run", port().device.name + " has no counters");
-  static_cast<void>(read_counters(port().folder(), *options.counters));
+  for (const Port& each : ports_) {
+    if (each.device.sysfs_path.empty())
+      throw Error("--report-counters (-W) cannot run", each.device.name + " has no counters");
+    static_cast<void>(read_counters(each.folder(), *options.counters));
+  }
 }
 
 std::unique_ptr<Device> LocalHost::open(std::size_t index) const {

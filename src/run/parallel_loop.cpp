@@ -27,55 +27,67 @@ class ParallelLoop final : public Loop {
   ParallelLoop(const ParallelLoop&) = delete;
   ParallelLoop& operator=(const ParallelLoop&) = delete;
   ~ParallelLoop() override {
-    if (!following_.empty()) watchdog_->stop().raise(Error("the round was given up"));
-    for (const auto& job : following_) job.wait();
+    if (!draining_.empty()) watchdog_->stop().raise(Error("the round was given up"));
+    for (const auto& job : draining_) job.wait();
   }
 
   // A thread that has led goes straight on to follow.
-  void lead(Ticks start) override {
+  void run(Ticks start) override {
     start = start + clock_->rate().ticks(time_to_wake);
-    std::vector<std::future<void>> leading;
+    std::vector<std::future<void>> running;
     for (std::size_t thread = 0; thread < loops_.size(); ++thread) {
-      leading.push_back(submit(thread, [this, thread, start](Loop& traffic) {
-        traffic.lead(start);
-        sent_[thread] = traffic.sent_by_each().front();
+      running.push_back(submit(thread, [this, thread, start](Loop& loop) {
+        loop.run(start);
+        sent_[thread] = loop.sent_by_thread().front();
       }));
-      following_.push_back(submit(thread, [](Loop& traffic) { traffic.follow(); }));
+      draining_.push_back(submit(thread, [](Loop& loop) { loop.drain(); }));
     }
-    for (const auto& job : leading) job.wait();
+    for (const auto& job : running) job.wait();
   }
 
-  [[nodiscard]] std::vector<std::uint64_t> sent_by_each() const override { return sent_; }
+  [[nodiscard]] std::vector<std::uint64_t> sent_by_thread() const override { return sent_; }
 
-  void follow() override {
-    for (const auto& job : following_)
+  void drain() override {
+    for (const auto& job : draining_)
       while (job.wait_for(std::chrono::milliseconds(200)) == std::future_status::timeout)
         watch_for_dead_flows();
-    following_.clear();
+    draining_.clear();
   }
 
   void next_period() override {
-    for (const ThreadLoop& member : loops_) member.traffic->next_period();
+    for (const ThreadLoop& member : loops_) member.loop->next_period();
   }
 
-  [[nodiscard]] SideCounts side_counts() const override {
+  [[nodiscard]] bool has_ended() const override {
+    return std::ranges::all_of(loops_,
+                               [](const ThreadLoop& each) { return each.loop->has_ended(); });
+  }
+
+  void finish() override {
+    std::vector<std::future<void>> jobs;
+    for (std::size_t thread = 0; thread < loops_.size(); ++thread)
+      jobs.push_back(submit(thread, [](Loop& loop) { loop.finish(); }));
+    for (const auto& job : jobs) job.wait();
+  }
+
+  [[nodiscard]] SideCounts counts() const override {
     std::vector<SideCounts> each;
     each.reserve(loops_.size());
     for (const ThreadLoop& member : loops_) {
       const Progress& progress = watchdog_->progress_set().each()[each.size()];
-      each.push_back(member.traffic->side_counts());
-      each.back().descheduled_seconds = in_seconds(progress.absent);
+      each.push_back(member.loop->counts());
+      each.back().descheduled_seconds = in_seconds(progress.off_cpu);
     }
     return each.size() == 1 ? each.front() : merge_counts(std::move(each));
   }
 
-  [[nodiscard]] std::optional<Measurement> row(const SideCounts& local,
-                                               const SideCounts& remote) override {
-    if (loops_.size() == 1) return loops_.front().traffic->row(local, remote);
+  [[nodiscard]] std::optional<Measurement> measurement(const SideCounts& local,
+                                                       const SideCounts& remote) override {
+    if (loops_.size() == 1) return loops_.front().loop->measurement(local, remote);
     std::vector<Measurement> rows;
     bool has_any = false;
     for (std::uint32_t thread = 0; thread < loops_.size(); ++thread) {
-      auto row = loops_[thread].traffic->row(part_of(local, thread), part_of(remote, thread));
+      auto row = loops_[thread].loop->measurement(part_of(local, thread), part_of(remote, thread));
       has_any = has_any || row;
       if (row && !row->stopped_at) row->stopped_at = part_of(local, thread).stopped_at;
       if (row && !row->stopped_at) row->stopped_at = part_of(remote, thread).stopped_at;
@@ -101,11 +113,11 @@ class ParallelLoop final : public Loop {
     return part;
   }
 
-  std::future<void> submit(std::size_t thread, const std::function<void(Loop&)>& half) {
-    return loops_[thread].thread->submit([this, thread, half] {
+  std::future<void> submit(std::size_t thread, const std::function<void(Loop&)>& phase) {
+    return loops_[thread].thread->submit([this, thread, phase] {
       try {
-        const OffCpuTimer off_cpu(watchdog_->progress_set().each()[thread]);
-        half(*loops_[thread].traffic);
+        const OffCpuTimer timer(watchdog_->progress_set().each()[thread]);
+        phase(*loops_[thread].loop);
       } catch (const std::exception& problem) {
         watchdog_->stop().raise(as_error(problem));
       }
@@ -131,7 +143,7 @@ class ParallelLoop final : public Loop {
   const Clock* clock_;
   Watchdog* watchdog_;
   std::vector<std::uint64_t> sent_;
-  std::vector<std::future<void>> following_;
+  std::vector<std::future<void>> draining_;
   std::optional<Instant> first_heard_;
 };
 

@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "loops/traffic.h"
+#include "engine/loop.h"
 #include "run/pinned_thread.h"
 #include "run/watchdog.h"
 
@@ -11,7 +11,7 @@ namespace perftest {
 
 struct ThreadLoop {
   PinnedThread* thread;
-  std::unique_ptr<Loop> traffic;
+  std::unique_ptr<Loop> loop;
 };
 
 // The threads' loops as one: they start together, and their counts and rows are merged.

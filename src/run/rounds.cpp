@@ -23,17 +23,17 @@ void Rounds::measure_size(std::size_t size_index) {
   if (workload.own_warm_up > 0 && plan.role.sends) warm_up_alone(size_index);
   // A latency loop warms up within its round, where no pause can undo it. Frames have no rounds.
   if (workload.added_warm_up > 0 && !workload.test.is_latency() && !plan.raw)
-    static_cast<void>(run({.size_index = size_index, .is_warm_up = true}));
+    static_cast<void>(run_round({.size_index = size_index, .is_warm_up = true}));
   stop_->throw_if_raised();
   for (std::size_t index = 0; index < workload.rounds() / workload.sizes.size(); ++index) {
     if (workload.is_one_endless_round()) {
       run_endless();
     } else if (workload.endless) {
       run_periods();
-    } else if (auto row =
-                   run({.size_index = size_index,
-                        .load_index = index / workload.repeat_count,
-                        .repeat = static_cast<std::uint32_t>(index % workload.repeat_count)})) {
+    } else if (auto row = run_round(
+                   {.size_index = size_index,
+                    .load_index = index / workload.repeat_count,
+                    .repeat = static_cast<std::uint32_t>(index % workload.repeat_count)})) {
       parts_.evidence->add(*row);
       parts_.observer->measured(std::move(*row));
     }
@@ -42,18 +42,18 @@ void Rounds::measure_size(std::size_t size_index) {
 }
 
 // A failure in the loop raises the stop, so that what came before it is still reported.
-void Rounds::watch(Step step, const auto& loop) {
+void Rounds::watch(Step step, const auto& job) {
   const Plan& plan = *parts_.plan;
   // With no control connection, a loop keeps its own watch, or silence is no fault.
   if (!plan.raw && !plan.control.connectionless)
     parts_.watchdog->expect_progress(plan.control.progress_timeouts.at(step.size_index));
   ProgressSet& progress_set = parts_.watchdog->progress_set();
-  for (Progress& progress : progress_set.each()) progress.absent = {};
+  for (Progress& progress : progress_set.each()) progress.off_cpu = {};
   const Instant began_at = steady_now();
   try {
-    std::optional<OffCpuTimer> off_cpu;
-    if (!parts_.workers->has_threads()) off_cpu.emplace(progress_set.each().front());
-    loop();
+    std::optional<OffCpuTimer> timer;
+    if (!parts_.workers->has_threads()) timer.emplace(progress_set.each().front());
+    job();
   } catch (const Error& problem) {
     stop_->raise(problem);
   }
@@ -65,10 +65,10 @@ void Rounds::watch(Step step, const auto& loop) {
 
 // The peer's CPU takes no part, so it is not told.
 void Rounds::warm_up_alone(std::size_t size_index) {
-  const auto traffic = parts_.workers->prepare_own_warm_up(size_index);
+  const auto loop = parts_.workers->prepare_own_warm_up(size_index);
   watch({.size_index = size_index, .is_warm_up = true}, [&] {
-    traffic->lead({});
-    traffic->follow();
+    loop->run({});
+    loop->drain();
   });
   stop_->throw_if_raised();
 }
@@ -92,10 +92,10 @@ std::unique_ptr<Loop> Rounds::prepare(Step step) {
   return parts_.workers->prepare(step);
 }
 
-// The target of plain UC writes runs no loop, and only sleeps until the sender has ended.
-void Rounds::watch_passively(Loop& traffic) try {
-  traffic.lead({});
-  traffic.follow();
+// A passive side has no progress to show. It may watch for UC writes, or poll for its provider.
+void Rounds::watch_passively(Loop& loop) try {
+  loop.run({});
+  loop.drain();
 } catch (const Error& problem) {
   stop_->raise(problem);
 }
@@ -109,38 +109,42 @@ Ticks Rounds::await_start(Step step) {
   return now + clock.rate().ticks(ahead) - std::min(now, clock.rate().ticks(-ahead));
 }
 
-std::optional<Measurement> Rounds::run(Step step) {
+std::optional<Measurement> Rounds::run_round(Step step) {
   const Role& role = parts_.plan->role;
   stop_->sleep_until(next_round_at_);
-  const auto traffic = prepare(step);
+  const auto loop = prepare(step);
   const Ticks start = await_start(step);
   const Instant began_at = steady_now();
   Background* const background = parts_.workers->background();
   if (background != nullptr) background->mark();
   if (!role.passive())
     watch(step, [&] {
-      traffic->lead(start);
+      loop->run(start);
       try {
-        if (role.leads && !stop_->raised()) parts_.peer->done_sending(traffic->sent_by_each());
+        if (role.leads && !stop_->raised()) parts_.peer->done_sending(loop->sent_by_thread());
       } catch (const Error& problem) {
         stop_->raise(problem);  // threads that are following must end before they are counted
       }
-      traffic->follow();
+      loop->drain();
     });
-  if (role.passive() && parts_.plan->workload.watches_writes) watch_passively(*traffic);
+  if (role.passive()) watch_passively(*loop);
   const auto beside = background != nullptr ? background->bits_per_second() : std::nullopt;
-  SideCounts own = traffic->side_counts();
+  SideCounts own = loop->counts();
   // A round starts with a burst, so the last one's messages must first have had their time.
   if (const auto& paces = parts_.plan->paces; own.sent && !paces.empty())
     next_round_at_ = began_at + paces.at(step.size_index).time_for(own.sent->total);
+  // With no control connection, nothing says when the receiver of a stream is ready again. It waits
+  // up to a second for stragglers.
+  if (role.peer == PeerKind::unknown && role.leads && !parts_.plan->workload.test.is_latency())
+    next_round_at_ = std::max(next_round_at_, steady_now() + std::chrono::milliseconds(1500));
   own.series = parts_.workers->series();
   own.partial = stop_->raised();
   own.dropped_by_receiver = drops_.in(own);
   if (!step.is_warm_up) parts_.environment->stream_ended(own, parts_.watchdog->progress_set());
   SideCounts theirs = parts_.peer->exchange_counts(step, own);
-  if (stop_->is_good_end()) count_cut_round(*traffic, own, theirs);
+  if (stop_->is_good_end()) count_cut_round(*loop, own, theirs);
   if (step.is_warm_up) return std::nullopt;
-  auto row = row_of(*traffic, step, own, theirs);
+  auto row = row_of(*loop, step, own, theirs);
   if (!row) return row;
   row->background_bits_per_second = beside;
   if (own.sent && !parts_.plan->raw) row->qp_messages = own.sent->by_qp;
@@ -148,11 +152,17 @@ std::optional<Measurement> Rounds::run(Step step) {
 }
 
 // The end of an endless run cuts a round short, with messages in flight. Both senders have stopped.
-void Rounds::count_cut_round(Loop& traffic, SideCounts& own, SideCounts& theirs) {
+void Rounds::count_cut_round(Loop& loop, SideCounts& own, SideCounts& theirs) {
   own.partial = false;
-  if (parts_.plan->workload.is_two_sided() && !parts_.plan->raw) {
-    traffic.wind_up();
-    if (own.received) own.received->total = traffic.side_counts().received->total;
+  const Workload& workload = parts_.plan->workload;
+  if (parts_.plan->role.peer == PeerKind::unknown) loop.finish();
+  if (workload.reliable() || workload.test.is_latency()) {
+    theirs.partial = false;
+    return;
+  }
+  if (workload.is_two_sided() && !parts_.plan->raw) {
+    loop.finish();
+    if (own.received) own.received->total = loop.counts().received->total;
     theirs = parts_.peer->exchange_counts({}, own);
     if (!theirs.partial) return;
   }
@@ -163,19 +173,18 @@ void Rounds::count_cut_round(Loop& traffic, SideCounts& own, SideCounts& theirs)
   theirs = {.changes_seen = was_silent ? theirs.changes_seen : std::nullopt};
 }
 
-std::optional<Measurement> Rounds::row_of(Loop& traffic, Step step, const SideCounts& own,
+std::optional<Measurement> Rounds::row_of(Loop& loop, Step step, const SideCounts& own,
                                           const SideCounts& theirs) {
-  auto row = traffic.row(own, theirs);
+  auto row = loop.measurement(own, theirs);
   if (!row) return row;
   add_context(*row, {parts_.plan, parts_.workers, step, &own, &theirs});
   counter_sampler_.add_to(*row);
   return row;
 }
 
-std::optional<Measurement> Rounds::period_of(Loop& traffic, SideCounts own,
-                                             const SideCounts& theirs) {
+std::optional<Measurement> Rounds::period_of(Loop& loop, SideCounts own, const SideCounts& theirs) {
   own.dropped_by_receiver = drops_.in(own);
-  return row_of(traffic, {}, own, theirs);
+  return row_of(loop, {}, own, theirs);
 }
 
 // It is too short for any limit on a rate. So it is a row only where there is no other, and
@@ -199,16 +208,16 @@ void Rounds::report_period(std::optional<Measurement> row) {
   parts_.observer->period_judged(verdict);
 }
 
-// Loss can be counted only when nothing is in flight, so each period is a round of its own.
+// Each period is a round of its own, which ends with nothing in flight.
 void Rounds::run_periods() {
   const Duration timeout = parts_.plan->control.progress_timeouts.front();
   stop_->end_well_on_interrupt();
   try {
     for (Duration dead_for{};;) {
-      auto row = run({});
+      auto row = run_round({});
       if (stop_->is_good_end()) report_cut_period(std::exchange(row, std::nullopt));
       stop_->throw_if_raised();
-      const bool is_dead = !row || row->messages == 0;
+      const bool is_dead = parts_.plan->has_figures() && (!row || row->messages == 0);
       dead_for = is_dead ? dead_for + parts_.plan->workload.timing->duration : Duration{};
       report_period(std::move(row));
       if (dead_for >= timeout) throw no_progress(timeout);
@@ -222,29 +231,29 @@ void Rounds::run_periods() {
 // The queues stay full from one period to the next.
 void Rounds::run_endless() {
   const Plan& plan = *parts_.plan;
-  const auto traffic = prepare({});
+  const auto loop = prepare({});
   const Ticks start = await_start({});
   stop_->end_well_on_interrupt();
   const bool needs_peers_count = plan.workload.bidirectional && !plan.workload.is_two_sided() &&
                                  plan.role.peer == PeerKind::perftest_ng;
   while (!plan.role.passive()) {
     watch({}, [&] {
-      traffic->lead(start);
-      traffic->follow();
+      loop->run(start);
+      loop->drain();
     });
-    if (traffic->has_ended()) stop_->raise_as_good_end();
-    const SideCounts own = traffic->side_counts();
-    if (stop_->is_good_end()) report_cut_period(period_of(*traffic, own, {}));
+    if (loop->has_ended()) stop_->raise_as_good_end();
+    const SideCounts own = loop->counts();
+    if (stop_->is_good_end()) report_cut_period(period_of(*loop, own, {}));
     if (stop_->raised()) break;
     const SideCounts theirs =
         needs_peers_count ? parts_.peer->exchange_counts({}, own) : SideCounts{};
     if (stop_->raised()) break;
-    report_period(period_of(*traffic, own, theirs));
+    report_period(period_of(*loop, own, theirs));
     announce_loop({});
-    traffic->next_period();
+    loop->next_period();
   }
-  if (stop_->is_good_end() && plan.raw) traffic->wind_up();
-  parts_.peer->end_endless_run(traffic->side_counts());
+  if (stop_->is_good_end() && plan.raw) loop->finish();
+  parts_.peer->end_endless_run(loop->counts());
 }
 
 }  // namespace perftest

@@ -31,24 +31,28 @@ class Rounds {
         counter_sampler_(*parts.plan, *parts.local_host, *parts.watchdog),
         drops_(*parts.plan, *parts.local_host) {}
 
+  Rounds(const Rounds&) = delete;
+  Rounds& operator=(const Rounds&) = delete;
+  ~Rounds() { parts_.observer->rounds_ended(); }
+
   // Throws at a stop, once what came before it has been reported.
   void measure();
 
  private:
-  void watch(Step step, const auto& loop);
+  void watch(Step step, const auto& job);
   void measure_size(std::size_t size_index);
   void warm_up_alone(std::size_t size_index);
-  [[nodiscard]] std::optional<Measurement> run(Step step);
+  [[nodiscard]] std::optional<Measurement> run_round(Step step);
   void run_endless();
   void run_periods();
   void report_period(std::optional<Measurement> row);
   void report_cut_period(std::optional<Measurement> row);
-  void count_cut_round(Loop& traffic, SideCounts& own, SideCounts& theirs);
-  [[nodiscard]] std::optional<Measurement> period_of(Loop& traffic, SideCounts own,
+  void count_cut_round(Loop& loop, SideCounts& own, SideCounts& theirs);
+  [[nodiscard]] std::optional<Measurement> period_of(Loop& loop, SideCounts own,
                                                      const SideCounts& theirs);
   [[nodiscard]] std::unique_ptr<Loop> prepare(Step step);
-  void watch_passively(Loop& traffic);
-  [[nodiscard]] std::optional<Measurement> row_of(Loop& traffic, Step step, const SideCounts& own,
+  void watch_passively(Loop& loop);
+  [[nodiscard]] std::optional<Measurement> row_of(Loop& loop, Step step, const SideCounts& own,
                                                   const SideCounts& theirs);
   void announce_loop(Step step) const;
   [[nodiscard]] Ticks await_start(Step step);

@@ -31,6 +31,8 @@ class Observer {
   // Around each loop that is measured.
   virtual void loop_begins(const LiveStats& /*lookout*/) {}
   virtual void loop_ended() {}
+  // What a `LiveStats` points to lasts until this.
+  virtual void rounds_ended() noexcept {}
   // The second is absent unless the peer has told its own.
   virtual void assessed(const Conditions& /*local*/, const std::optional<Conditions>& /*remote*/) {}
   virtual void measured(Measurement&& /*row*/) {}

@@ -65,7 +65,7 @@ void Watchdog::expect_progress(std::optional<Duration> timeout) {
   // The tick that is under way began before this.
   stalled_for_ = -tick;
   // The loop that is about to run may need its credits carried sooner than that.
-  if (timeout && progress_set_.trade_credits) wakeup_.notify();
+  if (timeout && progress_set_.carries_credits) wakeup_.notify();
 }
 
 void Watchdog::give_up_at(Instant deadline, const Error& reason) {
@@ -86,7 +86,7 @@ void Watchdog::run() {
     std::array watched{pollfd{.fd = signals_.get(), .events = POLLIN},
                        pollfd{.fd = wakeup_.descriptor(), .events = POLLIN},
                        pollfd{.fd = peer_descriptor, .events = POLLIN}};
-    Duration nap = progress_set_.trade_credits ? credit_tick : tick;
+    Duration nap = progress_set_.carries_credits ? credit_tick : tick;
     if (progress_set_.need_quick_credits()) nap = quick_credit_tick;
     await_any(watched, std::min(steady_now() + nap, task_at.value_or(Instant::max())));
     if (watched[0].revents != 0) take_signal();

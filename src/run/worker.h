@@ -4,15 +4,14 @@
 #include <optional>
 #include <vector>
 
-#include "backend/frames/wire.h"
 #include "backend/verbs/setup/resources.h"
 #include "control/control_protocol.h"
-#include "loops/traffic.h"
+#include "engine/loop_source.h"
 #include "run/local_host.h"
 
 namespace perftest {
 
-// Owns a set of QPs, and makes the traffic for each round on them. Its plan is one thread's.
+// Owns a set of QPs, and makes the loop for each round on them. Its plan is one thread's.
 class Worker {
  public:
   struct Parts {
@@ -46,20 +45,16 @@ class Worker {
   [[nodiscard]] const LiveHistogram* live() const { return live_.get(); }
 
  private:
-  [[nodiscard]] std::uint64_t receive_window(Step step) const;
-  [[nodiscard]] StreamConfig round_for(Step step) const;
+  [[nodiscard]] RoundFacts facts_for(Step step) const;
 
   Plan plan_;
   WorkerPlacement placement_;
   Parts parts_;
   Resources resources_;
-  WaitPolicy idle_;
+  std::unique_ptr<LoopSource> loops_;
+  WaitPolicy wait_;
   Series series_;
   std::unique_ptr<LiveHistogram> live_;
-  std::unique_ptr<CompletionTimestamps> timestamps_;
-  std::optional<Receives> receives_;
-  std::optional<SlotReceives> slot_receives_;
-  std::optional<Wire> wire_;
   LoopContext context_;
   std::uint32_t rounds_ = 0;
 };

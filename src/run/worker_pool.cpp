@@ -18,7 +18,8 @@ WorkerPool::WorkerPool(const Plan& plan, const LocalHost& local_host, Watchdog& 
   std::vector<WorkerPlacement> placements = local_host.placements_for(plan);
   ProgressSet& progress_set = watchdog.progress_set();
   progress_set.use(workers_.size());
-  progress_set.trade_credits = plan.workload.checks_streams() || plan.workload.reports_arrivals;
+  progress_set.carries_credits = (plan.workload.checks_streams() && !plan.queues.has_counters) ||
+                                 plan.workload.reports_arrivals;
   for (const WorkerPlacement& placement : placements) {
     if (!placement.cpu) continue;
     cpus_.insert(*placement.cpu);
@@ -29,7 +30,7 @@ WorkerPool::WorkerPool(const Plan& plan, const LocalHost& local_host, Watchdog& 
     workers_[thread] = std::make_unique<Worker>(
         plan_for_thread(plan, thread), std::move(placements[thread]),
         Worker::Parts{&local_host, &watchdog.stop(), &progress_set.each()[thread],
-                      share_of(plan.workload.qps, thread, plan.workload.threads).first});
+                      qps_of_thread(plan.workload, thread).first});
   });
   if (!plan.background.empty())
     background_ = std::make_unique<Background>(

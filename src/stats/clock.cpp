@@ -22,6 +22,8 @@ std::string_view Clock::name() const {
   return source_ == Source::cycle_counter ? "cycle counter" : "CLOCK_MONOTONIC_RAW";
 }
 
+Ticks Clock::read_other() const { return script_ != nullptr ? (*script_)() : read_monotonic(); }
+
 Ticks Clock::read_monotonic() {
   timespec time{};
   clock_gettime(CLOCK_MONOTONIC_RAW, &time);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string_view>
 
 #include "stats/ticks.h"
@@ -14,11 +15,14 @@ class Clock {
 
   // Finds the counter's rate, in 10 ms at most.
   explicit Clock(Source source);
+  // For tests: the time is whatever `script` says. It must outlive the clock.
+  Clock(TickRate rate, const std::function<Ticks()>& script)
+      : source_(Source::monotonic_raw), rate_(rate), script_(&script) {}
 
   [[nodiscard]] Ticks now() const {
     if (source_ == Source::cycle_counter) [[likely]]
       return read_counter();
-    return read_monotonic();
+    return read_other();
   }
 
   [[nodiscard]] Source source() const { return source_; }
@@ -44,11 +48,13 @@ class Clock {
 #endif
   }
   static Ticks read_monotonic();
+  [[nodiscard]] Ticks read_other() const;
   static TickRate counter_rate();
 
   Source source_;
   TickRate rate_;
   double resolution_ns_ = 0;
+  const std::function<Ticks()>* script_ = nullptr;
 };
 
 }  // namespace perftest

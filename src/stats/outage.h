@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstdint>
+#include <optional>
 
 namespace perftest {
 
@@ -21,5 +22,19 @@ inline constexpr double rarest_chance_of_loss = 1e-6;
   const double share = static_cast<double>(delivered) / static_cast<double>(sent);
   return static_cast<double>(lost_in_a_row) * std::log1p(-share) < std::log(rarest_chance_of_loss);
 }
+
+// The last news that a sender had of its messages arriving.
+struct LastArrival {
+  std::uint64_t arrived = 0;  // So many had arrived by then.
+  std::uint64_t sent = 0;     // Any message after these left after that news.
+  double seconds = 0;         // This is counted from the first post.
+
+  // When the path died, if nothing has arrived since, although `sent_in_all` have left.
+  [[nodiscard]] std::optional<double> outage_time(
+      std::uint64_t sent_in_all, std::uint64_t fewest = fewest_messages_for_outage) const {
+    return is_outage(arrived, sent, sent_in_all - sent, fewest) ? std::optional(seconds)
+                                                                : std::nullopt;
+  }
+};
 
 }  // namespace perftest

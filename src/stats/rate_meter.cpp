@@ -19,10 +19,10 @@ void RateMeter::begin(Ticks now) {
   began_at_ = now;
   if (!timing_) return;
   if (!first_) last_.time = now;
-  period_ends_at_ = now + rate_.ticks(timing_->duration);
-  margin_ends_at_ = on_a_burst(now + rate_.ticks(timing_->margin), now);
-  closes_at_ = on_a_burst(now + rate_.ticks(timing_->duration - timing_->margin),
-                          margin_ends_at_ + Ticks{2});
+  const Edges edges = timing_->edges_from(now, rate_);
+  period_ends_at_ = edges.ends_at;
+  margin_ends_at_ = on_a_burst(edges.opens_at, now);
+  closes_at_ = on_a_burst(edges.closes_at, margin_ends_at_ + Ticks{2});
   // A burst may take longer than the run. The span then holds its whole time, with no wait for
   // it.
   ends_at_ = timing_->is_period ? std::max(period_ends_at_, closes_at_) : period_ends_at_;

@@ -4,10 +4,21 @@
 #include <optional>
 #include <utility>
 
-#include "result/measurement.h"
 #include "stats/peak.h"
+#include "stats/ticks.h"
 
 namespace perftest {
+
+// Messages counted over a stretch of time, in one direction.
+struct MeasuredSpan {
+  std::uint64_t messages = 0;
+  double opened_at = 0;  // seconds after the agreed start
+  double seconds = 0;
+  double peak_per_second = 0;
+  std::optional<double> second_port_share;  // of the messages, with --report-per-port
+
+  [[nodiscard]] double per_second() const { return static_cast<double>(messages) / seconds; }
+};
 
 // Turns one direction's counts of completed messages into a measured span.
 class RateMeter {

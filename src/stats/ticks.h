@@ -32,11 +32,24 @@ struct TickRate {
   }
 };
 
-// A run by time: traffic flows for `duration`, and `margin` at each end is not measured.
+// The three times that divide a timed round. By default they include every time.
+struct Edges {
+  Ticks opens_at;  // The first margin ends here.
+  Ticks closes_at = Ticks::never();
+  Ticks ends_at = Ticks::never();
+};
+
+// In a timed round, traffic flows for `duration`, and a `margin` at each end is not measured.
 struct Timing {
   Duration duration{};
   Duration margin{};
   bool is_period = false;  // It is one period of an endless run.
+
+  [[nodiscard]] Edges edges_from(Ticks start, TickRate rate) const {
+    return {.opens_at = start + rate.ticks(margin),
+            .closes_at = start + rate.ticks(duration - margin),
+            .ends_at = start + rate.ticks(duration)};
+  }
 };
 
 }  // namespace perftest

@@ -8,16 +8,19 @@
 #include <limits>
 #include <optional>
 #include <span>
+#include <utility>
 
 namespace perftest {
 
-// What a loop tells the peer's while it runs. Under --verify, the first two are how many messages
-// have been written and checked on every lane. In another unreliable stream they are how many have
-// left and arrived in all.
+// What a loop tells the peer's loop while it runs, over the control connection.
 struct Credits {
+  // Under --verify, so many slots have been filled, and checked, on every QP.
   std::uint64_t produced = 0;
-  std::uint64_t checked = 0;
-  // The sender may send up to this count. 0 if the receiver does not say.
+  std::uint64_t consumed = 0;
+  // In another unreliable stream, so many messages have left, and arrived, in all.
+  std::uint64_t departed = 0;
+  std::uint64_t arrived = 0;
+  // The sender may send up to this count. It is 0 if the receiver does not say.
   std::uint64_t allowed = 0;
   // The target of plain UC writes numbers its requests for closing writes, and the sender says
   // which it has answered.
@@ -27,62 +30,76 @@ struct Credits {
   friend bool operator==(Credits, Credits) = default;
 };
 
-// What a timed loop and the watchdog tell each other, with no lock and no system call. No two share
-// a pair of cache lines.
+using CreditField = std::uint64_t Credits::*;
+
+// Each has this name in the control protocol.
+inline constexpr auto credit_fields = std::to_array<std::pair<const char*, CreditField>>({
+    {"produced", &Credits::produced},
+    {"consumed", &Credits::consumed},
+    {"departed", &Credits::departed},
+    {"arrived", &Credits::arrived},
+    {"allowed", &Credits::allowed},
+    {"closing_asked", &Credits::closing_asked},
+    {"closing_sent", &Credits::closing_sent},
+});
+
+// What a timed loop and the watchdog tell each other, with no lock and no system call. No two of
+// these share a pair of cache lines.
 class alignas(128) Progress {
  public:
-  // A stream's two halves each show their messages so far.
+  // Each half of a stream shows its messages so far.
   void show_sent(std::uint64_t messages) { sent_.store(messages, relaxed); }
   void show_received(std::uint64_t messages) { received_.store(messages, relaxed); }
-  // A latency loop shows the count that it keeps anyway: what is left of its phase.
+  // A ping-pong shows the count that it keeps anyway, which is what is left of its phase.
   void begin_phase(std::uint64_t count) {
     phase_ends_at_.store(phase_ends_at_.load(relaxed) - left_.load(relaxed) + count, relaxed);
     show_left(count);
   }
   void show_left(std::uint64_t count) { left_.store(count, relaxed); }
-  // All of those, in this round. As a phase begins it may be nonsense for an instant.
+
+  // The sum of those in this round. As a phase begins, it may be nonsense for an instant.
   [[nodiscard]] std::uint64_t messages() const {
     return sent_.load(relaxed) + received_.load(relaxed) + phase_ends_at_.load(relaxed) -
            left_.load(relaxed);
   }
-
+  // The same sum over all rounds. As a round begins, it may be too low for an instant.
+  [[nodiscard]] std::uint64_t messages_in_all_rounds() const {
+    const std::uint64_t earlier = earlier_;
+    return earlier + messages();
+  }
   [[nodiscard]] static bool makes_sense(std::uint64_t messages) {
     return messages < std::uint64_t{1} << 48U;
   }
 
-  // For the loop's thread alone: how often a stream found nothing to do.
+  // How often a stream found nothing to do. Only the loop's thread writes it.
   void count_empty_polls(std::uint64_t polls) { empty_polls_ += polls; }
   [[nodiscard]] std::uint64_t empty_polls() const { return empty_polls_; }
 
-  // The same: the time for which it was off its CPU.
-  std::chrono::nanoseconds absent{};
+  // The time for which this thread was descheduled. Only the loop's thread writes it.
+  std::chrono::nanoseconds off_cpu{};
 
   void begin_round() {
+    const std::uint64_t ended = messages();
     sent_ = received_ = phase_ends_at_ = left_ = empty_polls_ = 0;
-    produced_ = checked_ = allowed_ = closing_asked_ = closing_sent_ = 0;
+    earlier_ += ended;
+    for (const auto& [name, field] : credit_fields) show(field, 0);
     needs_quick_credits = false;
   }
 
-  void show_produced(std::uint64_t each) { produced_.store(each, std::memory_order_release); }
-  void show_checked(std::uint64_t each) { checked_.store(each, std::memory_order_release); }
-  void show_allowed(std::uint64_t messages) { allowed_.store(messages, std::memory_order_release); }
-  void show_closing_asked(std::uint64_t number) { closing_asked_ = number; }
-  void show_closing_sent(std::uint64_t number) { closing_sent_ = number; }
+  void show(CreditField field, std::uint64_t count) { store(own_.*field, count); }
+  [[nodiscard]] std::uint64_t peer(CreditField field) const { return load(peers_.*field); }
+
+  // The watchdog carries the credits with these two.
   [[nodiscard]] Credits credits() const {
-    return {produced_, checked_, allowed_, closing_asked_, closing_sent_};
+    Credits credits;
+    for (const auto& [name, field] : credit_fields) credits.*field = load(own_.*field);
+    return credits;
   }
-  // A sender is waiting on these credits, so the watchdog carries them thousands of times a second.
+  void set_peer_credits(const Credits& credits) {
+    for (const auto& [name, field] : credit_fields) store(peers_.*field, credits.*field);
+  }
+  // A sender is waiting on the credits, so the watchdog carries them thousands of times a second.
   std::atomic<bool> needs_quick_credits = false;
-  void set_peer_credits(Credits credits) {
-    peer_produced_ = credits.produced;
-    peer_checked_ = credits.checked;
-    peer_allowed_ = credits.allowed;
-    peer_closing_asked_ = credits.closing_asked;
-    peer_closing_sent_ = credits.closing_sent;
-  }
-  [[nodiscard]] Credits peer_credits() const {
-    return {peer_produced_, peer_checked_, peer_allowed_, peer_closing_asked_, peer_closing_sent_};
-  }
 
   // The peer has stopped sending in this round, after so many messages.
   void set_peer_sent(std::optional<std::uint64_t> messages) {
@@ -95,25 +112,24 @@ class alignas(128) Progress {
 
  private:
   static constexpr std::uint64_t still_sending = std::numeric_limits<std::uint64_t>::max();
-
   static constexpr auto relaxed = std::memory_order_relaxed;
+
+  static void store(std::uint64_t& field, std::uint64_t count) {
+    std::atomic_ref(field).store(count, std::memory_order_release);
+  }
+  static std::uint64_t load(std::uint64_t& field) {
+    return std::atomic_ref(field).load(std::memory_order_acquire);
+  }
 
   std::atomic<std::uint64_t> sent_ = 0;
   std::atomic<std::uint64_t> received_ = 0;
   std::atomic<std::uint64_t> phase_ends_at_ = 0;
   std::atomic<std::uint64_t> left_ = 0;
+  std::atomic<std::uint64_t> earlier_ = 0;
   std::uint64_t empty_polls_ = 0;
-  std::atomic<std::uint64_t> produced_ = 0;
-  std::atomic<std::uint64_t> checked_ = 0;
-  std::atomic<std::uint64_t> allowed_ = 0;
-  std::atomic<std::uint64_t> closing_asked_ = 0;
-  std::atomic<std::uint64_t> closing_sent_ = 0;
-  std::atomic<std::uint64_t> peer_allowed_ = 0;
-  std::atomic<std::uint64_t> peer_closing_asked_ = 0;
-  std::atomic<std::uint64_t> peer_closing_sent_ = 0;
-  std::atomic<std::uint64_t> peer_produced_ = 0;
-  std::atomic<std::uint64_t> peer_checked_ = 0;
-
+  // These are mutable because std::atomic_ref cannot refer to a constant.
+  alignas(std::atomic_ref<std::uint64_t>::required_alignment) mutable Credits own_;
+  mutable Credits peers_;
   std::atomic<std::uint64_t> peer_sent_ = still_sending;
 };
 
@@ -132,13 +148,19 @@ class ProgressSet {
     return sum;
   }
 
+  [[nodiscard]] std::uint64_t messages_in_all_rounds() const {
+    std::uint64_t sum = 0;
+    for (const Progress& progress : each()) sum += progress.messages_in_all_rounds();
+    return sum;
+  }
+
   [[nodiscard]] bool need_quick_credits() const {
     return std::ranges::any_of(
         each(), [](const Progress& progress) { return progress.needs_quick_credits.load(); });
   }
 
-  // The watchdog then carries them to the peer.
-  std::atomic<bool> trade_credits = false;
+  // If this is set, the watchdog carries the credits to the peer.
+  std::atomic<bool> carries_credits = false;
 
  private:
   std::atomic<std::size_t> used_ = 1;

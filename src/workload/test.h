@@ -13,6 +13,8 @@ enum class Verb : std::uint8_t { send, write, read, atomic };
 enum class Metric : std::uint8_t { latency, bandwidth, burst_latency, rule_rate };
 enum class Transport : std::uint8_t { rc, uc, ud, raw, xrc, dc, srd };  // as perftest numbers them
 enum class AtomicOperation : std::uint8_t { fetch_and_add, compare_and_swap };
+enum class Operation : std::uint8_t { send, write, read, fetch_add, compare_swap };
+enum class LoopKind : std::uint8_t { stream, ping_pong, request, rule_creation };
 enum class Side : std::uint8_t { client, server };
 
 // As they are typed and printed, in the order of their enumerations.
@@ -34,6 +36,14 @@ template <class Enum, std::size_t Count>
 [[nodiscard]] constexpr bool is_built(Transport transport) {
   return (transport != Transport::dc || HAVE_MLX5 != 0) &&
          (transport != Transport::srd || HAVE_EFA != 0);
+}
+
+[[nodiscard]] constexpr bool is_atomic(Operation operation) {
+  return operation == Operation::fetch_add || operation == Operation::compare_swap;
+}
+// The answer to such an operation carries the data, so the far CPU takes no part.
+[[nodiscard]] constexpr bool is_fetch(Operation operation) {
+  return operation == Operation::read || is_atomic(operation);
 }
 
 [[nodiscard]] constexpr Side other(Side side) {

@@ -65,7 +65,7 @@ keeps_step() {
   export FAKE_DEVICES=2
   succeeds roce 'ib_write_bw -d mlx5_1,mlx5_0 -n 20 --verify' 'ib_write_bw -d mlx5_0,mlx5_1 -n 20 --verify'
   [[ $(logged client 'modify_qp .* state=rtr' dgid) == '::ffff:127.0.0.3 ::ffff:127.0.0.1' ]]
-  for qp in $(logged client create_qp qp); do sent 20 " qp=$qp "; done
+  for qp in $(logged client create_qp qp); do sent 20 " qp=$qp .*length=65536 "; done
   succeeds efa 'ib_send_lat -c SRD -d efa_1 -n 20' 'ib_send_lat -c SRD -d efa_0 -n 20'
   sent 20 ' dgid=fe80::3 '
 }

@@ -86,9 +86,9 @@ under_way() {
 }
 
 @test "one side's refusal reaches the other" {
-  pair 'ib_send_bw -e' 'ib_send_bw -D 1'
+  pair 'ib_write_bw --use-null-mr' 'ib_write_bw --verify'
   expect_statuses 1 1
-  grep -q 'the server stopped: --events' client/err
+  grep -q 'the server stopped: --verify cannot run with --use-null-mr' client/err
 }
 
 @test "a message past the limit ends the server at once" {

@@ -20,6 +20,8 @@ class Saboteur {
 
   int post(ibv_qp* qp, ibv_send_wr* wr, ibv_send_wr** bad_wr) {
     constexpr std::uint64_t victim = 40;
+    // The credits of --verify are the only writes of four bytes.
+    if (bytes_of(*wr).size() == sizeof(std::uint32_t)) return honest_.post_send(qp, wr, bad_wr);
     if (++posted_ == victim - 1) earlier_ = bytes_of(*wr);
     if (posted_ != victim) return honest_.post_send(qp, wr, bad_wr);
     if (fault_ == "drop") {
@@ -77,20 +79,20 @@ void sabotage(Device& device, const std::string& fault) {
 }
 
 void run_with(const std::vector<std::string>& words) {
-  std::vector<std::string> options(words.begin() + 2, words.end());
-  options.insert(options.end(), {"--ib-dev=soft0", "--loopback", "--use_old_post_send"});
-  const Options wr = parse_command_line(test_named(words.at(1)).value(), options);
-  LoopbackServer server(wr);
+  std::vector<std::string> arguments(words.begin() + 2, words.end());
+  arguments.insert(arguments.end(), {"--ib-dev=soft0", "--loopback", "--use_old_post_send"});
+  const Options options = parse_command_line(test_named(words.at(1)).value(), arguments);
+  LoopbackServer server(options);
   Watchdog watchdog;
   ControlProtocol& peer = watchdog.watch(
       native_protocol(server.take_channel(), {.side = Side::client,
                                               .timeout = std::chrono::seconds(10),
                                               .stop = &watchdog.stop(),
                                               .progress_set = &watchdog.progress_set()}));
-  const LocalHost local_host(wr, CoreShare::first_of_two, watchdog);
+  const LocalHost local_host(options, CoreShare::first_of_two, watchdog);
   sabotage(local_host.device(), words.at(0));
   Observer nobody;
-  run(wr, Side::client, local_host, peer, watchdog, nobody);
+  run(options, Side::client, local_host, peer, watchdog, nobody);
 }
 
 }  // namespace

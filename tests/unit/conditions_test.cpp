@@ -5,11 +5,11 @@
 #include "backend/verbs/devices/system/access.h"
 #include "control/messages.h"
 #include "host/counters.h"
+#include "host/port_counters.h"
 #include "host/sysfs.h"
 #include "memory/gpu/amdgpu.h"
 #include "report/progress_line.h"
 #include "result/findings.h"
-#include "result/port_counters.h"
 #include "unit/support.h"
 
 namespace perftest {

@@ -4,12 +4,11 @@
 
 #include <algorithm>
 
+#include "backend/verbs/data_path/message_length.h"
 #include "backend/verbs/devices/shm/soft_device.h"
-#include "backend/verbs/setup/address_pattern.h"
 #include "backend/verbs/setup/link_rate.h"
 #include "backend/verbs/setup/qp_factory.h"
 #include "backend/verbs/setup/subnet_groups.h"
-#include "loops/message_length.h"
 #include "unit/support.h"
 
 namespace perftest {
@@ -64,8 +63,8 @@ TEST(DeviceLimits, IwarpIsAskedForAtomicsAndImmediateData) {
     EXPECT_EQ(refusal([&] { return plan_of(line, iwarp); }), "(accepted)") << line;
   EXPECT_THAT(refusal([&] { return plan_of("ib_send_lat -R -c UD", iwarp); }),
               HasSubstr("only RC"));
-  EXPECT_TRUE(plan_of("ib_write_bw -R --write_with_imm", iwarp).queues.has_credits);
-  EXPECT_FALSE(plan_of("ib_write_bw -R", iwarp).queues.has_credits);
+  EXPECT_TRUE(plan_of("ib_write_bw -R --write_with_imm", iwarp).queues.has_counters);
+  EXPECT_FALSE(plan_of("ib_write_bw -R", iwarp).queues.has_counters);
   iwarp.has_atomics = false;
   EXPECT_THAT(refusal([&] { return plan_of("ib_atomic_lat -R", iwarp); }), HasSubstr("no atomic"));
 }
@@ -97,9 +96,9 @@ TEST(Receives, LieWithinTheBufferWhereverTheyStart) {
   for (const char* transport : {"RC", "UD"}) {
     for (const std::uint32_t size : {1U, 64U, 2048U, 2049U, 4056U, 4057U, 4096U}) {
       const Plan plan = plan_of(fmt::format("ib_send_bw --use-srq -c {} -s {}", transport, size));
-      const AddressPattern layout = AddressPattern::for_stream(size, plan.memory);
+      const AddressPattern layout = plan.addresses(0);
       EXPECT_LE(
-          plan.memory.cache_line_bytes + layout.span - layout.step + plan.queues.receive_bytes,
+          plan.memory.cache_line_bytes + layout.span() - layout.step + plan.queues.receive_bytes,
           plan.memory.recv_buf_bytes)
           << transport << ' ' << size;
     }

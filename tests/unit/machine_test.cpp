@@ -5,8 +5,8 @@
 #include <thread>
 
 #include "backend/verbs/devices/quirks.h"
-#include "backend/verbs/setup/address_pattern.h"
 #include "host/placement.h"
+#include "stats/clock.h"
 
 namespace perftest {
 namespace {
@@ -25,13 +25,12 @@ TEST(Quirks, FollowPerftest) {
 }
 
 TEST(AddressPattern, SmallMessagesStepThroughOnePageByCacheLines) {
-  const MemoryPlan memory{.page_bytes = 4096, .cache_line_bytes = 64};
   for (const std::uint32_t size : {1U, 64U, 150U, 2048U, 2049U}) {
-    const AddressPattern layout = AddressPattern::for_stream(size, memory);
+    const AddressPattern pattern = plan_of("ib_write_bw -s " + std::to_string(size)).addresses(0);
     const std::uint64_t step = round_up(size, 64);
-    std::uint64_t offset = 0;
-    for (std::uint64_t message = 0; message < 200; ++message, offset = layout.after(offset))
-      ASSERT_EQ(offset, size > 2048 ? 0 : message % (4096 / step) * step) << size;
+    for (std::uint64_t message = 0; message < 200; ++message)
+      ASSERT_EQ(pattern.offset_of(message), size > 2048 ? 0 : message % (4096 / step) * step)
+          << size;
   }
 }
 
@@ -74,7 +73,8 @@ TEST_F(TwoSockets, TheTwoEndsOfALoopbackGetDifferentCores) {
 // Each reading is bracketed by the system's, so a busy machine widens the bounds and no more.
 TEST(Clock, KeepsTheSystemsTime) {
   const Clock system(Clock::Source::monotonic_raw);
-  const Clock clock(trusted_clock_source());
+  const Clock clock(has_steady_cycle_counter() ? Clock::Source::cycle_counter
+                                               : Clock::Source::monotonic_raw);
   const Ticks before_first = system.now();
   const Ticks first = clock.now();
   const Ticks after_first = system.now();

@@ -93,7 +93,6 @@ TEST(Plan, RefusesWhatPerftestRefuses) {
                                                   {"ib_write_lat -c UD", "UD"},
                                                   {"ib_atomic_bw -s 16", "must be 8"},
                                                   {"ib_atomic_lat -a", "--all"},
-                                                  {"ib_send_bw -a -D 3", "--duration"},
                                                   {"ib_send_lat -b", "--bidirectional"},
                                                   {"ib_send_lat -N", "--noPeak"},
                                                   {"ib_send_lat -q 2", "--qp"},
@@ -106,8 +105,7 @@ TEST(Plan, RefusesWhatPerftestRefuses) {
                                                   {"ib_read_bw -r 2", "--rx-depth"},
                                                   {"ib_read_bw -A CMP_AND_SWAP", "--atomic_type"},
                                                   {"ib_write_bw --use-srq", "--use-srq"},
-                                                  {"ib_write_bw -e", "--events"},
-                                                  {"ib_send_bw -e -D 2", "--events"},
+                                                  {"ib_write_lat -e", "--events"},
                                                   {"ib_send_bw -l 7", "multiple"},
                                                   {"ib_send_bw -l 10 -Q 4", "multiple"},
                                                   {"ib_send_bw -l 200 -t 100", "does not fit"},
@@ -202,13 +200,10 @@ TEST(Plan, AConflictNamesBothOptions) {
       {"ib_send_bw -R -O", "--rdma_cm", "--dualport"},
       {"ib_send_bw -R -g", "--rdma_cm", "--mcg"},
       {"ib_send_bw -R -c UD --reversed", "--rdma_cm", "--reversed"},
-      {"ib_send_bw -e --rate_limit 7", "--events", "--rate_limit"},
-      {"ib_send_bw -g -b", "--mcg", "--bidirectional"},
       {"ib_send_bw -g -q 2", "--mcg", "--qp"},
       {"ib_send_bw -T 4", "--tos", "--rdma_cm"},
       {"ib_send_bw -X 1", "--vector", "--events"},
-      {"ib_send_bw -e --run_infinitely", "--events", "--run_infinitely"},
-      {"ib_write_bw -e", "--events", "--write_with_imm"},
+      {"ib_write_lat -e", "--events", "--write_with_imm"},
       {"ib_write_bw --report-per-port -D 4", "--report-per-port", "--dualport"},
       {"ib_write_bw --burst_size 4", "--burst_size", "--rate_limit"},
       {"ib_write_bw --rate_limit 7 --rate_limit_type HW", "--rate_limit_type", "--rate_limit must"},
@@ -218,7 +213,7 @@ TEST(Plan, AConflictNamesBothOptions) {
       {"ib_send_bw --pin_cores 1 --numa_node 0", "--pin_cores", "--numa_node"},
       {"ib_send_bw --mmap f --use_cuda 0", "--mmap", "--use_cuda"},
       {"ib_send_bw --use_cuda_dmabuf", "--use_cuda_dmabuf", "needs --use_cuda"},
-      {"ib_read_bw --data_validation -a", "--data_validation", "--all"}};
+      {"ib_read_bw --verify --use-null-mr", "--verify", "--use-null-mr"}};
   for (const auto& conflict : conflicts)
     EXPECT_THAT(refusal([&] { return plan_of(conflict[0]); }),
                 testing::AllOf(HasSubstr(conflict[1]), HasSubstr(conflict[2])));

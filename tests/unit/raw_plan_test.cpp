@@ -2,7 +2,7 @@
 #include <utility>
 #include <vector>
 
-#include "loops/pacer.h"
+#include "engine/pacer.h"
 #include "unit/frames.h"
 
 namespace perftest {
@@ -50,7 +50,6 @@ TEST(RawPlan, RefusesBadInputWithItsCause) {
       {"bw" + client + "-K 65535 --flows 2", "would pass 65535"},
       {"bw" + client + "--flows 65536", "1 to 65535"},
       {"bw" + client + "--flows 4 --flows_burst 3 -n 11", "takes 12 frames"},
-      {"bw" + client + "--flows 2 -b", "--flows cannot run"},
       {"bw" + client + "--flows_burst 2", "needs --flows"},
       {"bw" + client + "--raw_mcast", "multicast group"},
       {"bw" + client + "-s 1519", "eth0 has an MTU of 1500"},

@@ -2,15 +2,15 @@
 #include <random>
 #include <set>
 
-#include "loops/pattern.h"
-#include "loops/walking_poster.h"
+#include "engine/samples.h"
+#include "engine/verify/pattern.h"
 #include "parameters/thread_plan.h"
 #include "result/requirements.h"
 #include "stats/confidence.h"
-#include "stats/samples.h"
 #include "stats/schedule.h"
 #include "stats/series.h"
 #include "unit/support.h"
+#include "workload/address_pattern.h"
 
 namespace perftest {
 namespace {
@@ -24,7 +24,7 @@ TEST(Confidence, APercentilesIntervalCoversTheTrueOne) {
   std::exponential_distribution<double> latency(1 / mean);
   std::map<std::uint32_t, int> covered{{500'000, 0}, {900'000, 0}, {990'000, 0}};
   for (int trial = 0; trial < trials; ++trial) {
-    Samples samples(0, 0);
+    Samples samples(0);
     for (int each = 0; each < 2000; ++each)
       samples.record({static_cast<std::uint64_t>(latency(random))});
     const Distribution gaps = samples.take(LatencyKind::round_trip, {1e9}).value().samples;
@@ -105,12 +105,13 @@ TEST(Series, ShowsFiftyMillisecondsOfSilenceAtTheEndOfAMinute) {
   EXPECT_GT(Series::start_of(Series::most_bins), 23 * 3600);
 }
 
-TEST(AddressWalk, VisitsEveryPlaceOnceInEitherOrder) {
+TEST(AddressPattern, VisitsEveryPlaceOnceInEitherOrder) {
   for (const std::uint32_t places : {1U, 2U, 3U, 64U, 1000U})
     for (const bool at_random : {false, true}) {
-      AddressWalk walk({.step = 64, .span = 64 * places}, at_random);
+      const AddressPattern pattern{.step = 64, .places = places, .is_random = at_random};
       std::vector<std::uint64_t> offsets(places);
-      std::ranges::generate(offsets, [&] { return walk.next(); });
+      std::ranges::generate(offsets,
+                            [&, number = 0U]() mutable { return pattern.offset_of(number++); });
       if (places > 3) {
         EXPECT_NE(std::ranges::is_sorted(offsets), at_random);
       }

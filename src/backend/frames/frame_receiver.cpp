@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "backend/frames/contact.h"
+#include "backend/frames/handshake.h"
 
 namespace perftest {
 namespace {
@@ -16,41 +16,38 @@ Reflection depth_for(const Headers& own) {
 
 }  // namespace
 
-FrameReceiver::FrameReceiver(const LoopContext& context, const StreamConfig& round)
-    : context_(context),
-      round_(round),
-      wire_(context.wire),
-      rx_state_(wire_->rx_config(context.clock->rate())),
-      meter_(context.clock->rate(), round.timing),
+FrameReceiver::FrameReceiver(FramePort& port, const LoopContext& context,
+                             const StreamConfig& config)
+    : Receiver(context, config),
+      port_(&port),
+      rx_state_(port.rx_config()),
       whole_run_(context.clock->rate(), std::nullopt),
-      ends_by_own_clock_(round.role.peer == PeerKind::unknown || round.endless),
-      running_(context.clock->rate()),
-      reporter_(ArrivalReporter::of(context, round)),
-      listening_since_(context.clock->now()),
-      completions_(wire_->inbox->batch()) {
-  if (wire_->plan.workload.test.is_latency()) answer_ = Answer::reply;
-  if (wire_->raw.forwards) answer_ = Answer::reflection;
+      listening_since_(context.clock->now()) {
+  if (port_->plan.workload.test.is_latency()) response_ = Response::reply;
+  if (port_->raw.forwards) response_ = Response::reflection;
 }
 
+// A server waits for its first frame without a deadline.
 void FrameReceiver::expect_from(Ticks start) {
+  if (!config_.role.leads) return;
   last_heard_ = running_.at(start);
-  if (!round_.timing && !step()) quiet_at_ = start;
+  if (!config_.timing && !step()) quiet_at_ = start;
 }
 
 void FrameReceiver::note_quiet(Ticks time) {
-  if (round_.bidirectional && !round_.timing && rx_state_.delivered() == 0 && time != Ticks{})
+  if (config_.bidirectional && !config_.timing && rx_state_.delivered() == 0 && time != Ticks{})
     quiet_at_ = std::max(quiet_at_.value_or(time), time);
 }
 
 // It takes more at once than a sender adds, so that with both on one core nothing piles up.
 bool FrameReceiver::step() {
-  const std::size_t most_polls = 1 + (512 / completions_.size());
-  if (answer_ != Answer::none) wire_->outbox->collect();
+  const std::size_t most_polls = 1 + (512 / port_->rx->batch());
+  if (response_ != Response::none) port_->tx->collect();
   for (std::size_t polls = 0; polls < most_polls; ++polls) {
-    const std::span<const ibv_wc> arrivals = poll(wire_->inbox->completions(), completions_);
+    const std::span<const RecvDone> arrivals = port_->rx->poll();
     if (arrivals.empty()) {
       meter_.found_nothing(metered_);
-      if (round_.timing) whole_run_.found_nothing(metered_);
+      if (config_.timing) whole_run_.found_nothing(metered_);
       return polls > 0;
     }
     if (!take(arrivals)) break;
@@ -59,40 +56,38 @@ bool FrameReceiver::step() {
 }
 
 // Returns whether any frame belonged to the stream.
-bool FrameReceiver::admit(std::span<const ibv_wc> arrivals) {
+bool FrameReceiver::admit(std::span<const RecvDone> arrivals) {
   bool heard = false;
-  for (const ibv_wc& completion : arrivals) {
-    const Arrival arrival = wire_->inbox->open(completion);
+  for (const RecvDone& completion : arrivals) {
+    const Arrival arrival = port_->rx->open(completion);
     const bool was_tagged = rx_state_.is_tagged();
-    const RxState::Entry entry = finished_ && !round_.endless
+    const RxState::Entry entry = is_finished_ && !config_.endless
                                      ? RxState::Entry::refused
                                      : rx_state_.admit(arrival.seen, arrival.size);
     if (rx_state_.is_tagged() != was_tagged) [[unlikely]] {
-      meter_ = ArrivalMeter(context_.clock->rate(), round_.timing);
+      meter_ = ArrivalMeter(context_.clock->rate(), config_.timing);
       whole_run_ = ArrivalMeter(context_.clock->rate(), std::nullopt);
       first_heard_ = Ticks::never();
       bytes_ = metered_ = 0;
     }
     if (entry == RxState::Entry::counted) bytes_ += arrival.size;
     heard = heard || entry != RxState::Entry::refused;
-    if (wire_->outbox && arrival.seen.frame_class == FrameClass::ours) answer(arrival, entry);
-    wire_->inbox->replace(completion);
+    if (port_->tx && arrival.seen.frame_class == FrameClass::ours) answer(arrival, entry);
+    port_->rx->replace(completion);
   }
-  if (answer_ != Answer::none) wire_->outbox->flush();
+  if (response_ != Response::none) port_->tx->flush();
   return heard;
 }
 
-bool FrameReceiver::take(std::span<const ibv_wc> arrivals) {
+bool FrameReceiver::take(std::span<const RecvDone> arrivals) {
   const Ticks now = context_.clock->now();
   if (rx_state_.has_begun()) rx_state_.set_time(now);
   const bool heard = admit(arrivals);
-  if (finished_ && !round_.endless) return false;
+  if (is_finished_ && !config_.endless) return false;
 
-  const bool emptied = arrivals.size() < wire_->inbox->batch();
+  const bool emptied = arrivals.size() < port_->rx->batch();
   if (emptied) note_quiet(last_reading_);
-  if (reporter_)
-    emptied ? reporter_->emptied(last_reading_, now, rx_state_.delivered())
-            : reporter_->arrived(rx_state_.delivered());
+  report_arrivals(now, emptied, rx_state_.delivered());
   if (rx_state_.delivered_in_time() != metered_) count_arrivals(now, emptied);
   if (heard) {
     const Ticks running = running_.at(now);
@@ -105,7 +100,7 @@ bool FrameReceiver::take(std::span<const ibv_wc> arrivals) {
       settle_start();
     context_.progress->show_received(rx_state_.delivered());
     if (own_time_is_up(now)) end_by_own_clock();
-    finished_ = finished_ || rx_state_.is_complete();
+    is_finished_ = is_finished_ || rx_state_.is_complete();
   } else {
     // A flood of strays must not put off the end.
     judge_silence(last_reading_);
@@ -119,8 +114,8 @@ void FrameReceiver::count_arrivals(Ticks now, bool emptied) {
   last_counted_ = now;
   const Mark mark{.time = now, .messages = metered_};
   meter_.found(mark, emptied);
-  if (!round_.role.leads && !round_.bidirectional) context_.series->observe(now, mark.messages);
-  if (round_.timing) whole_run_.found(mark, emptied);
+  if (!config_.role.leads && !config_.bidirectional) context_.series->observe(now, mark.messages);
+  if (config_.timing) whole_run_.found(mark, emptied);
   first_heard_ = std::min(first_heard_, now);
 }
 
@@ -145,29 +140,28 @@ void FrameReceiver::settle_start() {
 }
 
 void FrameReceiver::answer(const Arrival& arrival, RxState::Entry entry) {
-  Outbox& outbox = *wire_->outbox;
-  if (answer_ == Answer::reflection) {
-    if (await_room(context_))
-      reflect(outbox.add_copy(0, arrival.frame), depth_for(wire_->raw.headers));
+  TxQueue& tx = *port_->tx;
+  if (response_ == Response::reflection) {
+    if (port_->await_room()) reflect(tx.add_copy(0, arrival.frame), depth_for(port_->raw.headers));
     return;
   }
   if (entry == RxState::Entry::refused) return;
-  outbox.learn_from(arrival.frame);
+  tx.learn_from(arrival.frame);
+  port_->follow_peers_patterns();
   const auto& tag = arrival.seen.tag;
-  if (answer_ != Answer::reply ||
-      !(tag ? tag->wants_reply : ++since_reply_ == wire_->raw.flow_schedule.burst))
+  if (response_ != Response::reply ||
+      !(tag ? tag->wants_reply : ++since_reply_ == port_->raw.flow_schedule.burst))
     return;
   since_reply_ = 0;
-  if (await_room(context_))
-    outbox.add(0, arrival.seen.flow, reply_to(tag, context_, listening_since_));
+  if (port_->await_room()) tx.add(0, arrival.seen.flow, reply_to(tag, context_, listening_since_));
 }
 
 void FrameReceiver::idle(Ticks now) {
-  if (reporter_) reporter_->emptied(now, context_.clock->now(), rx_state_.delivered());
-  if (finished_) return;
+  report_silence(now, rx_state_.delivered());
+  if (is_finished_) return;
   note_quiet(now);
   const auto peer_sent = context_.progress->peer_sent();
-  if (round_.timing && !rx_state_.knows_end())
+  if (config_.timing && !rx_state_.knows_end())
     meter_.silent({.time = now, .messages = metered_}, peer_sent.has_value());
   if (peer_sent && !rx_state_.knows_end()) {
     rx_state_.end_after(*peer_sent);
@@ -179,20 +173,31 @@ void FrameReceiver::idle(Ticks now) {
 // Our own sender says when it ends. So its stream is left early only if it goes on well beyond our
 // time, or the loss of its last frames would hide.
 bool FrameReceiver::own_time_is_up(Ticks now) const {
-  const bool awaits_end = rx_state_.is_tagged() && !round_.endless;
+  const bool awaits_end = rx_state_.is_tagged() && !config_.endless;
   const Ticks grace = awaits_end ? context_.clock->rate().ticks(250ms) : Ticks{};
   return ends_by_own_clock_ && meter_.is_over(now - std::min(now, grace));
 }
 
 void FrameReceiver::end_by_own_clock() {
   if (!has_settled_start_) settle_start();
-  if (!round_.endless) rx_state_.stop_here();
-  finished_ = round_.endless || !rx_state_.is_tagged() || rx_state_.is_complete();
+  if (!config_.endless) rx_state_.stop_here();
+  is_finished_ = config_.endless || !rx_state_.is_tagged() || rx_state_.is_complete();
 }
 
-void FrameReceiver::next_period() {
-  meter_.roll();
-  finished_ = false;
+void FrameReceiver::conclude() {
+  if (port_->tx) port_->await_departure();
+  rx_state_.check_count();
+  if (config_.bidirectional && response_ == Response::none && was_cut_short())
+    throw Error("the peer's stream ended before this side's",
+                "the two directions' rates do not add up",
+                "give the same --duration (-D) on both sides");
+}
+
+void FrameReceiver::add_to(SideCounts& counts, Ticks origin) const {
+  counts.size_bytes = size_bytes();
+  counts.received = count(origin);
+  counts.flows = rx_state_.flows();
+  counts.stopped_at = stopped_at();
 }
 
 void FrameReceiver::judge_silence(Ticks now) {
@@ -204,45 +209,46 @@ void FrameReceiver::judge_silence(Ticks now) {
   const bool is_quiet = lasted(1s);
   if (rx_state_.knows_end()) {
     if (is_quiet) rx_state_.stop_waiting();
-    finished_ = rx_state_.is_complete() || is_quiet;
+    is_finished_ = rx_state_.is_complete() || is_quiet;
     return;
   }
-  has_fallen_silent_ = lasted(250ms + wire_->raw.longest_pause()) &&
+  has_fallen_silent_ = lasted(250ms + port_->raw.longest_pause()) &&
                        running > *last_heard_ + Ticks{4 * longest_silence_.count};
   // After a longer silence, only another frame shows that the path outlived the run.
-  const bool ran_to_its_time = (!rx_state_.is_tagged() || round_.endless) && own_time_is_up(now) &&
-                               !lasted(250ms + wire_->raw.longest_pause());
+  const bool ran_to_its_time = (!rx_state_.is_tagged() || config_.endless) && own_time_is_up(now) &&
+                               !lasted(250ms + port_->raw.longest_pause());
   // An overloaded path has dropped the closing frames too, but it delivered until the end.
   const bool lost_only_closing = is_quiet && rx_state_.kind() == StreamKind::overload &&
-                                 !round_.endless && rx_state_.lost() > Tag::closing_frames &&
+                                 !config_.endless && rx_state_.lost() > Tag::closing_frames &&
                                  meter_.is_over(last_counted_ + rate.ticks(20ms));
   if (ran_to_its_time || lost_only_closing) {
     end_by_own_clock();
-  } else if (lasted(wire_->patience())) {
+  } else if (lasted(port_->timeout())) {
     if (!has_settled_start_) settle_start();
     rx_state_.give_up();
     // The closing frames may have been among those that this side's kernel dropped.
-    finished_ = rx_state_.lacks_at_most(wire_->strays().dropped_from_ring.value_or(0));
-    if (finished_) return;
-    throw wire_->silence(rx_state_.has_begun());
+    is_finished_ = rx_state_.lacks_at_most(port_->strays().dropped_from_ring.value_or(0));
+    if (is_finished_) return;
+    throw port_->silence(rx_state_.has_begun());
   }
 }
 
 std::optional<double> FrameReceiver::stopped_at() const {
-  if (!round_.endless || !has_fallen_silent_ || !rx_state_.is_tagged() || rx_state_.knows_end() ||
-      finished_)
+  if (!config_.endless || !has_fallen_silent_ || !rx_state_.is_tagged() || rx_state_.knows_end() ||
+      is_finished_)
     return std::nullopt;
   return context_.clock->rate().seconds(last_counted_ - std::min(last_counted_, first_heard_));
 }
 
 bool FrameReceiver::was_cut_short() const {
-  if (!round_.timing || round_.endless || !rx_state_.knows_end() || first_heard_ == Ticks::never())
+  if (!config_.timing || config_.endless || !rx_state_.knows_end() ||
+      first_heard_ == Ticks::never())
     return false;
-  const Timing timing = *round_.timing;
+  const Timing timing = *config_.timing;
   const Duration span = timing.duration - (2 * timing.margin);
   // The two clocks started a little apart.
   const Duration leeway = std::min<Duration>(std::max<Duration>(span / 10, 250ms), span / 2) +
-                          wire_->raw.longest_pause();
+                          port_->raw.longest_pause();
   const TickRate rate = context_.clock->rate();
   return last_counted_ + rate.ticks(leeway) < first_heard_ + rate.ticks(timing.margin + span);
 }
@@ -253,14 +259,15 @@ Count FrameReceiver::count(Ticks origin) const {
               .backlog = meter_.backlog()};
   const TickRate rate = context_.clock->rate();
   // The time in which the first frames were lost is part of the run.
-  if (count.span && !round_.endless && !has_joined_late_ && answer_ == Answer::none) {
-    const double margin = round_.timing && !was_cut_short() ? in_seconds(round_.timing->margin) : 0;
+  if (count.span && !config_.endless && !has_joined_late_ && response_ == Response::none) {
+    const double margin =
+        config_.timing && !was_cut_short() ? in_seconds(config_.timing->margin) : 0;
     count.span->seconds += std::max(0.0, seconds_before_first() - margin);
   }
   // A counted sum needs every frame and its time. No peer tells that, but all came after the last
   // quiet. A server that was not running as they came cannot say when that was.
   if (quiet_at_ && count.total > 0 &&
-      (round_.role.leads || first_heard_ < *quiet_at_ + rate.ticks(1ms))) {
+      (config_.role.leads || first_heard_ < *quiet_at_ + rate.ticks(1ms))) {
     count.span = {.messages = count.total,
                   .opened_at = rate.seconds(*quiet_at_ - std::min(origin, *quiet_at_)),
                   .seconds = rate.seconds(last_counted_ - *quiet_at_)};
@@ -270,7 +277,7 @@ Count FrameReceiver::count(Ticks origin) const {
 
 std::uint32_t FrameReceiver::size_bytes() const {
   const std::uint64_t frames = rx_state_.delivered();
-  if (answer_ != Answer::reflection || frames == 0) return round_.message.bytes;
+  if (response_ != Response::reflection || frames == 0) return config_.message.bytes;
   return static_cast<std::uint32_t>((bytes_ + (frames / 2)) / frames);
 }
 

@@ -4,51 +4,52 @@
 #include <optional>
 #include <vector>
 
-#include "backend/frames/request_book.h"
+#include "backend/frames/flow_stats.h"
+#include "engine/latency/ping_pong_loop.h"
 
 namespace perftest {
 
-// The client's side of a ping-pong of frames: an Exchange that waits by itself.
+// The client's side of a ping-pong of frames. It is a `SelfTimedExchange`.
 class Pinger {
  public:
-  static constexpr bool can_lose = true;
+  static constexpr bool is_ping_pong = true;
 
-  Pinger(const LoopContext& context, const StreamConfig& round);
+  Pinger(FramePort& port, const LoopContext& context, const StreamConfig& config);
 
   void send();
   [[nodiscard]] bool answered();
   [[nodiscard]] bool sent() const;
   [[nodiscard]] bool in_sequence() const { return gives_sample_; }
-  [[nodiscard]] Wait await(Ticks& sent_at, Ticks slowest);
-  void sampled(Ticks gap) { book_.sample(answered_, gap); }
+  [[nodiscard]] Answer await(Ticks& sent_at, Ticks slowest);
+  void sampled(Ticks sample) { flow_stats_.sample(answered_, sample); }
 
-  // After the loop, while the peer still answers: it takes late answers and probes slow flows.
-  void conclude();
-  // After the peer has been told that the loop has ended.
-  void finish();
-  void add_to(SideCounts& side_counts) const;
-  [[nodiscard]] std::vector<FlowResult> flows(const Measurement& row) const {
-    return book_.flows(first_, end(), row.latency);
-  }
+  // It takes late answers and probes slow flows, while the peer still answers.
+  void after_run();
+  // It tells the server that a timed round is over.
+  void after_drain();
+  void add_to(SideCounts& counts) const;
+  void add_to(Measurement& result, const SideCounts& local, const SideCounts& remote) const;
 
  private:
   [[nodiscard]] std::uint64_t end() const { return awaited_.warm_up ? first_ : next_; }
-  [[nodiscard]] Wait open(Ticks& sent_at);
+  [[nodiscard]] Answer open(Ticks& sent_at);
   [[nodiscard]] bool is_answer(const ClassifiedFrame& seen);
-  [[nodiscard]] Wait lose();
+  [[nodiscard]] Answer lose();
   void send_next(bool has_paused);
   [[nodiscard]] bool wants_reprobe() const;
   void reprobe();
   void post(const Tag& tag);
-  void keep_books();
+  void record_answer();
 
+  FramePort* port_;
   LoopContext context_;
-  StreamConfig round_;
-  Inbox* inbox_;
-  Outbox* outbox_;
+  StreamConfig config_;
+  RxQueue* rx_;
+  TxQueue* tx_;
   FlowSchedule flow_schedule_;
-  FlowStats book_;
-  std::optional<Contact> contact_;
+  FlowStats flow_stats_;
+  std::optional<LossTimer> loss_timer_;
+  std::optional<Handshake> handshake_;
 
   std::uint64_t first_ = 0;
   std::uint64_t next_ = 0;
@@ -62,8 +63,8 @@ class Pinger {
   bool after_loss_ = false;
   bool has_reprobed_ = false;
   Ticks silent_since_;
-  ibv_wc arrival_{};
-  bool has_books_to_keep_ = false;
+  RecvDone arrival_;
+  bool has_unrecorded_answer_ = false;
 };
 
 }  // namespace perftest

@@ -3,37 +3,35 @@
 #include <memory>
 #include <optional>
 
-#include "backend/frames/wire.h"
-#include "stats/samples.h"
+#include "backend/frames/frame_loops.h"
+#include "engine/samples.h"
 
 namespace perftest {
 namespace {
 
-// raw_ethernet_fs_rate. A sample is one call that creates a rule; removal is not timed.
+// The loop of raw_ethernet_fs_rate. A sample is one call that creates a rule. Removal is not timed.
 class RuleCreation final : public Loop {
  public:
-  RuleCreation(const LoopContext& context, const StreamConfig& round)
-      : context_(context),
-        round_(round),
-        most_at_once_(round.timing
-                          ? std::min(most_timed_rules, distinct_rules(context.wire->raw.headers))
-                          : round.iterations),
-        samples_(0, round.keeps_samples ? round.iterations : 0) {
-    context.wire->steering.reserve(most_at_once_);
+  RuleCreation(FramePort& port, const LoopContext& context, const StreamConfig& config)
+      : port_(&port),
+        context_(context),
+        config_(config),
+        most_at_once_(config.timing ? std::min(most_timed_rules, distinct_rules(port.raw.headers))
+                                    : config.iterations),
+        samples_(config.requests.keeps_samples ? config.iterations : 0) {
+    port.steering.reserve(most_at_once_);
   }
 
-  void lead(Ticks start) override {
+  void run(Ticks start) override {
     const Clock& clock = *context_.clock;
-    Steering& steering = context_.wire->steering;
-    const auto& timing = round_.timing;
-    const Ticks opens_at = timing ? start + clock.rate().ticks(timing->margin) : Ticks{};
-    const Ticks closes_at =
-        timing ? start + clock.rate().ticks(timing->duration - timing->margin) : Ticks::never();
-    const Ticks ends_at = timing ? start + clock.rate().ticks(timing->duration) : Ticks::never();
+    Steering& steering = port_->steering;
+    Limit limit(config_.iterations, config_.timing, clock.rate());
+    limit.start_clock(start);
+    const auto [opens_at, closes_at, ends_at] = limit.edges();
 
     for (std::uint64_t number = 0, created = 0; !context_.stop->raised(); ++number) {
       if (number == most_at_once_) {
-        if (!timing) return;
+        if (!limit.is_timed()) return;
         steering.remove_rules();
         number = 0;
       }
@@ -48,31 +46,34 @@ class RuleCreation final : public Loop {
     }
   }
 
-  void follow() override {}
-  [[nodiscard]] SideCounts side_counts() const override { return {}; }
+  void drain() override {}
+  [[nodiscard]] SideCounts counts() const override { return {}; }
 
-  [[nodiscard]] std::optional<Measurement> row(const SideCounts& local,
-                                               const SideCounts& /*remote*/) override {
-    Measurement row{.latency = samples_.take(LatencyKind::round_trip, context_.clock->rate()),
-                    .partial = local.partial};
-    if (!row.latency) return row.partial ? std::nullopt : std::optional(row);
-    row.messages = row.latency->samples.count();
-    row.seconds = context_.clock->rate().seconds({row.latency->samples.sum()});
-    if (row.seconds > 0) row.messages_per_second = static_cast<double>(row.messages) / *row.seconds;
-    return row;
+  [[nodiscard]] std::optional<Measurement> measurement(const SideCounts& local,
+                                                       const SideCounts& /*remote*/) override {
+    Measurement result{.latency = samples_.take(LatencyKind::round_trip, context_.clock->rate()),
+                       .partial = local.partial};
+    if (!result.latency) return result.partial ? std::nullopt : std::optional(result);
+    result.messages = result.latency->samples.count();
+    result.seconds = context_.clock->rate().seconds({result.latency->samples.sum()});
+    if (result.seconds > 0)
+      result.messages_per_second = static_cast<double>(result.messages) / *result.seconds;
+    return result;
   }
 
  private:
+  FramePort* port_;
   LoopContext context_;
-  StreamConfig round_;
+  StreamConfig config_;
   std::uint64_t most_at_once_;
   Samples samples_;
 };
 
 }  // namespace
 
-std::unique_ptr<Loop> rule_creation(const LoopContext& context, const StreamConfig& round) {
-  return std::make_unique<RuleCreation>(context, round);
+std::unique_ptr<Loop> rule_creation(FramePort& port, const LoopContext& context,
+                                    const StreamConfig& config) {
+  return std::make_unique<RuleCreation>(port, context, config);
 }
 
 }  // namespace perftest

@@ -70,7 +70,8 @@ class RxState {
   [[nodiscard]] std::uint64_t seen_end() const { return seen_end_; }
   // A timed sender's closing frames come after its time, and so are no part of its rate.
   [[nodiscard]] std::uint64_t delivered_in_time() const {
-    return delivered() - (kind_ > StreamKind::counted ? closing_ : 0);
+    return delivered() -
+           (kind_ == StreamKind::paced || kind_ == StreamKind::overload ? closing_ : 0);
   }
   // Whether the frames that are still missing of a typed count are no more than these.
   [[nodiscard]] bool lacks_at_most(std::uint64_t frames) const;

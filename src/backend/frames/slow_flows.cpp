@@ -3,17 +3,16 @@
 #include <algorithm>
 #include <chrono>
 
-#include "backend/frames/contact.h"
-#include "backend/frames/wire.h"
-#include "loops/faults.h"
+#include "backend/frames/frame_port.h"
+#include "backend/frames/handshake.h"
 
 namespace perftest {
 namespace {
 
 class FlowProber {
  public:
-  FlowProber(const LoopContext& context, std::uint32_t reference)
-      : context_(&context), reference_(reference) {
+  FlowProber(FramePort& port, const LoopContext& context, std::uint32_t reference)
+      : port_(&port), context_(&context), reference_(reference) {
     for (int probe = 0; probe < 4; ++probe) reference_times_.push_back(round_trip(reference));
   }
 
@@ -38,29 +37,30 @@ class FlowProber {
 
   // A probe that is not answered takes as long as it was waited for.
   Ticks round_trip(std::uint32_t flow) {
-    Outbox& outbox = *context_->wire->outbox;
-    Inbox& inbox = *context_->wire->inbox;
-    if (!await_room(*context_)) return {};
+    TxQueue& tx = *port_->tx;
+    RxQueue& rx = *port_->rx;
+    if (!port_->await_room()) return {};
     const Tag probe{.sequence = next_++,
-                    .flows = static_cast<std::uint16_t>(context_->wire->raw.flow_schedule.flows),
+                    .flows = static_cast<std::uint16_t>(port_->raw.flow_schedule.flows),
                     .warm_up = true,
                     .after_loss = true,
                     .wants_reply = true};
-    outbox.add(0, flow, probe);
+    tx.add(0, flow, probe);
     const Ticks sent_at = context_->clock->now();
-    outbox.flush();
-    spin_until(*context_, sent_at, sent_at + context_->clock->rate().ticks(least_loss_timeout),
-               [&] {
-                 outbox.collect();
-                 ibv_wc arrival{};
-                 if (!poll_one(inbox.completions(), arrival)) return false;
-                 const bool is_answer = inbox.open(arrival).seen.tag == probe;
-                 inbox.replace(arrival);
-                 return is_answer;
-               });
+    tx.flush();
+    context_->wait->until(sent_at,
+                          sent_at + context_->clock->rate().ticks(LossTimer::least_timeout), [&] {
+                            tx.collect();
+                            RecvDone arrival;
+                            if (!rx.poll_one(arrival)) return false;
+                            const bool is_answer = rx.open(arrival).seen.tag == probe;
+                            rx.replace(arrival);
+                            return is_answer;
+                          });
     return context_->clock->now() - sent_at;
   }
 
+  FramePort* port_;
   const LoopContext* context_;
   std::uint32_t reference_;
   std::uint64_t next_ = 0;
@@ -69,13 +69,13 @@ class FlowProber {
 
 }  // namespace
 
-std::vector<std::uint32_t> confirm_slow_flows(const LoopContext& context,
+std::vector<std::uint32_t> confirm_slow_flows(FramePort& port, const LoopContext& context,
                                               const SlowSuspects& suspects) {
   if (suspects.flows.empty()) return {};
   // Thousands of flows may share one slow path, and probing them all could take minutes.
   const Ticks deadline =
       context.clock->now() + context.clock->rate().ticks(std::chrono::seconds(2));
-  FlowProber prober(context, suspects.reference);
+  FlowProber prober(port, context, suspects.reference);
   std::vector<std::uint32_t> slow;
   bool is_slow = false;
   for (const std::uint32_t flow : suspects.flows) {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "loops/traffic.h"
+#include "backend/frames/frame_port.h"
 #include "result/flows.h"
 
 namespace perftest {
@@ -17,7 +17,8 @@ struct SlowSuspects {
 
 // Pings each suspect in turn with the reference flow, and gives those that are slow again. The
 // probes are no part of the run. Nothing else may be in flight, and the peer must echo tags.
-[[nodiscard]] std::vector<std::uint32_t> confirm_slow_flows(const LoopContext& context,
+[[nodiscard]] std::vector<std::uint32_t> confirm_slow_flows(FramePort& port,
+                                                            const LoopContext& context,
                                                             const SlowSuspects& suspects);
 
 }  // namespace perftest

@@ -12,6 +12,7 @@
 
 #include "backend/verbs/devices/completion_timestamps.h"
 #include "backend/verbs/devices/raw_port.h"
+#include "memory/buffer.h"
 #include "util/copier.h"
 
 namespace perftest {
@@ -28,14 +29,6 @@ struct DeviceIdentity {
   DeviceKind kind = DeviceKind::adapter;
   ibv_transport_type transport = IBV_TRANSPORT_IB;
   std::string sysfs_path;  // empty for a built-in device
-};
-
-// Memory to register. If it maps a file from its start, `descriptor` is that file's.
-struct Memory {
-  std::byte* data = nullptr;
-  std::size_t bytes = 0;
-  int descriptor = -1;
-  const Copier* copier = nullptr;  // for memory that the CPU must not touch
 };
 
 struct CqOptions {

@@ -11,7 +11,7 @@
 
 #include "backend/verbs/setup/connection.h"
 #include "backend/verbs/setup/ece.h"
-#include "backend/verbs/setup/staging.h"
+#include "engine/staging.h"
 #include "util/mapping.h"
 #include "util/mtu.h"
 
@@ -233,11 +233,12 @@ void CmConnection::learn_return_addresses(QpSet& qp_set) {
     const QpContext& taken = qp_set.qps.at(arrival.wr_id);
     ibv_ah_attr vector{};
     if (ibv_init_ah_from_wc(device_->verbs(), route_.port, &arrival,
-                            reinterpret_cast<ibv_grh*>(read_from(taken, taken.recv_buf, grh_bytes)),
+                            reinterpret_cast<ibv_grh*>(
+                                read_from({.copier = taken.copier}, taken.recv_buf, grh_bytes)),
                             &vector) != 0)
       fail_to_reach(*device_, vector, errno);
     set_remote(*by_number.at(arrival.qp_num), vector, ntohl(arrival.imm_data));
-    write_to(taken, taken.recv_buf, grh_bytes + 4, Blank{});
+    fill_bytes({.copier = taken.copier}, taken.recv_buf, grh_bytes + 4);
   }
 }
 

@@ -30,10 +30,14 @@ std::string both_addresses(const Device& device, const ibv_ah_attr& vector) {
 }  // namespace
 
 unsigned remote_access(const Plan& plan) {
-  constexpr std::array<unsigned, 4> by_verb{0, IBV_ACCESS_REMOTE_WRITE, IBV_ACCESS_REMOTE_READ,
-                                            IBV_ACCESS_REMOTE_ATOMIC};
-  if (plan.queues.has_credits) return IBV_ACCESS_REMOTE_WRITE;
-  return by_verb.at(static_cast<std::size_t>(plan.workload.test.verb));
+  const Operation operation = plan.workload.operation();
+  if (is_atomic(operation)) return IBV_ACCESS_REMOTE_ATOMIC;
+  if (operation == Operation::read) return IBV_ACCESS_REMOTE_READ;
+  return operation == Operation::write ? IBV_ACCESS_REMOTE_WRITE : 0;
+}
+
+unsigned qp_access(const Plan& plan) {
+  return remote_access(plan) | (plan.queues.has_counters ? IBV_ACCESS_REMOTE_WRITE : 0);
 }
 
 void check_reachable(const QpAddress& local, const QpAddress& remote) {

@@ -17,6 +17,8 @@ inline constexpr int reliable_sending =
 
 // What the peer may do to our memory: only what the test needs.
 [[nodiscard]] unsigned remote_access(const Plan& plan);
+// The QP also lets credits be written, where there are any.
+[[nodiscard]] unsigned qp_access(const Plan& plan);
 
 // Throws if no packet could pass between the two.
 void check_reachable(const QpAddress& local, const QpAddress& remote);

@@ -56,7 +56,7 @@ Capabilities capabilities_of(const ibv_device_attr& device, const ibv_port_attr&
           .page_bytes = static_cast<std::uint32_t>(page_bytes()),
           .cache_line_bytes = cache_line_bytes(),
           .memory_bytes = available_memory_bytes(),
-          .has_cycle_counter = trusted_clock_source() == Clock::Source::cycle_counter};
+          .has_cycle_counter = has_steady_cycle_counter()};
 }
 
 }  // namespace perftest

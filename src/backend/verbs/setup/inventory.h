@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "backend/verbs/setup/gids.h"
+#include "host/conditions.h"
 #include "host/interface.h"
 #include "memory/gpu/runtime.h"
-#include "result/conditions.h"
 #include "util/error.h"
 
 namespace perftest {

@@ -27,8 +27,8 @@ PathProbe::PathProbe(Device& device, const Path& path)
     : device_(&device),
       path_(path),
       pd_(for_path_probe(device, device.create_pd())),
-      buffer_(
-          host_buffer(round_up(path.mtu_bytes + grh_bytes, page_bytes()), device.identity().kind)),
+      buffer_(host_buffer(round_up(path.mtu_bytes + grh_bytes, page_bytes()),
+                          device.identity().kind == DeviceKind::shared_memory)),
       mr_(for_path_probe(
           device, device.register_memory(pd_.get(), buffer_->memory(), IBV_ACCESS_LOCAL_WRITE))),
       completions_(for_path_probe(device, device.create_cq(2 * soundings, nullptr, {}))) {

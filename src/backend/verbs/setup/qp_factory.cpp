@@ -58,6 +58,7 @@ Handle<ibv_qp> QpFactory::attempt(QpEnd end, QpCaps& asked) const {
   if (asked.posting == Posting::qp_ex) {
     attributes.comp_mask |= IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
     attributes.send_ops_flags = send_ops_flags_for(plan.workload);
+    if (plan.queues.has_counters) attributes.send_ops_flags |= IBV_QP_EX_WITH_RDMA_WRITE;
   }
   if (plan.raw && plan.raw->scatters_fcs && plan.role.receives) {
     attributes.comp_mask |= IBV_QP_INIT_ATTR_CREATE_FLAGS;

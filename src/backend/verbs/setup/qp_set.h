@@ -10,12 +10,6 @@ namespace perftest {
 
 inline constexpr std::uint32_t default_qkey = 0x11111111;  // perftest's Q_Key
 
-// iWARP's credits: what the peer has received of ours, and we of its. Both are little-endian.
-struct CreditCounters {
-  std::uint32_t granted;
-  std::uint32_t received;
-};
-
 // A connected QP with its slice of the buffer, as a loop sees it.
 struct QpContext {
   ibv_qp* qp = nullptr;
@@ -29,7 +23,7 @@ struct QpContext {
   std::uint64_t send_buf = 0;  // what is sent, and where a read lands
   std::uint64_t recv_buf = 0;  // where the peer's messages land
   std::uint64_t remote = 0;    // the peer's receive buffer
-  std::uint64_t credits = 0;
+  std::uint64_t credits = 0;   // This is the address of its `CounterBlock`, if it has one.
   std::uint32_t credits_lkey = 0;
   std::uint32_t remote_credits_rkey = 0;
   std::uint64_t remote_credits = 0;

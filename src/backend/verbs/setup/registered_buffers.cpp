@@ -6,9 +6,9 @@
 #include <map>
 #include <string>
 
-#include "backend/verbs/setup/address_pattern.h"
 #include "backend/verbs/setup/connection.h"
 #include "backend/verbs/setup/gpu_registration.h"
+#include "engine/queue.h"
 #include "host/locked_memory.h"
 #include "util/error.h"
 
@@ -65,19 +65,17 @@ std::unique_ptr<Buffer> allocate(const MemoryPlan& memory, std::uint64_t index, 
     return file_buffer(*memory.file,
                        {.offset = memory.file_offset + (index * bytes), .bytes = bytes},
                        memory.file_offset + memory.buffer_bytes);
-  return memory.huge_pages ? huge_page_buffer(bytes, parts) : host_buffer(bytes, device);
+  return memory.huge_pages ? huge_page_buffer(bytes, parts)
+                           : host_buffer(bytes, device == DeviceKind::shared_memory);
 }
 
 // At each place in a slot where a message starts.
 void fill_payload(Buffer& buffer, std::uint64_t start, const Plan& plan,
                   std::span<const std::byte> payload) {
   const std::uint32_t size = plan.workload.largest_size();
-  const AddressPattern layout = AddressPattern::for_stream(size, plan.memory);
-  std::uint64_t offset = 0;
-  do {
-    buffer.fill(start + plan.memory.offset_bytes + offset, size, payload);
-    offset = layout.after(offset);
-  } while (offset != 0);
+  const AddressPattern addresses = plan.addresses(plan.workload.sizes.size() - 1);
+  for (std::uint64_t place = 0; place < addresses.places; ++place)
+    buffer.fill(start + plan.memory.offset_bytes + (place * addresses.step), size, payload);
 }
 
 void fill(Buffer& buffer, std::uint64_t qps, const Plan& plan, std::span<const std::byte> payload) {
@@ -115,16 +113,18 @@ RegisteredBuffers::RegisteredBuffers(Device& device, ibv_pd* pd, const Plan& pla
       gpu_registration_ = made.way;
       parts_.push_back({std::move(buffer), std::move(made.mr)});
     } else {
-      parts_.push_back(
-          registered(device, pd, plan, allocate(memory_, index, parts, identity.kind)));
+      parts_.push_back(registered(device, pd, plan, allocate(memory_, index, parts, identity.kind),
+                                  access_for(device, plan)));
     }
     fill(*parts_.back().buffer, qps_per_part_, plan, sources.payload);
   }
-  if (memory_.gpu && plan.queues.has_credits)
+  // Without relaxed ordering, a counter cannot pass the data that was written before it.
+  if (plan.queues.has_counters)
     credits_ =
         registered(device, pd, plan,
-                   host_buffer(round_up(plan.workload.qps * sizeof(CreditCounters), page_bytes()),
-                               identity.kind));
+                   host_buffer(round_up(plan.workload.qps * sizeof(CounterBlock), page_bytes()),
+                               identity.kind == DeviceKind::shared_memory),
+                   IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE);
   if (!memory_.null_mr) return;
   null_mr_ = {device.verbs() == nullptr ? nullptr : ibv_alloc_null_mr(pd), Release{&device}};
   if (!null_mr_)
@@ -133,9 +133,9 @@ RegisteredBuffers::RegisteredBuffers(Device& device, ibv_pd* pd, const Plan& pla
 }
 
 RegisteredBuffers::Part RegisteredBuffers::registered(Device& device, ibv_pd* pd, const Plan& plan,
-                                                      std::unique_ptr<Buffer> buffer) {
+                                                      std::unique_ptr<Buffer> buffer,
+                                                      unsigned access) {
   const Memory memory = buffer->memory();
-  const unsigned access = access_for(device, plan);
   ibv_mr* mr = nullptr;
   if (!hinted_)
     mr = device.register_memory(pd, memory, access);
@@ -161,9 +161,9 @@ QpContext RegisteredBuffers::qp_context(std::uint32_t index) const {
           .recv_buf = start + (qps_per_part_ * memory_.send_buf_bytes) +
                       (place * memory_.recv_buf_bytes) + memory_.offset_bytes,
           .credits = credits_.buffer ? address_of(credits_.buffer->memory().data) +
-                                           (index * sizeof(CreditCounters))
-                                     : send_buf + memory_.send_buf_bytes - sizeof(CreditCounters),
-          .credits_lkey = (credits_.mr ? credits_ : part).mr->lkey,
+                                           (index * sizeof(CounterBlock))
+                                     : 0,
+          .credits_lkey = credits_.mr ? credits_.mr->lkey : 0,
           .copier = part.buffer->memory().copier};
 }
 

@@ -31,9 +31,7 @@ class RegisteredBuffers {
     if (null_mr_) return null_mr_->lkey;
     return part_of(index).mr->rkey;
   }
-  [[nodiscard]] std::uint32_t credits_rkey(std::uint32_t index) const {
-    return (credits_.mr ? credits_ : part_of(index)).mr->rkey;
-  }
+  [[nodiscard]] std::uint32_t credits_rkey() const { return credits_.mr->rkey; }
   [[nodiscard]] std::optional<Registration> gpu_registration() const { return gpu_registration_; }
 
  private:
@@ -48,13 +46,13 @@ class RegisteredBuffers {
   }
 
   [[nodiscard]] Part registered(Device& device, ibv_pd* pd, const Plan& plan,
-                                std::unique_ptr<Buffer> buffer);
+                                std::unique_ptr<Buffer> buffer, unsigned access);
 
   MemoryPlan memory_;
   std::uint32_t qps_per_part_;
   std::optional<HintedRegistrar> hinted_;
   std::vector<Part> parts_;
-  Part credits_;  // iWARP's, where the CPU cannot read them in the buffer
+  Part credits_;  // This holds a `CounterBlock` for each QP, in host memory.
   Handle<ibv_mr> null_mr_;
   std::optional<Registration> gpu_registration_;
 };

@@ -109,9 +109,10 @@ void Resources::add_qp(Handle<ibv_qp> qp, QpEnd end, std::uint32_t index) {
                                            .outstanding_reads = plan.queues.outstanding_reads,
                                            .rkey = buffers_.rkey(index),
                                            .address = qp_context.recv_buf});
-  if (plan.queues.has_credits) {
+  if (plan.queues.has_counters) {
+    // Upstream perftest expects the credits for sends where a write's buffer would be.
     const bool is_send = plan.workload.test.verb == Verb::send;
-    (is_send ? own.rkey : own.credits_rkey) = buffers_.credits_rkey(index);
+    (is_send ? own.rkey : own.credits_rkey) = buffers_.credits_rkey();
     (is_send ? own.address : own.credits_address) = qp_context.credits;
     own.receive_depth = plan.queues.receive_depth;
   }

@@ -22,7 +22,8 @@ class AdapterTimestamps final : public CompletionTimestamps {
                   .qp_num = ibv_wc_read_qp_num(cq)};
     if (cq->status == IBV_WC_SUCCESS) {
       completion.byte_len = ibv_wc_read_byte_len(cq);
-      if ((ibv_wc_read_wc_flags(cq) & IBV_WC_WITH_IMM) != 0)
+      completion.wc_flags = ibv_wc_read_wc_flags(cq);
+      if ((completion.wc_flags & IBV_WC_WITH_IMM) != 0)
         completion.imm_data = ibv_wc_read_imm_data(cq);
       stamp_ = ibv_wc_read_completion_ts(cq);
     }

@@ -31,7 +31,7 @@ class QpKind {
   // Before the addresses are exchanged. It completes `own`.
   virtual void prepare(ibv_qp* qp, QpEnd /*end*/, const Path& path, QpAddress& own) {
     initialise_qp(*device_, qp, path,
-                  is_addressed() ? std::nullopt : std::optional(remote_access(*plan_)));
+                  is_addressed() ? std::nullopt : std::optional(qp_access(*plan_)));
     own.qp_number = qp->qp_num;
   }
   // It lowers `local.outstanding_reads` if the QP takes fewer.

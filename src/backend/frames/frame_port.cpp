@@ -1,0 +1,112 @@
+#include "backend/frames/frame_port.h"
+
+#include <fmt/format.h>
+
+#include "util/units.h"
+
+namespace perftest {
+
+FramePort::FramePort(const QpSet& qp_set, const Plan& whole, TickRate rate)
+    : plan(whole),
+      raw(*whole.raw),
+      device_port(*qp_set.device->raw()),
+      queue(qp_set, whole),
+      steering(qp_set, raw, whole.role.side, whole.path.port) {
+  if (plan.role.sends && plan.workload.test.moves_frames()) tx.emplace(queue, plan, rate);
+  if (!plan.role.receives) return;
+  rx.emplace(queue, plan);
+  device_port.start_receiving({.frame_bytes = raw.room_bytes, .total_bytes = ring_bytes()});
+  steering.install();
+}
+
+void FramePort::begin_round(const LoopContext& context, const StreamConfig& config) {
+  if (config.number > 1) forget_strays();
+  context_ = context;
+  timeout_ = config.timeout;
+  size_bytes_ = config.message.bytes;
+  queue.begin_round({});
+  if (tx) tx->begin_round(size_bytes_, config.send.signal_every);
+  if (rx && plan.workload.sizes_are_listed && !raw.forwards) rx->expect_size(size_bytes_);
+}
+
+bool FramePort::await_tx(const auto& is_ready) {
+  const auto became_ready = [&] { return tx->collect() && is_ready(); };
+  if (is_ready() || became_ready()) [[likely]]
+    return true;
+  const Ticks now = context_.clock->now();
+  if (context_.wait->until(now, now + context_.clock->rate().ticks(timeout_), became_ready))
+    return true;
+  if (context_.stop->raised()) return false;
+  throw nothing_leaves(timeout_);
+}
+
+bool FramePort::await_room() {
+  return await_tx([this] { return tx->make_room(0); });
+}
+
+void FramePort::await_departure() {
+  await_tx([this] { return tx->is_empty(); });
+}
+
+bool FramePort::is_link_up() const {
+  return queue.qp_set().device->port(plan.path.port).state == IBV_PORT_ACTIVE;
+}
+
+// A stream's ring must outlast a time slice without the CPU. A ping-pong's should stay in the
+// cache.
+std::uint64_t FramePort::ring_bytes() const {
+  return (plan.workload.test.streams() || plan.workload.echoes() ? 32 : 1) * mebibyte;
+}
+
+// The kernel puts a header before each frame in the ring, and rounds the two up.
+std::uint64_t FramePort::receive_room() const {
+  if (raw.has_software_rules) return ring_bytes() / (2 * (raw.room_bytes + std::uint64_t{128}));
+  return plan.queues.receive_depth - plan.queues.receive_list + 1;
+}
+
+RxConfig FramePort::rx_config() const {
+  const Workload& workload = plan.workload;
+  const bool is_bandwidth = !workload.test.is_latency();
+  return {
+      .flow_schedule = raw.flow_schedule,
+      .has_ports = raw.headers.has_ports(),
+      .size_bytes = size_bytes_,
+      .frames = workload.timing ? std::nullopt : std::optional(workload.iterations * workload.qps),
+      .warm_up = workload.added_warm_up * workload.qps,
+      .count_is_typed = raw.count_is_typed,
+      .stops_at_count = is_bandwidth,
+      .may_join_late = is_bandwidth && workload.timing && !plan.control.loopback,
+      .is_endless = workload.is_one_endless_round(),
+      .rate = context_.clock->rate()};
+}
+
+Strays FramePort::strays(std::uint64_t more_foreign) {
+  Strays all = rx ? rx->strays() : Strays{};
+  all.foreign += more_foreign;
+  if (const auto counters = device_port.counters()) {
+    if (rx) all.unmatched = counters->unmatched;
+    if (rx) all.dropped_from_ring = counters->dropped_from_ring;
+    if (tx) all.unsent = counters->unsent;
+  }
+  return all - earlier_strays_;
+}
+
+Error FramePort::silence(bool any_came) {
+  const Strays seen = strays();
+  const std::string waited = show_seconds(timeout_);
+  std::string cause;
+  if (seen.dropped_from_ring > 0)
+    cause = fmt::format("the kernel dropped {} from its full ring", *seen.dropped_from_ring);
+  if (any_came)
+    return Error("no more frames came for " + waited, cause,
+                 "check the link, and that both sides have the same options");
+  if (const std::uint64_t misfits = seen.too_short + seen.oversized; misfits > 0)
+    cause = fmt::format("{} frames came that were not of {} bytes", misfits, size_bytes_);
+  else if (seen.unsent > 0)
+    cause = fmt::format("the kernel dropped {} of our frames", *seen.unsent);
+  return Error(
+      "the peer did not answer within " + waited, cause,
+      "check that it runs, with the same size, addresses and ports, and that -E is its MAC");
+}
+
+}  // namespace perftest

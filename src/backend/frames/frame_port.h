@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "backend/frames/rx_queue.h"
+#include "backend/frames/rx_state.h"
+#include "backend/frames/steering.h"
+#include "backend/frames/tx_queue.h"
+#include "engine/loop.h"
+
+namespace perftest {
+
+// One thread's raw packet QPs. Its receives are posted and its rules are in place once it is made.
+class FramePort {
+ public:
+  FramePort(const QpSet& qp_set, const Plan& whole, TickRate rate);
+
+  const Plan& plan;
+  const RawPlan& raw;
+  RawPort& device_port;
+  VerbsQueue queue;
+  std::optional<RxQueue> rx;
+  std::optional<TxQueue> tx;
+  Steering steering;
+
+  void begin_round(const LoopContext& context, const StreamConfig& config);
+
+  // With no control connection, each loop keeps its own watch for silence.
+  [[nodiscard]] Duration timeout() const { return timeout_; }
+  // The error for when frames were expected, and none came for `timeout()`.
+  [[nodiscard]] Error silence(bool any_came);
+  [[nodiscard]] RxConfig rx_config() const;
+  // How many frames may wait for this side before any is dropped.
+  [[nodiscard]] std::uint64_t receive_room() const;
+  [[nodiscard]] bool is_link_up() const;
+
+  // Waits until the first QP has room for a frame. False at a stop.
+  [[nodiscard]] bool await_room();
+  // Waits until every frame has completed.
+  void await_departure();
+  // A server's frames carry the pattern of --verify if its client's do.
+  void follow_peers_patterns() {
+    if (rx->has_seen_patterns()) [[unlikely]]
+      tx->add_patterns();
+  }
+
+  // The frames that were no part of the figures, since the round or the period began.
+  [[nodiscard]] Strays strays(std::uint64_t more_foreign = 0);
+  void forget_strays(std::uint64_t more_foreign = 0) {
+    earlier_strays_ = earlier_strays_ + strays(more_foreign);
+  }
+
+ private:
+  [[nodiscard]] std::uint64_t ring_bytes() const;
+  bool await_tx(const auto& is_ready);
+
+  LoopContext context_;
+  Duration timeout_{};
+  std::uint32_t size_bytes_ = 0;
+  Strays earlier_strays_;
+};
+
+}  // namespace perftest

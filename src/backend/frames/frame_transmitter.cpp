@@ -1,0 +1,90 @@
+#include "backend/frames/frame_transmitter.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+namespace perftest {
+namespace {
+
+StreamKind kind_of(const StreamConfig& config) {
+  if (!config.timing) return StreamKind::counted;
+  return config.tests_overload ? StreamKind::overload : StreamKind::paced;
+}
+
+}  // namespace
+
+FrameTransmitter::FrameTransmitter(FramePort& port, const LoopContext& context,
+                                   const StreamConfig& config, std::uint64_t frames,
+                                   bool is_warm_up)
+    : port_(&port),
+      tx_(&*port.tx),
+      clock_(context.clock),
+      flow_schedule_(port.raw.flow_schedule),
+      list_(config.send.list),
+      kind_(kind_of(config)),
+      is_warm_up_(is_warm_up),
+      spreads_closing_frames_(kind_ == StreamKind::overload &&
+                              config.role.peer == PeerKind::unknown),
+      end_(config.timing && !is_warm_up ? no_limit : frames) {
+  if (!config.timing && !is_warm_up) flow_schedule_ = flow_schedule_.evened_for(frames);
+}
+
+std::uint64_t FrameTransmitter::collect() {
+  if (!tx_->collect()) return 0;
+  const std::uint64_t before = std::exchange(completed_, next_ - tx_->in_flight());
+  return completed_ - before;
+}
+
+// Only the closing frames can tell the receiver that the time is up.
+void FrameTransmitter::close() {
+  end_ = next_ + (tx_->carries_tags() ? Tag::closing_frames : 1);
+  if (spreads_closing_frames_ && tx_->carries_tags()) closing_since_ = clock_->now();
+}
+
+// A full queue on the path would drop them all at once, so they leave at 0, 1, 2, 4 ... 64 ms.
+std::uint64_t FrameTransmitter::closing_frames_due() const {
+  const double seconds = clock_->rate().seconds(clock_->now() - *closing_since_);
+  return static_cast<std::uint64_t>(std::bit_width(static_cast<std::uint64_t>(seconds * 1e3))) + 1;
+}
+
+std::uint64_t FrameTransmitter::post(Allowance allowance) {
+  // This is few enough that the other direction's frames do not pile up meanwhile.
+  constexpr std::uint64_t most_at_once = 256;
+  if (next_ == 0 && port_->rx) port_->follow_peers_patterns();
+  std::uint64_t allowed = std::min(end_, next_ + allowance.messages);
+  if (closing_since_)
+    allowed = std::min(allowed, end_ - Tag::closing_frames + closing_frames_due());
+  const std::uint64_t first = next_;
+  const std::uint32_t qps = tx_->qps();
+  for (const std::uint64_t last = std::min(allowed, first + most_at_once); next_ < last; ++next_) {
+    const std::uint32_t flow = flow_schedule_.flow_of(next_);
+    // A flow keeps to one QP, unless that would leave QPs idle.
+    const std::uint64_t turn = flow_schedule_.flows >= qps ? flow : next_ / list_;
+    const auto qp = qps == 1 ? 0 : static_cast<std::uint32_t>(turn % qps);
+    if (!tx_->make_room(qp)) break;
+
+    Tag tag{.sequence = next_,
+            .flows = static_cast<std::uint16_t>(flow_schedule_.flows),
+            .burst = static_cast<std::uint16_t>(flow_schedule_.burst_at(next_)),
+            .warm_up = is_warm_up_,
+            .kind = kind_};
+    // The receiver does not wait long after a closing frame, so no pause may follow one.
+    if (allowance.rest_is_due && end_ - next_ <= Tag::closing_frames && !is_warm_up_)
+      tag.frames_left = static_cast<std::uint8_t>(end_ - next_ - 1);
+    tx_->add(qp, flow, tag);
+  }
+  if (next_ >= allowed) tx_->flush();
+  return next_ - first;
+}
+
+// AF_PACKET completes a frame when the kernel takes it, which may be long before it leaves.
+bool FrameTransmitter::is_flushing(Ticks now) {
+  if (!port_->device_port.is_sending()) return false;
+  if (!flushing_since_) flushing_since_ = now;
+  if (now > *flushing_since_ + clock_->rate().ticks(port_->timeout()))
+    throw nothing_leaves(port_->timeout());
+  return true;
+}
+
+}  // namespace perftest

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "backend/verbs/data_path/verbs_queue.h"
+#include "packet/framer.h"
+#include "stats/ticks.h"
+
+namespace perftest {
+
+// Builds frames and posts them, in the lists and with the CQ moderation of the plan. A list is
+// posted only when its QP's next frame comes, or at a flush, so that the last frame can still be
+// signalled.
+class TxQueue {
+ public:
+  TxQueue(VerbsQueue& queue, const Plan& plan, TickRate rate);
+
+  // Before each round. Nothing may be in flight.
+  void begin_round(std::uint32_t size_bytes, std::uint32_t signal_every);
+
+  [[nodiscard]] std::uint32_t qps() const { return static_cast<std::uint32_t>(qps_.size()); }
+  [[nodiscard]] bool carries_tags() const { return framer_.carries_tags(); }
+  // If the peer's MAC was not given, the sender of this frame is the peer from now on.
+  void learn_from(ConstBytes frame);
+  // From now on every tagged frame carries the pattern of --verify.
+  void add_patterns() { framer_.use_patterns(); }
+
+  // Call this before each frame is added. It is false until more frames have completed.
+  [[nodiscard]] bool make_room(std::uint32_t qp);
+  void add(std::uint32_t qp, std::uint32_t flow, const std::optional<Tag>& tag);
+  // The copy may be changed until the next call.
+  Bytes add_copy(std::uint32_t qp, ConstBytes frame);
+  void flush();
+
+  // Polls once, if anything is in flight. False if nothing had completed.
+  bool collect() { return !is_empty() && take_completions(); }
+  // Throws if, over the calls, no frame has left for too long.
+  void check_progress(Ticks now);
+
+  [[nodiscard]] std::uint64_t in_flight() const { return added_ - completed_; }
+  [[nodiscard]] bool is_empty() const { return in_flight() == 0; }
+
+ private:
+  struct Qp {
+    const QpContext* context;
+    std::vector<ibv_send_wr> wrs;
+    std::vector<ibv_sge> sges;
+    std::uint32_t listed = 0;  // These frames have been added and not yet posted.
+    std::uint32_t in_use = 0;
+    std::uint32_t unsignalled = 0;
+    std::uint32_t next_slot = 0;
+    std::uint64_t listed_at = 0;
+    bool awaits_flush = false;
+  };
+
+  void fill_slots();
+  [[nodiscard]] Bytes add_to_list(std::uint32_t index, std::uint32_t bytes);
+  void signal_last(Qp& qp) const;
+  static void post(Qp& qp);
+  bool take_completions();
+
+  VerbsQueue* queue_;
+  const RawPlan* plan_;
+  Framer framer_;
+  std::uint32_t depth_;
+  std::uint32_t signal_every_ = 1;
+  std::uint32_t poll_batch_;
+  std::uint32_t inline_bytes_;
+  std::uint64_t stride_;
+  Duration timeout_;
+  Ticks timeout_ticks_;
+  std::vector<Qp> qps_;
+  std::vector<Qp*> unflushed_;
+  std::uint64_t added_ = 0;
+  std::uint64_t completed_ = 0;
+  // This holds the time at which a wait began, and how many frames had completed then.
+  std::optional<std::pair<Ticks, std::uint64_t>> waiting_since_;
+};
+
+[[nodiscard]] Error nothing_leaves(Duration waited);
+
+}  // namespace perftest

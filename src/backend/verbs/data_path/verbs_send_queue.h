@@ -1,0 +1,57 @@
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <cstdint>
+#include <vector>
+
+#include "backend/verbs/setup/qp_set.h"
+#include "engine/queue.h"
+
+namespace perftest {
+
+// How work requests are built for one set of QPs.
+struct PostingRules {
+  Posting api = Posting::post_send;
+  std::uint32_t inline_bytes = 0;
+  std::uint32_t num_sge = 1;
+  bool is_datagram = false;
+  bool names_destination = false;  // XRC, DC and SRD do so in each work request.
+};
+
+// A work request for ibv_post_send, with all that the QP and the operation decide.
+[[nodiscard]] ibv_send_wr work_request_for(const QpContext& qp, const MessageShape& shape);
+
+// Posts any message through either API. It decides everything for each message.
+class VerbsSendQueue {
+ public:
+  static constexpr bool may_be_busy = false;
+
+  VerbsSendQueue(const QpContext& qp, const MessageShape& shape, const PostingRules& rules);
+
+  void set_id(std::uint64_t id) { id_ = id; }
+  void set_signalled(bool is_signalled) { is_signalled_ = is_signalled; }
+  VerbsSendQueue& start();
+  bool post(const SendOp& op);
+  void commit();
+  // Posts the last list again, unchanged. False if there is none, or the API keeps none.
+  [[nodiscard]] bool repost();
+
+ private:
+  [[nodiscard]] std::span<ibv_sge> split(const SendOp& op);
+  void build(const SendOp& op, std::span<const ibv_sge> sges, unsigned flags);
+  void set_data(std::span<const ibv_sge> sges, bool is_inline);
+  void post_list();
+
+  const QpContext* qp_;
+  MessageShape shape_;
+  PostingRules rules_;
+  std::vector<ibv_send_wr> wrs_;
+  std::vector<ibv_sge> sges_;
+  std::vector<ibv_data_buf> inline_parts_;
+  std::size_t listed_ = 0;
+  std::uint64_t id_ = 0;
+  bool is_signalled_ = true;
+};
+
+}  // namespace perftest
