@@ -9,10 +9,10 @@ include src/sources.am
 
 # Headers are most of the compiler's work, so each of these folders is compiled at once, with its
 # subfolders. A hyphen stands for a slash. The longest are first.
-units = units/parameters.cpp units/report.cpp units/backend-verbs-data_path.cpp units/engine.cpp units/control.cpp units/archive.cpp \
-  units/commands.cpp units/backend-verbs-devices.cpp units/backend-verbs-setup.cpp \
-  units/backend-frames.cpp units/run.cpp units/host.cpp units/cluster.cpp units/util.cpp \
-  units/result.cpp units/packet.cpp units/stats.cpp units/memory.cpp units/analysis.cpp
+units = units/output.cpp units/options.cpp units/commands.cpp units/backend-verbs-data_path.cpp \
+  units/result.cpp units/engine.cpp units/control.cpp units/backend-verbs-devices.cpp \
+  units/backend-verbs-setup.cpp units/backend-frames.cpp units/run.cpp units/host.cpp \
+  units/util.cpp units/packet.cpp units/stats.cpp units/memory.cpp units/workload.cpp
 $(units) units/unit.cpp: Makefile
 	$(AM_V_GEN)$(MKDIR_P) units && folder=`basename $@ .cpp | tr - /` && \
 	  printf '#include "%s"\n' $(core_files) $(unit_test_files) | \
@@ -82,11 +82,11 @@ install-cluster-variant: install-pkglibLTLIBRARIES
 
 nobase_dist_doc_DATA = README.md CHANGELOG.md CONTRIBUTING.md LICENSE SECURITY.md \
   docs/adapters.md docs/architecture.md docs/cluster.md docs/compatibility.md docs/gpu.md docs/install.md \
-  docs/method.md docs/modes.md docs/performance.md docs/protocol.md docs/raw-ethernet.md \
-  docs/recipes.md docs/report.png docs/result.schema.json docs/results.md docs/serve.md docs/studies.md \
+  docs/method.md docs/traffic-options.md docs/performance.md docs/protocol.md docs/raw-ethernet.md \
+  docs/recipes.md docs/report.png docs/result.schema.json docs/results.md docs/serve.md docs/threads-and-load.md \
   docs/suite.md docs/troubleshooting.md docs/verdict.md
-EXTRA_DIST = $(core_files) autogen.sh bench/answers.sh bench/ceilings.sh bench/faults.sh bench/modes.sh \
-  bench/provider.sh bench/raw.sh bench/run bench/study.sh debian perftest.rpmlintrc perftest.spec scripts
+EXTRA_DIST = $(core_files) autogen.sh bench/commands.sh bench/ceilings.sh bench/faults.sh bench/options.sh \
+  bench/provider.sh bench/raw.sh bench/run bench/load.sh debian perftest.rpmlintrc perftest.spec scripts
 CLEANFILES = $(units) units/unit.cpp perftest-cluster_*
 CONFIGURE_DEPENDENCIES = $(srcdir)/perftest.spec
 

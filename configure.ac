@@ -3,7 +3,7 @@ dnl The version and its date have one source: the spec file.
 AC_INIT([perftest-ng], m4_esyscmd_s([sed -n 's/^Version: *//p' perftest.spec]))
 AC_SUBST([RELEASE_DATE], m4_esyscmd_s([
   date -u +%F -d "$(sed -n '/^%changelog/{n;p}' perftest.spec | cut -d' ' -f3-5)"]))
-AC_CONFIG_SRCDIR([src/commands/test_command.cpp])
+AC_CONFIG_SRCDIR([src/commands/test/test_command.cpp])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIR([m4])
 AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall])
@@ -53,6 +53,11 @@ PERFTEST_NEEDS([libibumad], [infiniband/umad.h],
   [umad_size()], [-libumad], [libibumad-dev], [rdma-core-devel])
 PERFTEST_NEEDS([hwloc 2.1 or later], [hwloc.h],
   [hwloc_topology_set_components(nullptr, 0, "")], [-lhwloc], [libhwloc-dev], [hwloc-devel])
+dnl libnl keeps its headers in a folder of their own.
+AC_ARG_VAR([PKG_CONFIG], [the pkg-config that finds libnl])
+CPPFLAGS="$CPPFLAGS `${PKG_CONFIG:-pkg-config} --cflags libnl-route-3.0 2>/dev/null | sed 's/-I/-isystem /g'`"
+PERFTEST_NEEDS([libnl-route 3, and pkg-config], [netlink/route/link/veth.h],
+  [rtnl_link_veth_alloc()], [-lnl-route-3 -lnl-3], [libnl-route-3-dev pkgconf], [libnl3-devel pkgconf-pkg-config])
 PERFTEST_NEEDS([Boost.Program_options], [boost/program_options/options_description.hpp],
   [boost::program_options::options_description options], [-lboost_program_options],
   [libboost-program-options-dev], [boost-devel])

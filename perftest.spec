@@ -17,6 +17,7 @@ BuildRequires:  fmt-devel
 BuildRequires:  gcc-c++
 BuildRequires:  gmock-devel
 BuildRequires:  hwloc-devel
+BuildRequires:  pkgconfig(libnl-route-3.0)
 BuildRequires:  jq
 BuildRequires:  json-devel
 BuildRequires:  make

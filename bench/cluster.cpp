@@ -5,7 +5,7 @@
 
 #include <cstdio>
 
-#include "archive/cluster_text.h"
+#include "output/cluster_text.h"
 
 int main(int count, char** words) try {
   using namespace perftest;

@@ -7,6 +7,7 @@ packages_for() {
     build)
       echo autoconf:autoconf automake:automake libtool:libtool make:make g++:gcc-c++ \
         libibverbs-dev:rdma-core-devel ibverbs-providers:libibverbs libhwloc-dev:hwloc-devel \
+        libnl-route-3-dev:libnl3-devel pkgconf:pkgconf-pkg-config \
         librdmacm-dev:rdma-core-devel libibumad-dev:rdma-core-devel \
         libboost-program-options-dev:boost-devel libfmt-dev:fmt-devel nlohmann-json3-dev:json-devel
       ;;

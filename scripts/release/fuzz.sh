@@ -11,7 +11,7 @@ builds_fuzzers() {
   for target in protocols command_line frames; do
     clang++ -std=c++20 "${flags[@]}" -fsanitize=fuzzer -I"$top/src" -I"$top/tests" -DHAVE_MLX5=0 -DHAVE_EFA=0 \
       "$top/tests/fuzz/$target.cpp" units/.libs/*.o -o "$target" \
-      -libverbs -lrdmacm -libumad -lhwloc -lboost_program_options -lfmt
+      -libverbs -lrdmacm -libumad -lhwloc -lnl-route-3 -lnl-3 -lboost_program_options -lfmt
   done
 }
 

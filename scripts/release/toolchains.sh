@@ -36,7 +36,7 @@ builds_with_pins() {
   PATH=$pinned/bin:$PATH
   configured "$toolchain" --enable-tests --with-mlx5 --with-efa --with-mpi "$@" \
     CC="$compiler-gcc" CXX="$compiler-g++" CFLAGS='-O1 -Werror' CXXFLAGS='-O1 -Werror' \
-    CPPFLAGS="-isystem $verbs/include -isystem $pinned/include" \
+    CPPFLAGS="-isystem $verbs/include -isystem $pinned/include -isystem $pinned/include/libnl3" \
     LDFLAGS="-L$verbs/lib -L$pinned/lib -Wl,-rpath,$folders -Wl,-rpath-link,$folders"
   make -j"$(nproc)" all test-programs
 }

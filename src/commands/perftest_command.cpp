@@ -11,20 +11,22 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "commands/printer.h"
+#include "commands/compare/compare.h"
+#include "commands/info/inventory_text.h"
 #include "commands/program.h"
-#include "commands/saved_results.h"
-#include "commands/serve.h"
-#include "commands/suite.h"
-#include "parameters/value.h"
-#include "report/inventory_text.h"
+#include "commands/report/report.h"
+#include "commands/serve/serve.h"
+#include "commands/suite/suite.h"
+#include "commands/test/printer.h"
+#include "options/value.h"
 
 namespace perftest {
 namespace {
 
 void show_info(const Invocation& invocation) {
   const Format format = invocation.value("format", Format::table, [](std::string_view typed) {
-    return read_choice(typed, std::span(format_names).first(2));
+    return read_choice(typed,
+                       name_table<Format>({{Format::table, "table"}, {Format::json, "json"}}));
   });
   const Inventory inventory = take_inventory();
   print(format == Format::json ? inventory_json(inventory) : inventory_table(inventory));

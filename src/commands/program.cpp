@@ -4,7 +4,7 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "commands/printer.h"
+#include "commands/test/printer.h"
 #include "host/hwloc_topology.h"
 
 namespace perftest {

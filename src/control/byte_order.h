@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cstddef>
+#include <boost/endian/conversion.hpp>
 #include <string>
 #include <string_view>
 
@@ -8,18 +8,17 @@ namespace perftest {
 
 template <class Unsigned>
 [[nodiscard]] std::string big_endian(Unsigned value) {
-  std::string bytes(sizeof(Unsigned), '\0');
-  for (auto byte = bytes.rbegin(); byte != bytes.rend(); ++byte, value >>= 8U)
-    *byte = static_cast<char>(value & 0xffU);
-  return bytes;
+  boost::endian::native_to_big_inplace(value);
+  return {reinterpret_cast<const char*>(&value), sizeof(value)};
 }
 
+// It reads as many bytes as the type has, or all of them if there are fewer.
 template <class Unsigned>
 [[nodiscard]] Unsigned from_big_endian(std::string_view bytes) {
   Unsigned value = 0;
-  for (const char byte : bytes.substr(0, sizeof(Unsigned)))
-    value = (value << 8U) | static_cast<unsigned char>(byte);
-  return value;
+  bytes = bytes.substr(0, sizeof(value));
+  bytes.copy(reinterpret_cast<char*>(&value) + sizeof(value) - bytes.size(), bytes.size());
+  return boost::endian::big_to_native(value);
 }
 
 }  // namespace perftest

@@ -5,21 +5,22 @@
 #include <bit>
 
 #include "control/messages.h"
-#include "parameters/help.h"
 #include "util/text.h"
+#include "workload/defaults.h"
 
 namespace perftest {
 namespace {
 
 // perftest reads a version number and never looks past its NUL, where we put our name.
 std::string own_greeting(bool marked) {
-  std::string bytes = std::string(compatible_version) + '\0' + (marked ? "perftest-ng" : "");
+  std::string bytes =
+      std::string(defaults::compatible_version) + '\0' + (marked ? "perftest-ng" : "");
   bytes.resize(greeting_bytes);
   return bytes;
 }
 
 bool is_ours(const std::string& greeting) {
-  return greeting.ends_with(own_greeting(true).substr(compatible_version.size()));
+  return greeting.ends_with(own_greeting(true).substr(defaults::compatible_version.size()));
 }
 
 std::string version_in(std::string_view greeting) {

@@ -7,13 +7,14 @@
 #include <string>
 #include <vector>
 
-#include "backend/verbs/setup/qp_address.h"
 #include "control/channel.h"
 #include "host/conditions.h"
 #include "host/machine.h"
-#include "parameters/plan.h"
 #include "result/measurement.h"
 #include "util/progress.h"
+#include "workload/offer.h"
+#include "workload/plan.h"
+#include "workload/qp_address.h"
 
 namespace perftest {
 

@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "backend/verbs/devices/system/cm.h"
 #include "control/channel.h"
+#include "control/cm_route.h"
 
 namespace perftest {
 

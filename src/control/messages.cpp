@@ -8,6 +8,7 @@
 
 #include "control/byte_order.h"
 #include "stats/series.h"
+#include "util/json_parser.h"
 #include "util/text.h"
 
 namespace perftest::message {
@@ -15,17 +16,20 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr std::uint32_t version = 1;
+// Every version keeps the version in "hello", and "abort" as it is, so that two can refuse each
+// other.
+constexpr std::uint32_t version = 2;
 constexpr std::size_t most_qps = 65536;
 constexpr std::size_t most_named_texts = 256;
 constexpr std::size_t most_gid_kinds = 8;
+constexpr std::size_t most_opaque_bytes = 256;
 constexpr std::size_t most_cpus = 65536;
 constexpr std::uint64_t largest_count = std::uint64_t{1} << 62U;
 
 // In the order of the variant.
 constexpr auto type_names = std::to_array<std::string_view>(
-    {"heartbeat", "hello", "endpoints", "connected", "ready", "time", "start", "done", "results",
-     "close", "abort", "sounding", "credit", "probe"});
+    {"heartbeat", "hello", "addresses", "connected", "ready", "time", "start", "done", "results",
+     "close", "abort", "path_probe", "credit", "address_probe"});
 static_assert(type_names.size() == std::variant_size_v<Any>);
 
 // The library would convert a fraction, or narrow a large number, without a word.
@@ -59,12 +63,12 @@ Facts named_texts(const Json& object) {
 Json count_json(const Count& count) {
   Json json{{"total", count.total}};
   if (const auto& span = count.span)
-    json["window"] = {{"messages", span->messages},
-                      {"opened_at", span->opened_at},
-                      {"seconds", span->seconds},
-                      {"peak_per_second", span->peak_per_second}};
+    json["span"] = {{"messages", span->messages},
+                    {"opened_at", span->opened_at},
+                    {"seconds", span->seconds},
+                    {"peak_per_second", span->peak_per_second}};
   if (count.span && count.span->second_port_share)
-    json["window"]["second_port_share"] = *count.span->second_port_share;
+    json["span"]["second_port_share"] = *count.span->second_port_share;
   if (const auto& last = count.last_arrival)
     json["last_arrival"] = {
         {"arrived", last->arrived}, {"sent", last->sent}, {"seconds", last->seconds}};
@@ -73,13 +77,13 @@ Json count_json(const Count& count) {
 
 Count count_from(const Json& json) {
   Count count{.total = whole<std::uint64_t>(json.at("total"), largest_count)};
-  if (const auto span = json.find("window"); span != json.end())
+  if (const auto span = json.find("span"); span != json.end())
     count.span = {.messages = whole<std::uint64_t>(span->at("messages"), count.total),
                   .opened_at = real(span->at("opened_at"), 0),
                   .seconds = real(span->at("seconds"), 1e-12),
                   .peak_per_second = real(span->at("peak_per_second"), 0)};
-  if (count.span && json["window"].contains("second_port_share"))
-    count.span->second_port_share = std::min(1.0, real(json["window"]["second_port_share"], 0));
+  if (count.span && json["span"].contains("second_port_share"))
+    count.span->second_port_share = std::min(1.0, real(json["span"]["second_port_share"], 0));
   if (const auto last = json.find("last_arrival"); last != json.end())
     count.last_arrival = {.arrived = whole<std::uint64_t>(last->at("arrived"), largest_count),
                           .sent = whole<std::uint64_t>(last->at("sent"), count.total),
@@ -115,6 +119,16 @@ std::vector<std::uint64_t> numbers_in(const Json& json, const char* name, std::s
 void write(Json& /*json*/, const auto& /*message*/) {}
 void read(const Json& /*json*/, auto& /*message*/) {}
 
+// A flag that is absent is false, so a later feature is negotiated by adding one.
+constexpr auto offer_flags = std::to_array<std::pair<const char*, bool Offer::*>>(
+    {{"reorders", &Offer::reorders},
+     {"judges_loss", &Offer::judges_loss},
+     {"is_paced", &Offer::is_paced},
+     {"confirms_writes", &Offer::confirms_writes},
+     {"asks_for_probe", &Offer::asks_for_probe},
+     {"has_gpu", &Offer::has_gpu},
+     {"has_route_gid", &Offer::has_route_gid}});
+
 void write(Json& json, const Hello& hello) {
   const Offer& offer = hello.info.offer;
   json = {{"version", version},
@@ -126,60 +140,45 @@ void write(Json& json, const Hello& hello) {
           {"dc_outstanding_reads", offer.dc_outstanding_reads},
           {"page_bytes", offer.page_bytes},
           {"cache_line_bytes", offer.cache_line_bytes},
-          {"reorders", offer.reorders},
-          {"judges_loss", offer.judges_loss},
-          {"is_paced", offer.is_paced},
-          {"reports_arrivals", offer.reports_arrivals},
-          {"confirms_writes", offer.confirms_writes},
-          {"asks_for_probe", offer.asks_for_probe},
-          {"answers_probe", offer.answers_probe},
+
           {"boot_id", offer.boot_id},
           {"cpus", offer.cpus},
-          {"has_gpu", offer.has_gpu.value_or(false)},
+
           {"gid_kinds", offer.gid_kinds},
-          {"has_route_gid", offer.has_route_gid},
+
           {"link_bits_per_second", offer.link_bits_per_second.value_or(0)},
           {"machine", hello.info.machine}};
+  for (const auto& [name, member] : offer_flags) json[name] = offer.*member;
 }
-// A later version speaks this one to us, so any is welcome.
 void read(const Json& json, Hello& hello) {
-  if (whole<std::uint32_t>(json.at("version")) < version) throw bad_message("version 0");
-  // Without its type named, g++ 12 destroys the offer twice when a later member throws.
-  hello.info = {
-      .offer = Offer{.tool = printable(json.at("tool").get<std::string>()),
-                     .shared_options = named_texts(json.at("options")),
-                     .mtu_bytes = whole<std::uint32_t>(json.at("mtu_bytes")),
-                     .max_message_bytes = whole<std::uint32_t>(
-                         json.value("max_message_bytes", Json(Capabilities::unlimited))),
-                     .outstanding_reads = whole<std::uint8_t>(json.at("outstanding_reads")),
-                     .dc_outstanding_reads = whole<std::uint8_t>(
-                         json.value("dc_outstanding_reads", json.at("outstanding_reads"))),
-                     .page_bytes = whole<std::uint32_t>(json.at("page_bytes")),
-                     .cache_line_bytes = whole<std::uint32_t>(json.at("cache_line_bytes")),
-                     .reorders = json.value("reorders", false),
-                     .judges_loss = json.value("judges_loss", false),
-                     .has_route_gid = json.value("has_route_gid", false)},
-      .machine = named_texts(json.at("machine"))};
-  for (const Json& kind : json.value("gid_kinds", Json::array()))
-    if (auto& kinds = hello.info.offer.gid_kinds; kinds.size() < most_gid_kinds)
-      kinds.push_back(printable(kind.get<std::string>(), 32));
-  if (const double rate = real(json.value("link_bits_per_second", Json(0)), 0); rate > 0)
-    hello.info.offer.link_bits_per_second = rate;
-  if (json.contains("has_gpu")) hello.info.offer.has_gpu = json.at("has_gpu").get<bool>();
+  if (const auto theirs = whole<std::uint32_t>(json.at("version")); theirs != version)
+    throw Error(fmt::format("the two ends speak versions {} and {} of the control protocol",
+                            std::min(theirs, version), std::max(theirs, version)),
+                {}, "run the same release of perftest-ng on both");
   Offer& offer = hello.info.offer;
-  offer.is_paced = json.value("is_paced", false);
-  offer.reports_arrivals = json.value("reports_arrivals", false);
-  offer.confirms_writes = json.value("confirms_writes", false);
-  offer.asks_for_probe = json.value("asks_for_probe", false);
-  offer.answers_probe = json.value("answers_probe", false);
+  offer.tool = printable(json.at("tool").get<std::string>());
+  offer.shared_options = named_texts(json.at("options"));
+  offer.mtu_bytes = whole<std::uint32_t>(json.at("mtu_bytes"));
+  offer.max_message_bytes = whole<std::uint32_t>(json.at("max_message_bytes"));
+  offer.outstanding_reads = whole<std::uint8_t>(json.at("outstanding_reads"));
+  offer.dc_outstanding_reads = whole<std::uint8_t>(json.at("dc_outstanding_reads"));
+  offer.page_bytes = whole<std::uint32_t>(json.at("page_bytes"));
+  offer.cache_line_bytes = whole<std::uint32_t>(json.at("cache_line_bytes"));
+  for (const auto& [name, member] : offer_flags) offer.*member = json.value(name, false);
+  for (const Json& kind : json.value("gid_kinds", Json::array()))
+    if (offer.gid_kinds.size() < most_gid_kinds)
+      offer.gid_kinds.push_back(printable(kind.get<std::string>(), 32));
+  if (const double rate = real(json.value("link_bits_per_second", Json(0)), 0); rate > 0)
+    offer.link_bits_per_second = rate;
   offer.boot_id = printable(json.value("boot_id", ""), 64);
   for (const std::uint64_t cpu : numbers_in(json, "cpus", most_cpus))
     offer.cpus.insert(static_cast<unsigned>(cpu));
+  hello.info.machine = named_texts(json.at("machine"));
   check_offer(offer);
 }
 
 void write(Json& json, const QpAddresses& qp_addresses) {
-  Json& list = json["endpoints"] = Json::array();
+  Json& list = json["addresses"] = Json::array();
   for (const QpAddress& qp_address : qp_addresses.each) {
     list.push_back({{"lid", qp_address.lid},
                     {"qpn", qp_address.qp_number},
@@ -193,10 +192,11 @@ void write(Json& json, const QpAddresses& qp_addresses) {
       list.back()["credits"] = {{"rkey", qp_address.credits_rkey},
                                 {"address", qp_address.credits_address}};
     if (qp_address.gid) list.back()["gid"] = *qp_address.gid;
+    if (!qp_address.opaque.empty()) list.back()["opaque"] = qp_address.opaque;
   }
 }
 void read(const Json& json, QpAddresses& qp_addresses) {
-  const Json& list = json.at("endpoints");
+  const Json& list = json.at("addresses");
   if (!list.is_array() || list.size() > most_qps) throw bad_message("too many queue pairs");
   for (const Json& entry : list) {
     QpAddress qp_address{
@@ -218,6 +218,8 @@ void read(const Json& json, QpAddresses& qp_addresses) {
       for (std::uint8_t& byte : qp_address.gid.emplace())
         byte = whole<std::uint8_t>(gid->at(index++));
     }
+    for (const std::uint64_t byte : numbers_in(entry, "opaque", most_opaque_bytes))
+      qp_address.opaque.push_back(whole<std::uint8_t>(byte));
     qp_addresses.each.push_back(qp_address);
   }
 }
@@ -259,7 +261,7 @@ void write(Json& json, const Done& done) {
 void read(const Json& json, Done& done) {
   done.sent = whole<std::uint64_t>(json.at("sent"), largest_count);
   done.by_thread = numbers_in(json, "threads", most_threads);
-  if (done.by_thread.empty()) done.by_thread = {done.sent};
+  if (done.by_thread.empty()) throw bad_message("it has no count for each thread");
 }
 
 void write(Json& json, const Credit& credit) { write_credits(json, credit.by_thread); }
@@ -402,31 +404,20 @@ Any blank(std::string_view type) {
     return Heartbeat{};
 }
 
-// Before parsing, so that nothing recurses over what is too deep, or stores what is too many.
-void check_shape(std::string_view text) {
-  std::size_t values = 0;
-  std::size_t depth = 0;
-  bool quoted = false;
-  bool escaped = false;
-  for (const char letter : text) {
-    if (std::exchange(escaped, false)) continue;
-    escaped = letter == '\\';
-    quoted = quoted != (letter == '"');
-    if (quoted) continue;
-    if ((letter == ',' || letter == '{' || letter == '[') && ++values > most_values)
-      throw bad_message(fmt::format("it has more than {} values", most_values));
-    if ((letter == '}' || letter == ']') && depth > 0) --depth;
-    if ((letter == '{' || letter == '[') && ++depth > deepest_nesting)
-      throw bad_message(fmt::format("it is nested more than {} deep", deepest_nesting));
-  }
+Json parse_within_limits(std::string_view text) try {
+  ParsedJson parsed = parse_json(text, {.depth = deepest_nesting, .values = most_values});
+  if (!parsed.syntax_error.empty()) throw Error(parsed.syntax_error);
+  if (parsed.bytes != text.size()) throw Error("it has more than one value");
+  return std::move(parsed.tree);
+} catch (const Error& problem) {
+  throw bad_message(problem.what());
 }
 
 Any parse(std::string_view text) {
-  check_shape(text);
   try {
-    const Json json = Json::parse(text);
+    const Json json = parse_within_limits(text);
     Any message = blank(json.at("type").get<std::string>());
-    std::visit([&](auto& typed) { read(json, typed); }, message);
+    std::visit([&](auto& each) { read(json, each); }, message);
     return message;
   } catch (const Json::exception& problem) {
     throw bad_message(problem.what());
@@ -437,7 +428,7 @@ Any parse(std::string_view text) {
 
 std::string frame(const Any& message) {
   Json json;
-  std::visit([&](const auto& typed) { write(json, typed); }, message);
+  std::visit([&](const auto& each) { write(json, each); }, message);
   json["type"] = type_names.at(message.index());
   const std::string text = json.dump(-1, ' ', false, Json::error_handler_t::replace);
   return big_endian(static_cast<std::uint32_t>(text.size())) + text;

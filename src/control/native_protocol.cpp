@@ -34,8 +34,8 @@ class NativeProtocol final : public ControlProtocol {
   }
 
   void agree(const Plan& plan, Offer& /*theirs*/) override {
-    workload_ = plan.workload;
-    role_ = plan.role;
+    workload_ = plan.measured().workload;
+    role_ = plan.measured().role;
   }
 
   std::vector<QpAddress> exchange_addresses(std::span<const QpAddress> own) override {

@@ -5,7 +5,7 @@
 
 #include "control/channel.h"
 #include "control/listener.h"
-#include "parameters/plan.h"
+#include "workload/plan.h"
 
 namespace perftest {
 

@@ -50,15 +50,15 @@ class UpstreamProtocol final : public ControlProtocol {
   void agree(const Plan& plan, Offer& theirs) override {
     plan_ = plan;
     // It sends no heartbeat while it fills and registers its buffer.
-    timeout_ = plan.control.progress_timeouts.back();
-    script_ = wire::script_for(plan.workload);
+    timeout_ = plan.measured().progress_timeouts.back();
+    script_ = wire::script_for(plan.measured().workload);
     gigabits_ = plan.output.gigabits;
     constexpr double first_with_block = 6.28;
     // A later release may read more of the mask than the one bit that an address leaves clear.
     constexpr double last_with_one_mask_bit = 6.29;
     const auto version = parse_number(version_);
     if (version < first_with_block) return;
-    owes_block_ = is_client() && !channel_.is_linked() && !plan.queues.reorders &&
+    owes_block_ = is_client() && !channel_.is_linked() && !plan.measured().queues.reorders &&
                   version <= last_with_one_mask_bit;
     theirs.reorders = !owes_block_ && wire::block_offers_reorder(exchange_blocks());
   }
@@ -77,9 +77,9 @@ class UpstreamProtocol final : public ControlProtocol {
   }
 
   Instant ready(Step step) override {
-    timeout_ = plan_.control.progress_timeouts.at(step.size_index);
+    timeout_ = plan_.measured().progress_timeouts.at(step.size_index);
     if (!step.is_warm_up) play(script_.before_round);
-    set_in_round(!plan_.role.passive());
+    set_in_round(!plan_.measured().role.passive());
     return steady_now();
   }
 
@@ -90,13 +90,13 @@ class UpstreamProtocol final : public ControlProtocol {
     if (step.is_warm_up) return {};
     if (control_context_.stop->raised()) return {.partial = true};
 
-    const Workload& workload = plan_.workload;
+    const Workload& workload = plan_.measured().workload;
     own_counts_ = own;
     their_counts_ = {};
     // With no report to say so, a counted sender has still sent them all.
-    if (plan_.role.receives && !workload.timing)
+    if (plan_.measured().role.receives && !workload.timing)
       their_counts_.sent = Count{.total = workload.iterations * workload.qps};
-    waits_for_run_ = plan_.role.passive();
+    waits_for_run_ = plan_.measured().role.passive();
     try {
       const bool last = step.size_index + 1 == workload.sizes.size();
       play(last ? script_.after_last_round : script_.after_round);
@@ -111,11 +111,13 @@ class UpstreamProtocol final : public ControlProtocol {
   void end_endless_run(const SideCounts& own) override {
     set_in_round(false);
     Stop& stop = *control_context_.stop;
-    if (script_.after_last_round.empty() || (!plan_.role.passive() && !stop.is_good_end())) return;
+    if (script_.after_last_round.empty() ||
+        (!plan_.measured().role.passive() && !stop.is_good_end()))
+      return;
     Stop undisturbed;
-    if (!plan_.role.passive()) control_context_.stop = &undisturbed;
+    if (!plan_.measured().role.passive()) control_context_.stop = &undisturbed;
     own_counts_ = own;
-    waits_for_run_ = plan_.role.passive();
+    waits_for_run_ = plan_.measured().role.passive();
     reads_report_ = false;
     try {
       play(script_.after_last_round);
@@ -157,13 +159,14 @@ class UpstreamProtocol final : public ControlProtocol {
     if (!await_any(state, now)) return;
     if (state[0].revents == POLLIN) {
       // It has gone on to the next exchange.
-      if (plan_.workload.endless) return;
-      control_context_.progress_set->each().front().set_peer_sent(plan_.workload.iterations *
-                                                                  plan_.workload.qps);
+      if (plan_.measured().workload.endless) return;
+      control_context_.progress_set->each().front().set_peer_sent(
+          plan_.measured().workload.iterations * plan_.measured().workload.qps);
       return;
     }
     // A client's way to end such a run is to go.
-    if (plan_.workload.endless && !plan_.role.drives) control_context_.stop->raise_as_good_end();
+    if (plan_.measured().workload.endless && !plan_.measured().role.drives)
+      control_context_.stop->raise_as_good_end();
     // Its write latency hangs up as soon as its own part is done, so the loop gets a second.
     if (!hung_up_at_) hung_up_at_ = now;
     if (now - *hung_up_at_ >= seconds(1)) control_context_.stop->raise(peer_hung_up());
@@ -209,7 +212,7 @@ class UpstreamProtocol final : public ControlProtocol {
     // Over rdma_cm a full block would overrun the receive of a build without libmlx5. Any other
     // build takes a short one, but reads noise as the mask, which matters to mlx5 under -z alone.
     if (is_client() && channel_.is_linked() &&
-        (plan_.path.connects_through_cm || !plan_.path.is_mlx5))
+        (plan_.measured().path.connects_through_cm || !plan_.measured().path.is_mlx5))
       own.resize(wire::short_block_bytes);
     if (is_client()) write(own);
     std::string theirs = read_block();
@@ -246,14 +249,14 @@ class UpstreamProtocol final : public ControlProtocol {
     constexpr double first_with_long_record = 6.29;
     std::size_t bytes = parse_number(version_) >= first_with_long_record ? wire::record_bytes
                                                                          : wire::short_record_bytes;
-    if (is_client()) write(wire::encode_record(own, plan_.path.gid_index, bytes));
+    if (is_client()) write(wire::encode_record(own, plan_.measured().path.gid_index, bytes));
     // It comes in one SEND, and a server answers in kind.
     std::string theirs = read(wire::short_record_bytes);
     theirs += channel_.read_some(wire::record_bytes - theirs.size()).value_or("");
     bytes = theirs.size();
     if (bytes != wire::short_record_bytes && bytes != wire::record_bytes)
       throw bad_message(fmt::format("an address of {} bytes", bytes));
-    if (!is_client()) write(wire::encode_record(own, plan_.path.gid_index, bytes));
+    if (!is_client()) write(wire::encode_record(own, plan_.measured().path.gid_index, bytes));
     return wire::decode_record(theirs);
   }
 
@@ -284,7 +287,7 @@ class UpstreamProtocol final : public ControlProtocol {
       const bool repeats_first = index > 0 && theirs.qp_number == theirs_.front().qp_number;
       if (index == theirs_.size()) theirs_.push_back(theirs);
       // A DC target has no number at first.
-      if (plan_.workload.transport == Transport::dc)
+      if (plan_.measured().workload.transport == Transport::dc)
         theirs_[index] = theirs;
       else if (repeats_first || theirs.qp_number != theirs_[index].qp_number)
         throw Error("the two sides disagree on --qp (-q)", {},
@@ -293,26 +296,29 @@ class UpstreamProtocol final : public ControlProtocol {
   }
 
   void exchange_reports() {
-    wire::Report report = wire::encode_report(own_counts_, gigabits_, plan_.workload.per_port);
+    wire::Report report =
+        wire::encode_report(own_counts_, gigabits_, plan_.measured().workload.per_port);
     for (std::string& field : report) field = exchange(field);
     // A passive peer sends whatever was in its memory.
-    if (!reads_report_ || (plan_.role.sends && !plan_.workload.bidirectional)) return;
+    if (!reads_report_ || (plan_.measured().role.sends && !plan_.measured().workload.bidirectional))
+      return;
     their_counts_ = wire::decode_report(report);
     // A passive side hears only of a sweep's last size, so another size shows that there was no
     // sweep.
-    if (const Workload& workload = plan_.workload;
-        plan_.role.passive() && workload.all_sizes &&
+    if (const Workload& workload = plan_.measured().workload;
+        plan_.measured().role.passive() && workload.all_sizes &&
         their_counts_.size_bytes != workload.largest_size())
       throw Error("the two sides disagree on --all (-a)",
                   fmt::format("the peer ended at {} bytes, not {}", their_counts_.size_bytes,
                               workload.largest_size()),
                   "type the same options on both sides");
-    if (!plan_.workload.bidirectional) return;
+    if (!plan_.measured().workload.bidirectional) return;
     if (their_counts_.size_bytes != own_counts_.size_bytes)
       throw Error("the two sides disagree on --size (-s)",
                   fmt::format("{} here and {} at the peer", own_counts_.size_bytes,
                               their_counts_.size_bytes));
-    const std::uint64_t counted = plan_.workload.iterations * plan_.workload.qps;
+    const std::uint64_t counted =
+        plan_.measured().workload.iterations * plan_.measured().workload.qps;
     if (const std::uint64_t theirs = their_counts_.sent.value_or(Count{}).total;
         counted != 0 && theirs != counted)
       throw Error("the two sides disagree on --iters (-n)",

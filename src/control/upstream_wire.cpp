@@ -11,8 +11,7 @@
 
 #include "control/byte_order.h"
 #include "control/control_protocol.h"
-#include "parameters/defaults.h"
-#include "report/figures.h"
+#include "workload/defaults.h"
 
 namespace perftest::wire {
 namespace {
@@ -49,30 +48,34 @@ struct BlockField {
 };
 
 // As perftest numbers them; immediate data adds one.
-constexpr std::array<std::uint64_t, 4> verb_codes{0, 2, 4, 5};
+std::uint64_t verb_code(Verb verb) {
+  return std::map<Verb, std::uint64_t>{
+      {Verb::send, 0}, {Verb::write, 2}, {Verb::read, 4}, {Verb::atomic, 5}}
+      .at(verb);
+}
 
 constexpr std::uint64_t off(const Plan& /*plan*/) { return 0; }
 
 // clang-format off
 constexpr auto compared_fields = std::to_array<BlockField>({
   {8, 4, "the verb, or its immediate data",
-   [](const Plan& p) { return verb_codes.at(static_cast<std::size_t>(p.workload.test.verb)) + (p.workload.immediate ? 1 : 0); }},
+   [](const Plan& p) { return verb_code(p.measured().workload.test.verb) + (p.measured().workload.immediate ? 1 : 0); }},
   {12, 4, "latency or bandwidth",
-   [](const Plan& p) -> std::uint64_t { return p.workload.test.is_latency() ? 0 : 1; }},
+   [](const Plan& p) -> std::uint64_t { return p.measured().workload.test.is_latency() ? 0 : 1; }},
   {0, 4, "--all (-a) or --run_infinitely",
-   [](const Plan& p) -> std::uint64_t { return p.workload.endless ? 2U : static_cast<unsigned>(p.workload.all_sizes); }},
+   [](const Plan& p) -> std::uint64_t { return p.measured().workload.endless ? 2U : static_cast<unsigned>(p.measured().workload.all_sizes); }},
   {4, 4, "--connection (-c)",
-   [](const Plan& p) { return static_cast<std::uint64_t>(p.workload.transport); }},
+   [](const Plan& p) { return static_cast<std::uint64_t>(p.measured().workload.transport); }},
   {16, 4, "--atomic_type (-A)", [](const Plan& p) -> std::uint64_t {
-     return p.workload.test.verb == Verb::atomic && p.workload.atomic == AtomicOperation::fetch_and_add ? 1 : 0; }},
+     return p.measured().workload.test.verb == Verb::atomic && p.measured().workload.atomic == AtomicOperation::fetch_and_add ? 1 : 0; }},
   {20, 4, "whether there is a --duration (-D)",
-   [](const Plan& p) -> std::uint64_t { return p.workload.timing ? 1 : 0; }},
-  {32, 8, "--size (-s)", [](const Plan& p) -> std::uint64_t { return p.workload.largest_size(); }},
-  {40, 8, "--iters (-n)", [](const Plan& p) { return p.workload.announced_iterations; }},
+   [](const Plan& p) -> std::uint64_t { return p.measured().workload.timing ? 1 : 0; }},
+  {32, 8, "--size (-s)", [](const Plan& p) -> std::uint64_t { return p.measured().workload.largest_size(); }},
+  {40, 8, "--iters (-n)", [](const Plan& p) { return p.measured().workload.announced_iterations; }},
   {48, 4, "--aes_xts", off},
-  {52, 4, "--qp (-q)", [](const Plan& p) -> std::uint64_t { return p.workload.qps_on_wire(); }},
+  {52, 4, "--qp (-q)", [](const Plan& p) -> std::uint64_t { return p.measured().workload.qps_on_wire(); }},
   {56, 4, "--duration (-D)", [](const Plan& p) {
-     return static_cast<std::uint64_t>(in_seconds(p.workload.timing ? p.workload.timing->duration : defaults::duration)); }},
+     return static_cast<std::uint64_t>(in_seconds(p.measured().workload.timing ? p.measured().workload.timing->duration : defaults::duration)); }},
   {60, 4, "--rdma_cm (-R)", [](const Plan& p) -> std::uint64_t { return p.control.over_cm ? 1 : 0; }},
   {72, 4, "--sig_offload", off},
   {76, 4, "--data_validation", off},
@@ -159,10 +162,10 @@ std::string encode_block(const Plan& plan) {
   for (const BlockField& field : compared_fields)
     set_field(block, field.offset, field.bytes, field.value(plan));
   set_field(block, unit_offset, 4, plan.output.gigabits ? 0 : 1);
-  set_field(block, no_reorder_offset, 4, plan.queues.no_enhanced_reorder ? 1 : 0);
-  set_field(block, short_block_bytes, 8, plan.queues.reorders ? reorder_bit : 0);
+  set_field(block, no_reorder_offset, 4, plan.measured().queues.no_enhanced_reorder ? 1 : 0);
+  set_field(block, short_block_bytes, 8, plan.measured().queues.reorders ? reorder_bit : 0);
   // The one member of a raw ibv_device_attr that perftest reads, as a little-endian host has it.
-  const std::uint32_t reads = htole32(plan.queues.outstanding_reads);
+  const std::uint32_t reads = htole32(plan.measured().queues.outstanding_reads);
   std::memcpy(&block[outstanding_reads_offset], &reads, sizeof(reads));
   return block;
 }

@@ -8,9 +8,9 @@
 #include <string_view>
 #include <vector>
 
-#include "backend/verbs/setup/qp_address.h"
-#include "parameters/plan.h"
 #include "result/measurement.h"
+#include "workload/plan.h"
+#include "workload/qp_address.h"
 
 // The bytes of perftest's messages, and their order. docs/protocol.md names them K, N and R.
 namespace perftest::wire {

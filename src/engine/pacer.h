@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "parameters/pace.h"
 #include "stats/ticks.h"
+#include "workload/pace.h"
 
 namespace perftest {
 

@@ -11,7 +11,7 @@ std::uint64_t iterations_in(const Workload& workload, Step step) {
 }
 
 // An overload test gets no credits. Nor does a round whose receives are all posted beforehand.
-std::uint64_t receive_credits(const Plan& plan, const RoundFacts& round) {
+std::uint64_t receive_credits(const StreamPlan& plan, const RoundFacts& round) {
   const Workload& workload = plan.workload;
   const Queues& queues = plan.queues;
   if (!round.step.is_warm_up && workload.tests_overload(0)) return no_limit;
@@ -28,7 +28,7 @@ std::uint64_t receive_credits(const Plan& plan, const RoundFacts& round) {
   return std::max(qps > 1 ? posted / 2 : posted, 1U);
 }
 
-SendConfig send_config(const Plan& plan, const RoundFacts& round) {
+SendConfig send_config(const StreamPlan& plan, const RoundFacts& round) {
   const Workload& workload = plan.workload;
   const std::size_t size_index = round.step.size_index;
   SendConfig send{.depth = plan.queues.send_depth,
@@ -47,7 +47,7 @@ SendConfig send_config(const Plan& plan, const RoundFacts& round) {
   return send;
 }
 
-ReceiveConfig receive_config(const Plan& plan, const RoundFacts& round) {
+ReceiveConfig receive_config(const StreamPlan& plan, const RoundFacts& round) {
   const Workload& workload = plan.workload;
   const Queues& queues = plan.queues;
   const std::uint32_t header = workload.transport == Transport::ud ? grh_bytes : 0;
@@ -77,10 +77,10 @@ ReceiveConfig receive_config(const Plan& plan, const RoundFacts& round) {
   return receive;
 }
 
-RequestConfig request_config(const Plan& plan, Step step) {
+RequestConfig request_config(const StreamPlan& plan, Step step) {
   const Workload& workload = plan.workload;
   RequestConfig requests{.left_out = workload.left_out,
-                         .keeps_samples = plan.output.keeps_samples(),
+                         .keeps_samples = plan.workload.keeps_samples,
                          .think_time = workload.think_time,
                          .arrivals = workload.arrivals,
                          .load_phase = workload.load_phase,
@@ -93,7 +93,7 @@ RequestConfig request_config(const Plan& plan, Step step) {
   return requests;
 }
 
-FlowControl flow_control_of(const Plan& plan) {
+FlowControl flow_control_of(const StreamPlan& plan) {
   if (plan.workload.checks_streams())
     return plan.queues.has_counters ? FlowControl::verify_counters : FlowControl::verify_reports;
   if (plan.queues.has_counters) return FlowControl::receive_counters;
@@ -102,7 +102,7 @@ FlowControl flow_control_of(const Plan& plan) {
 
 }  // namespace
 
-StreamConfig stream_config(const Plan& plan, const RoundFacts& round) {
+StreamConfig stream_config(const StreamPlan& plan, const RoundFacts& round) {
   const Workload& workload = plan.workload;
   const Step step = round.step;
   const SendConfig send = send_config(plan, round);
@@ -123,7 +123,7 @@ StreamConfig stream_config(const Plan& plan, const RoundFacts& round) {
           .timing = step.is_warm_up ? std::nullopt : workload.timing,
           .endless = workload.is_one_endless_round() && !step.is_warm_up,
           .added_warm_up = workload.added_warm_up,
-          .timeout = plan.control.progress_timeouts.at(step.size_index),
+          .timeout = plan.progress_timeouts.at(step.size_index),
           .send = send,
           .receive = receive_config(plan, round),
           .requests = request_config(plan, step),
@@ -138,7 +138,7 @@ StreamConfig stream_config(const Plan& plan, const RoundFacts& round) {
           .first_qp = round.first_qp};
 }
 
-StreamConfig own_warm_up_config(const Plan& plan, RoundFacts round) {
+StreamConfig own_warm_up_config(const StreamPlan& plan, RoundFacts round) {
   round.step.is_warm_up = true;
   StreamConfig config = stream_config(plan, round);
   config.iterations = plan.workload.own_warm_up;

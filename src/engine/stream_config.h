@@ -6,8 +6,8 @@
 
 #include "engine/limit.h"
 #include "engine/queue.h"
-#include "parameters/plan.h"
 #include "workload/address_pattern.h"
+#include "workload/stream_plan.h"
 
 namespace perftest {
 
@@ -110,9 +110,9 @@ struct RoundFacts {
   std::optional<std::uint64_t> receive_room;
 };
 
-[[nodiscard]] StreamConfig stream_config(const Plan& plan, const RoundFacts& round);
+[[nodiscard]] StreamConfig stream_config(const StreamPlan& plan, const RoundFacts& round);
 
 // The round of --perform_warm_up, in which the peer's CPU takes no part.
-[[nodiscard]] StreamConfig own_warm_up_config(const Plan& plan, RoundFacts round);
+[[nodiscard]] StreamConfig own_warm_up_config(const StreamPlan& plan, RoundFacts round);
 
 }  // namespace perftest

@@ -12,8 +12,8 @@ namespace perftest {
 
 using Counters = std::map<std::string, std::uint64_t>;
 
-// What lies between two PCI devices, the nearest first. A document has these numbers.
-enum class PciPath : std::uint8_t { one_switch, switches, cpu, sockets };
+// What lies between two PCI devices. The number is a distance, and result files hold it.
+enum class PciPath : std::uint8_t { one_switch = 0, switches = 1, cpu = 2, sockets = 3 };
 
 // What may explain one end's figures. What is unknown is absent.
 struct Conditions {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/endian/conversion.hpp>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -12,20 +13,18 @@ using Bytes = std::span<std::uint8_t>;
 using ConstBytes = std::span<const std::uint8_t>;
 
 [[nodiscard]] inline std::uint16_t read16(ConstBytes bytes, std::size_t at) {
-  return static_cast<std::uint16_t>(bytes[at] << 8U | bytes[at + 1]);
+  return boost::endian::load_big_u16(bytes.subspan(at, 2).data());
 }
 [[nodiscard]] inline std::uint32_t read32(ConstBytes bytes, std::size_t at) {
-  return std::uint32_t{read16(bytes, at)} << 16U | read16(bytes, at + 2);
+  return boost::endian::load_big_u32(bytes.subspan(at, 4).data());
 }
 
 // Each takes the low bits of the value.
 inline void write16(Bytes bytes, std::size_t at, std::uint64_t value) {
-  bytes[at] = static_cast<std::uint8_t>(value >> 8U);
-  bytes[at + 1] = static_cast<std::uint8_t>(value);
+  boost::endian::store_big_u16(bytes.subspan(at, 2).data(), static_cast<std::uint16_t>(value));
 }
 inline void write32(Bytes bytes, std::size_t at, std::uint64_t value) {
-  write16(bytes, at, value >> 16U);
-  write16(bytes, at + 2, value);
+  boost::endian::store_big_u32(bytes.subspan(at, 4).data(), static_cast<std::uint32_t>(value));
 }
 
 }  // namespace perftest

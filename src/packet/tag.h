@@ -8,8 +8,8 @@
 
 namespace perftest {
 
-// How the sender of a stream runs, which decides what its loss means.
-enum class StreamKind : std::uint8_t { unknown, counted, paced, overload };
+// How the sender of a stream runs, which decides what its loss means. Tags carry these numbers.
+enum class StreamKind : std::uint8_t { unknown = 0, counted = 1, paced = 2, overload = 3 };
 
 // The start of our payload. With no control connection, it is all that the receiver learns of the
 // run. Its layout is fixed: see docs/protocol.md.

@@ -10,14 +10,14 @@
 namespace perftest {
 namespace {
 
-bool has_measured(const Measurement& row, const Plan& plan) {
+bool has_measured(const Measurement& row, const StreamPlan& plan) {
   if (plan.workload.test.is_latency()) return row.latency || !plan.has_figures();
   if (row.both_directions && (row.outward->messages == 0 || row.inward->messages == 0))
     return false;
   return row.messages > 0 && row.messages_per_second != 0.0;
 }
 
-std::string cause_of_loss(const Measurement& row, const Plan& plan) {
+std::string cause_of_loss(const Measurement& row, const StreamPlan& plan) {
   const Strays strays = row.strays.value_or(Strays{});
   if (strays.unsent > 0U) return fmt::format("the sender's kernel dropped {}", *strays.unsent);
   if (const std::uint64_t misfits = strays.too_short + strays.oversized; misfits > 0)
@@ -32,37 +32,13 @@ std::string cause_of_loss(const Measurement& row, const Plan& plan) {
                      name_in(transport_names, plan.workload.transport));
 }
 
-void add_flows(RowEvidence& evidence, const Measurement& row, const Plan& plan) {
-  for (const FlowResult& flow : row.flows)
-    evidence.flows.add(
-        {.ports = ports_of(flow, plan),
-         .health = flow.health,
-         .lost = flow.count.lost,
-         .delivered = flow.delivered,
-         .late = flow.late,
-         .stopped_at = flow.count.stopped_at,
-         .median_ns = flow.samples ? std::optional(row.latency->nanoseconds(flow.samples->median()))
-                                   : std::nullopt});
-  if (plan.raw && row.messages_per_second > 0.0)
-    evidence.seconds_for_all_flows = static_cast<double>(row.flows.size()) *
-                                     plan.raw->flow_schedule.burst / *row.messages_per_second;
-}
-
 }  // namespace
-
-FlowPorts ports_of(const FlowResult& flow, const Plan& plan) {
-  const Headers& own = plan.raw->headers;
-  FlowPorts ports{.source = own.source.port + flow.flow,
-                  .destination = own.destination.port + flow.flow};
-  if (plan.role.side == Side::server) std::swap(ports.source, ports.destination);
-  return ports;
-}
 
 void FlowTotals::add(const FlowEvidence& flow) {
   ++total_;
   if (flow.median_ns) medians_.push_back({.ticks = *flow.median_ns});
-  if (++counts_.at(static_cast<std::size_t>(flow.health)) <= most_named &&
-      flow.health >= Health::slow)
+  if (++counts_[flow.health] <= most_named && flow.health != Health::good &&
+      flow.health != Health::unconfirmed)
     named_.push_back(flow);
 }
 
@@ -71,10 +47,11 @@ std::optional<double> FlowTotals::reference_ns() const {
 }
 
 Evidence evidence_of(const Plan& plan) {
-  const Workload& workload = plan.workload;
-  return {.needs_rows = plan.has_figures() && !(workload.endless && plan.role.passive()),
+  const Workload& workload = plan.measured().workload;
+  return {.needs_rows = plan.measured().has_figures() &&
+                        !(workload.endless && plan.measured().role.passive()),
           .is_timed = workload.timing.has_value(),
-          .is_raw = plan.raw.has_value(),
+          .is_raw = plan.measured().raw.has_value(),
           .times_rules = workload.test.metric == Metric::rule_rate,
           .allows_loss = workload.allows_loss,
           .has_one_load = workload.loads.size() == 1,
@@ -82,37 +59,52 @@ Evidence evidence_of(const Plan& plan) {
           .shared_cpus = plan.shared_cpus};
 }
 
+RowEvidence evidence_of(const Measurement& row) {
+  RowEvidence evidence{.size_bytes = row.size_bytes,
+                       .partial = row.partial,
+                       .stopped_at = row.stopped_at,
+                       .unreached_qps = row.unreached_qps,
+                       .lost = row.lost.value_or(0),
+                       .offered_messages = row.offered_messages,
+                       .unsent = row.load ? row.load->unsent : 0,
+                       .dropped_by_receiver = row.dropped_by_receiver.value_or(0),
+                       .is_overload_test = row.is_overload_test,
+                       .is_confirmed = row.is_confirmed,
+                       .duplicated = row.duplicated,
+                       .frames_before_joining = row.frames_before_joining,
+                       .limit_per_second = row.limit_per_second,
+                       .outward_per_second = row.outward_per_second,
+                       .credit_wait = row.credit_wait,
+                       .devices = row.devices,
+                       .samples = row.samples,
+                       .impossible_timestamps = row.impossible_timestamps};
+  for (const FlowResult& flow : row.flows)
+    evidence.flows.add({.ports = flow.ports,
+                        .health = flow.health,
+                        .lost = flow.count.lost,
+                        .delivered = flow.delivered,
+                        .late = flow.late,
+                        .stopped_at = flow.count.stopped_at,
+                        .median_ns = flow.median_ns});
+  return evidence;
+}
+
 void add_evidence(Evidence& evidence, const Measurement& row, const Plan& plan) {
-  RowEvidence added{.size_bytes = row.size_bytes,
-                    .is_measured = has_measured(row, plan),
-                    .partial = row.partial,
-                    .stopped_at = row.stopped_at,
-                    .unreached_qps = row.unreached_qps,
-                    .lost = row.lost.value_or(0),
-                    .offered_messages = row.offered_messages,
-                    .unsent = row.load ? row.load->unsent : 0,
-                    .dropped_by_receiver = row.dropped_by_receiver.value_or(0),
-                    .cause_of_loss = cause_of_loss(row, plan),
-                    .is_overload_test = row.is_overload_test,
-                    .is_confirmed = row.is_confirmed,
-                    .duplicated = row.duplicated,
-                    .is_untimed = !plan.workload.test.is_latency() && row.messages > 0 &&
-                                  !row.messages_per_second && !row.partial,
-                    .lacks_sequence_numbers = plan.raw && !plan.workload.test.is_latency() &&
-                                              row.is_confirmed && !row.lost && !row.partial &&
-                                              plan.role.receives,
-                    .frames_before_joining = row.frames_before_joining,
-                    .limit_per_second = row.limit_per_second,
-                    .outward_per_second = row.outward_per_second,
-                    .credit_wait = row.credit_wait,
-                    .devices = row.devices,
-                    .samples = row.latency ? row.latency->samples.count() : 0,
-                    .impossible_timestamps = row.impossible_timestamps};
-  for (std::size_t thread = 0; thread < row.threads.size() && !plan.raw; ++thread)
+  const StreamPlan& stream = plan.measured();
+  const bool is_whole_stream = !stream.workload.test.is_latency() && !row.partial;
+  RowEvidence added = evidence_of(row);
+  added.is_measured = has_measured(row, stream);
+  added.cause_of_loss = cause_of_loss(row, stream);
+  added.is_untimed = is_whole_stream && row.messages > 0 && !row.messages_per_second;
+  added.lacks_sequence_numbers =
+      is_whole_stream && stream.raw && row.is_confirmed && !row.lost && stream.role.receives;
+  if (stream.raw && row.messages_per_second > 0.0)
+    added.seconds_for_all_flows = static_cast<double>(row.flows.size()) *
+                                  stream.raw->flow_schedule.burst / *row.messages_per_second;
+  for (std::size_t thread = 0; thread < row.threads.size() && !stream.raw; ++thread)
     if (const Measurement& part = row.threads[thread];
-        !has_measured(part, plan) && (part.lost > 0U || !part.is_confirmed))
+        !has_measured(part, stream) && (part.lost > 0U || !part.is_confirmed))
       added.empty_thread = thread;
-  add_flows(added, row, plan);
   for (const Requirement& requirement : plan.output.requirements) {
     const auto miss = miss_of(requirement, row, plan);
     if (miss) added.missed_limits.push_back(*miss);

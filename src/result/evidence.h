@@ -1,26 +1,18 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "parameters/plan.h"
 #include "result/measurement.h"
 #include "util/error.h"
+#include "workload/plan.h"
 
 // What the verdict reads of a result. A live run, a saved document and a log each give one.
 namespace perftest {
-
-// Flows are named by their ports as the client sends them, on both sides.
-struct FlowPorts {
-  std::uint32_t source = 0;
-  std::uint32_t destination = 0;
-};
-
-[[nodiscard]] FlowPorts ports_of(const FlowResult& flow, const Plan& plan);
 
 struct FlowEvidence {
   FlowPorts ports;
@@ -41,7 +33,7 @@ class FlowTotals {
 
   [[nodiscard]] std::size_t total() const { return total_; }
   [[nodiscard]] std::size_t count(Health health) const {
-    return counts_.at(static_cast<std::size_t>(health));
+    return counts_.contains(health) ? counts_.at(health) : 0;
   }
   [[nodiscard]] const std::vector<FlowEvidence>& named() const { return named_; }
   // The median that a slow flow is held against.
@@ -49,7 +41,7 @@ class FlowTotals {
 
  private:
   std::size_t total_ = 0;
-  std::array<std::size_t, health_names.size()> counts_{};
+  std::map<Health, std::size_t> counts_;
   std::vector<FlowEvidence> named_;
   std::vector<FlowMedian> medians_;
 };
@@ -107,6 +99,8 @@ struct Evidence {
 
 // It has no rows yet.
 [[nodiscard]] Evidence evidence_of(const Plan& plan);
+// The part that does not depend on the plan.
+[[nodiscard]] RowEvidence evidence_of(const Measurement& row);
 void add_evidence(Evidence& evidence, const Measurement& row, const Plan& plan);
 
 }  // namespace perftest

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "stats/distribution.h"
+#include "util/names.h"
 
 namespace perftest {
 
@@ -21,19 +22,39 @@ struct FlowCount {
   std::optional<double> stopped_at;
 };
 
-// From the best to the worst.
-enum class Health : std::uint8_t { good, unconfirmed, slow, untested, lossy, dead };
-inline constexpr auto health_names =
-    std::to_array<std::string_view>({"good", "unconfirmed", "slow", "untested", "lossy", "dead"});
+// The number is the severity, by which flows are ranked.
+enum class Health : std::uint8_t {
+  good = 0,
+  unconfirmed = 1,
+  slow = 2,
+  untested = 3,
+  lossy = 4,
+  dead = 5
+};
+inline constexpr auto health_names = name_table<Health>({{Health::good, "good"},
+                                                         {Health::unconfirmed, "unconfirmed"},
+                                                         {Health::slow, "slow"},
+                                                         {Health::untested, "untested"},
+                                                         {Health::lossy, "lossy"},
+                                                         {Health::dead, "dead"}});
+
+// Flows are named by their ports as the client sends them, on both sides.
+struct FlowPorts {
+  std::uint32_t source = 0;
+  std::uint32_t destination = 0;
+};
 
 struct FlowResult {
   std::uint32_t flow = 0;
   FlowCount count;
-  std::uint64_t delivered = 0;          // as far as is known
-  std::uint64_t late = 0;               // answers that came after they were given up
-  std::optional<Distribution> samples;  // as in the row's latency
+  std::optional<std::uint64_t> delivered;  // A saved result does not say.
+  std::uint64_t late = 0;                  // answers that came after they were given up
+  std::optional<Distribution> samples;     // as in the row's latency
   bool is_slow = false;
   Health health = Health::good;
+  // `add_figures` derives these two.
+  FlowPorts ports;
+  std::optional<double> median_ns;
 };
 
 // Among a thousand flows, some would have one or two slow samples by chance.

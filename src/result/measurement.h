@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -7,6 +8,7 @@
 #include <vector>
 
 #include "result/flows.h"
+#include "result/latency.h"
 #include "stats/outage.h"
 #include "stats/rate_meter.h"
 #include "stats/ticks.h"
@@ -44,22 +46,6 @@ struct SideCounts {
   double descheduled_seconds = 0;
 };
 
-enum class LatencyKind : std::uint8_t { half_round_trip, round_trip, from_due };
-
-struct Latency {
-  LatencyKind kind = LatencyKind::round_trip;
-  TickRate rate;
-  Distribution samples;             // whole round trips, in ticks
-  std::vector<std::uint64_t> kept;  // the same in time order, where they were asked for
-  std::uint64_t left_out = 0;       // as warm-up or margin
-
-  [[nodiscard]] double samples_per_round_trip() const {
-    return kind == LatencyKind::half_round_trip ? 2 : 1;
-  }
-  [[nodiscard]] double cycles(double gap) const { return gap / samples_per_round_trip(); }
-  [[nodiscard]] double nanoseconds(double gap) const { return cycles(gap) / rate.per_second * 1e9; }
-};
-
 // How an open loop kept to its schedule.
 struct Load {
   double offered_per_second = 0;
@@ -85,7 +71,13 @@ struct DeviceShare {
   std::optional<double> offered_per_second;
 };
 
-// The result for one message size. What is unknown is absent.
+struct Point {
+  double x = 0;
+  double y = 0;
+};
+
+// The result for one message size, whether it was just measured or was read from a file. What is
+// unknown is absent. result/fields.cpp says how each member is saved and merged.
 struct Measurement {
   std::uint32_t size_bytes = 0;
   std::uint64_t messages = 0;
@@ -126,6 +118,23 @@ struct Measurement {
   std::uint64_t frames_before_joining = 0;  // A raw stream began before its server listened.
   std::uint64_t impossible_timestamps = 0;
 
+  // `add_figures` derives these from the above. A saved result or a log states them.
+  std::optional<double> bits_per_second;
+  std::optional<double> lost_share;
+  std::uint64_t samples = 0;
+  LatencyFigures latency_ns;
+
+  // A saved result's histogram is reduced to this: one in x samples is above y nanoseconds.
+  std::vector<Point> tail;
+
+  [[nodiscard]] std::optional<double> offered_load() const {
+    return load ? std::optional(load->offered_per_second) : std::nullopt;
+  }
+  [[nodiscard]] std::optional<double> share_lost() const {
+    if (!lost) return std::nullopt;
+    return static_cast<double>(*lost) /
+           static_cast<double>(std::max({offered_messages, *lost, std::uint64_t{1}}));
+  }
   // More than one request in a hundred left late, through no fault of the peer's.
   [[nodiscard]] bool generator_fell_behind() const { return load && load->late * 100 > messages; }
 

@@ -4,6 +4,8 @@
 #include <iterator>
 #include <utility>
 
+#include "result/fields.h"
+
 namespace perftest {
 namespace {
 
@@ -44,29 +46,33 @@ void add_latency(Latency& sum, const Latency& more) {
   sum.left_out += more.left_out;
 }
 
-Measurement sum_of_latencies(const std::vector<Measurement>& threads) {
-  Measurement sum{.size_bytes = threads.front().size_bytes};
-  for (const Measurement& row : threads) {
-    sum.messages += row.messages;
-    sum.partial = sum.partial || row.partial;
-    sum.seconds = std::max(sum.seconds, row.seconds);
-
-    if (row.latency && sum.latency) add_latency(*sum.latency, *row.latency);
-    if (!sum.latency) sum.latency = row.latency;
-    if (row.split && sum.split) {
-      add_latency(sum.split->to_completion, row.split->to_completion);
-      add_latency(sum.split->in_host, row.split->in_host);
-    }
-    if (!sum.split) sum.split = row.split;
-    if (!row.load) continue;
-    const Load so_far = sum.load.value_or(Load{});
-    sum.load = {so_far.offered_per_second + row.load->offered_per_second,
-                so_far.late + row.load->late, so_far.held + row.load->held,
-                so_far.unsent + row.load->unsent};
+// Adds one thread's row to the sum, by each field's rule.
+void add_thread(Measurement& sum, const Measurement& thread) {
+  for (const Field& field : fields())
+    if (field.merge != nullptr) field.merge(sum, thread);
+  if (thread.latency && sum.latency) add_latency(*sum.latency, *thread.latency);
+  if (!sum.latency) sum.latency = thread.latency;
+  if (thread.split && sum.split) {
+    add_latency(sum.split->to_completion, thread.split->to_completion);
+    add_latency(sum.split->in_host, thread.split->in_host);
   }
-  if (sum.latency && sum.seconds)
-    sum.messages_per_second = static_cast<double>(sum.latency->samples.count()) / *sum.seconds;
-  return sum;
+  if (!sum.split) sum.split = thread.split;
+}
+
+// The threads' spans differ, so the rates come from the merged counts and not from their rows.
+void take_rates(Measurement& sum, const Measurement& of_counts) {
+  sum.messages = of_counts.messages;
+  sum.seconds = of_counts.seconds;
+  sum.messages_per_second = of_counts.messages_per_second;
+  sum.peak_messages_per_second = of_counts.peak_messages_per_second;
+  sum.both_directions = of_counts.both_directions;
+  sum.partial = of_counts.partial;
+  if (of_counts.stopped_at) sum.stopped_at = of_counts.stopped_at;
+  sum.outward = of_counts.outward;
+  sum.inward = of_counts.inward;
+  sum.second_port_share = of_counts.second_port_share;
+  sum.outward_per_second = of_counts.outward_per_second;
+  sum.credit_wait = of_counts.credit_wait;
 }
 
 }  // namespace
@@ -93,21 +99,19 @@ std::optional<Measurement> merge_measurements(std::vector<Measurement> threads,
       rules && !rules->timed && remote.sent && received && received->span &&
       received->span->messages < received->total - (received->total / 100))
     received->span.reset();
-  std::optional<Measurement> sum =
-      rules ? measure_bandwidth(*rules, local, remote) : sum_of_latencies(threads);
-  if (!sum) return sum;
-
-  sum->lost.reset();
-  sum->is_confirmed = std::ranges::all_of(threads, &Measurement::is_confirmed);
-  sum->is_overload_test = std::ranges::all_of(threads, &Measurement::is_overload_test);
-  for (Measurement& row : threads) {
-    if (!sum->stopped_at) sum->stopped_at = row.stopped_at;
-    sum->frames_before_joining += row.frames_before_joining;
-    sum->impossible_timestamps += row.impossible_timestamps;
-    add_known(sum->lost, row.lost);
-    if (row.latency) row.latency->kept = {};
-    add_known(sum->strays, row.strays);
-    std::ranges::move(std::exchange(row.flows, {}), std::back_inserter(sum->flows));
+  std::optional sum =
+      Measurement{.size_bytes = threads.front().size_bytes, .is_overload_test = true};
+  for (Measurement& thread : threads) {
+    add_thread(*sum, thread);
+    if (thread.latency) thread.latency->kept = {};
+    std::ranges::move(std::exchange(thread.flows, {}), std::back_inserter(sum->flows));
+  }
+  if (rules) {
+    const auto of_counts = measure_bandwidth(*rules, local, remote);
+    if (!of_counts) return std::nullopt;
+    take_rates(*sum, *of_counts);
+  } else if (sum->latency && sum->seconds) {
+    sum->messages_per_second = static_cast<double>(sum->latency->samples.count()) / *sum->seconds;
   }
   // Each thread's rules pass over the others' frames.
   if (sum->strays) sum->strays->unmatched.reset();

@@ -36,8 +36,10 @@ std::optional<double> bandwidth_in(const Requirement& requirement, const Measure
   if (!rate) return std::nullopt;
   if (!requirement.is_percent) return row.bits(*rate);
   constexpr double preamble_and_gap_bits = 20 * 8;
-  const double on_the_wire = row.bits(*rate) + (plan.raw ? *rate * preamble_and_gap_bits : 0);
-  return 100 * on_the_wire / (*plan.line_bits_per_second * (plan.workload.bidirectional ? 2 : 1));
+  const double on_the_wire =
+      row.bits(*rate) + (plan.measured().raw ? *rate * preamble_and_gap_bits : 0);
+  return 100 * on_the_wire /
+         (*plan.line_bits_per_second * (plan.measured().workload.bidirectional ? 2 : 1));
 }
 
 std::optional<double> loss_in(const Requirement& requirement, const Measurement& row) {
@@ -72,7 +74,8 @@ std::optional<std::string> miss_of(const Requirement& requirement, const Measure
   if (figure && requirement.allows(*figure)) return std::nullopt;
   std::string where = fmt::format("at {} bytes", row.size_bytes);
   if (row.load) where += fmt::format(" and {:.0f} a second", row.load->offered_per_second);
-  if (plan.workload.repeat_count > 1) where += fmt::format(", in run {}", row.repeat + 1);
+  if (plan.measured().workload.repeat_count > 1)
+    where += fmt::format(", in run {}", row.repeat + 1);
   std::string found =
       row.is_confirmed ? "cannot be known" : "cannot be known, since nothing confirms what arrived";
   if (requirement.is_bandwidth() && !row.messages_per_second && row.messages > 0)
@@ -83,7 +86,7 @@ std::optional<std::string> miss_of(const Requirement& requirement, const Measure
                 ? "is unbounded, since requests never left"
                 : fmt::format("is {:.6g}{}", *figure / requirement.unit_factor, requirement.unit);
   return fmt::format("--require '{}' is not met {}: {} {}",
-                     printable(requirement.typed, longest_shown), where, requirement.name, found);
+                     printable(requirement.text, longest_shown), where, requirement.name, found);
 }
 
 std::vector<std::string> misses_of_floors(const Output& output, BestRates best) {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "parameters/plan.h"
 #include "result/measurement.h"
+#include "workload/plan.h"
 
 namespace perftest {
 

@@ -172,7 +172,9 @@ std::vector<std::string> bad_flows(const Evidence& run, const Error& failure) {
   std::vector<std::string> sentences;
   std::size_t named = 0;
   for (const FlowEvidence& flow : row->flows.named()) {
-    if (flow.health < Health::lossy || named == FlowTotals::most_named) continue;
+    if ((flow.health != Health::lossy && flow.health != Health::dead) ||
+        named == FlowTotals::most_named)
+      continue;
     ++named;
     if (!contains(failure.what(), name_of_flow(flow)))
       sentences.push_back(describe_flow(flow, row->flows));

@@ -9,7 +9,7 @@ namespace perftest {
 
 CounterSampler::CounterSampler(const Plan& plan, const LocalHost& local_host, Watchdog& watchdog)
     : plan_(&plan), watchdog_(&watchdog) {
-  for (const Port& port : local_host.ports()) folders_.insert(port.folder());
+  for (const PortInfo& port : local_host.ports()) folders_.insert(port.folder());
   counters_ = read_sums();
 }
 
@@ -26,7 +26,8 @@ void CounterSampler::begin() {
   opening_ = closing_ = std::nullopt;
   began_at_ = steady_now();
   // A raw server's run starts with its first frame.
-  if (plan_->role.peer == PeerKind::unknown && !plan_->role.leads) began_at_.reset();
+  if (plan_->measured().role.peer == PeerKind::unknown && !plan_->measured().role.leads)
+    began_at_.reset();
   watchdog_->set_periodic_task([this] { return sample_cpus(); });
 }
 
@@ -35,12 +36,12 @@ Deadline CounterSampler::sample_cpus() {
   if (!began_at_ && watchdog_->progress_set().messages() == 0)
     return now + std::chrono::milliseconds(10);
   if (!began_at_) began_at_ = now;
-  const Timing timing = *plan_->workload.timing;
+  const Timing timing = *plan_->measured().workload.timing;
   const Instant opens_at = *began_at_ + timing.margin;
   const Instant closes_at = *began_at_ + timing.duration - timing.margin;
   if (now < opens_at) return opens_at;
   if (!opening_) opening_ = read_cpu_times();
-  if (plan_->workload.endless || closing_) return std::nullopt;
+  if (plan_->measured().workload.endless || closing_) return std::nullopt;
   if (now < closes_at) return closes_at;
   closing_ = read_cpu_times();
   return std::nullopt;
@@ -50,7 +51,7 @@ void CounterSampler::add_to(Measurement& row) {
   const auto& names = plan_->output.counters;
   // An endless run's traffic must not pause, and what its row misses is counted in the next.
   const auto is_cached = [](const std::string& name) { return name.starts_with("hw_counters/"); };
-  if (!plan_->workload.endless && std::ranges::any_of(names, is_cached))
+  if (!plan_->measured().workload.endless && std::ranges::any_of(names, is_cached))
     std::this_thread::sleep_for(counter_cache_time(*folders_.begin()));
   const auto before = std::exchange(counters_, read_sums());
   for (std::size_t index = 0; index < names.size(); ++index)

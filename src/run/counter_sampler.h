@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "host/counters.h"
-#include "parameters/plan.h"
 #include "result/measurement.h"
 #include "run/local_host.h"
 #include "run/watchdog.h"
+#include "workload/plan.h"
 
 namespace perftest {
 

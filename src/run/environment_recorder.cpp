@@ -4,7 +4,6 @@
 #include <ctime>
 #include <thread>
 
-#include "backend/verbs/setup/mlx5_limits.h"
 #include "host/counters.h"
 #include "host/pause_counters.h"
 
@@ -28,15 +27,12 @@ OffCpuTimer::~OffCpuTimer() {
 
 // Of several devices, the one with the least of its PCIe link stands for all.
 EnvironmentRecorder::EnvironmentRecorder(const Plan& plan, const LocalHost& local_host)
-    : plan_(&plan) {
-  if (RawPort* port = local_host.device().raw())
-    if (const auto interface = port->interface(local_host.port().number))
-      interface_ = interface->name;
+    : plan_(&plan), interface_(local_host.port().interface) {
   std::vector<Conditions> each;
-  for (const Port& port : local_host.ports()) {
+  for (const PortInfo& port : local_host.ports()) {
     each.push_back(read_conditions(port.folders(), current_cpu()));
     each.back().link_bits_per_second = port.link_bits_per_second;
-    if (!port.device.sysfs_path.empty() && std::ranges::count(port_folders_, port.folder()) == 0)
+    if (!port.sysfs_path.empty() && std::ranges::count(port_folders_, port.folder()) == 0)
       port_folders_.push_back(port.folder());
   }
   conditions_ = std::ranges::min(each, {}, [](const Conditions& port) {
@@ -51,20 +47,20 @@ EnvironmentRecorder::EnvironmentRecorder(const Plan& plan, const LocalHost& loca
   if (!local_host.gpus().empty()) {
     const Gpu& gpu = *std::ranges::max_element(local_host.gpus(), {}, &Gpu::path);
     conditions_.gpu_index = gpu.facts.index;
-    if (gpu.path && gpu.nearest_path && !plan.memory.gpu->data_direct &&
-        plan.memory.gpu->memory != CudaMemory::host) {
+    if (gpu.path && gpu.nearest_path && !plan.measured().memory.gpu->data_direct &&
+        plan.measured().memory.gpu->memory != CudaMemory::host) {
       conditions_.gpu_path = static_cast<double>(*gpu.path);
       conditions_.nearest_gpu_index = gpu.nearest_index;
       conditions_.nearest_gpu_path = static_cast<double>(*gpu.nearest_path);
     }
   }
-  conditions_.mtu_bytes = plan.path.mtu_bytes;
-  if (!plan.raw) conditions_.port_mtu_bytes = local_host.port().capabilities.active_mtu_bytes;
-  if (plan.memory.relaxed_ordering &&
-      is_slow_with_relaxed_ordering(local_host.port().device.sysfs_path))
+  conditions_.mtu_bytes = plan.measured().path.mtu_bytes;
+  if (!plan.measured().raw)
+    conditions_.port_mtu_bytes = local_host.port().capabilities.active_mtu_bytes;
+  if (plan.measured().memory.relaxed_ordering &&
+      is_slow_with_relaxed_ordering(local_host.port().sysfs_path))
     conditions_.slow_relaxed_ordering = 1;
-  if (plan.workload.test.is_latency() && plan.role.sends && lacks_blueflame(local_host.device()))
-    conditions_.no_blueflame = 1;
+  local_host.backend().add_conditions(plan.measured(), conditions_);
   conditions_.threads = plan.busy_threads();
   conditions_.cores = local_host.port().capabilities.cores;
   at_first_ = counters();
@@ -80,7 +76,7 @@ Counters EnvironmentRecorder::counters() const {
 void EnvironmentRecorder::loop_ended(Duration elapsed, const ProgressSet& progress_set) {
   conditions_.loop_seconds = conditions_.loop_seconds.value_or(0) + in_seconds(elapsed);
   // With events it sleeps by choice.
-  if (!plan_->queues.events)
+  if (!plan_->measured().queues.events)
     conditions_.descheduled_seconds =
         conditions_.descheduled_seconds.value_or(0) +
         in_seconds(std::ranges::max_element(progress_set.each(), {}, &Progress::off_cpu)->off_cpu);
@@ -88,8 +84,8 @@ void EnvironmentRecorder::loop_ended(Duration elapsed, const ProgressSet& progre
 
 void EnvironmentRecorder::stream_ended(const SideCounts& side_counts,
                                        const ProgressSet& progress_set) {
-  const bool runs_flat_out =
-      !plan_->workload.test.is_latency() && plan_->paces.empty() && !plan_->queues.events;
+  const bool runs_flat_out = !plan_->measured().workload.test.is_latency() &&
+                             plan_->measured().paces.empty() && !plan_->measured().queues.events;
   if (!runs_flat_out || !side_counts.sent || side_counts.sent->total == 0) return;
   const auto messages = static_cast<double>(side_counts.sent->total);
   double polls = 0;

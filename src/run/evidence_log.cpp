@@ -32,7 +32,8 @@ void EvidenceLog::extend_period(const Measurement& rest) {
   if (rest.dropped_by_receiver)
     both.dropped_by_receiver = both.dropped_by_receiver.value_or(0) + *rest.dropped_by_receiver;
   both.stopped_at = rest.stopped_at;
-  if (plan_->workload.is_one_endless_round() && !rest.flows.empty()) both.flows = rest.flows;
+  if (plan_->measured().workload.is_one_endless_round() && !rest.flows.empty())
+    both.flows = rest.flows;
   static_cast<void>(add_period(both));
 }
 

@@ -4,9 +4,9 @@
 #include <string>
 #include <utility>
 
-#include "parameters/plan.h"
 #include "result/requirements.h"
 #include "result/verdict.h"
+#include "workload/plan.h"
 
 namespace perftest {
 

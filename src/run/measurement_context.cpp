@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "result/fields.h"
 #include "stats/series.h"
 
 namespace perftest {
@@ -9,7 +10,7 @@ namespace {
 
 std::uint64_t messages_offered(const Measurement& row, const MeasurementContext& context) {
   const auto total = [](const std::optional<Count>& count) { return count ? count->total : 0; };
-  const Plan& plan = *context.plan;
+  const StreamPlan& plan = *context.plan;
   const SideCounts& own = *context.own;
   const std::uint64_t lost = row.lost.value_or(0);
   // The counts of an endless run go on from period to period.
@@ -35,7 +36,7 @@ std::optional<double> end_of_traffic(const std::vector<std::uint64_t>& series) {
   return std::nullopt;
 }
 
-std::optional<double> limit_in(const Plan& plan, Step step) {
+std::optional<double> limit_in(const StreamPlan& plan, Step step) {
   return plan.paces.empty() ? std::nullopt
                             : std::optional(plan.paces.at(step.size_index).per_second);
 }
@@ -48,8 +49,8 @@ void add_devices(Measurement& row, const MeasurementContext& context) {
   for (std::size_t thread = 0; thread < row.threads.size(); ++thread) {
     Measurement& part = row.threads[thread];
     const Worker& worker = context.workers->worker(thread);
-    const Port& port = worker.ports().front();
-    part.device = port.device.name;
+    const PortInfo port = worker.connection().info().ports.front();
+    part.device = port.device;
     part.limit_per_second = limit_in(worker.plan(), context.step);
 
     auto device = std::ranges::find(row.devices, part.device, &DeviceShare::name);
@@ -75,7 +76,7 @@ void add_devices(Measurement& row, const MeasurementContext& context) {
 }  // namespace
 
 void add_context(Measurement& row, const MeasurementContext& context) {
-  const Plan& plan = *context.plan;
+  const StreamPlan& plan = *context.plan;
   const SideCounts& own = *context.own;
   const SideCounts& theirs = *context.theirs;
   row.repeat = context.step.repeat;
@@ -98,6 +99,7 @@ void add_context(Measurement& row, const MeasurementContext& context) {
   for (const FlowCount& flow : own.flows)
     row.duplicated += row.flows.empty() ? flow.duplicated.value_or(0) : 0;
   add_devices(row, context);
+  add_figures(row, plan);
 }
 
 }  // namespace perftest

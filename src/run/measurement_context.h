@@ -1,15 +1,15 @@
 #pragma once
 
 #include "control/control_protocol.h"
-#include "parameters/plan.h"
 #include "result/measurement.h"
 #include "run/worker_pool.h"
+#include "workload/plan.h"
 
 namespace perftest {
 
 // What a row's loop did not know: the whole plan, the devices, and both sides' counts.
 struct MeasurementContext {
-  const Plan* plan;
+  const StreamPlan* plan;
   const WorkerPool* workers;
   Step step;
   const SideCounts* own;

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "parameters/thread_plan.h"
 #include "result/merge.h"
 #include "run/environment_recorder.h"
 #include "run/run.h"
+#include "workload/thread_plan.h"
 
 namespace perftest {
 namespace {
@@ -17,7 +17,7 @@ constexpr std::chrono::milliseconds time_to_wake(2);
 
 class ParallelLoop final : public Loop {
  public:
-  ParallelLoop(std::vector<ThreadLoop> loops, const Plan& plan, const Clock& clock,
+  ParallelLoop(std::vector<ThreadLoop> loops, const StreamPlan& plan, const Clock& clock,
                Watchdog& watchdog)
       : loops_(std::move(loops)),
         plan_(&plan),
@@ -132,14 +132,14 @@ class ParallelLoop final : public Loop {
     if (!plan_->raw || silent == progress_set.end() || watchdog_->progress_set().messages() == 0)
       return;
     if (!first_heard_) first_heard_ = steady_now();
-    if (steady_now() > *first_heard_ + plan_->control.progress_timeouts.front())
+    if (steady_now() > *first_heard_ + plan_->progress_timeouts.front())
       watchdog_->stop().raise(Error(
           fmt::format("nothing came on the flows of thread {}", silent - progress_set.begin()), {},
           "give the same --threads and --flows on both sides"));
   }
 
   std::vector<ThreadLoop> loops_;
-  const Plan* plan_;
+  const StreamPlan* plan_;
   const Clock* clock_;
   Watchdog* watchdog_;
   std::vector<std::uint64_t> sent_;
@@ -149,7 +149,7 @@ class ParallelLoop final : public Loop {
 
 }  // namespace
 
-std::unique_ptr<Loop> parallel_loop(std::vector<ThreadLoop> loops, const Plan& plan,
+std::unique_ptr<Loop> parallel_loop(std::vector<ThreadLoop> loops, const StreamPlan& plan,
                                     const Clock& clock, Watchdog& watchdog) {
   return std::make_unique<ParallelLoop>(std::move(loops), plan, clock, watchdog);
 }

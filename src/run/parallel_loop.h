@@ -15,7 +15,8 @@ struct ThreadLoop {
 };
 
 // The threads' loops as one: they start together, and their counts and rows are merged.
-[[nodiscard]] std::unique_ptr<Loop> parallel_loop(std::vector<ThreadLoop> loops, const Plan& plan,
-                                                  const Clock& clock, Watchdog& watchdog);
+[[nodiscard]] std::unique_ptr<Loop> parallel_loop(std::vector<ThreadLoop> loops,
+                                                  const StreamPlan& plan, const Clock& clock,
+                                                  Watchdog& watchdog);
 
 }  // namespace perftest

@@ -16,10 +16,10 @@ constexpr const char* no_receive_counter = "hw_counters/out_of_buffer";
 }  // namespace
 
 ReceiverDrops::ReceiverDrops(const Plan& plan, const LocalHost& local_host) : plan_(&plan) {
-  const Workload& workload = plan.workload;
+  const Workload& workload = plan.measured().workload;
   const bool has_credits = workload.reports_arrivals && !workload.tests_overload(0);
-  if (workload.reliable() || !plan.role.receives || has_credits) return;
-  for (const Port& port : local_host.ports())
+  if (workload.reliable() || !plan.measured().role.receives || has_credits) return;
+  for (const PortInfo& port : local_host.ports())
     if (std::error_code absent;
         std::filesystem::exists(port.folder() + '/' + no_receive_counter, absent) &&
         std::ranges::count(port_folders_, port.folder()) == 0)
@@ -37,8 +37,8 @@ std::optional<std::uint64_t> ReceiverDrops::in(const SideCounts& own) {
   if (own.strays && own.strays->dropped_from_ring) return own.strays->dropped_from_ring;
   if (port_folders_.empty() || !own.received) return std::nullopt;
   // The counter is the whole port's, so it is believed only if our own queue may have run out.
-  const bool may_have_run_out = 2 * own.received->backlog >= plan_->queues.receive_depth;
-  if (may_have_run_out && !plan_->workload.is_one_endless_round())
+  const bool may_have_run_out = 2 * own.received->backlog >= plan_->measured().queues.receive_depth;
+  if (may_have_run_out && !plan_->measured().workload.is_one_endless_round())
     std::this_thread::sleep_for(counter_cache_time(port_folders_.front()));
   // It is read in any case, so that one period's count cannot excuse the loss of a later one.
   const std::uint64_t now = adapters_count();

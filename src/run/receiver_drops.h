@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "parameters/plan.h"
 #include "result/measurement.h"
 #include "run/local_host.h"
+#include "workload/plan.h"
 
 namespace perftest {
 

@@ -9,20 +9,17 @@
 namespace perftest {
 
 void Rounds::measure() {
-  Background* const background = parts_.workers->background();
-  if (background != nullptr) background->begin();
-  for (std::size_t index = 0; index < parts_.plan->workload.sizes.size(); ++index)
-    measure_size(index);
-  // Before the peer's queue pairs go.
-  if (background != nullptr) background->end();
+  parts_.streams->start_others();
+  for (std::size_t index = 0; index < stream_->workload.sizes.size(); ++index) measure_size(index);
+  // They must end before the peer's queue pairs go.
+  parts_.streams->stop_others();
 }
 
 void Rounds::measure_size(std::size_t size_index) {
-  const Plan& plan = *parts_.plan;
-  const Workload& workload = plan.workload;
-  if (workload.own_warm_up > 0 && plan.role.sends) warm_up_alone(size_index);
+  const Workload& workload = stream_->workload;
+  if (workload.own_warm_up > 0 && stream_->role.sends) warm_up_alone(size_index);
   // A latency loop warms up within its round, where no pause can undo it. Frames have no rounds.
-  if (workload.added_warm_up > 0 && !workload.test.is_latency() && !plan.raw)
+  if (workload.added_warm_up > 0 && !workload.test.is_latency() && !stream_->raw)
     static_cast<void>(run_round({.size_index = size_index, .is_warm_up = true}));
   stop_->throw_if_raised();
   for (std::size_t index = 0; index < workload.rounds() / workload.sizes.size(); ++index) {
@@ -45,14 +42,14 @@ void Rounds::measure_size(std::size_t size_index) {
 void Rounds::watch(Step step, const auto& job) {
   const Plan& plan = *parts_.plan;
   // With no control connection, a loop keeps its own watch, or silence is no fault.
-  if (!plan.raw && !plan.control.connectionless)
-    parts_.watchdog->expect_progress(plan.control.progress_timeouts.at(step.size_index));
+  if (!stream_->raw && !plan.control.connectionless)
+    parts_.watchdog->expect_progress(stream_->progress_timeouts.at(step.size_index));
   ProgressSet& progress_set = parts_.watchdog->progress_set();
   for (Progress& progress : progress_set.each()) progress.off_cpu = {};
   const Instant began_at = steady_now();
   try {
     std::optional<OffCpuTimer> timer;
-    if (!parts_.workers->has_threads()) timer.emplace(progress_set.each().front());
+    if (!workers_->has_threads()) timer.emplace(progress_set.each().front());
     job();
   } catch (const Error& problem) {
     stop_->raise(problem);
@@ -65,7 +62,7 @@ void Rounds::watch(Step step, const auto& job) {
 
 // The peer's CPU takes no part, so it is not told.
 void Rounds::warm_up_alone(std::size_t size_index) {
-  const auto loop = parts_.workers->prepare_own_warm_up(size_index);
+  const auto loop = workers_->prepare_own_warm_up(size_index, *parts_.watchdog);
   watch({.size_index = size_index, .is_warm_up = true}, [&] {
     loop->run({});
     loop->drain();
@@ -74,14 +71,14 @@ void Rounds::warm_up_alone(std::size_t size_index) {
 }
 
 void Rounds::announce_loop(Step step) const {
-  if (parts_.plan->role.passive()) return;
+  if (stream_->role.passive()) return;
   const Placement& placement = parts_.local_host->placement();
-  Cpus busy = parts_.workers->has_threads() ? parts_.workers->cpus() : Cpus{current_cpu().cpu};
-  if (parts_.plan->workload.both_run_loops()) busy.merge(Cpus(placement.other_end));
+  Cpus busy = workers_->has_threads() ? parts_.streams->cpus() : Cpus{current_cpu().cpu};
+  if (stream_->workload.both_run_loops()) busy.merge(Cpus(placement.other_end));
   Cpus spare = placement.housekeeping;
   std::erase_if(spare, [&](unsigned cpu) { return busy.contains(cpu); });
-  parts_.observer->loop_begins({step.size_index, &parts_.watchdog->progress_set(),
-                                parts_.workers->live(), parts_.local_host->clock().rate(), spare});
+  parts_.observer->loop_begins({step.size_index, &parts_.watchdog->progress_set(), workers_->live(),
+                                parts_.local_host->clock().rate(), spare});
 }
 
 // A receiver gives its first credits as it is made, so the progress counters are cleared before
@@ -89,7 +86,7 @@ void Rounds::announce_loop(Step step) const {
 std::unique_ptr<Loop> Rounds::prepare(Step step) {
   for (Progress& progress : parts_.watchdog->progress_set().each()) progress.begin_round();
   drops_.begin_round();
-  return parts_.workers->prepare(step);
+  return workers_->prepare(step, *parts_.watchdog);
 }
 
 // A passive side has no progress to show. It may watch for UC writes, or poll for its provider.
@@ -110,13 +107,12 @@ Ticks Rounds::await_start(Step step) {
 }
 
 std::optional<Measurement> Rounds::run_round(Step step) {
-  const Role& role = parts_.plan->role;
+  const Role& role = stream_->role;
   stop_->sleep_until(next_round_at_);
   const auto loop = prepare(step);
   const Ticks start = await_start(step);
   const Instant began_at = steady_now();
-  Background* const background = parts_.workers->background();
-  if (background != nullptr) background->mark();
+  const auto bits_before = parts_.streams->bits_of_others();
   if (!role.passive())
     watch(step, [&] {
       loop->run(start);
@@ -128,16 +124,17 @@ std::optional<Measurement> Rounds::run_round(Step step) {
       loop->drain();
     });
   if (role.passive()) watch_passively(*loop);
-  const auto beside = background != nullptr ? background->bits_per_second() : std::nullopt;
+  auto beside = parts_.streams->bits_of_others();
+  if (beside) beside = (*beside - *bits_before) / in_seconds(steady_now() - began_at);
   SideCounts own = loop->counts();
   // A round starts with a burst, so the last one's messages must first have had their time.
-  if (const auto& paces = parts_.plan->paces; own.sent && !paces.empty())
+  if (const auto& paces = stream_->paces; own.sent && !paces.empty())
     next_round_at_ = began_at + paces.at(step.size_index).time_for(own.sent->total);
   // With no control connection, nothing says when the receiver of a stream is ready again. It waits
   // up to a second for stragglers.
-  if (role.peer == PeerKind::unknown && role.leads && !parts_.plan->workload.test.is_latency())
+  if (role.peer == PeerKind::unknown && role.leads && !stream_->workload.test.is_latency())
     next_round_at_ = std::max(next_round_at_, steady_now() + std::chrono::milliseconds(1500));
-  own.series = parts_.workers->series();
+  own.series = workers_->series();
   own.partial = stop_->raised();
   own.dropped_by_receiver = drops_.in(own);
   if (!step.is_warm_up) parts_.environment->stream_ended(own, parts_.watchdog->progress_set());
@@ -147,20 +144,20 @@ std::optional<Measurement> Rounds::run_round(Step step) {
   auto row = row_of(*loop, step, own, theirs);
   if (!row) return row;
   row->background_bits_per_second = beside;
-  if (own.sent && !parts_.plan->raw) row->qp_messages = own.sent->by_qp;
+  if (own.sent && !stream_->raw) row->qp_messages = own.sent->by_qp;
   return row;
 }
 
 // The end of an endless run cuts a round short, with messages in flight. Both senders have stopped.
 void Rounds::count_cut_round(Loop& loop, SideCounts& own, SideCounts& theirs) {
   own.partial = false;
-  const Workload& workload = parts_.plan->workload;
-  if (parts_.plan->role.peer == PeerKind::unknown) loop.finish();
+  const Workload& workload = stream_->workload;
+  if (stream_->role.peer == PeerKind::unknown) loop.finish();
   if (workload.reliable() || workload.test.is_latency()) {
     theirs.partial = false;
     return;
   }
-  if (workload.is_two_sided() && !parts_.plan->raw) {
+  if (workload.is_two_sided() && !stream_->raw) {
     loop.finish();
     if (own.received) own.received->total = loop.counts().received->total;
     theirs = parts_.peer->exchange_counts({}, own);
@@ -177,7 +174,7 @@ std::optional<Measurement> Rounds::row_of(Loop& loop, Step step, const SideCount
                                           const SideCounts& theirs) {
   auto row = loop.measurement(own, theirs);
   if (!row) return row;
-  add_context(*row, {parts_.plan, parts_.workers, step, &own, &theirs});
+  add_context(*row, {stream_, workers_, step, &own, &theirs});
   counter_sampler_.add_to(*row);
   return row;
 }
@@ -202,7 +199,7 @@ void Rounds::report_period(std::optional<Measurement> row) {
   const Conditions conditions = parts_.environment->end_period();
   if (!row) return;
   const Verdict verdict = parts_.evidence->add_period(*row);
-  if (parts_.plan->role.passive()) return;
+  if (stream_->role.passive()) return;
   parts_.observer->assessed(conditions, std::nullopt);
   parts_.observer->measured(std::move(*row));
   parts_.observer->period_judged(verdict);
@@ -210,15 +207,15 @@ void Rounds::report_period(std::optional<Measurement> row) {
 
 // Each period is a round of its own, which ends with nothing in flight.
 void Rounds::run_periods() {
-  const Duration timeout = parts_.plan->control.progress_timeouts.front();
+  const Duration timeout = stream_->progress_timeouts.front();
   stop_->end_well_on_interrupt();
   try {
     for (Duration dead_for{};;) {
       auto row = run_round({});
       if (stop_->is_good_end()) report_cut_period(std::exchange(row, std::nullopt));
       stop_->throw_if_raised();
-      const bool is_dead = parts_.plan->has_figures() && (!row || row->messages == 0);
-      dead_for = is_dead ? dead_for + parts_.plan->workload.timing->duration : Duration{};
+      const bool is_dead = stream_->has_figures() && (!row || row->messages == 0);
+      dead_for = is_dead ? dead_for + stream_->workload.timing->duration : Duration{};
       report_period(std::move(row));
       if (dead_for >= timeout) throw no_progress(timeout);
     }
@@ -230,13 +227,13 @@ void Rounds::run_periods() {
 
 // The queues stay full from one period to the next.
 void Rounds::run_endless() {
-  const Plan& plan = *parts_.plan;
   const auto loop = prepare({});
   const Ticks start = await_start({});
   stop_->end_well_on_interrupt();
-  const bool needs_peers_count = plan.workload.bidirectional && !plan.workload.is_two_sided() &&
-                                 plan.role.peer == PeerKind::perftest_ng;
-  while (!plan.role.passive()) {
+  const bool needs_peers_count = stream_->workload.bidirectional &&
+                                 !stream_->workload.is_two_sided() &&
+                                 stream_->role.peer == PeerKind::perftest_ng;
+  while (!stream_->role.passive()) {
     watch({}, [&] {
       loop->run(start);
       loop->drain();
@@ -252,7 +249,7 @@ void Rounds::run_endless() {
     announce_loop({});
     loop->next_period();
   }
-  if (stop_->is_good_end() && plan.raw) loop->finish();
+  if (stop_->is_good_end() && stream_->raw) loop->finish();
   parts_.peer->end_endless_run(loop->counts());
 }
 

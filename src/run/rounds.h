@@ -7,7 +7,7 @@
 #include "run/evidence_log.h"
 #include "run/receiver_drops.h"
 #include "run/run.h"
-#include "run/worker_pool.h"
+#include "run/streams.h"
 
 namespace perftest {
 
@@ -17,7 +17,7 @@ class Rounds {
   struct Parts {
     const Plan* plan;
     const LocalHost* local_host;
-    WorkerPool* workers;
+    Streams* streams;
     ControlProtocol* peer;
     Watchdog* watchdog;
     EvidenceLog* evidence;
@@ -27,6 +27,8 @@ class Rounds {
 
   explicit Rounds(const Parts& parts)
       : parts_(parts),
+        stream_(&parts.plan->measured()),
+        workers_(&parts.streams->measured()),
         stop_(&parts.watchdog->stop()),
         counter_sampler_(*parts.plan, *parts.local_host, *parts.watchdog),
         drops_(*parts.plan, *parts.local_host) {}
@@ -58,6 +60,8 @@ class Rounds {
   [[nodiscard]] Ticks await_start(Step step);
 
   Parts parts_;
+  const StreamPlan* stream_;
+  WorkerPool* workers_;
   Stop* stop_;
   CounterSampler counter_sampler_;
   ReceiverDrops drops_;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "control/control_protocol.h"
-#include "report/run_result.h"
+#include "result/run_result.h"
 #include "result/verdict.h"
 #include "run/local_host.h"
 #include "run/watchdog.h"

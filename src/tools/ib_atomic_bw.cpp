@@ -1,4 +1,4 @@
-#include "commands/test_command.h"
+#include "commands/test/test_command.h"
 
 int main(int argc, char** argv) {
   using namespace perftest;

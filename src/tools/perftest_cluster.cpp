@@ -13,9 +13,9 @@
 #include <thread>
 #include <utility>
 
-#include "commands/cluster_command.h"
+#include "commands/cluster/cluster_command.h"
 #include "host/hwloc_topology.h"
-#include "parameters/defaults.h"
+#include "workload/defaults.h"
 
 namespace perftest {
 namespace {

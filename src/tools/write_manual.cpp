@@ -5,7 +5,7 @@
 #include <fstream>
 #include <iterator>
 
-#include "parameters/manual/completions.h"
+#include "options/manual/completions.h"
 #include "util/error.h"
 #include "workload/test.h"
 

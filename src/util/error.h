@@ -42,4 +42,8 @@ class Error : public std::runtime_error {
 // An error whose cause is the system's text for an errno value.
 [[nodiscard]] Error system_failure(const std::string& what, int code, const std::string& fix = {});
 
+inline void refuse_if(bool condition, const char* what, const char* fix = "") {
+  if (condition) throw Error(what, {}, fix);
+}
+
 }  // namespace perftest

@@ -34,4 +34,9 @@ struct Unit {
 // As in RFC 3339, in UTC and to the second.
 [[nodiscard]] std::string show_time(std::chrono::system_clock::time_point time);
 
+// Converts bytes a second to MiB/s, or to Gbit/s.
+[[nodiscard]] constexpr double in_bandwidth_unit(double bytes_per_second, bool gigabits) {
+  return gigabits ? bytes_per_second * 8 / 1e9 : bytes_per_second / mebibyte;
+}
+
 }  // namespace perftest

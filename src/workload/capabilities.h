@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <limits>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -79,6 +80,8 @@ struct Capabilities {
   std::uint32_t cache_line_bytes = 64;
   std::uint64_t memory_bytes = std::numeric_limits<std::uint64_t>::max();
   bool has_cycle_counter = true;
+  std::string boot_id;
+  std::set<unsigned> traffic_cpus;
 };
 
 }  // namespace perftest

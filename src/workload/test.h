@@ -7,30 +7,34 @@
 #include <string_view>
 #include <vector>
 
+#include "util/names.h"
+
 namespace perftest {
 
 enum class Verb : std::uint8_t { send, write, read, atomic };
 enum class Metric : std::uint8_t { latency, bandwidth, burst_latency, rule_rate };
-enum class Transport : std::uint8_t { rc, uc, ud, raw, xrc, dc, srd };  // as perftest numbers them
+// The numbers are those of upstream perftest's protocol.
+enum class Transport : std::uint8_t { rc = 0, uc = 1, ud = 2, raw = 3, xrc = 4, dc = 5, srd = 6 };
 enum class AtomicOperation : std::uint8_t { fetch_and_add, compare_and_swap };
 enum class Operation : std::uint8_t { send, write, read, fetch_add, compare_swap };
 enum class LoopKind : std::uint8_t { stream, ping_pong, request, rule_creation };
 enum class Side : std::uint8_t { client, server };
 
-// As they are typed and printed, in the order of their enumerations.
-inline constexpr auto verb_names =
-    std::to_array<std::string_view>({"send", "write", "read", "atomic"});
-inline constexpr auto transport_names =
-    std::to_array<std::string_view>({"RC", "UC", "UD", "RawEth", "XRC", "DC", "SRD"});
+// These are the spellings on the command line and in results.
+inline constexpr auto verb_names = name_table<Verb>(
+    {{Verb::send, "send"}, {Verb::write, "write"}, {Verb::read, "read"}, {Verb::atomic, "atomic"}});
+inline constexpr auto transport_names = name_table<Transport>({{Transport::rc, "RC"},
+                                                               {Transport::uc, "UC"},
+                                                               {Transport::ud, "UD"},
+                                                               {Transport::raw, "RawEth"},
+                                                               {Transport::xrc, "XRC"},
+                                                               {Transport::dc, "DC"},
+                                                               {Transport::srd, "SRD"}});
 inline constexpr auto atomic_names =
-    std::to_array<std::string_view>({"FETCH_AND_ADD", "CMP_AND_SWAP"});
-inline constexpr auto side_names = std::to_array<std::string_view>({"client", "server"});
-
-template <class Enum, std::size_t Count>
-[[nodiscard]] constexpr std::string_view name_in(const std::array<std::string_view, Count>& names,
-                                                 Enum value) {
-  return names.at(static_cast<std::size_t>(value));
-}
+    name_table<AtomicOperation>({{AtomicOperation::fetch_and_add, "FETCH_AND_ADD"},
+                                 {AtomicOperation::compare_and_swap, "CMP_AND_SWAP"}});
+inline constexpr auto side_names =
+    name_table<Side>({{Side::client, "client"}, {Side::server, "server"}});
 
 // Two of them need their provider's library.
 [[nodiscard]] constexpr bool is_built(Transport transport) {
@@ -58,6 +62,10 @@ struct Test {
 
   // Its results are times.
   [[nodiscard]] constexpr bool is_latency() const { return metric != Metric::bandwidth; }
+  // The other two tools time bursts, and steering rules.
+  [[nodiscard]] constexpr bool times_messages() const {
+    return metric == Metric::latency || metric == Metric::bandwidth;
+  }
   // It has many messages in flight.
   [[nodiscard]] constexpr bool streams() const {
     return metric == Metric::bandwidth || metric == Metric::burst_latency;
@@ -72,8 +80,10 @@ struct Test {
   }
 
   [[nodiscard]] std::string tool() const {
-    constexpr auto endings =
-        std::to_array<std::string_view>({"_lat", "_bw", "_burst_lat", "_fs_rate"});
+    constexpr auto endings = name_table<Metric>({{Metric::latency, "_lat"},
+                                                 {Metric::bandwidth, "_bw"},
+                                                 {Metric::burst_latency, "_burst_lat"},
+                                                 {Metric::rule_rate, "_fs_rate"}});
     return (raw ? "raw_ethernet" : "ib_" + std::string(name_in(verb_names, verb))) +
            std::string(name_in(endings, metric));
   }
@@ -96,7 +106,7 @@ inline constexpr auto all_tests = std::to_array<Test>({
 
 // The executables of a test. Two of the raw ones are also known by their source files' names.
 [[nodiscard]] inline std::vector<std::string> names_of(Test test) {
-  if (!test.raw || test.metric > Metric::bandwidth) return {test.tool()};
+  if (!test.raw || !test.times_messages()) return {test.tool()};
   return {test.tool(), test.is_latency() ? "raw_ethernet_send_lat" : "raw_ethernet_send_bw"};
 }
 

@@ -12,6 +12,12 @@ top=$BATS_TEST_DIRNAME/../..
   echo '#include "run/run.h"' >src/util/error.cpp
   run ! "$top/scripts/check-folder-order" src
   [[ $output == *'util/ may not include run/'* ]]
+  rm src/util/error.cpp
+  mkdir src/engine
+  echo '#include "control/tcp.h"' >src/engine/loop.cpp
+  echo '#include <infiniband/verbs.h>' >src/engine/queue.h
+  run ! "$top/scripts/check-folder-order" src
+  [[ $output == *'engine/ may not include control/'*'may not include a verbs or libfabric header'* ]]
 }
 
 # slip LINE...: src/util/slip.cpp is refused.

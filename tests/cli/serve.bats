@@ -86,7 +86,7 @@ says() {
 
 @test "a client that names something local, or is a stock perftest, is refused" {
   serve
-  rest='"version":1,"mtu_bytes":256,"outstanding_reads":1,"page_bytes":4096,"cache_line_bytes":64,"machine":{}'
+  rest='"version":2,"mtu_bytes":256,"max_message_bytes":256,"outstanding_reads":1,"dc_outstanding_reads":1,"page_bytes":4096,"cache_line_bytes":64,"machine":{}'
   for option in save mmap ib-dev; do
     says "{\"type\":\"hello\",\"tool\":\"ib_read_bw\",\"options\":{\"$option\":\"x\"},$rest}"
     grep -aq "the server cannot do --$option x" answer

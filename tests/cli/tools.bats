@@ -52,7 +52,7 @@ load support
 @test "unreliable transports count what arrived" {
   loopback 'ib_send_bw -c UD -q 2' '.results[0] | .size_bytes == 4096 and .lost == 0'
   loopback 'ib_send_bw -c UC -b -s 100' '.results[0].lost == 0'
-  loopback 'ib_send_bw -c UD -D 0.2' '.results[0].lost >= 0' ': lost '
+  loopback 'ib_send_bw -c UD -D 0.2 --rate_limit 5000 --rate_units p' '.results[0] | .lost == 0 and .messages > 0'
   loopback 'ib_write_bw -c UC' '.results[0].lost == null'
   loopback 'ib_send_lat -c UD -n 300' '.results[0] | .lost == 0 and .samples == 270'
   loopback 'ib_write_lat -c UC -n 300' '.results[0] | .lost == 0 and .samples == 270'

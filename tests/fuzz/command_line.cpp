@@ -1,8 +1,9 @@
 // The input is a command line, with blanks between its words.
-#include "parameters/command_line.h"
+#include "options/command_line.h"
 
-#include "parameters/service_plan.h"
-#include "report/document.h"
+#include "commands/serve/service_plan.h"
+#include "options/make_plan.h"
+#include "output/document.h"
 #include "util/text.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming)

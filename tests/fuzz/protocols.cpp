@@ -2,6 +2,7 @@
 #include <sys/socket.h>
 
 #include "control/control_protocol.h"
+#include "options/make_plan.h"
 
 namespace perftest {
 namespace {
@@ -15,7 +16,8 @@ void converse(ControlProtocol& peer) {
   PeerInfo theirs = peer.exchange_hellos({.offer = make_offer(options, {})});
   const Plan plan = make_plan(options, Side::server, {}, theirs.offer);
   peer.agree(plan, theirs.offer);
-  static_cast<void>(peer.exchange_addresses(std::vector<QpAddress>(plan.workload.qps_on_wire())));
+  static_cast<void>(
+      peer.exchange_addresses(std::vector<QpAddress>(plan.measured().workload.qps_on_wire())));
   peer.connected();
   static_cast<void>(peer.ready({}));
   static_cast<void>(peer.exchange_counts({}, {}));

@@ -6,8 +6,9 @@
 #include <span>
 #include <utility>
 
-#include "commands/loopback.h"
-#include "parameters/command_line.h"
+#include "backend/verbs/setup/verbs_backend.h"
+#include "commands/test/loopback.h"
+#include "options/command_line.h"
 #include "run/run.h"
 
 namespace perftest {
@@ -90,7 +91,7 @@ void run_with(const std::vector<std::string>& words) {
                                               .stop = &watchdog.stop(),
                                               .progress_set = &watchdog.progress_set()}));
   const LocalHost local_host(options, CoreShare::first_of_two, watchdog);
-  sabotage(local_host.device(), words.at(0));
+  sabotage(dynamic_cast<VerbsBackend&>(local_host.backend()).device(), words.at(0));
   Observer nobody;
   run(options, Side::client, local_host, peer, watchdog, nobody);
 }

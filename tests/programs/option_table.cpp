@@ -1,5 +1,5 @@
 // Prints the tables that end docs/compatibility.md, from the option table.
-#include "parameters/option_table.h"
+#include "options/option_table.h"
 
 #include <fmt/format.h>
 
@@ -12,7 +12,7 @@
 #include <string_view>
 #include <vector>
 
-#include "parameters/perftest_names.h"
+#include "options/upstream_names.h"
 #include "util/text.h"
 
 namespace perftest {
@@ -27,19 +27,21 @@ const Option* option_for(const PerftestName& known) {
 }
 
 std::string state_of(const PerftestName& known) {
-  constexpr auto levels = std::to_array<std::string_view>(
-      {"Works. Run on `soft0`, or on an interface", "Works. Run on Soft-RoCE or Soft-iWARP",
-       "Works. Run only on a stand-in", "Passes `--dry-run`. A run is refused: it is not built"});
+  constexpr auto levels = name_table<Level>(
+      {{Level::built_in, "Works. Run on `soft0`, or on an interface"},
+       {Level::real_kernel, "Works. Run on Soft-RoCE or Soft-iWARP"},
+       {Level::mock, "Works. Run only on a mock"},
+       {Level::dry_run, "Passes `--dry-run`. A run is refused: it is not built"}});
   const Option* option = option_for(known);
   if (option == nullptr) return fmt::format("Refused: {}", why_unbuilt(known.name));
   if (option->help.empty() && option->level != Level::dry_run)
     return fmt::format("Ignored, with a line on stderr: it is only for {}", option->tools.name);
-  if (option->help.starts_with("Never needed"))
+  if (option->help.starts_with("Has no effect"))
     return "Accepted: it switches off something that we never do";
   const std::string state(name_in(levels, option->level));
-  return option->needs.name.empty()
+  return option->library.name.empty()
              ? state
-             : fmt::format("{}. Refused without {}", state, option->needs.name);
+             : fmt::format("{}. Refused without {}", state, option->library.name);
 }
 
 void print_table() {

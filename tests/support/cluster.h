@@ -3,7 +3,7 @@
 #include <random>
 #include <set>
 
-#include "analysis/faults.h"
+#include "result/cluster/faults.h"
 
 namespace perftest {
 

@@ -18,11 +18,12 @@ inline std::string udp_line() {
 }
 
 inline RawPlan client_plan(const std::string& options) {
-  return *plan_of("raw_ethernet_bw --client" + udp_line() + options).raw;
+  return *stream_of("raw_ethernet_bw --client" + udp_line() + options).raw;
 }
 
 inline RawPlan server_plan(const std::string& options) {
-  return *plan_of("raw_ethernet_bw --server" + udp_line() + "-B 02:00:00:00:00:02 " + options).raw;
+  return *stream_of("raw_ethernet_bw --server" + udp_line() + "-B 02:00:00:00:00:02 " + options)
+              .raw;
 }
 
 inline Frame frame_of(const RawPlan& plan, std::uint32_t flow = 0,

@@ -6,9 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "parameters/command_line.h"
-#include "parameters/plan.h"
+#include "options/command_line.h"
+#include "options/make_plan.h"
 #include "util/error.h"
+#include "workload/plan.h"
 
 namespace perftest {
 
@@ -29,6 +30,10 @@ inline Options options_of(const std::string& line) {
 inline Plan plan_of(const std::string& line, const Capabilities& capabilities = {}) {
   const Options options = options_of(line);
   return make_plan(options, options.side(), capabilities, std::nullopt);
+}
+
+inline StreamPlan stream_of(const std::string& line, const Capabilities& capabilities = {}) {
+  return plan_of(line, capabilities).measured();
 }
 
 // The message and the remedy of the Error that it throws.

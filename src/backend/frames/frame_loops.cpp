@@ -9,7 +9,8 @@ namespace {
 
 class FrameLoops final : public LoopSource {
  public:
-  FrameLoops(const QpSet& qp_set, const Plan& plan, TickRate rate) : port_(qp_set, plan, rate) {}
+  FrameLoops(const QpSet& qp_set, const StreamPlan& plan, TickRate rate)
+      : port_(qp_set, plan, rate) {}
 
   std::unique_ptr<Loop> make_loop(const LoopContext& context, const StreamConfig& config) override {
     port_.begin_round(context, config);
@@ -38,7 +39,8 @@ class FrameLoops final : public LoopSource {
 
 }  // namespace
 
-std::unique_ptr<LoopSource> frame_loops(const QpSet& qp_set, const Plan& plan, TickRate rate) {
+std::unique_ptr<LoopSource> frame_loops(const QpSet& qp_set, const StreamPlan& plan,
+                                        TickRate rate) {
   return std::make_unique<FrameLoops>(qp_set, plan, rate);
 }
 

@@ -9,7 +9,7 @@
 namespace perftest {
 
 // The loops of the raw Ethernet tools, on these QPs. The QPs and the plan must outlive them.
-[[nodiscard]] std::unique_ptr<LoopSource> frame_loops(const QpSet& qp_set, const Plan& plan,
+[[nodiscard]] std::unique_ptr<LoopSource> frame_loops(const QpSet& qp_set, const StreamPlan& plan,
                                                       TickRate rate);
 
 [[nodiscard]] std::unique_ptr<Loop> frame_stream(FramePort& port, const LoopContext& context,

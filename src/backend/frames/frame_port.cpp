@@ -6,7 +6,7 @@
 
 namespace perftest {
 
-FramePort::FramePort(const QpSet& qp_set, const Plan& whole, TickRate rate)
+FramePort::FramePort(const QpSet& qp_set, const StreamPlan& whole, TickRate rate)
     : plan(whole),
       raw(*whole.raw),
       device_port(*qp_set.device->raw()),
@@ -73,9 +73,9 @@ RxConfig FramePort::rx_config() const {
       .size_bytes = size_bytes_,
       .frames = workload.timing ? std::nullopt : std::optional(workload.iterations * workload.qps),
       .warm_up = workload.added_warm_up * workload.qps,
-      .count_is_typed = raw.count_is_typed,
+      .count_is_given = raw.count_is_given,
       .stops_at_count = is_bandwidth,
-      .may_join_late = is_bandwidth && workload.timing && !plan.control.loopback,
+      .may_join_late = plan.raw->may_join_late,
       .is_endless = workload.is_one_endless_round(),
       .rate = context_.clock->rate()};
 }

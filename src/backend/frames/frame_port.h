@@ -14,9 +14,9 @@ namespace perftest {
 // One thread's raw packet QPs. Its receives are posted and its rules are in place once it is made.
 class FramePort {
  public:
-  FramePort(const QpSet& qp_set, const Plan& whole, TickRate rate);
+  FramePort(const QpSet& qp_set, const StreamPlan& whole, TickRate rate);
 
-  const Plan& plan;
+  const StreamPlan& plan;
   const RawPlan& raw;
   RawPort& device_port;
   VerbsQueue queue;

@@ -156,7 +156,7 @@ class FrameStream final : public StreamLoop {
     count.reordered = sum_of(count.reordered.value_or(0), inward.reordered);
     count.duplicated = sum_of(count.duplicated.value_or(0), inward.duplicated);
     if (!count.stopped_at) count.stopped_at = inward.stopped_at;
-    result.delivered = std::min(result.delivered, inward.messages);
+    result.delivered = std::min(*result.delivered, inward.messages);
   }
 
   [[nodiscard]] std::vector<FlowResult> flows(const Measurement& whole, const SideCounts& local,
@@ -175,7 +175,7 @@ class FrameStream final : public StreamLoop {
       FlowResult& only = results.front();
       only.count.lost = whole.lost;
       if (receiver_ == nullptr && remote.flows.empty())
-        only.delivered -= std::min(only.delivered, whole.lost.value_or(0));
+        *only.delivered -= std::min(*only.delivered, whole.lost.value_or(0));
     }
     rank(results);
     return results;

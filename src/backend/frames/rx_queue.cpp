@@ -7,7 +7,7 @@
 
 namespace perftest {
 
-RxQueue::RxQueue(VerbsQueue& queue, const Plan& plan)
+RxQueue::RxQueue(VerbsQueue& queue, const StreamPlan& plan)
     : queue_(&queue),
       pool_(queue),
       filter_(plan.raw->expected),

@@ -21,7 +21,7 @@ struct Arrival {
 // peer's, and checks the payload of those that carry a pattern.
 class RxQueue {
  public:
-  RxQueue(VerbsQueue& queue, const Plan& plan);
+  RxQueue(VerbsQueue& queue, const StreamPlan& plan);
 
   // For a round of --sizes.
   void expect_size(std::uint32_t bytes) { filter_.smallest_size = filter_.largest_size = bytes; }

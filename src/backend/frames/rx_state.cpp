@@ -76,7 +76,7 @@ void RxState::meet(const Tag& tag) {
   foreign_ += sequences_.total() + untagged_warm_up_;
   sequences_.clear();
   flow_schedule_ = {.flows = rx_config_.flow_schedule.flows, .burst = tag.burst};
-  const bool has_limit = rx_config_.stops_at_count && rx_config_.count_is_typed;
+  const bool has_limit = rx_config_.stops_at_count && rx_config_.count_is_given;
   const bool is_late = rx_config_.may_join_late || (has_limit && tag.sequence >= rx_config_.frames);
   if (!tag.warm_up && !tag.opening) first_seen_ = tag.sequence;
   if (is_late) first_ = first_seen_;
@@ -105,19 +105,19 @@ void RxState::stop_here() {
 
 void RxState::give_up() {
   stop_waiting();
-  if (!end_ && rx_config_.frames && rx_config_.count_is_typed)
+  if (!end_ && rx_config_.frames && rx_config_.count_is_given)
     end_ = std::max(seen_end_, first_ + *rx_config_.frames);
   misses_end_ = !end_;
 }
 
 void RxState::check_count() const {
-  if (rx_config_.count_is_typed && is_tagged_ && end_ && *end_ - first_ != *rx_config_.frames)
+  if (rx_config_.count_is_given && is_tagged_ && end_ && *end_ - first_ != *rx_config_.frames)
     throw Error(fmt::format("the peer sent {} frames, not {}", *end_ - first_, *rx_config_.frames),
                 {}, "give the same --iters (-n) and --qp (-q) on both sides");
 }
 
 bool RxState::lacks_at_most(std::uint64_t frames) const {
-  return rx_config_.count_is_typed && rx_config_.frames &&
+  return rx_config_.count_is_given && rx_config_.frames &&
          delivered() + frames >= *rx_config_.frames;
 }
 

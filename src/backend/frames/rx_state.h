@@ -18,7 +18,7 @@ struct RxConfig {
   std::uint32_t size_bytes = 0;
   std::optional<std::uint64_t> frames;  // nothing in a timed run
   std::uint64_t warm_up = 0;
-  bool count_is_typed = false;  // or else tags overrule it
+  bool count_is_given = false;  // or else tags overrule it
   bool stops_at_count = false;  // what comes after that many is no part of the run
   bool may_join_late = false;   // the run starts at the first frame that is seen
   bool is_endless = false;      // so its loss is counted while frames are in flight

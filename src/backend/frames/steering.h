@@ -6,7 +6,7 @@
 
 #include "backend/verbs/setup/qp_set.h"
 #include "packet/rule.h"
-#include "parameters/raw_plan.h"
+#include "workload/raw_plan.h"
 
 namespace perftest {
 

@@ -14,7 +14,7 @@ Error nothing_leaves(Duration waited) {
                "check the link, and flow control on it");
 }
 
-TxQueue::TxQueue(VerbsQueue& queue, const Plan& plan, TickRate rate)
+TxQueue::TxQueue(VerbsQueue& queue, const StreamPlan& plan, TickRate rate)
     : queue_(&queue),
       plan_(&*plan.raw),
       framer_(plan_->headers, plan_->size_bytes, plan_->flow_schedule.flows),
@@ -22,7 +22,7 @@ TxQueue::TxQueue(VerbsQueue& queue, const Plan& plan, TickRate rate)
       poll_batch_(plan.queues.completions_per_poll),
       inline_bytes_(queue.posting().inline_bytes),
       stride_(plan.memory.send_buf_bytes / depth_),
-      timeout_(plan.control.progress_timeouts.back()),
+      timeout_(plan.progress_timeouts.back()),
       timeout_ticks_(rate.ticks(timeout_)) {
   const std::uint32_t list = plan.queues.post_list;
   for (const QpContext& context : queue.qp_set().qps) {

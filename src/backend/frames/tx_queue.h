@@ -16,7 +16,7 @@ namespace perftest {
 // signalled.
 class TxQueue {
  public:
-  TxQueue(VerbsQueue& queue, const Plan& plan, TickRate rate);
+  TxQueue(VerbsQueue& queue, const StreamPlan& plan, TickRate rate);
 
   // Before each round. Nothing may be in flight.
   void begin_round(std::uint32_t size_bytes, std::uint32_t signal_every);

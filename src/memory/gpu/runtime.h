@@ -7,16 +7,10 @@
 #include <vector>
 
 #include "memory/buffer.h"
-#include "parameters/gpu_plan.h"
 #include "util/copier.h"
+#include "workload/gpu.h"
 
 namespace perftest {
-
-struct GpuFacts {
-  std::uint32_t index = 0;
-  std::string name;
-  std::string pci_address;  // empty if the runtime does not say
-};
 
 // Where the pages of a GPU buffer are.
 enum class Residence : std::uint8_t {

@@ -10,9 +10,9 @@
 #include <vector>
 
 #include "engine/queue.h"
-#include "parameters/plan.h"
 #include "unit/engine/scripted_time.h"
 #include "util/error.h"
+#include "workload/stream_plan.h"
 
 namespace perftest {
 
@@ -75,7 +75,7 @@ class FakeLink {
     return adapters_.at(side == Side::client ? 0 : 1);
   }
 
-  void allocate(const Plan& plan) {
+  void allocate(const StreamPlan& plan) {
     adapter(plan.role.side)
         .qps.assign(plan.workload.qps,
                     {.send_buf = std::vector<std::byte>(plan.memory.send_buf_bytes),

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "report/figures.h"
+#include "output/table/figures.h"
 #include "unit/support.h"
 
 namespace perftest {
@@ -48,7 +48,7 @@ class Latencies : public testing::Test {
  protected:
   template <bool PingPong = false>
   Measurement measure(const std::string& line, PeerKind peer = PeerKind::perftest_ng) {
-    Plan plan = plan_of(line);
+    StreamPlan plan = stream_of(line);
     plan.role.peer = peer;
     const std::function<Ticks()> read = [this] { return world.now; };
     const Clock clock(World::rate, read);

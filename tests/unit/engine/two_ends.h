@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "engine/queue_loops.h"
+#include "result/fields.h"
 #include "run/evidence_log.h"
 #include "run/measurement_context.h"
 #include "unit/engine/fake_queue.h"
@@ -19,7 +20,8 @@ namespace perftest {
 class TwoEnds : public testing::Test {
  protected:
   struct End {
-    Plan plan;
+    Plan whole_plan;
+    StreamPlan plan;
     Stop stop;
     Progress progress;
     Series series{ScriptedTime::rate};
@@ -29,11 +31,11 @@ class TwoEnds : public testing::Test {
 
     [[nodiscard]] const Measurement& result() const { return results.at(0); }
   };
-  using MakeLoops = std::function<std::unique_ptr<LoopSource>(const Plan&)>;
+  using MakeLoops = std::function<std::unique_ptr<LoopSource>(const StreamPlan&)>;
 
   void run(const std::string& line, const std::string& server_line = {}) {
     plan(line, server_line);
-    run_with([this](const Plan& own) -> std::unique_ptr<LoopSource> {
+    run_with([this](const StreamPlan& own) -> std::unique_ptr<LoopSource> {
       if (link.needs_progress)
         return std::make_unique<QueueLoops<ManualProgressQueue>>(link, own.role.side);
       return std::make_unique<QueueLoops<FakeQueue>>(link, own.role.side);
@@ -51,8 +53,10 @@ class TwoEnds : public testing::Test {
       std::swap(from_client, from_server);
       from_client.kind = from_server.kind = PeerKind::unknown;
     }
-    client.plan = make_plan(asked, Side::client, capabilities, from_server);
-    server.plan = make_plan(served, Side::server, capabilities, from_client);
+    client.whole_plan = make_plan(asked, Side::client, capabilities, from_server);
+    server.whole_plan = make_plan(served, Side::server, capabilities, from_client);
+    client.plan = client.whole_plan.measured();
+    server.plan = server.whole_plan.measured();
     link.is_reliable = client.plan.workload.reliable();
     link.allocate(client.plan);
     link.allocate(server.plan);
@@ -147,11 +151,12 @@ class TwoEnds : public testing::Test {
     auto result = loop.measurement(own.counts, theirs);
     if (!result) return;
     add_context(*result, {&own.plan, nullptr, {.size_index = size_index}, &own.counts, &theirs});
+    add_figures(*result, own.plan);
     own.results.push_back(std::move(*result));
   }
 
   static void judge(End& end) {
-    EvidenceLog evidence(end.plan);
+    EvidenceLog evidence(end.whole_plan);
     for (const Measurement& result : end.results) evidence.add(result);
     if (const auto reason = end.stop.reason()) evidence.stop(*reason);
     if (const Verdict verdict = evidence.verdict(); verdict.failure)

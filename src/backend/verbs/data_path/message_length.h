@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "parameters/plan.h"
+#include "workload/stream_plan.h"
 
 namespace perftest {
 
@@ -13,7 +13,7 @@ namespace perftest {
 // byte_len as it is, and adapters differ in what they count.
 class MessageLength {
  public:
-  explicit MessageLength(const Plan& plan)
+  explicit MessageLength(const StreamPlan& plan)
       : grh_bytes_(plan.workload.transport == Transport::ud ? grh_bytes : 0),
         may_omit_grh_(plan.queues.may_omit_grh),
         is_write_(plan.workload.test.verb == Verb::write),

@@ -5,7 +5,7 @@
 
 namespace perftest {
 
-std::unique_ptr<LoopSource> verbs_loops(const QpSet& qp_set, const Plan& plan) {
+std::unique_ptr<LoopSource> verbs_loops(const QpSet& qp_set, const StreamPlan& plan) {
   return std::make_unique<QueueLoops<VerbsQueue>>(qp_set, plan);
 }
 

@@ -8,6 +8,6 @@
 namespace perftest {
 
 // The engine's loops on these QPs, which must outlive them.
-[[nodiscard]] std::unique_ptr<LoopSource> verbs_loops(const QpSet& qp_set, const Plan& plan);
+[[nodiscard]] std::unique_ptr<LoopSource> verbs_loops(const QpSet& qp_set, const StreamPlan& plan);
 
 }  // namespace perftest

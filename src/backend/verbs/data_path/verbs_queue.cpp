@@ -20,7 +20,7 @@ void arm(ibv_cq* cq) {
 
 }  // namespace
 
-VerbsQueue::VerbsQueue(const QpSet& qp_set, const Plan& plan)
+VerbsQueue::VerbsQueue(const QpSet& qp_set, const StreamPlan& plan)
     : sends_{.cq = qp_set.send_cq},
       receives_{.cq = qp_set.recv_cq},
       qp_set_(&qp_set),

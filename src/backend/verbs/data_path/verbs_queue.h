@@ -28,7 +28,7 @@ class VerbsQueue {
 
   static constexpr bool target_needs_progress = false;
 
-  VerbsQueue(const QpSet& qp_set, const Plan& plan);
+  VerbsQueue(const QpSet& qp_set, const StreamPlan& plan);
   VerbsQueue(const VerbsQueue&) = delete;
   VerbsQueue& operator=(const VerbsQueue&) = delete;
   ~VerbsQueue() = default;

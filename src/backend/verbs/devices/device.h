@@ -10,19 +10,13 @@
 #include <string>
 #include <vector>
 
+#include "backend/device_kind.h"
 #include "backend/verbs/devices/completion_timestamps.h"
 #include "backend/verbs/devices/raw_port.h"
 #include "memory/buffer.h"
 #include "util/copier.h"
 
 namespace perftest {
-
-enum class DeviceKind : std::uint8_t { adapter, kernel_software, shared_memory, af_packet };
-
-[[nodiscard]] inline std::string name_of(DeviceKind kind) {
-  constexpr std::array names{"adapter", "kernel-software", "shared-memory", "af-packet"};
-  return names.at(static_cast<std::size_t>(kind));
-}
 
 struct DeviceIdentity {
   std::string name;

@@ -6,9 +6,9 @@
 #include "backend/verbs/devices/shm/soft_device.h"
 #include "backend/verbs/devices/system/access.h"
 #include "backend/verbs/devices/system/system_device.h"
-#include "parameters/defaults.h"
 #include "util/error.h"
 #include "util/text.h"
+#include "workload/defaults.h"
 
 namespace perftest {
 

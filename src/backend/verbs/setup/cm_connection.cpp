@@ -17,11 +17,12 @@
 
 namespace perftest {
 
-CmConnection::CmConnection(const Plan& plan, CmRoute route, const Stop& stop)
-    : plan_(&plan), route_(std::move(route)), stop_(&stop) {
+CmConnection::CmConnection(const StreamPlan& plan, const Control& control, CmRoute route,
+                           const Stop& stop)
+    : plan_(&plan), control_(&control), route_(std::move(route)), stop_(&stop) {
   if (plan.role.side == Side::server)
     listener_ = events_.listen(is_datagram() ? RDMA_PS_UDP : RDMA_PS_TCP, route_.local,
-                               plan.control.tcp_port, static_cast<int>(plan.workload.qps));
+                               control.tcp_port, static_cast<int>(plan.workload.qps));
 }
 
 // cxgb4 fails an upstream server's rdma_disconnect if its client has closed first.
@@ -62,7 +63,7 @@ void CmConnection::join(QpSet& qp_set, ibv_pd* pd) {
 
 // perftest fills and registers its buffer while it connects, so a large one gets longer.
 CmEvent CmConnection::next_event() const {
-  const Duration timeout = plan_->control.progress_timeouts.back();
+  const Duration timeout = plan_->progress_timeouts.back();
   if (const auto event = events_.await(*stop_, steady_now() + timeout)) return *event;
   throw Error(fmt::format("queue pair {} of {} was not connected within {}",
                           std::max<std::size_t>(ids_.size(), 1), plan_->workload.qps,
@@ -108,11 +109,11 @@ void CmConnection::to_rts(rdma_cm_id* id, ibv_qp* qp, const rdma_conn_param& con
 
 // perftest's server starts to listen only after it has said that it is ready.
 void CmConnection::connect(QpContext& qp_context) {
-  const Instant deadline = steady_now() + plan_->control.timeout;
+  const Instant deadline = steady_now() + control_->timeout;
   for (;; stop_->sleep_until(steady_now() + std::chrono::milliseconds(100))) {
     CmId id = events_.resolve(is_datagram() ? RDMA_PS_UDP : RDMA_PS_TCP, route_.local.with_port(0),
-                              route_.peer.with_port(plan_->control.tcp_port), plan_->path.tos,
-                              *stop_, deadline + std::chrono::seconds(2));
+                              route_.peer.with_port(control_->tcp_port), plan_->path.tos, *stop_,
+                              deadline + std::chrono::seconds(2));
     rdma_conn_param conn_param = conn_param_for(qp_context.qp);
     if (qp_context.qp->state == IBV_QPS_RESET)
       advance(id.get(), qp_context.qp, IBV_QPS_INIT, conn_param);
@@ -194,7 +195,7 @@ void CmConnection::set_remote(QpContext& qp_context, ibv_ah_attr vector, std::ui
 }
 
 ibv_wc CmConnection::await_completion(ibv_cq* cq) const {
-  const Instant deadline = steady_now() + plan_->control.timeout;
+  const Instant deadline = steady_now() + control_->timeout;
   ibv_wc completion{};
   while (ibv_poll_cq(cq, 1, &completion) == 0) {
     if (steady_now() > deadline)

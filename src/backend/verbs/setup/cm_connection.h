@@ -5,6 +5,7 @@
 
 #include "backend/verbs/devices/system/cm.h"
 #include "backend/verbs/setup/qp_set.h"
+#include "workload/plan.h"
 
 namespace perftest {
 
@@ -12,7 +13,7 @@ namespace perftest {
 class CmConnection {
  public:
   // A server listens from here on.
-  CmConnection(const Plan& plan, CmRoute route, const Stop& stop);
+  CmConnection(const StreamPlan& plan, const Control& control, CmRoute route, const Stop& stop);
   CmConnection(const CmConnection&) = delete;
   CmConnection& operator=(const CmConnection&) = delete;
   ~CmConnection();
@@ -33,7 +34,8 @@ class CmConnection {
   void learn_return_addresses(QpSet& qp_set);
   [[nodiscard]] ibv_wc await_completion(ibv_cq* cq) const;
 
-  const Plan* plan_;
+  const StreamPlan* plan_;
+  const Control* control_;
   CmRoute route_;
   const Stop* stop_;
   Device* device_ = nullptr;

@@ -29,14 +29,14 @@ std::string both_addresses(const Device& device, const ibv_ah_attr& vector) {
 
 }  // namespace
 
-unsigned remote_access(const Plan& plan) {
+unsigned remote_access(const StreamPlan& plan) {
   const Operation operation = plan.workload.operation();
   if (is_atomic(operation)) return IBV_ACCESS_REMOTE_ATOMIC;
   if (operation == Operation::read) return IBV_ACCESS_REMOTE_READ;
   return operation == Operation::write ? IBV_ACCESS_REMOTE_WRITE : 0;
 }
 
-unsigned qp_access(const Plan& plan) {
+unsigned qp_access(const StreamPlan& plan) {
   return remote_access(plan) | (plan.queues.has_counters ? IBV_ACCESS_REMOTE_WRITE : 0);
 }
 

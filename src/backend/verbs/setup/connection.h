@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "backend/verbs/devices/device.h"
-#include "backend/verbs/setup/qp_address.h"
-#include "parameters/plan.h"
+#include "workload/qp_address.h"
+#include "workload/stream_plan.h"
 
 namespace perftest {
 
@@ -16,9 +16,9 @@ inline constexpr int reliable_sending =
     IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC;
 
 // What the peer may do to our memory: only what the test needs.
-[[nodiscard]] unsigned remote_access(const Plan& plan);
+[[nodiscard]] unsigned remote_access(const StreamPlan& plan);
 // The QP also lets credits be written, where there are any.
-[[nodiscard]] unsigned qp_access(const Plan& plan);
+[[nodiscard]] unsigned qp_access(const StreamPlan& plan);
 
 // Throws if no packet could pass between the two.
 void check_reachable(const QpAddress& local, const QpAddress& remote);

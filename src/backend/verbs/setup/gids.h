@@ -8,8 +8,8 @@
 
 #include "backend/verbs/devices/device.h"
 #include "host/socket_address.h"
-#include "parameters/options.h"
 #include "workload/capabilities.h"
+#include "workload/gid.h"
 
 namespace perftest {
 

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "backend/verbs/devices/device.h"
-#include "parameters/plan.h"
+#include "workload/stream_plan.h"
 
 namespace perftest {
 

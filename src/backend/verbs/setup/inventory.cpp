@@ -14,8 +14,8 @@
 #include "host/locked_memory.h"
 #include "host/pci_tree.h"
 #include "memory/gpu/library.h"
-#include "parameters/defaults.h"
 #include "util/units.h"
+#include "workload/defaults.h"
 
 namespace perftest {
 namespace {
@@ -24,8 +24,8 @@ PortInventory list_port(Device& device, std::uint8_t number) {
   const Port place{.device = device.identity(), .number = number};
   PortInventory port{.number = number,
                      .attributes = device.port(number),
-                     .conditions = read_port_conditions(place.folders())};
-  port.conditions.link_bits_per_second = link_rate(device, number, place.folders());
+                     .conditions = read_port_conditions(place.info().folders())};
+  port.conditions.link_bits_per_second = link_rate(device, number, place.info().folders());
   // soft0's GID is a process's, and says nothing of the machine.
   if (place.device.kind != DeviceKind::shared_memory) port.gids = gid_table(device, number);
   try {

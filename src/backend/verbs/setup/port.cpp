@@ -58,7 +58,7 @@ Port active_port(Device& device, const PortSelector& selector) {
   port.capabilities.device = identity.name;
   port.capabilities.is_ethernet = port.is_ethernet;
   port.capabilities.has_timestamps = device.timestamps() != nullptr;
-  port.link_bits_per_second = link_rate(device, number, port.folders());
+  port.link_bits_per_second = link_rate(device, number, port.info().folders());
   port.capabilities.link_bits_per_second = port.link_bits_per_second;
   port.capabilities.max_dc_outstanding_reads = dc_read_limit(device);
   port.capabilities.reorder_depths = reorder_depths(device);

@@ -6,11 +6,12 @@
 #include <string>
 #include <vector>
 
+#include "backend/backend.h"
 #include "backend/verbs/devices/device.h"
 #include "backend/verbs/setup/gids.h"
-#include "backend/verbs/setup/qp_address.h"
 #include "host/sysfs.h"
 #include "workload/capabilities.h"
+#include "workload/qp_address.h"
 
 namespace perftest {
 
@@ -26,13 +27,15 @@ struct Port {
   std::optional<double> link_bits_per_second;
   Capabilities capabilities;
 
-  // In sysfs.
-  [[nodiscard]] std::string folder() const {
-    return device.sysfs_path + "/ports/" + std::to_string(number);
-  }
-  [[nodiscard]] PortFolders folders() const {
-    if (device.kind == DeviceKind::af_packet) return {.device = "/sys/class/net/" + device.name};
-    return {.device = device.sysfs_path, .port = folder()};
+  [[nodiscard]] PortInfo info() const {
+    return {.device = device.name,
+            .kind = device.kind,
+            .sysfs_path = device.sysfs_path,
+            .number = number,
+            .firmware = firmware,
+            .is_ethernet = is_ethernet,
+            .link_bits_per_second = link_bits_per_second,
+            .capabilities = capabilities};
   }
 };
 

@@ -40,7 +40,7 @@ std::uint64_t send_ops_flags_for(const Workload& workload) {
 }  // namespace
 
 Handle<ibv_qp> QpFactory::attempt(QpEnd end, QpCaps& asked) const {
-  const Plan& plan = *plan_;
+  const StreamPlan& plan = *plan_;
   const bool is_shared = qp_set_->srq != nullptr;
   const std::uint32_t receives = plan.role.receives ? plan.queues.receive_depth : 1;
   ibv_qp_init_attr_ex attributes{
@@ -107,7 +107,7 @@ Handle<ibv_qp> QpFactory::create_first(QpEnd end) {
 }
 
 void QpFactory::fail_to_create(int code) const {
-  const Plan& plan = *plan_;
+  const StreamPlan& plan = *plan_;
   Device& device = *qp_set_->device;
   if (plan.raw && made_ == 1) fail_raw_qp(device, plan.path.port, code);
   const std::string_view transport = name_in(transport_names, plan.workload.transport);
@@ -134,7 +134,7 @@ Handle<ibv_qp> QpFactory::create(QpEnd end) {
   QpCaps& caps = qp_set_->caps;
   auto qp = ++made_ == 1 ? create_first(end) : attempt(end, caps);
   if (!qp) fail_to_create(errno);
-  if (queues.inline_is_typed && caps.inline_bytes != queues.inline_bytes)
+  if (queues.inline_is_given && caps.inline_bytes != queues.inline_bytes)
     throw Error(fmt::format("--inline_size (-I) of {} is too large for {}", queues.inline_bytes,
                             qp_set_->device->identity().name),
                 {},

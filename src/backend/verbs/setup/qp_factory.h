@@ -8,7 +8,7 @@ namespace perftest {
 // first QP may lower a default in `QPs.caps`, but never a typed value.
 class QpFactory {
  public:
-  QpFactory(QpKind& kind, const Plan& plan, ibv_pd* pd, QpSet& qp_set)
+  QpFactory(QpKind& kind, const StreamPlan& plan, ibv_pd* pd, QpSet& qp_set)
       : kind_(&kind), plan_(&plan), pd_(pd), qp_set_(&qp_set) {}
 
   [[nodiscard]] Handle<ibv_qp> create(QpEnd end);
@@ -20,7 +20,7 @@ class QpFactory {
   [[nodiscard]] Handle<ibv_qp> create_first(QpEnd end);
 
   QpKind* kind_;
-  const Plan* plan_;
+  const StreamPlan* plan_;
   ibv_pd* pd_;
   QpSet* qp_set_;
   std::size_t made_ = 0;

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "backend/verbs/devices/device.h"
-#include "parameters/plan.h"
+#include "workload/stream_plan.h"
 
 namespace perftest {
 

@@ -16,7 +16,7 @@ void pace_packets(Device& device, ibv_qp* qp, const RawPlan& raw, std::uint32_t 
   const Pace& pace = *raw.pace;
   const double kilobits = std::round(pace.per_second * raw.size_bytes * 8 / 1000 / qps);
   const std::uint64_t burst_bytes =
-      pace.burst_is_typed ? std::uint64_t{raw.burst} * raw.size_bytes : 0;
+      pace.burst_is_given ? std::uint64_t{raw.burst} * raw.size_bytes : 0;
   ibv_qp_rate_limit_attr limit{
       .rate_limit = static_cast<std::uint32_t>(std::min<double>(kilobits, UINT32_MAX)),
       .max_burst_sz = static_cast<std::uint32_t>(burst_bytes),
@@ -31,7 +31,7 @@ void pace_packets(Device& device, ibv_qp* qp, const RawPlan& raw, std::uint32_t 
 
 }  // namespace
 
-void open_raw_qp(Device& device, ibv_qp* qp, const Plan& plan) {
+void open_raw_qp(Device& device, ibv_qp* qp, const StreamPlan& plan) {
   const RawPlan& raw = *plan.raw;
   const Path& path = plan.path;
   ibv_qp_attr attributes{.ah_attr = {.sl = path.service_level, .port_num = path.port},

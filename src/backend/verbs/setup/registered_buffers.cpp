@@ -15,7 +15,7 @@
 namespace perftest {
 namespace {
 
-void require_paging_on_demand(const Device& device, const Plan& plan) {
+void require_paging_on_demand(const Device& device, const StreamPlan& plan) {
   const Workload& workload = plan.workload;
   ibv_device_attr_ex attributes{};
   if (device.verbs() != nullptr) ibv_query_device_ex(device.verbs(), nullptr, &attributes);
@@ -30,9 +30,11 @@ void require_paging_on_demand(const Device& device, const Plan& plan) {
       {Transport::uc, paging.per_transport_caps.uc_odp_caps},
       {Transport::ud, paging.per_transport_caps.ud_odp_caps},
       {Transport::xrc, attributes.xrc_odp_caps}};
-  constexpr std::array<std::uint32_t, 4> by_verb{IBV_ODP_SUPPORT_SEND, IBV_ODP_SUPPORT_WRITE,
-                                                 IBV_ODP_SUPPORT_READ, IBV_ODP_SUPPORT_ATOMIC};
-  std::uint32_t needed = by_verb.at(static_cast<std::size_t>(workload.test.verb));
+  const std::map<Verb, std::uint32_t> by_verb{{Verb::send, IBV_ODP_SUPPORT_SEND},
+                                              {Verb::write, IBV_ODP_SUPPORT_WRITE},
+                                              {Verb::read, IBV_ODP_SUPPORT_READ},
+                                              {Verb::atomic, IBV_ODP_SUPPORT_ATOMIC}};
+  std::uint32_t needed = by_verb.at(workload.test.verb);
   if (workload.test.verb == Verb::send) {
     const std::uint32_t receiving =
         plan.queues.shared_receive_queue ? IBV_ODP_SUPPORT_SRQ_RECV : IBV_ODP_SUPPORT_RECV;
@@ -48,7 +50,7 @@ void require_paging_on_demand(const Device& device, const Plan& plan) {
         .as_unsupported();
 }
 
-unsigned access_for(const Device& device, const Plan& plan) {
+unsigned access_for(const Device& device, const StreamPlan& plan) {
   unsigned access = IBV_ACCESS_LOCAL_WRITE | remote_access(plan);
   // On iWARP, the answer to a read arrives as a write.
   if (device.identity().transport == IBV_TRANSPORT_IWARP && plan.workload.test.fetches())
@@ -70,7 +72,7 @@ std::unique_ptr<Buffer> allocate(const MemoryPlan& memory, std::uint64_t index, 
 }
 
 // At each place in a slot where a message starts.
-void fill_payload(Buffer& buffer, std::uint64_t start, const Plan& plan,
+void fill_payload(Buffer& buffer, std::uint64_t start, const StreamPlan& plan,
                   std::span<const std::byte> payload) {
   const std::uint32_t size = plan.workload.largest_size();
   const AddressPattern addresses = plan.addresses(plan.workload.sizes.size() - 1);
@@ -78,7 +80,8 @@ void fill_payload(Buffer& buffer, std::uint64_t start, const Plan& plan,
     buffer.fill(start + plan.memory.offset_bytes + (place * addresses.step), size, payload);
 }
 
-void fill(Buffer& buffer, std::uint64_t qps, const Plan& plan, std::span<const std::byte> payload) {
+void fill(Buffer& buffer, std::uint64_t qps, const StreamPlan& plan,
+          std::span<const std::byte> payload) {
   const MemoryPlan& memory = plan.memory;
 
   // A ping-pong numbers its messages in the buffer, from zero, and frames bring their own noise.
@@ -97,7 +100,7 @@ void fill(Buffer& buffer, std::uint64_t qps, const Plan& plan, std::span<const s
 
 }  // namespace
 
-RegisteredBuffers::RegisteredBuffers(Device& device, ibv_pd* pd, const Plan& plan,
+RegisteredBuffers::RegisteredBuffers(Device& device, ibv_pd* pd, const StreamPlan& plan,
                                      BufferSources sources)
     : memory_(plan.memory), qps_per_part_(memory_.mr_per_qp ? 1 : plan.workload.qps) {
   if (memory_.on_demand) require_paging_on_demand(device, plan);
@@ -132,7 +135,8 @@ RegisteredBuffers::RegisteredBuffers(Device& device, ibv_pd* pd, const Plan& pla
         .as_unsupported();
 }
 
-RegisteredBuffers::Part RegisteredBuffers::registered(Device& device, ibv_pd* pd, const Plan& plan,
+RegisteredBuffers::Part RegisteredBuffers::registered(Device& device, ibv_pd* pd,
+                                                      const StreamPlan& plan,
                                                       std::unique_ptr<Buffer> buffer,
                                                       unsigned access) {
   const Memory memory = buffer->memory();

@@ -9,7 +9,7 @@
 #include "backend/verbs/setup/hints.h"
 #include "backend/verbs/setup/qp_set.h"
 #include "memory/gpu/choice.h"
-#include "parameters/plan.h"
+#include "workload/stream_plan.h"
 
 namespace perftest {
 
@@ -22,7 +22,7 @@ struct BufferSources {
 // One worker's buffers, registered.
 class RegisteredBuffers {
  public:
-  RegisteredBuffers(Device& device, ibv_pd* pd, const Plan& plan, BufferSources sources);
+  RegisteredBuffers(Device& device, ibv_pd* pd, const StreamPlan& plan, BufferSources sources);
 
   // A QP with its memory, and nothing else.
   [[nodiscard]] QpContext qp_context(std::uint32_t index) const;
@@ -45,7 +45,7 @@ class RegisteredBuffers {
     return parts_.at(index / qps_per_part_);
   }
 
-  [[nodiscard]] Part registered(Device& device, ibv_pd* pd, const Plan& plan,
+  [[nodiscard]] Part registered(Device& device, ibv_pd* pd, const StreamPlan& plan,
                                 std::unique_ptr<Buffer> buffer, unsigned access);
 
   MemoryPlan memory_;

@@ -20,7 +20,7 @@ Handle<Object> Resources::own(Object* object, const char* name) const {
   return {object, Release{device_}};
 }
 
-Resources::Resources(Device& device, std::vector<Port> ports, const Plan& plan,
+Resources::Resources(Device& device, std::vector<Port> ports, const StreamPlan& plan,
                      BufferSources sources)
     : device_(&device),
       plan_(&plan),
@@ -94,7 +94,7 @@ void Resources::create_qps() {
 }
 
 void Resources::add_qp(Handle<ibv_qp> qp, QpEnd end, std::uint32_t index) {
-  const Plan& plan = *plan_;
+  const StreamPlan& plan = *plan_;
   const Port& port = ports_.at(port_of(index));
   QpContext& qp_context = qp_set_.qps[index];
   if (end != QpEnd::target) {
@@ -183,7 +183,7 @@ void Resources::confirm_static_rate() {
       attributes.ah_attr.static_rate == plan_->path.static_rate;
   // Another rate in its place would cap the software limiter too.
   if (!qp_set_.caps.has_static_rate &&
-      (plan_->paces.front().limiter_is_typed || attributes.ah_attr.static_rate != IBV_RATE_MAX))
+      (plan_->paces.front().limiter_is_given || attributes.ah_attr.static_rate != IBV_RATE_MAX))
     throw Error("--rate_limit_type HW cannot run",
                 device_->identity().name + " did not take that --rate_limit",
                 "use --rate_limit_type SW");

@@ -21,7 +21,7 @@ namespace perftest {
 class Resources {
  public:
   // With two ports, the second has the second half of the QPs.
-  Resources(Device& device, std::vector<Port> ports, const Plan& plan, BufferSources sources);
+  Resources(Device& device, std::vector<Port> ports, const StreamPlan& plan, BufferSources sources);
 
   // One for each QP. Where XRC or DC has both ends of a QP here, all the initiators come first.
   [[nodiscard]] std::span<const QpAddress> qp_addresses() const { return qp_addresses_; }
@@ -31,7 +31,9 @@ class Resources {
   [[nodiscard]] Path path_of(std::uint32_t index) const;
 
   // For -R, before `connect`: the first, on a server, before its client starts the second.
-  void start_cm(const CmRoute& route, const Stop& stop) { cm_.emplace(*plan_, route, stop); }
+  void start_cm(const Control& control, const CmRoute& route, const Stop& stop) {
+    cm_.emplace(*plan_, control, route, stop);
+  }
   void join_through_cm() { cm_->join(qp_set_, working_pd()); }
 
   // QP i is joined to the peer's QP i.
@@ -71,7 +73,7 @@ class Resources {
 
   // Each comes after what it needs, and so goes before it.
   Device* device_;
-  const Plan* plan_;
+  const StreamPlan* plan_;
   std::vector<Port> ports_;
   Handle<ibv_pd> pd_;
   Handle<ibv_pd> lockless_pd_;

@@ -6,8 +6,8 @@
 #include <span>
 #include <string>
 
-#include "backend/verbs/setup/qp_address.h"
-#include "parameters/plan.h"
+#include "workload/qp_address.h"
+#include "workload/stream_plan.h"
 
 namespace perftest {
 

@@ -12,7 +12,7 @@ namespace {
 // Raw packet QPs over a `FakeQueue`. The frame queues post and poll through the verbs context.
 class FakeRawDevice final : public Device, public RawPort {
  public:
-  FakeRawDevice(FakeLink& link, const Plan& plan) : queue_(link, plan.role.side) {
+  FakeRawDevice(FakeLink& link, const StreamPlan& plan) : queue_(link, plan.role.side) {
     context_.ops.post_send = post_send;
     context_.ops.post_recv = post_recv;
     context_.ops.poll_cq = poll_cq;
@@ -120,7 +120,7 @@ class FrameRounds : public TwoEnds {
     link.per_message = 1us;
     plan(line + " --client" + udp_line() + client_only,
          line + " --server" + udp_line() + "-B 02:00:00:00:00:02 -E 02:00:00:00:00:01");
-    run_with([this](const Plan& own) {
+    run_with([this](const StreamPlan& own) {
       return frame_loops(devices_.emplace_back(link, own).qp_set, own, ScriptedTime::rate);
     });
   }

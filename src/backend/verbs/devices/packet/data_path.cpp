@@ -13,7 +13,7 @@ namespace {
 void complete(ibv_cq* queue, const CompletionQueue::Entry& entry) {
   auto& cq = *static_cast<CompletionQueue*>(queue);
   if (cq.entries.size() < static_cast<std::size_t>(cq.cqe))
-    cq.entries.push(entry);
+    cq.entries.push_back(entry);
   else
     cq.overflowed = true;
 }
@@ -39,9 +39,17 @@ std::uint32_t copy_frame(const Captured& frame, Bytes room) {
 }
 
 template <class Item>
-void drop_those_of(const QueuePair& qp, Fifo<Item>& items) {
-  for (std::size_t left = items.size(); left != 0; --left)
-    if (const Item item = items.pop(); item.qp != &qp) items.push(item);
+void drop_those_of(const QueuePair& qp, boost::circular_buffer<Item>& items) {
+  items.erase(
+      std::remove_if(items.begin(), items.end(), [&](const Item& item) { return item.qp == &qp; }),
+      items.end());  // NOLINT(modernize-use-ranges): clang 14 cannot make a subrange
+}
+
+template <class Item>
+Item take_first(boost::circular_buffer<Item>& items) {
+  const Item item = items.front();
+  items.pop_front();
+  return item;
 }
 
 }  // namespace
@@ -68,7 +76,7 @@ DataPath::DataPath(const Interface& interface)
 }
 
 void DataPath::add(const QueuePair& qp) {
-  outgoing_.reserve(send_capacity_ += qp.limits.max_send_wr);
+  outgoing_.set_capacity(send_capacity_ += qp.limits.max_send_wr);
 }
 
 void DataPath::forget(const QueuePair& qp) {
@@ -98,10 +106,10 @@ int DataPath::queue_send(QueuePair& qp, const ibv_send_wr& wr) {
   }
   ++qp.sends_posted;
   ++qp.sends_open;
-  outgoing_.push({.qp = &qp,
-                  .wr_id = wr.wr_id,
-                  .frame = {.iov_base = data, .iov_len = sge.length},
-                  .signalled = qp.signals_all || (wr.send_flags & IBV_SEND_SIGNALED) != 0});
+  outgoing_.push_back({.qp = &qp,
+                       .wr_id = wr.wr_id,
+                       .frame = {.iov_base = data, .iov_len = sge.length},
+                       .signalled = qp.signals_all || (wr.send_flags & IBV_SEND_SIGNALED) != 0});
   return 0;
 }
 
@@ -128,8 +136,9 @@ int DataPath::post_receive(QueuePair& qp, ibv_recv_wr* wr, ibv_recv_wr** bad_wr)
       return is_valid ? ENOMEM : EINVAL;
     }
     ++qp.receives_open;
-    qp.receives.push({.wr_id = wr->wr_id,
-                      .room = {pointer_to<std::uint8_t>(wr->sg_list->addr), wr->sg_list->length}});
+    qp.receives.push_back(
+        {.wr_id = wr->wr_id,
+         .room = {pointer_to<std::uint8_t>(wr->sg_list->addr), wr->sg_list->length}});
   }
   return 0;
 }
@@ -142,7 +151,7 @@ int DataPath::poll(CompletionQueue& cq, int most, ibv_wc* completions) {
     return -EOVERFLOW;
   int count = 0;
   for (; count < most && !cq.entries.empty(); ++count) {
-    const CompletionQueue::Entry entry = cq.entries.pop();
+    const CompletionQueue::Entry entry = take_first(cq.entries);
     completions[count] = entry.completion;
     entry.qp->sends_open -= entry.sends;
     if (entry.sends == 0) --entry.qp->receives_open;
@@ -172,7 +181,7 @@ void DataPath::transmit() {
 }
 
 void DataPath::finish_send(ibv_wc_status status) {
-  const Send send = outgoing_.pop();
+  const Send send = take_first(outgoing_);
   QueuePair& qp = *send.qp;
   ++qp.sends_unsignalled;
   if (!send.signalled && status == IBV_WC_SUCCESS) return;
@@ -199,7 +208,7 @@ void DataPath::receive(std::size_t most) {
     // It waits in the ring, where an adapter would drop it.
     if (qp->receives.empty()) return;
     last_came_at = frame.came_at;
-    const QueuePair::Receive posted = qp->receives.pop();
+    const QueuePair::Receive posted = take_first(qp->receives);
     complete(qp->recv_cq, {.completion = {.wr_id = posted.wr_id,
                                           .status = IBV_WC_SUCCESS,
                                           .opcode = IBV_WC_RECV,

@@ -1,9 +1,9 @@
 #pragma once
 
+#include <boost/circular_buffer.hpp>
 #include <cstdint>
 #include <vector>
 
-#include "backend/verbs/devices/packet/fifo.h"
 #include "backend/verbs/devices/packet/rule_table.h"
 #include "backend/verbs/devices/packet/sockets.h"
 
@@ -21,7 +21,7 @@ struct CompletionQueue : ibv_cq {
     std::uint32_t sends;  // that are over once this is polled; 0 for a receive
   };
 
-  Fifo<Entry> entries;
+  boost::circular_buffer<Entry> entries{0};
   bool overflowed = false;
   bool takes_receives = false;
 };
@@ -38,7 +38,7 @@ struct QueuePair : ibv_qp {
   std::uint32_t sends_open = 0;
   std::uint32_t sends_unsignalled = 0;
   std::uint32_t receives_open = 0;
-  Fifo<Receive> receives;
+  boost::circular_buffer<Receive> receives{0};
   std::vector<std::uint8_t> inline_data;  // room for each send
 };
 
@@ -74,7 +74,7 @@ class DataPath : public ibv_context {
   void finish_send(ibv_wc_status status);
   void receive(std::size_t most);
 
-  Fifo<Send> outgoing_;
+  boost::circular_buffer<Send> outgoing_;
   std::size_t send_capacity_ = 0;
 };
 

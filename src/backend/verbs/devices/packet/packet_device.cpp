@@ -125,7 +125,7 @@ class PacketDevice final : public Device, public RawPort {
     if (entries == 0 || entries > max_completions) return refuse(EINVAL);
     auto* cq = make(
         CompletionQueue{{.context = &path_, .channel = channel, .cqe = static_cast<int>(entries)}});
-    cq->entries.reserve(entries);
+    cq->entries.set_capacity(entries);
     if (channel != nullptr) static_cast<EventChannel*>(channel)->cq = cq;
     return cq;
   }
@@ -147,7 +147,7 @@ class PacketDevice final : public Device, public RawPort {
                                .qp_type = IBV_QPT_RAW_PACKET}});
     qp->limits = limits;
     qp->signals_all = attributes.sq_sig_all != 0;
-    qp->receives.reserve(limits.max_recv_wr);
+    qp->receives.set_capacity(limits.max_recv_wr);
     qp->inline_data.resize(std::size_t{limits.max_send_wr} * limits.max_inline_data);
     static_cast<CompletionQueue*>(qp->recv_cq)->takes_receives = true;
     path_.add(*qp);

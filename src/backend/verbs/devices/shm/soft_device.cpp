@@ -8,8 +8,8 @@
 
 #include "backend/verbs/devices/quirks.h"
 #include "backend/verbs/devices/shm/queue_pair.h"
-#include "parameters/defaults.h"
 #include "util/error.h"
+#include "workload/defaults.h"
 
 namespace perftest {
 namespace shm {

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 
+#include <bit>
 #include <chrono>
 #include <utility>
 
@@ -34,12 +35,12 @@ std::string CmEvent::describe() const {
   return fmt::format("{} (status {})", rdma_event_str(type), status);
 }
 
-CmRoute CmRoute::of(rdma_cm_id* id) {
+CmRoute route_of(rdma_cm_id* id) {
   return {.local = SocketAddress::of(rdma_get_local_addr(id)),
           .peer = SocketAddress::of(rdma_get_peer_addr(id)),
           .device = ibv_get_device_name(id->verbs->device),
           .port = id->port_num,
-          .gid = id->route.addr.addr.ibaddr.sgid};
+          .gid = std::bit_cast<Gid>(id->route.addr.addr.ibaddr.sgid)};
 }
 
 CmEvents::CmEvents() : channel_(rdma_create_event_channel(), rdma_destroy_event_channel) {
@@ -147,7 +148,7 @@ std::vector<CmRoute> CmEvents::all_routes(bool ipv6) const {
   for (SocketAddress& address : local_addresses(ipv6)) {
     const CmId id = create(RDMA_PS_TCP);
     if (rdma_bind_addr(id.get(), address.get()) == 0 && id->verbs != nullptr)
-      routes.push_back(CmRoute::of(id.get()));
+      routes.push_back(route_of(id.get()));
   }
   return routes;
 }

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "control/cm_route.h"
 #include "host/socket_address.h"
 #include "util/stop.h"
 
@@ -33,17 +34,8 @@ struct CmEvent {
   [[nodiscard]] std::string describe() const;
 };
 
-// The two ends' addresses, and the port that rdma_cm reaches the peer through.
-struct CmRoute {
-  SocketAddress local;
-  SocketAddress peer;
-  std::string device;
-  std::uint8_t port = 1;
-  ibv_gid gid{};
-
-  // The id is bound.
-  [[nodiscard]] static CmRoute of(rdma_cm_id* id);
-};
+// The id is bound.
+[[nodiscard]] CmRoute route_of(rdma_cm_id* id);
 
 // It must outlive its ids.
 class CmEvents {

@@ -15,7 +15,7 @@ constexpr std::uint64_t access_key = 0xffeeddcc;  // perftest's
 // mlx5's dynamically connected transport. The kernel takes exactly these attributes at each step.
 class DcQps final : public QpKind {
  public:
-  DcQps(Device& device, const Plan& plan) : QpKind(device, plan) {
+  DcQps(Device& device, const StreamPlan& plan) : QpKind(device, plan) {
     if (!mlx5dv_is_supported(adapter()->device))
       throw Error("--connection (-c) DC cannot run",
                   device.identity().name + " is not an mlx5 adapter")
@@ -90,7 +90,7 @@ class DcQps final : public QpKind {
 
 }  // namespace
 
-std::unique_ptr<QpKind> dc_qps(Device& device, const Plan& plan) {
+std::unique_ptr<QpKind> dc_qps(Device& device, const StreamPlan& plan) {
   return std::make_unique<DcQps>(device, plan);
 }
 

@@ -16,7 +16,7 @@ ibv_context* QpKind::adapter() const {
   return device_->verbs();
 }
 
-std::unique_ptr<QpKind> qp_kind_for(Device& device, const Plan& plan) {
+std::unique_ptr<QpKind> qp_kind_for(Device& device, const StreamPlan& plan) {
   const Transport transport = plan.workload.transport;
   if (transport == Transport::xrc) return xrc_qps(device, plan);
   if constexpr (is_built(Transport::dc))

@@ -15,7 +15,7 @@ enum class QpEnd : std::uint8_t { whole, initiator, target };
 // How the QPs of one transport are made, and joined by hand. As it stands: RC, UC and UD.
 class QpKind {
  public:
-  QpKind(Device& device, const Plan& plan) : device_(&device), plan_(&plan) {}
+  QpKind(Device& device, const StreamPlan& plan) : device_(&device), plan_(&plan) {}
   QpKind(const QpKind&) = delete;
   QpKind& operator=(const QpKind&) = delete;
   virtual ~QpKind() = default;
@@ -56,14 +56,14 @@ class QpKind {
   [[nodiscard]] ibv_context* adapter() const;
 
   Device* device_;
-  const Plan* plan_;
+  const StreamPlan* plan_;
 };
 
-[[nodiscard]] std::unique_ptr<QpKind> qp_kind_for(Device& device, const Plan& plan);
+[[nodiscard]] std::unique_ptr<QpKind> qp_kind_for(Device& device, const StreamPlan& plan);
 
-[[nodiscard]] std::unique_ptr<QpKind> xrc_qps(Device& device, const Plan& plan);
+[[nodiscard]] std::unique_ptr<QpKind> xrc_qps(Device& device, const StreamPlan& plan);
 // These two are in builds that have their provider's library.
-[[nodiscard]] std::unique_ptr<QpKind> dc_qps(Device& device, const Plan& plan);
-[[nodiscard]] std::unique_ptr<QpKind> srd_qps(Device& device, const Plan& plan);
+[[nodiscard]] std::unique_ptr<QpKind> dc_qps(Device& device, const StreamPlan& plan);
+[[nodiscard]] std::unique_ptr<QpKind> srd_qps(Device& device, const StreamPlan& plan);
 
 }  // namespace perftest

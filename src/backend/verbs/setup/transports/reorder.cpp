@@ -35,7 +35,7 @@ ReorderDepths reorder_depths(const Device& device) {
 
 std::uint32_t reorder_flag() { return MLX5DV_QP_CREATE_OOO_DP; }
 
-std::unique_ptr<QpKind> reordering_rc_qps(Device& device, const Plan& plan) {
+std::unique_ptr<QpKind> reordering_rc_qps(Device& device, const StreamPlan& plan) {
   return std::make_unique<ReorderingQps>(device, plan);
 }
 
@@ -43,7 +43,7 @@ std::unique_ptr<QpKind> reordering_rc_qps(Device& device, const Plan& plan) {
 
 ReorderDepths reorder_depths(const Device& /*device*/) { return {}; }
 std::uint32_t reorder_flag() { return 0; }
-std::unique_ptr<QpKind> reordering_rc_qps(Device& /*device*/, const Plan& /*plan*/) {
+std::unique_ptr<QpKind> reordering_rc_qps(Device& /*device*/, const StreamPlan& /*plan*/) {
   return nullptr;
 }
 

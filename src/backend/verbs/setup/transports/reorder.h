@@ -15,6 +15,6 @@ namespace perftest {
 [[nodiscard]] ReorderDepths reorder_depths(const Device& device);
 // For mlx5dv_create_qp.
 [[nodiscard]] std::uint32_t reorder_flag();
-[[nodiscard]] std::unique_ptr<QpKind> reordering_rc_qps(Device& device, const Plan& plan);
+[[nodiscard]] std::unique_ptr<QpKind> reordering_rc_qps(Device& device, const StreamPlan& plan);
 
 }  // namespace perftest

@@ -13,7 +13,7 @@ namespace {
 // EFA's reliable datagrams, which are set up and addressed as UD's are.
 class SrdQps final : public QpKind {
  public:
-  SrdQps(Device& device, const Plan& plan) : QpKind(device, plan) {
+  SrdQps(Device& device, const StreamPlan& plan) : QpKind(device, plan) {
     const std::string what = "--connection (-c) SRD cannot run";
     const std::string name = device.identity().name;
     if (efadv_query_device(adapter(), &offered_, sizeof(offered_)) != 0)
@@ -86,7 +86,7 @@ class SrdQps final : public QpKind {
 
 }  // namespace
 
-std::unique_ptr<QpKind> srd_qps(Device& device, const Plan& plan) {
+std::unique_ptr<QpKind> srd_qps(Device& device, const StreamPlan& plan) {
   return std::make_unique<SrdQps>(device, plan);
 }
 

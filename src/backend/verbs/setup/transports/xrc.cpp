@@ -11,7 +11,7 @@ namespace {
 // A target QP has no queues. Each request names the SRQ, which also gives the protection domain.
 class XrcQps final : public QpKind {
  public:
-  XrcQps(Device& device, const Plan& plan) : QpKind(device, plan) {
+  XrcQps(Device& device, const StreamPlan& plan) : QpKind(device, plan) {
     // With no file, the domain is this process's own.
     ibv_xrcd_init_attr attributes{.comp_mask = IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS,
                                   .fd = -1,
@@ -68,7 +68,7 @@ class XrcQps final : public QpKind {
 
 }  // namespace
 
-std::unique_ptr<QpKind> xrc_qps(Device& device, const Plan& plan) {
+std::unique_ptr<QpKind> xrc_qps(Device& device, const StreamPlan& plan) {
   return std::make_unique<XrcQps>(device, plan);
 }
 

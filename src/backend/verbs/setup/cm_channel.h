@@ -1,0 +1,36 @@
+#pragma once
+
+#include <pthread.h>
+
+#include "backend/verbs/devices/system/cm.h"
+#include "control/channel.h"
+#include "control/listener.h"
+#include "workload/plan.h"
+
+namespace perftest {
+
+struct CmChannel {
+  Channel channel;
+  CmRoute route;
+};
+
+// The control connection of -z and -R. The link's thread runs where `neighbour` does.
+
+// With -R, it leaves through the device that is named, if that has an address.
+[[nodiscard]] CmChannel dial_over_cm(const Plan& plan, const Stop& stop, pthread_t neighbour);
+class CmListener final : public Listener {
+ public:
+  CmListener(const Control& control, pthread_t neighbour);
+
+  [[nodiscard]] int descriptor() const override { return events_.descriptor(); }
+  [[nodiscard]] std::optional<PendingClient> accept() override;
+  // Each has a queue pair, locked memory and a thread.
+  [[nodiscard]] std::size_t room() const override { return 4; }
+
+ private:
+  pthread_t neighbour_;
+  CmEvents events_;
+  CmId listener_;
+};
+
+}  // namespace perftest

@@ -1,0 +1,63 @@
+#include "commands/serve/served_test.h"
+
+#include <fmt/format.h>
+
+#include "run/run.h"
+
+namespace perftest {
+namespace {
+
+// A test may be as long as the ceiling, and it takes a moment to set up.
+constexpr std::chrono::seconds set_up_allowance(2);
+
+class Summary final : public Observer {
+ public:
+  void agreed(const Plan& plan) override {
+    const Workload& workload = plan.measured().workload;
+    text += fmt::format(" {} size={} qps={}", name_in(transport_names, workload.transport),
+                        workload.all_sizes ? "all" : std::to_string(workload.largest_size()),
+                        workload.qps);
+  }
+
+  std::string text = "unknown";
+};
+
+Test test_wanted_by(ControlProtocol& client) {
+  const auto tool = client.tool_wanted();
+  if (!tool) throw Error("a stock perftest does not say which test it wants");
+  const auto test = test_named(*tool);
+  if (!test || test->raw)
+    throw Error(fmt::format("this server has no test '{}'", printable(*tool, longest_shown)));
+  return *test;
+}
+
+}  // namespace
+
+std::string serve_test(PendingClient client, const ServicePlan& service, Descriptor signals) {
+  Watchdog watchdog(std::move(signals));
+  const Duration longest = service.server_limits.duration;
+  watchdog.give_up_at(
+      steady_now() + longest + set_up_allowance,
+      Error("the test outlasted the " + show_seconds(longest) + " that this server allows", {},
+            "ask for less, or raise its --max-duration"));
+  Summary summary;
+  ControlProtocol* peer = nullptr;
+  try {
+    peer = &watchdog.watch(answer_client(std::move(client.channel), client.greeting,
+                                         {.side = Side::server,
+                                          .timeout = service.control.timeout,
+                                          .stop = &watchdog.stop(),
+                                          .progress_set = &watchdog.progress_set()}));
+    Options options = service.options;
+    options.test = test_wanted_by(*peer);
+    summary.text = options.test.tool();
+    const LocalHost local_host(options, CoreShare::alone, watchdog);
+    run(options, Side::server, local_host, *peer, watchdog, summary);
+    return summary.text + ": complete";
+  } catch (const std::exception& problem) {
+    if (peer != nullptr) peer->abort(as_error(problem));
+    return fmt::format("{}: failed: {}", summary.text, problem.what());
+  }
+}
+
+}  // namespace perftest

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <boost/asio/ip/network_v4.hpp>
+#include <boost/asio/ip/network_v6.hpp>
+#include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "options/subcommands.h"
+#include "workload/plan.h"
+
+namespace perftest {
+
+// An IPv6 network holds no IPv4 address, even one that is mapped into its space.
+using Subnet = std::variant<boost::asio::ip::network_v4, boost::asio::ip::network_v6>;
+
+// How `perftest serve` runs.
+struct ServicePlan {
+  Control control;
+  std::vector<Subnet> allowed;
+  std::size_t most_clients = 1;
+  ServerLimits server_limits;
+  Options options;  // this side's line, for each test
+
+  [[nodiscard]] bool allows(const std::string& address) const;
+};
+
+[[nodiscard]] ServicePlan plan_service(const Invocation& invocation);
+
+}  // namespace perftest

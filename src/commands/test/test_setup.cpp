@@ -1,0 +1,163 @@
+#include "commands/test/test_setup.h"
+
+#include <utility>
+
+#include "backend/verbs/devices/open.h"
+#include "backend/verbs/setup/cm_channel.h"
+#include "backend/verbs/setup/port.h"
+#include "commands/test/loopback.h"
+#include "control/tcp.h"
+#include "options/make_plan.h"
+
+namespace perftest {
+namespace {
+
+// The two ends' first steps, which come in another order with -R: there the connection decides the
+// device.
+class TestSetup {
+ public:
+  TestSetup(const Options& options, const Plan& plan, Printer& printer, Watchdog& watchdog)
+      : options_(&options),
+        plan_(&plan),
+        printer_(&printer),
+        watchdog_(&watchdog),
+        control_context_{.side = options.side(),
+                         .timeout = plan.control.timeout,
+                         .stop = &watchdog.stop(),
+                         .progress_set = &watchdog.progress_set()} {}
+
+  void run_with(LoopbackServer& server) {
+    ControlProtocol& peer =
+        watchdog_->watch(native_protocol(server.take_channel(), control_context_));
+    const LocalHost local_host(*options_, CoreShare::first_of_two, *watchdog_,
+                               loopback_route(*options_, Side::client));
+    check(local_host);
+    run_on(local_host, peer);
+  }
+
+  void run_apart() {
+    if (plan_->measured().path.connects_through_cm) {
+      run_through_cm();
+      return;
+    }
+    const bool is_silent = options_->test.raw || plan_->control.connectionless;
+    std::optional<LocalHost> local_host;
+    try {
+      check(local_host.emplace(*options_, CoreShare::alone, *watchdog_));
+    } catch (const Error& problem) {
+      if (!is_silent && !plan_->control.over_cm) tell_waiting_peer(problem);
+      throw;
+    }
+    run_on(*local_host,
+           is_silent ? watchdog_->watch(no_control_protocol()) : *reach_peer().protocol);
+  }
+
+ private:
+  struct Peer {
+    ControlProtocol* protocol;
+    std::optional<CmRoute> route;
+  };
+
+  // What this device cannot do is refused before anybody waits.
+  void check(const LocalHost& local_host) const {
+    static_cast<void>(
+        make_plan(*options_, options_->side(), local_host.port().capabilities, std::nullopt));
+  }
+
+  void run_on(const LocalHost& local_host, ControlProtocol& peer) {
+    run(*options_, options_->side(), local_host, peer, *watchdog_, *printer_);
+  }
+
+  [[nodiscard]] ControlProtocol& greet(Channel server) const {
+    return watchdog_->watch(greet_server(std::move(server), control_context_));
+  }
+
+  [[nodiscard]] Peer answer(PendingClient client) const {
+    return {&watchdog_->watch(
+                answer_client(std::move(client.channel), client.greeting, control_context_)),
+            client.route};
+  }
+
+  [[nodiscard]] Peer reach_peer() const {
+    const Control& control = plan_->control;
+    const Stop& stop = watchdog_->stop();
+    if (control.host && !control.over_cm) return {&greet(dial(control, stop))};
+    if (control.host) {
+      CmChannel connection = dial_over_cm(*plan_, stop, watchdog_->thread());
+      return {&greet(std::move(connection.channel)), connection.route};
+    }
+    std::unique_ptr<Listener> listener;
+    if (control.over_cm)
+      listener = std::make_unique<CmListener>(control, watchdog_->thread());
+    else
+      listener = std::make_unique<TcpListener>(control);
+    printer_->listening();
+    return answer(*await_client(*listener, stop, std::nullopt));
+  }
+
+  // A peer that is already there would otherwise wait, with no word of why.
+  void tell_waiting_peer(const Error& problem) {
+    Control briefly = plan_->control;
+    control_context_.timeout = briefly.timeout = std::chrono::milliseconds(300);
+    try {
+      if (briefly.host) {
+        greet(dial(briefly, watchdog_->stop())).abort(problem);
+        return;
+      }
+      TcpListener listener(briefly);
+      if (auto client = await_client(listener, watchdog_->stop(), steady_now() + briefly.timeout))
+        answer(std::move(*client)).protocol->abort(problem);
+    } catch (const Error&) {
+      return;  // there is nobody to tell
+    }
+  }
+
+  void run_through_cm() {
+    if (options_->device) check_before_cm(*options_, *plan_);
+    const Peer peer = reach_peer();
+    open_and_run(*options_, options_->side(), peer.route, *peer.protocol, *watchdog_, *printer_);
+  }
+
+  static void check_before_cm(const Options& options, const Plan& plan) {
+    const auto device = open_device(options.device);
+    // With no -i, rdma_cm may choose any port.
+    if (!options.device_port && device->attributes().phys_port_cnt > 1) return;
+    static_cast<void>(make_plan(
+        options, options.side(),
+        inspect_port(*device, {.number = plan.measured().path.port}).capabilities, std::nullopt));
+  }
+
+  const Options* options_;
+  const Plan* plan_;
+  Printer* printer_;
+  Watchdog* watchdog_;
+  ControlContext control_context_;
+};
+
+}  // namespace
+
+Ending connect_and_run(const Options& options, const Plan& plan, Printer& printer) {
+  Descriptor signals = divert_signals();
+  std::optional<LoopbackServer> server;
+  try {
+    if (options.loopback) make_way_back(options);
+    if (options.loopback && options.test.metric != Metric::rule_rate) server.emplace(options);
+  } catch (const Error& problem) {
+    return {.reason = problem};
+  }
+  Watchdog watchdog(std::move(signals));
+  try {
+    TestSetup connection(options, plan, printer, watchdog);
+    if (server)
+      connection.run_with(*server);
+    else
+      connection.run_apart();
+    return {};
+  } catch (const std::exception& problem) {
+    const Stop& stop = watchdog.stop();
+    const auto signal = stop.is_good_end() ? std::nullopt : stop.signal();
+    return {.reason = signal ? stop.reason() : as_error(problem), .signal = signal};
+  }
+}
+
+}  // namespace perftest

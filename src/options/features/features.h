@@ -1,0 +1,87 @@
+#pragma once
+
+#include <fmt/format.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "options/option_table.h"
+#include "options/tool_sets.h"
+#include "util/error.h"
+#include "util/text.h"
+#include "workload/defaults.h"
+
+namespace perftest {
+
+// `features()` lists these.
+[[nodiscard]] Feature peer_feature();
+[[nodiscard]] Feature path_feature();
+[[nodiscard]] Feature multicast_feature();
+[[nodiscard]] Feature raw_addresses_feature();
+[[nodiscard]] Feature raw_headers_feature();
+[[nodiscard]] Feature raw_flows_feature();
+[[nodiscard]] Feature frame_size_feature();
+[[nodiscard]] Feature messages_feature();
+[[nodiscard]] Feature length_feature();
+[[nodiscard]] Feature threads_feature();
+[[nodiscard]] Feature load_feature();
+[[nodiscard]] Feature background_feature();
+[[nodiscard]] Feature buffer_feature();
+[[nodiscard]] Feature verify_feature();
+[[nodiscard]] Feature delivery_feature();
+[[nodiscard]] Feature queues_feature();
+[[nodiscard]] Feature depths_feature();
+[[nodiscard]] Feature rate_feature();
+[[nodiscard]] Feature memory_feature();
+[[nodiscard]] Feature gpu_feature();
+[[nodiscard]] Feature placement_feature();
+[[nodiscard]] Feature report_feature();
+[[nodiscard]] Feature limits_feature();
+[[nodiscard]] Feature obsolete_feature();
+[[nodiscard]] Feature general_feature();
+
+// The rest is for the features' own files.
+
+inline constexpr auto incidental = Differences::are_incidental;
+// The text of a longer list would not fit in a message of the control protocol.
+inline constexpr std::size_t longest_list = 44;
+
+// These two give a row its default.
+template <auto Constant>
+std::string always(Test /*test*/) {
+  return std::to_string(Constant);
+}
+template <auto Function>
+std::string by_tool(Test test) {
+  return std::to_string(Function(test));
+}
+
+// For two things that contradict each other, where a row's `excludes` cannot say so.
+inline void refuse_both(bool are_both_given, std::string_view first, std::string_view second,
+                        std::string_view reason) {
+  if (are_both_given)
+    throw Error(fmt::format("{} cannot run with {}", first, second), std::string(reason));
+}
+
+// For what upstream perftest cannot take part in, where a row's `peer` cannot say so.
+inline void refuse_upstream(const Planning& planning, bool is_asked_for, std::string_view what) {
+  if (is_asked_for && planning.stream.role.peer == PeerKind::perftest)
+    throw Error(fmt::format("{} needs perftest-ng on both sides", what),
+                "the peer is upstream perftest");
+}
+
+inline void note_no_effect(const Planning& planning, bool is_unused, std::string_view option,
+                           std::string_view when) {
+  planning.note(is_unused, fmt::format("{} has no effect {}", option, when));
+}
+
+// There is one for each size, if messages are numbered. Both sides plan the same.
+[[nodiscard]] std::vector<SlotRing> plan_rings(const Workload& workload,
+                                               std::uint32_t cache_line_bytes);
+// The options of the stream that --background adds.
+[[nodiscard]] std::optional<Options> background_stream(const Options& options);
+
+}  // namespace perftest

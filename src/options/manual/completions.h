@@ -1,0 +1,10 @@
+#pragma once
+
+#include "options/manual/pages.h"
+
+namespace perftest {
+
+[[nodiscard]] Blanks bash_blanks();
+[[nodiscard]] Blanks zsh_blanks();
+
+}  // namespace perftest

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <deque>
+#include <future>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "run/worker_pool.h"
+
+namespace perftest {
+
+// The workers of every stream in a plan. The first stream is measured in rounds. Each of the others
+// runs without a break from before the first round until after the last.
+class Streams {
+ public:
+  Streams(const Plan& plan, const LocalHost& local_host, Watchdog& watchdog);
+  Streams(const Streams&) = delete;
+  Streams& operator=(const Streams&) = delete;
+  ~Streams() { stop_others(); }
+
+  [[nodiscard]] WorkerPool& measured() { return pools_.front(); }
+  // These are the CPUs that the streams' threads are pinned to.
+  [[nodiscard]] const Cpus& cpus() const { return cpus_; }
+  // Gives the peer's addresses for the measured stream.
+  std::vector<QpAddress> connect(ControlProtocol& peer);
+
+  // Returns once a message of each has got through. If one fails later, it stops the run.
+  void start_others();
+  void stop_others();
+  // The bits that the others have sent so far. It is empty if this side sends none of them.
+  [[nodiscard]] std::optional<double> bits_of_others() const;
+
+ private:
+  const Plan* plan_;
+  Stop* stop_;
+  Stop others_stop_;
+  std::deque<ProgressSet> others_progress_;
+  std::deque<WorkerPool> pools_;
+  std::vector<std::future<void>> running_;
+  Cpus cpus_;
+};
+
+}  // namespace perftest

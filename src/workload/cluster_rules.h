@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "util/names.h"
+
+namespace perftest {
+
+enum class Pairing : std::uint8_t { all_pairs, ring, bisection, incast, outcast };
+inline constexpr auto pairing_names = name_table<Pairing>({{Pairing::all_pairs, "all-pairs"},
+                                                           {Pairing::ring, "ring"},
+                                                           {Pairing::bisection, "bisection"},
+                                                           {Pairing::incast, "incast"},
+                                                           {Pairing::outcast, "outcast"}});
+
+// Who is to meet whom, and how they are judged.
+struct ClusterRules {
+  Pairing pairing = Pairing::all_pairs;
+  std::optional<std::uint32_t> rounds;
+  std::uint64_t seed = 1;
+  std::uint32_t hub = 0;
+  bool by_rail = false;
+  double tolerance = 0.2;
+  bool judges_local = false;
+  std::uint32_t most_retests = 500;
+  bool is_latency = false;
+  // Where every pair should nearly fill its links, the number of directions that it fills. Else 0.
+  std::uint32_t full_directions = 0;
+
+  [[nodiscard]] bool has_hub() const {
+    return pairing == Pairing::incast || pairing == Pairing::outcast;
+  }
+};
+
+}  // namespace perftest

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+
+#include "util/descriptor.h"
+#include "util/names.h"
+
+namespace perftest {
+
+enum class Limiter : std::uint8_t { hardware, software, packet_pacing };
+inline constexpr auto limiter_names = name_table<Limiter>(
+    {{Limiter::hardware, "HW"}, {Limiter::software, "SW"}, {Limiter::packet_pacing, "PP"}});
+
+// A rate limit, for one size of message.
+struct Pace {
+  Limiter limiter = Limiter::software;
+  double per_second = 0;
+  std::uint32_t burst = 1;  // messages that are sent back to back
+  bool burst_is_given = false;
+  std::uint32_t typical_bytes = 0;
+  // An ibv_rate, for the hardware limiter. Unless that was named, software stands in for it.
+  std::uint8_t static_rate = 0;
+  bool limiter_is_given = false;
+
+  // How long so many messages take at this rate.
+  [[nodiscard]] Duration time_for(std::uint64_t messages) const {
+    constexpr double longest_seconds = 1e9;
+    return std::chrono::ceil<Duration>(std::chrono::duration<double>(
+        std::min(static_cast<double>(messages) / per_second, longest_seconds)));
+  }
+  // What it alone can put between two messages.
+  [[nodiscard]] Duration longest_pause() const { return time_for(burst); }
+};
+
+}  // namespace perftest

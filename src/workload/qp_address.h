@@ -1,0 +1,50 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "workload/gid.h"
+
+namespace perftest {
+
+// All that a peer needs to reach one QP.
+struct QpAddress {
+  static constexpr std::uint32_t largest_number = 0xffffff;  // QPNs and PSNs have 24 bits
+
+  std::uint16_t lid = 0;
+  std::optional<Gid> gid;
+  std::uint32_t qp_number = 0;
+  std::uint32_t psn = 0;
+  std::uint32_t outstanding_reads = 0;  // that this end accepts
+  std::uint32_t rkey = 0;
+  std::uint64_t address = 0;
+  std::uint32_t srq_number = 0;     // XRC only
+  std::uint32_t receive_depth = 0;  // where there are credits, if the peer says
+  // For writes with credits. For sends, the counters take the place of `rkey` and `address`.
+  std::uint32_t credits_rkey = 0;
+  std::uint64_t credits_address = 0;
+  // A back end whose addresses have none of these parts puts its own bytes here.
+  std::vector<std::uint8_t> opaque;
+
+  friend bool operator==(const QpAddress&, const QpAddress&) = default;
+};
+
+// A client shows that an address is its own. It names a datagram QP there, and then repeats the
+// secret that the server has sent to it.
+struct AddressProbe {
+  std::uint32_t qp_number = 0;
+  std::uint64_t secret = 0;
+};
+
+// What the two ends tell each other as they try a path that has failed: first their QPs, and then
+// how many datagrams of each size arrived.
+struct PathProbeReport {
+  std::uint32_t qp_number = 0;
+  std::uint32_t small = 0;
+  std::uint32_t large = 0;
+};
+
+}  // namespace perftest

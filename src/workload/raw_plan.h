@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "packet/flow_schedule.h"
+#include "packet/rx_filter.h"
+#include "workload/pace.h"
+
+namespace perftest {
+
+// The part of a plan that only the raw Ethernet tools have.
+struct RawPlan {
+  Headers headers;  // of this side's frames
+  FlowSchedule flow_schedule;
+  std::uint32_t size_bytes = 0;
+  std::uint32_t mtu_bytes = 0;  // the largest frame, as -m counts it
+
+  // Of the peer's frames.
+  RxFilter expected;
+  std::uint32_t room_bytes = 0;
+  bool scatters_fcs = false;
+  bool count_is_given = false;  // or else a server takes as many as its client says
+
+  bool may_join_late = false;  // The peer may have started before this side listens.
+
+  bool promiscuous = false;
+  bool sniffer = false;
+  bool multicast = false;
+  bool forwards = false;
+  bool learns_peer_mac = false;
+  bool has_service_level = false;
+  bool has_software_rules = false;
+
+  std::uint32_t burst = 1;  // frames that are sent back to back
+  std::optional<Pace> pace;
+
+  [[nodiscard]] bool paces_in_software() const {
+    return pace && pace->limiter == Limiter::software;
+  }
+  // One for each flow, unless another EtherType hides the ports.
+  [[nodiscard]] std::uint32_t rule_count() const {
+    if (multicast) return 0;
+    return headers.shows_network() ? flow_schedule.flows : 1;
+  }
+  [[nodiscard]] Duration longest_pause() const {
+    return pace ? pace->longest_pause() : Duration::zero();
+  }
+};
+
+// raw_ethernet_fs_rate -D removes its rules each time that it has made this many.
+inline constexpr std::uint64_t most_timed_rules = std::uint64_t{1} << 20U;
+
+}  // namespace perftest

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "stats/distribution.h"
+
+namespace perftest {
+
+enum class Measure : std::uint8_t {
+  percentile,
+  mean,
+  deviation,
+  bandwidth,
+  peak,
+  rate,
+  messages,
+  lost,
+  cpu
+};
+enum class Relation : std::uint8_t { at_most, at_least, below, above, equal };
+
+// One --require.
+struct Requirement {
+  std::string text;
+  std::string name;
+  Measure measure = Measure::mean;
+  Quantile quantile{0};
+  Relation relation = Relation::equal;
+  double limit = 0;  // in seconds, bits a second, messages a second, a count or percent
+  bool is_percent = false;
+  std::string unit;
+  double unit_factor = 1;
+
+  [[nodiscard]] bool is_time() const {
+    return measure == Measure::percentile || measure == Measure::mean ||
+           measure == Measure::deviation;
+  }
+  [[nodiscard]] bool is_bandwidth() const {
+    return measure == Measure::bandwidth || measure == Measure::peak;
+  }
+  [[nodiscard]] bool allows(double figure) const {
+    switch (relation) {
+      case Relation::at_most:
+        return figure <= limit;
+      case Relation::at_least:
+        return figure >= limit;
+      case Relation::below:
+        return figure < limit;
+      case Relation::above:
+        return figure > limit;
+      case Relation::equal:
+        break;
+    }
+    return figure == limit;
+  }
+};
+
+}  // namespace perftest

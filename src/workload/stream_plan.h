@@ -1,0 +1,185 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "util/mapping.h"
+#include "workload/address_pattern.h"
+#include "workload/gid.h"
+#include "workload/gpu.h"
+#include "workload/pace.h"
+#include "workload/raw_plan.h"
+#include "workload/workload.h"
+
+namespace perftest {
+
+// A datagram's receive starts with room for the global route header.
+inline constexpr std::uint32_t grh_bytes = 40;
+
+enum class Posting : std::uint8_t { qp_ex, post_send };  // ibv_wr_* and ibv_post_send
+
+inline constexpr auto posting_names =
+    name_table<Posting>({{Posting::qp_ex, "ibv_wr"}, {Posting::post_send, "ibv_post_send"}});
+
+struct Queues {
+  static constexpr std::uint32_t poll_batch = 64;
+
+  std::uint32_t send_depth = 1;
+  std::uint32_t receive_depth = 1;
+  std::uint32_t receive_bytes = 0;  // the room of each, where there are no rings
+  std::uint32_t send_completions = 1;
+  std::uint32_t receive_completions = 1;
+  std::vector<std::uint32_t> cq_moderation;  // for each size
+  std::uint32_t post_list = 1;
+  std::uint32_t inline_bytes = 0;
+  bool inline_is_given = false;
+  std::uint32_t outstanding_reads = 1;
+  bool reads_are_given = false;
+  Posting posting = Posting::qp_ex;
+  std::uint32_t receive_list = 1;
+  std::uint32_t completions_per_poll = poll_batch;
+  std::uint32_t vector = 0;
+  bool lockless = false;
+  // Credits are written on the data path: for receives on iWARP, and for slots under --verify.
+  bool has_counters = false;
+  bool shared_receive_queue = false;
+  // What a receive's byte_len may leave out on this device.
+  bool may_omit_grh = false;
+  bool omits_write_length = false;
+  bool events = false;
+  bool reorders = false;
+  bool no_enhanced_reorder = false;  // perftest wants it typed on both sides or on neither
+
+  std::uint32_t num_sge = 1;
+
+  // In each send queue, for the writes that give them.
+  [[nodiscard]] std::uint32_t room_for_credits() const { return has_counters ? 16 : 0; }
+};
+
+struct Path {
+  std::optional<std::string> device;
+  bool is_mlx5 = false;
+  std::uint8_t port = 1;
+  std::optional<std::uint8_t> gid_index;
+  std::optional<std::string> gid_kind;  // if the two sides agreed on one
+  std::uint32_t mtu_bytes = 0;
+  bool has_peers_mtu = false;  // the peer offered a lower one than this side
+  std::uint8_t service_level = 0;
+  std::uint8_t ack_timeout = 0;
+  std::uint16_t pkey_index = 0;
+  std::optional<std::uint16_t> destination_lid;
+  std::uint8_t traffic_class = 0;
+  std::vector<std::uint32_t> flow_labels;
+  std::uint8_t static_rate = 0;
+  std::optional<Gid> group;
+  bool connects_through_cm = false;
+  std::optional<std::uint8_t> tos;
+  std::uint8_t retry_count = 0;
+};
+
+// PCIe's, for the adapter's accesses to the buffer.
+struct ProcessingHints {
+  std::uint8_t hint = 0;
+  std::optional<std::uint32_t> cpu;  // whose steering tag is used
+  bool is_persistent = false;
+};
+
+// The slots of one QP, which follow one another in its send buffer and in its receive buffer.
+struct SlotRing {
+  std::uint64_t stride = 0;
+  std::uint32_t slots = 0;
+
+  // Credits go back for a quarter of the slots at a time, so a longer list could wait for ever.
+  [[nodiscard]] std::uint32_t longest_list() const { return std::max(slots / 2, 1U); }
+};
+
+// The receives that each QP keeps. An echo holds its receive until it has left, by when the next
+// request may have come. Those that wait for their list to fill cannot take a message either.
+[[nodiscard]] inline std::uint32_t receives_for(const Workload& workload, SlotRing ring,
+                                                std::uint32_t receive_list) {
+  return (ring.slots * (workload.echoes() ? 2 : 1)) + (receive_list > 1 ? receive_list : 0);
+}
+
+// Each QP has a slot to send from and a receive buffer for the peer to reach.
+struct MemoryPlan {
+  std::uint32_t page_bytes = 0;
+  std::uint32_t cache_line_bytes = 0;
+  std::uint64_t send_buf_bytes = 0;
+  std::uint64_t recv_buf_bytes = 0;
+  std::uint64_t buffer_bytes = 0;
+  bool relaxed_ordering = true;
+  bool mr_per_qp = false;
+  bool huge_pages = false;
+  bool on_demand = false;
+  bool null_mr = false;
+  bool stays_zeroed = false;
+  std::optional<std::string> file;
+  std::uint64_t file_offset = 0;
+  std::optional<std::string> payload_path;
+  std::optional<ProcessingHints> hints;
+  std::optional<GpuPlan> gpu;
+  std::uint32_t offset_bytes = 0;
+  std::uint64_t walk_bytes = 0;  // for each QP
+  bool walks_at_random = false;
+  std::vector<SlotRing> rings;  // Where messages are numbered, there is one for each size.
+
+  [[nodiscard]] std::uint64_t bytes_for(std::uint32_t qps) const {
+    const std::uint64_t each = send_buf_bytes + recv_buf_bytes;
+    return mr_per_qp ? qps * round_up(each, page_bytes) : round_up(each * qps, page_bytes);
+  }
+};
+
+// One stream of a test, or one thread's part of it.
+struct StreamPlan {
+  Workload workload;
+  Role role;
+  Queues queues;
+  Path path;
+  MemoryPlan memory;
+  std::optional<RawPlan> raw;
+  std::vector<Pace> paces;  // Under a rate limit, there is one for each size.
+  // How long a round of each size may go without progress. More bytes in flight get more time.
+  std::vector<Duration> progress_timeouts;
+
+  // As in upstream perftest, messages of up to half a page step through one page by whole cache
+  // lines, and larger ones all start at the beginning. Slots and --buffer-size take more room.
+  [[nodiscard]] AddressPattern addresses(std::size_t size_index) const {
+    const std::uint32_t size = workload.sizes.at(size_index);
+    SlotRing ring{.stride = round_up(size, memory.cache_line_bytes), .slots = 1};
+    if (!memory.rings.empty()) ring = memory.rings.at(size_index);
+    if (!memory.rings.empty() || workload.walks_buffer)
+      return {.step = ring.stride,
+              .places = std::max<std::uint64_t>(ring.slots, memory.walk_bytes / ring.stride),
+              .is_random = memory.walks_at_random};
+    if (size > memory.page_bytes / 2) return {};
+    return {.step = ring.stride, .places = memory.page_bytes / ring.stride};
+  }
+
+  // That the plan itself puts between two messages.
+  [[nodiscard]] Duration longest_pause(std::size_t size_index) const {
+    // One Poisson gap in ten thousand million is longer than 23 of the mean.
+    const std::chrono::duration<double> offered(
+        workload.loads.empty() ? 0 : 23.0 * workload.threads / std::ranges::min(workload.loads));
+    return std::chrono::ceil<Duration>(offered) + workload.think_time +
+           (paces.empty() ? Duration::zero() : paces.at(size_index).longest_pause());
+  }
+
+  // About what the queues take, which an adapter pins as it does the buffer.
+  [[nodiscard]] std::uint64_t queue_bytes() const {
+    constexpr std::uint64_t entry_bytes = 128;
+    return entry_bytes *
+           ((std::uint64_t{queues.send_depth} * workload.qps) + queues.receive_completions);
+  }
+
+  // The server of reads, atomics or timed bursts takes no time of its own.
+  [[nodiscard]] bool has_figures() const {
+    return !workload.test.is_latency() || (workload.test.is_ping_pong() && !workload.echoes()) ||
+           role.leads;
+  }
+};
+
+}  // namespace perftest

@@ -1,0 +1,159 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "stats/ticks.h"
+#include "workload/test.h"
+
+namespace perftest {
+
+// With no control connection, the peer is unknown.
+enum class PeerKind : std::uint8_t { perftest_ng, perftest, unknown };
+
+enum class Arrivals : std::uint8_t { fixed, poisson };
+inline constexpr auto arrival_names =
+    name_table<Arrivals>({{Arrivals::fixed, "fixed"}, {Arrivals::poisson, "poisson"}});
+
+// One round of a plan.
+struct Step {
+  std::size_t size_index = 0;
+  bool is_warm_up = false;
+  std::size_t load_index = 0;
+  std::uint32_t repeat = 0;
+};
+
+// What is measured; the same on both sides.
+struct Workload {
+  Test test;
+  Transport transport = Transport::rc;
+  AtomicOperation atomic = AtomicOperation::fetch_and_add;
+  std::vector<std::uint32_t> sizes;  // ascending, one for each round
+  bool all_sizes = false;
+  std::uint64_t iterations = 0;  // for each QP and size; 0 in a timed run
+  std::optional<Timing> timing;
+  std::uint64_t added_warm_up = 0;  // messages before those
+  std::uint64_t left_out = 0;       // of those, the first samples that are not measured
+  bool bidirectional = false;
+  std::uint32_t qps = 1;
+
+  bool immediate = false;
+  bool multicast = false;
+  bool dual_port = false;
+  bool per_port = false;                   // each port's messages are counted
+  bool endless = false;                    // `timing` is then one period
+  std::uint64_t announced_iterations = 0;  // what perftest would have, which it compares
+  std::uint64_t own_warm_up = 0;           // messages for each QP, of which the peer is not told
+  Duration think_time{};
+  std::uint32_t threads = 1;
+  std::uint32_t repeat_count = 1;
+  std::vector<double> loads;  // requests a second, one for each round of a size
+  Arrivals arrivals = Arrivals::fixed;
+  double load_phase = 0;  // in one thread's plan, the part of a gap by which it starts late
+  bool verifies = false;
+  bool timestamps = false;
+  bool allows_loss = false;    // since one side judges it with --require
+  bool keeps_samples = false;  // This side lists them, for -H or -U.
+  bool sizes_are_listed = false;
+  bool walks_buffer = false;  // It has a --buffer-size.
+  bool has_gpu = false;       // on either side
+  bool is_paced = false;      // A side that sends has a --rate_limit.
+  // In an unreliable stream between our own ends, the receiver tells the sender what has arrived.
+  bool reports_arrivals = false;
+  // That stream is of plain writes, so its target has only its buffer to go by.
+  bool watches_writes = false;
+
+  [[nodiscard]] LoopKind loop() const {
+    if (test.metric == Metric::bandwidth) return LoopKind::stream;
+    if (test.metric == Metric::rule_rate) return LoopKind::rule_creation;
+    // A ping-pong has one place for its message, and cannot tell one answer from another. Frames
+    // have their tags for that.
+    const bool needs_slots = !test.raw && (verifies || (walks_buffer && test.is_ping_pong()));
+    return test.metric == Metric::burst_latency || !loads.empty() || timestamps || needs_slots
+               ? LoopKind::request
+               : LoopKind::ping_pong;
+  }
+  [[nodiscard]] Operation operation() const {
+    if (test.verb == Verb::atomic)
+      return atomic == AtomicOperation::fetch_and_add ? Operation::fetch_add
+                                                      : Operation::compare_swap;
+    if (test.verb == Verb::read) return Operation::read;
+    return test.verb == Verb::write ? Operation::write : Operation::send;
+  }
+  // Each message in flight has a slot of its own in the buffer, until it is answered or checked.
+  [[nodiscard]] bool numbers_messages() const {
+    return !test.raw && (verifies || loop() == LoopKind::request);
+  }
+
+  // The queues of a plain stream stay full from one period to the next. Where the two ends compare
+  // their counts, or latency is measured, each period is a round of its own.
+  [[nodiscard]] bool is_one_endless_round() const {
+    return endless && loop() == LoopKind::stream && !reports_arrivals && !numbers_messages();
+  }
+  // Such a round offers more than the path may carry, so its loss is a result.
+  [[nodiscard]] bool tests_overload(std::size_t load_index) const {
+    return !verifies && (load_index > 0 || (timing && !test.is_latency() && !is_paced));
+  }
+
+  // The far side sends each request back as it came, and takes no times.
+  [[nodiscard]] bool echoes() const {
+    return test.is_ping_pong() && (test.raw ? !loads.empty() : loop() == LoopKind::request);
+  }
+  [[nodiscard]] bool checks_streams() const { return verifies && !test.is_latency() && !test.raw; }
+  [[nodiscard]] std::size_t rounds() const {
+    return sizes.size() * std::max<std::size_t>(loads.size(), 1) * repeat_count;
+  }
+
+  [[nodiscard]] bool reliable() const { return transport == Transport::rc || names_destination(); }
+  [[nodiscard]] bool names_destination() const {
+    return has_two_ends() || transport == Transport::srd;
+  }
+  // Each message takes a receive.
+  [[nodiscard]] bool is_two_sided() const { return test.verb == Verb::send || immediate; }
+  [[nodiscard]] bool both_run_loops() const {
+    return is_two_sided() || bidirectional || test.is_ping_pong() || checks_streams();
+  }
+  // A QP is an initiator on one side and a target on the other, or in these tests both on both.
+  [[nodiscard]] bool has_two_ends() const {
+    return transport == Transport::xrc || transport == Transport::dc;
+  }
+  [[nodiscard]] bool has_both_ends() const {
+    return has_two_ends() && (bidirectional || test.is_latency());
+  }
+  [[nodiscard]] std::uint32_t qps_on_wire() const { return has_both_ends() ? 2 * qps : qps; }
+  [[nodiscard]] bool needs_qp_ex() const {
+    return transport == Transport::dc || (transport == Transport::srd && test.verb != Verb::send);
+  }
+  // A write ping-pong with no immediate data does so, and that byte must land last.
+  [[nodiscard]] bool watches_last_byte() const { return test.is_ping_pong() && !is_two_sided(); }
+  [[nodiscard]] bool can_be_reordered() const {
+    return (transport == Transport::rc || transport == Transport::dc) && !watches_last_byte() &&
+           !numbers_messages();
+  }
+  [[nodiscard]] bool has_one_path() const { return !dual_port && threads == 1; }
+  [[nodiscard]] std::uint32_t largest_size() const { return sizes.back(); }
+};
+
+// Of a workload with rings. A receive cannot be taken back, so unless it is known how many will be
+// used, each has room for the largest size.
+[[nodiscard]] inline bool keeps_receives_posted(const Workload& workload) {
+  return workload.is_two_sided() &&
+         (workload.timing || !workload.reliable() || workload.test.is_latency());
+}
+// This side's part in it.
+struct Role {
+  Side side = Side::client;
+  PeerKind peer = PeerKind::perftest_ng;
+  bool sends = false;
+  bool receives = false;  // posts receives
+  bool leads = false;     // sends without being prompted
+  bool drives = false;    // it is what perftest calls the client, which --reversed makes the server
+
+  bool checks = false;  // what the peer writes, reads or adds up here
+
+  [[nodiscard]] bool passive() const { return !sends && !receives && !checks; }
+};
+
+}  // namespace perftest

@@ -1,0 +1,97 @@
+#!/usr/bin/env bats
+# Features work together.
+# shellcheck disable=SC2154,SC2016
+load adapter
+load ../support/combinations.bash
+
+# It replaces the one in adapter.bash, since most of these need no adapter.
+setup() { enter_folders; }
+
+# words_on DEVICE 'LINE': sets $words, for both ends on soft0 or on a fake adapter.
+words_on() {
+  read -ra words <<<"$2 --loopback --format json"
+  echo "$*"
+  if [[ $1 == soft0 ]]; then words+=(-d soft0); else words=("$launcher" "$1" "${words[@]}"); fi
+}
+
+# delivers DEVICE 'LINE' [JQ-CONDITION]
+delivers() {
+  words_on "$1" "$2 -n 40"
+  timeout 60 "${words[@]}" >client/out 2>client/err
+  holds client/out '.plan.workload.qps as $qps | .status == "complete" and (.results | length) > 0 and
+    all(.results[]; .messages == 40 * $qps and .lost == 0)'
+  holds client/out "${3:-true}"
+}
+
+has_periods() { (($(grep -c '"results":\[{' client/out) >= 2)); }
+
+# runs_until_stopped DEVICE 'LINE'
+runs_until_stopped() {
+  words_on "$1" "$2 --run_infinitely -D 0.1"
+  launch_client env --default-signal=INT "${words[@]}"
+  await has_periods
+  kill -INT "$client"
+  finish "$client"
+  grep '^{' client/out | jq -es 'all(.[].results[]; .messages > 0)' >/dev/null
+}
+
+@test "checks and loads combine with events, large buffers, lists of receives and pacing" {
+  for line in "${counted_combinations[@]}"; do delivers soft0 "$line"; done
+}
+
+@test "they do so on an adapter too, and with its timestamps" {
+  needs_fixture
+  for line in "${counted_combinations[@]}"; do delivers roce "$line"; done
+  for line in "${timestamp_combinations[@]}"; do
+    delivers roce "$line" '.results[0].timestamps_ns.to_completion.mean > 0'
+  done
+}
+
+@test "a soak test runs until it is stopped" {
+  for line in "${endless_combinations[@]}"; do runs_until_stopped soft0 "$line"; done
+  runs_until_stopped soft0 'raw_ethernet_bw --threads 2 --rate_limit 5000 --rate_units p'
+  needs_fixture
+  for line in "${endless_combinations[@]}" 'ib_send_lat --timestamps adapter'; do runs_until_stopped roce "$line"; done
+}
+
+@test "any two of the options that change a loop run together, or say why they cannot" {
+  options=(--verify -e '--buffer-size 1M' '--threads 2' '--sizes 64,300' '--repeat 2' '--warm-up 8' '--sge 2'
+    --use_old_post_send '-c UC' --reversed '--offset 8')
+  tools=(ib_{send,write,read}_{bw,lat})
+  turn=0 ran=0
+  for ((first = 0; first < ${#options[@]}; first++)); do
+    for second in "${options[@]:first+1}"; do
+      line="${tools[turn++ % 6]} ${options[first]} $second"
+      [[ $line == *--sizes* ]] || line+=' -s 64'
+      words_on soft0 "$line -n 40"
+      if ! "${words[@]}" --dry-run >/dev/null 2>client/err; then
+        grep -E 'has no reads|no completion' client/err
+        continue
+      fi
+      timeout 60 "${words[@]}" >client/out
+      holds client/out '.plan.workload.qps as $qps | .status == "complete" and all(.results[]; .messages == 40 * $qps)'
+      ran=$((ran + 1))
+    done
+  done
+  ((ran >= 55))
+}
+
+@test "the raw tools verify, sweep sizes, pin, and run flows and threads both ways" {
+  for line in raw_ethernet_{lat,bw,burst_lat}' --verify -s 200' 'raw_ethernet_bw --data_validation'; do
+    delivers soft0 "$line" .plan.workload.verify
+  done
+  for tool in raw_ethernet_{lat,bw}; do
+    delivers soft0 "$tool --sizes 100,1000" '[.results[].size_bytes] == [100, 1000]'
+  done
+  cpu=$(grep -oP 'Cpus_allowed_list:\s*\K[0-9]+' /proc/self/status)
+  delivers soft0 "raw_ethernet_lat --pin_cores $cpu" ".machines.local.cpus == \"$cpu\""
+  delivers soft0 'raw_ethernet_bw -b --flows 4' '.results[0] | .direction == "both" and (.flows | length) == 4'
+  delivers soft0 'raw_ethernet_bw -b --threads 2' '.results[0] | .direction == "both" and (.threads | length) == 2'
+}
+
+@test "a background stream's queue pair and memory have the test's options" {
+  needs_fixture
+  succeeds roce 'ib_read_lat --background 4K -n 50 --disable_pcie_relaxed --flow_label 5'
+  [[ $(logged client reg_mr relaxed) == '0 0' ]]
+  [[ $(logged client 'modify_qp.*state=rtr' flow_label) == '5 5' ]]
+}
