@@ -15,47 +15,48 @@ using Counters = std::map<std::string, std::uint64_t>;
 // What lies between two PCI devices. The number is a distance, and result files hold it.
 enum class PciPath : std::uint8_t { one_switch = 0, switches = 1, cpu = 2, sockets = 3 };
 
-// What may explain one end's figures. What is unknown is absent.
+// Facts about one end's host and link that may explain its results. Unknown values are absent.
 struct Conditions {
   using Figure = std::optional<double>;
 
   Figure link_bits_per_second;
-  Figure mtu_bytes;  // of the path
+  Figure mtu_bytes;  // This is the path MTU.
   Figure port_mtu_bytes;
   Figure pcie_gigatransfers;
   Figure pcie_lanes;
   Figure best_pcie_gigatransfers;
   Figure best_pcie_lanes;
-  // Each is 1 where it holds and matters to the test.
+  // These two flags are 1 if the condition holds and affects the test.
   Figure slow_relaxed_ordering;
   Figure no_blueflame;
   Figure device_numa_node;
   Figure traffic_numa_node;
-  Figure numa_distance;  // 10 is a node's own
+  Figure numa_distance;  // A node's distance to itself is 10.
   Figure gpu_index;
-  Figure gpu_path;  // a PciPath
+  Figure gpu_path;  // This holds a PciPath.
   Figure nearest_gpu_index;
   Figure nearest_gpu_path;
   std::optional<std::string> governor;
-  Counters counters;  // the change in each
+  Counters counters;  // These are changes, not absolute values.
 
   Figure threads;
-  Figure cores;  // that they had
+  Figure cores;  // The threads had this many cores.
   Figure loop_seconds;
-  Figure descheduled_seconds;  // of those
-  // Of the stream in which the sender had least to wait for.
+  Figure descheduled_seconds;  // This is part of `loop_seconds`.
+  // The next three describe the stream in which the sender waited least.
   Figure sent_size_bytes;
   Figure sent_messages;
   Figure empty_polls;
 
-  // Before any packet's header. The coding is 8b/10b to 5 GT/s, and 128b/130b or better from there.
+  // Returns the PCIe rate before packet headers. The line coding is 8b/10b up to 5 GT/s, and
+  // 128b/130b or better above that.
   [[nodiscard]] Figure pcie_bits_per_second() const {
     if (!pcie_gigatransfers || !pcie_lanes) return std::nullopt;
     return *pcie_gigatransfers * 1e9 * *pcie_lanes * (pcie_gigatransfers <= 5 ? 0.8 : 128.0 / 130);
   }
 };
 
-// By their names in a document, and on the wire.
+// The figures' names in result files and in the control protocol.
 inline constexpr auto condition_figures =
     std::to_array<std::pair<std::string_view, Conditions::Figure Conditions::*>>({
         {"link_bits_per_second", &Conditions::link_bits_per_second},

@@ -14,7 +14,7 @@
 namespace perftest {
 
 CpuTimes read_cpu_times() {
-  // The fields that follow these, of guests, are part of the first two.
+  // /proc/stat's later guest fields are already included in `user` and `nice`.
   enum Field : std::uint8_t {
     user,
     nice,
@@ -43,7 +43,7 @@ std::optional<double> percent_busy(CpuTimes before, CpuTimes after) {
 
 // The kernel compares whole ticks, and counts the one in which the lifespan ends as part of it.
 Duration counter_cache_time(const std::string& port_folder) {
-  constexpr unsigned longest_lifespan_ms = 10'000;  // the most that the kernel accepts
+  constexpr unsigned longest_lifespan_ms = 10'000;  // The kernel accepts no more.
   unsigned lifespan_ms = 0;
   if (!(std::ifstream(port_folder + "/hw_counters/lifespan") >> lifespan_ms)) return {};
   timespec tick{};

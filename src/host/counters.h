@@ -12,16 +12,16 @@ namespace perftest {
 
 // The whole machine's time so far, in the kernel's ticks.
 struct CpuTimes {
-  std::uint64_t busy = 0;  // system and interrupt time included
+  std::uint64_t busy = 0;  // This includes system and interrupt time.
   std::uint64_t total = 0;
 };
 
 [[nodiscard]] CpuTimes read_cpu_times();
-// Nothing if no tick lies between them.
+// Returns nothing if no tick passed between the two readings.
 [[nodiscard]] std::optional<double> percent_busy(CpuTimes before, CpuTimes after);
 
-// The kernel serves a port's hw_counters from a cache. This long after the traffic has ended, the
-// cache holds no value from before that. Zero if the port has no such counters.
+// The kernel caches a port's hw_counters. Returns how long to wait after the traffic ends for fresh
+// values, or zero if the port has no such counters.
 [[nodiscard]] Duration counter_cache_time(const std::string& port_folder);
 
 // Each name is a file under `folder`.

@@ -8,8 +8,8 @@
 
 namespace perftest {
 
-// mlx5dv_reg_dmabuf_mr(3). It is looked up as we run, since GPU nodes often have a later libmlx5
-// than their distribution's packages were built with.
+// The type of mlx5dv_reg_dmabuf_mr(3). It is looked up at run time, since GPU nodes often have a
+// later libmlx5 than their distribution's packages were built with.
 using RegisterDataDirect = ibv_mr*(ibv_pd* domain, std::uint64_t offset, std::size_t bytes,
                                    std::uint64_t address, int descriptor, int access,
                                    int mlx5_access);

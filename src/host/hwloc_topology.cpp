@@ -17,8 +17,8 @@ HwlocTopology load_topology(const std::function<void(hwloc_topology*)>& adjust) 
   hwloc_topology_t made = nullptr;
   if (hwloc_topology_init(&made) != 0) throw system_failure("cannot start hwloc", errno);
   HwlocTopology topology(made);
-  // They tell us nothing: x86 visits every core in turn, pci reads every vendor's name beside the
-  // tree that Linux gives, and the others start GPU runtimes.
+  // These components add nothing that we need: x86 visits every core in turn, pci only adds vendor
+  // names to the tree that Linux gives, and the others start GPU runtimes.
   for (const char* component : {"x86", "pci", "opencl", "gl", "cuda", "nvml", "rsmi", "levelzero"})
     hwloc_topology_set_components(made, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, component);
   adjust(made);

@@ -12,11 +12,11 @@ struct DestroyTopology {
 };
 using HwlocTopology = std::unique_ptr<hwloc_topology, DestroyTopology>;
 
-// `adjust` is called before it is read.
+// `adjust` can configure the topology before it is loaded.
 [[nodiscard]] HwlocTopology load_topology(const std::function<void(hwloc_topology*)>& adjust);
 
-// hwloc loads every plug-in that is installed, with the GPU library that it links. This sets the
-// environment, so it must come before any thread.
+// Stops hwloc from loading its GPU plug-ins and the libraries that they link. It sets environment
+// variables, so call it before starting any thread.
 void keep_gpu_plugins_out();
 
 }  // namespace perftest

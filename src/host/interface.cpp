@@ -34,7 +34,8 @@ std::vector<Interface> list_interfaces() {
     if (entry->ifa_addr == nullptr || entry->ifa_addr->sa_family != AF_PACKET) continue;
     ifreq request{};
     std::string_view(entry->ifa_name).copy(request.ifr_name, IFNAMSIZ - 1);
-    if (ioctl(asker.get(), SIOCGIFMTU, &request) != 0) continue;  // it has just gone
+    // The interface has just been removed.
+    if (ioctl(asker.get(), SIOCGIFMTU, &request) != 0) continue;
     const auto* link = reinterpret_cast<const sockaddr_ll*>(entry->ifa_addr);
     const bool is_loopback = link->sll_hatype == ARPHRD_LOOPBACK;
     Interface& interface = interfaces.emplace_back(

@@ -19,7 +19,8 @@ struct Interface {
   bool is_loopback = false;
   bool is_up = false;
   bool has_carrier = false;
-  bool is_running = false;  // lags the carrier, and until then the kernel drops what is sent
+  // This lags the carrier. Until it is set, the kernel drops what is sent.
+  bool is_running = false;
 };
 
 [[nodiscard]] std::vector<Interface> list_interfaces();

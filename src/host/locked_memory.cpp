@@ -15,7 +15,7 @@
 namespace perftest {
 namespace {
 
-// The kernel asks for it in the first user namespace, whose map has every id.
+// CAP_IPC_LOCK counts only in the initial user namespace, whose uid_map covers every ID.
 bool may_lock_any_amount() {
   const auto effective =
       std::strtoull(proc_field("/proc/self/status", "CapEff").c_str(), nullptr, 16);

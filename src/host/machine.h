@@ -7,7 +7,7 @@
 
 namespace perftest {
 
-// Named facts about one end of a run, for the result document.
+// Named facts about one end of a run, for the result file.
 using Facts = std::map<std::string, std::string>;
 
 [[nodiscard]] Facts machine_facts();
@@ -22,7 +22,7 @@ using Facts = std::map<std::string, std::string>;
 [[nodiscard]] std::uint64_t available_memory_bytes();
 
 [[nodiscard]] std::optional<std::uint64_t> huge_page_bytes();
-// Of the device whose sysfs folder this is.
+// `device_path` is the device's folder in sysfs.
 [[nodiscard]] std::optional<unsigned> numa_node_of(const std::string& device_path);
 
 }  // namespace perftest

@@ -25,7 +25,7 @@ Counters read_pause_counters(const std::string& interface) {
   ethtool_drvinfo driver{.cmd = ETHTOOL_GDRVINFO};
   if (!ask(&driver) || driver.n_stats == 0) return {};
 
-  // The kernel writes as many as it has by then, so there is room for new queues' too.
+  // The kernel ignores the buffer's size, so leave room for the statistics of newly added queues.
   const std::size_t room = (2 * std::size_t{driver.n_stats}) + 4096;
   std::vector<std::uint64_t> name_room(room * ETH_GSTRING_LEN / sizeof(std::uint64_t));
   std::vector<std::uint64_t> value_room(room);

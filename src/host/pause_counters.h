@@ -6,7 +6,7 @@
 
 namespace perftest {
 
-// Those of the interface's statistics, as ethtool -S shows them, that count pause frames.
+// Reads the interface's pause-frame counters, under the names that ethtool -S shows.
 [[nodiscard]] Counters read_pause_counters(const std::string& interface);
 
 }  // namespace perftest

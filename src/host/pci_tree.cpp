@@ -14,7 +14,7 @@
 namespace perftest {
 namespace {
 
-// From the device up to its host bridge.
+// Lists the bridges from the device up to its host bridge.
 std::vector<hwloc_obj_t> bridges_above(hwloc_obj_t device) {
   std::vector<hwloc_obj_t> bridges;
   for (hwloc_obj_t above = device->parent; above->type == HWLOC_OBJ_BRIDGE; above = above->parent)

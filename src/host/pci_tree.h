@@ -12,20 +12,21 @@
 
 namespace perftest {
 
-// As sysfs spells it, from any of the spellings of lspci, nvidia-smi and the runtimes.
+// Converts a PCI address from the spelling of lspci, nvidia-smi or a GPU runtime to that of sysfs.
 [[nodiscard]] std::optional<std::string> read_pci_address(std::string_view text);
-// Of a device's folder in sysfs. Empty if it is not on PCI.
+// Takes a device's folder in sysfs. The result is empty if the device is not on PCI.
 [[nodiscard]] std::string pci_address_of(const std::string& device_folder);
-// Of that device, and the others of its class.
+// Returns the PCI addresses of every device in the same sysfs class, including this one.
 [[nodiscard]] std::vector<std::string> pci_addresses_beside(const std::string& device_folder);
 
 class PciTree {
  public:
   PciTree();
 
-  // Nothing if either is not in the tree.
+  // Returns nothing if either device is not in the tree.
   [[nodiscard]] std::optional<PciPath> path(const std::string& from, const std::string& to) const;
-  // A place in `gpus`, which is not empty. Cards that have the same nearest GPUs share them out.
+  // Returns the index of the adapter's nearest GPU in `gpus`, which must not be empty. Cards that
+  // have the same nearest GPUs are spread across them.
   [[nodiscard]] std::size_t nearest(const std::string& adapter, std::span<const std::string> gpus,
                                     std::span<const std::string> adapters) const;
 

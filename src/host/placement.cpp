@@ -46,7 +46,7 @@ std::vector<std::pair<unsigned, Cpus>> group_by(hwloc_topology_t topology, hwloc
   return groups;
 }
 
-// Those that are also in the mask, if any are.
+// Returns the node's CPUs that are in the mask, or all of its allowed CPUs if none is.
 Cpus cpus_on_node(hwloc_topology_t topology, unsigned wanted, const Cpus& mask,
                   const Cpus& allowed) {
   Cpus numbers;
@@ -58,7 +58,7 @@ Cpus cpus_on_node(hwloc_topology_t topology, unsigned wanted, const Cpus& mask,
               "the nodes with a CPU for this process are " + show_cpus(numbers));
 }
 
-// Nothing if there is only one CPU.
+// Returns this process's half of the cores, or nothing if there is only one CPU.
 std::optional<Cpus> half_of(hwloc_topology_t topology, const Cpus& cpus, CoreShare core_share) {
   auto cores = group_by(topology, HWLOC_OBJ_CORE, cpus);
   if (cores.size() < 2) cores = group_by(topology, HWLOC_OBJ_PU, cpus);
@@ -124,7 +124,7 @@ Placement Topology::place(const Cpus& inherited, std::optional<unsigned> device_
                  .binds_memory = true};
   } else if (nodes.size() > 1 && selector.follows_device && !selector.cpus &&
              std::ranges::includes(mask, allowed)) {
-    // The two ends of a device with no node of its own are at least kept on one.
+    // If the device has no NUMA node, at least keep both ends on the same node.
     if (!device_node && core_share != CoreShare::alone) device_node = nodes.front().first;
     for (const auto& [node, cpus] : nodes) {
       if (node != device_node) continue;

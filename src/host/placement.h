@@ -14,10 +14,10 @@ namespace perftest {
 
 using Cpus = std::set<unsigned>;
 
-// Such as "0-3,8".
+// Returns text such as "0-3,8".
 [[nodiscard]] std::string show_cpus(const Cpus& cpus);
 
-// False if none of them may be used.
+// Returns false if the thread may use none of the CPUs.
 bool pin_thread(std::thread::native_handle_type thread, const Cpus& cpus);
 
 // Which of the chosen cores a process takes: with --loopback the two ends split them.
@@ -26,13 +26,13 @@ enum class CoreShare : std::uint8_t { alone, first_of_two, second_of_two };
 struct Placement {
   Cpus traffic;
   Cpus housekeeping;
-  Cpus other_end;                     // the other end's traffic, with --loopback
-  std::optional<unsigned> numa_node;  // the one that the traffic runs on, if it is only one
+  Cpus other_end;                     // With --loopback, the other end's traffic runs here.
+  std::optional<unsigned> numa_node;  // This is set if the traffic runs on a single node.
   bool binds_memory = false;
   bool shares_a_core = false;
 };
 
-// What the user has said of it.
+// The placement that the user asked for.
 struct PlacementSelector {
   std::optional<Cpus> cpus;
   std::optional<unsigned> numa_node;
@@ -41,20 +41,20 @@ struct PlacementSelector {
 
 class Topology {
  public:
-  // This machine, or one in hwloc's synthetic notation.
+  // Loads this machine's topology, or one given in hwloc's synthetic notation.
   explicit Topology(const char* synthetic = nullptr);
 
-  // The calling thread's mask.
+  // Returns the calling thread's affinity mask.
   [[nodiscard]] Cpus mask() const;
 
-  // Near the device, unless the user has narrowed the mask or has a wish.
+  // Chooses CPUs near the device, unless the user narrowed the mask or asked for a placement.
   [[nodiscard]] Placement place(const Cpus& inherited, std::optional<unsigned> device_node,
                                 CoreShare core_share, const PlacementSelector& selector = {}) const;
 
-  // One CPU of each core first, and then their siblings.
+  // Orders the CPUs so that every core is used once before any SMT sibling.
   [[nodiscard]] std::vector<unsigned> in_spreading_order(const Cpus& cpus) const;
 
-  // Binds the calling thread, with the memory that it goes on to touch, and the housekeeper.
+  // Binds the calling thread, the memory that it touches from now on, and the housekeeping thread.
   void apply(const Placement& placement, std::thread::native_handle_type housekeeper) const;
 
  private:

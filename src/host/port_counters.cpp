@@ -9,7 +9,7 @@ namespace perftest {
 namespace {
 
 struct KnownCounters {
-  std::string_view names;  // the core's, and those of mlx5, bnxt_re, irdma, efa and rxe
+  std::string_view names;  // The names come from the RDMA core, mlx5, bnxt_re, irdma, efa and rxe.
   CounterMeaning meaning;
 };
 

@@ -10,11 +10,11 @@ enum class CounterKind : std::uint8_t { link, retransmission, congestion, pause 
 
 struct CounterMeaning {
   CounterKind kind;
-  std::string_view counts;  // such as "duplicate requests"
+  std::string_view counts;  // This is a phrase such as "duplicate requests".
 };
 
-// For a file of a port's counters or hw_counters, or a statistic of its interface. Nothing for one
-// that shows no trouble.
+// Takes a name from a port's counters or hw_counters, or from its interface's statistics. Returns
+// nothing if that counter does not indicate a problem.
 [[nodiscard]] std::optional<CounterMeaning> meaning_of(std::string_view counter);
 
 }  // namespace perftest

@@ -20,7 +20,7 @@ constexpr const char* remedy =
 
 using NetlinkLink = std::unique_ptr<rtnl_link, void (*)(rtnl_link*)>;
 
-// It is given what a libnl call returns.
+// Throws if `result`, the return value of a libnl call, is an error.
 void check_netlink(int result) {
   if (result < 0)
     throw Error("cannot make a private veth pair", nl_geterror(result),
@@ -54,7 +54,7 @@ void enter_private_network(const std::string& one_end, const std::string& other_
                            std::uint32_t mtu_bytes) {
   if (unshare(CLONE_NEWNET) != 0 && unshare(CLONE_NEWUSER | CLONE_NEWNET) != 0)
     throw system_failure("cannot make a private network namespace", errno, remedy);
-  // Where this can be written, the kernel sends nothing of its own on the pair.
+  // Disabling IPv6, where allowed, stops the kernel from sending its own frames on the pair.
   std::ofstream("/proc/sys/net/ipv6/conf/default/disable_ipv6") << 1;
 
   const std::unique_ptr<nl_sock, void (*)(nl_sock*)> kernel(nl_socket_alloc(), nl_socket_free);

@@ -15,7 +15,7 @@ void lock_all_memory() {
                          "raise the limit with 'ulimit -l unlimited'");
 }
 
-// The lowest priority, which leaves the kernel's interrupt threads above it.
+// The lowest real-time priority leaves the kernel's interrupt threads above this one.
 void run_before_all_others() {
   const sched_param lowest{.sched_priority = sched_get_priority_min(SCHED_FIFO)};
   if (sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK, &lowest) != 0)

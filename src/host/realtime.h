@@ -2,9 +2,9 @@
 
 namespace perftest {
 
-// Both throw, with the remedy.
+// Throws on failure, with advice on how to fix it.
 void lock_all_memory();
-// Of the calling thread. Threads that it starts are ordinary ones.
+// Gives the calling thread SCHED_FIFO, or throws. Threads that it starts do not inherit it.
 void run_before_all_others();
 
 }  // namespace perftest

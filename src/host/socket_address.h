@@ -25,10 +25,10 @@ struct SocketAddress {
   [[nodiscard]] std::string host() const;
 };
 
-// At least one. An IPv6 literal needs no `ipv6`.
+// Returns at least one address. An IPv6 literal resolves even if `ipv6` is false.
 [[nodiscard]] std::vector<SocketAddress> look_up(const std::string& host, bool ipv6);
 
-// Those of this machine's interfaces.
+// Lists the addresses of this machine's interfaces.
 [[nodiscard]] std::vector<SocketAddress> local_addresses(bool ipv6);
 
 // The address that the routing table would send from.

@@ -15,7 +15,7 @@ struct Memory {
   std::byte* data = nullptr;
   std::size_t bytes = 0;
   int descriptor = -1;
-  const Copier* copier = nullptr;  // for memory that the CPU must not touch
+  const Copier* copier = nullptr;  // This is set for memory that the CPU must not touch.
 };
 
 // Memory for messages: page-aligned, and resident so that no loop faults on it.
@@ -27,15 +27,15 @@ class Buffer {
   virtual ~Buffer() = default;
 
   [[nodiscard]] virtual Memory memory() const = 0;
-  // Bytes that no link or device can compress.
+  // Fills the buffer with bytes that no link or device can compress.
   virtual void fill_with_noise() = 0;
-  // The pattern, over and over.
+  // Fills the range by repeating the pattern.
   virtual void fill(std::size_t offset, std::size_t bytes, std::span<const std::byte> pattern) = 0;
 };
 
-// A shareable one comes from a file in memory, which a peer on soft0 can map.
+// A shareable buffer is backed by an in-memory file, which a peer on soft0 can map.
 [[nodiscard]] std::unique_ptr<Buffer> host_buffer(std::size_t bytes, bool is_shareable);
-// `alike` such buffers are wanted in all, which an error counts.
+// `alike` is how many such buffers the run needs. An error message uses it to state the total.
 [[nodiscard]] std::unique_ptr<Buffer> huge_page_buffer(std::size_t bytes, std::size_t alike);
 // The file must reach `needed_end`, which is at least the end of the extent.
 [[nodiscard]] std::unique_ptr<Buffer> file_buffer(const std::string& path, Extent extent,

@@ -81,7 +81,7 @@ std::unique_ptr<Buffer> file_buffer(const std::string& path, Extent extent,
   if (extent.offset % page_bytes() != 0)
     throw Error(what,
                 fmt::format("--mmap-offset is not a multiple of the page, {} bytes", page_bytes()));
-  // Touching a page past its end would be a SIGBUS.
+  // Touching a page past the end of the file would raise SIGBUS.
   if (S_ISREG(state.st_mode) && std::cmp_less(state.st_size, needed_end))
     throw Error(what,
                 fmt::format("it has {} bytes, and this test needs {}", state.st_size, needed_end),

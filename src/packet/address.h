@@ -17,19 +17,19 @@ struct Mac {
 
 struct IpAddress {
   bool is_v6 = false;
-  std::array<std::uint8_t, 16> bytes{};  // IPv4 has the first four
+  std::array<std::uint8_t, 16> bytes{};  // IPv4 uses the first four.
 
   [[nodiscard]] bool is_ipv4_multicast() const { return !is_v6 && bytes[0] >> 4U == 0xe; }
   friend bool operator==(const IpAddress&, const IpAddress&) = default;
 };
 
-// Six pairs of hexadecimal digits in either case, with colons or with hyphens.
+// Accepts six pairs of hexadecimal digits in either case, separated by colons or hyphens.
 [[nodiscard]] std::optional<Mac> parse_mac(std::string_view text);
 [[nodiscard]] std::optional<IpAddress> parse_ip(std::string_view text);
-// With an IPv4 address as ::ffff:a.b.c.d, which is how a GID holds it.
+// Parses an IP address, mapping IPv4 to ::ffff:a.b.c.d as a GID does.
 [[nodiscard]] std::optional<std::array<std::uint8_t, 16>> parse_mapped_ip(std::string_view text);
 
-// In capitals, as perftest prints it.
+// Formats the MAC in capitals, as upstream perftest does.
 [[nodiscard]] std::string show(const Mac& mac);
 [[nodiscard]] std::string show(const IpAddress& address);
 

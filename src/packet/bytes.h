@@ -19,7 +19,7 @@ using ConstBytes = std::span<const std::uint8_t>;
   return boost::endian::load_big_u32(bytes.subspan(at, 4).data());
 }
 
-// Each takes the low bits of the value.
+// `write16` and `write32` store the low bits of the value.
 inline void write16(Bytes bytes, std::size_t at, std::uint64_t value) {
   boost::endian::store_big_u16(bytes.subspan(at, 2).data(), static_cast<std::uint16_t>(value));
 }

@@ -11,10 +11,10 @@ namespace perftest {
 // differ from frame to frame.
 class Checksum {
  public:
-  // Each 16 bits of it count as a word.
+  // Adds the value as two 16-bit words.
   void add(std::uint32_t words) { sum_ += words; }
 
-  // They start at an even offset, and only the last may be odd in length.
+  // The bytes must start at an even offset. Only the last span added may have an odd length.
   void add(ConstBytes bytes) {
     for (std::size_t at = 0; at + 1 < bytes.size(); at += 2) sum_ += read16(bytes, at);
     if (bytes.size() % 2 == 1) sum_ += std::uint32_t{bytes.back()} << 8U;

@@ -6,14 +6,15 @@
 
 namespace perftest {
 
-// Which flow each frame of a run is on: a burst on each in turn.
+// Assigns each frame of a run to a flow. The flows take turns, one burst each.
 struct FlowSchedule {
   std::uint32_t flows = 1;
   std::uint32_t burst = 1;
-  // From this frame on, the bursts are of one.
+  // From this frame on, each burst is a single frame.
   std::uint64_t tail = std::numeric_limits<std::uint64_t>::max();
 
-  // With the frames that do not fill a round dealt singly, so that no two flows differ by two.
+  // Returns a schedule that deals the last, partial round one frame at a time, so that the flows'
+  // totals differ by at most one.
   [[nodiscard]] FlowSchedule evened_for(std::uint64_t frames) const {
     return {.flows = flows, .burst = burst, .tail = frames - (frames % round())};
   }
@@ -25,7 +26,7 @@ struct FlowSchedule {
     return flows == 1 ? 0 : static_cast<std::uint32_t>(frame / burst_at(frame) % flows);
   }
 
-  // How many of the frames from `first` to before `end` are on the flow.
+  // Counts the flow's frames in [first, end).
   [[nodiscard]] std::uint64_t share(std::uint32_t flow, std::uint64_t first,
                                     std::uint64_t end) const {
     return end > first ? before(flow, end) - before(flow, first) : 0;

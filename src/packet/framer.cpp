@@ -8,7 +8,7 @@
 namespace perftest {
 namespace {
 
-// IEEE 802's, for local experiments.
+// IEEE 802 reserves this EtherType for local experiments.
 constexpr std::uint16_t experimental_type = 0x88b5;
 
 }  // namespace
@@ -88,7 +88,7 @@ void Framer::build_transport() {
     write16(segment, 14, tcp_window);
   }
 
-  // The two pseudo-headers have the same sum: addresses, protocol and length.
+  // The IPv4 and IPv6 pseudo-headers sum the same fields: addresses, protocol and length.
   const Network network = headers_.network;
   blank_sum_.add(ConstBytes(blank_).subspan(headers_.network_at() + source_address_at(network),
                                             std::size_t{2} * address_bytes(network)));

@@ -17,7 +17,7 @@ inline constexpr std::uint16_t tcp_window = 8192;
 // frame.
 class Framer {
  public:
-  // `size` counts the FCS, and has room for the headers.
+  // `size` includes the FCS, and must have room for the headers.
   Framer(const Headers& headers, std::uint32_t size, std::uint32_t flows);
 
   // Slots must be filled again after this.
@@ -29,7 +29,7 @@ class Framer {
     return slot.subspan(headers_.payload_at() + Tag::bytes);
   }
 
-  // What is posted: all but the FCS.
+  // Returns the posted length, which excludes the FCS.
   [[nodiscard]] std::uint32_t bytes() const { return static_cast<std::uint32_t>(blank_.size()); }
   [[nodiscard]] bool carries_tags() const { return bytes() >= headers_.payload_at() + Tag::bytes; }
 
@@ -37,7 +37,7 @@ class Framer {
   // Writes only what differs between frames, in time that does not depend on their size.
   void write_headers(Bytes slot, std::uint32_t flow, const std::optional<Tag>& tag);
 
-  // For a server that was not told its client's MAC.
+  // Sets the destination MAC, for a server that was not given its client's.
   void address_to(const Mac& mac) { headers_.destination.mac = mac; }
 
  private:
@@ -46,7 +46,7 @@ class Framer {
   void build_transport();
 
   Headers headers_;
-  std::vector<std::uint8_t> blank_;  // It has zeros in the fields that differ.
+  std::vector<std::uint8_t> blank_;  // This template frame has zeros in the per-frame fields.
   Checksum blank_sum_;
   std::vector<std::uint32_t> tcp_sequences_;
   unsigned written_ = 0;

@@ -15,17 +15,17 @@ inline constexpr std::uint32_t largest_frame_bytes = 9600;
 
 inline constexpr std::uint32_t ethernet_header_bytes = 14;
 inline constexpr std::uint32_t vlan_bytes = 4;
-inline constexpr std::uint32_t type_at = 12;  // or the VLAN tag, which moves it on
+inline constexpr std::uint32_t type_at = 12;  // A VLAN tag goes here, and pushes the type back.
 
 inline constexpr std::uint16_t ipv4_type = 0x0800;
 inline constexpr std::uint16_t ipv6_type = 0x86dd;
 inline constexpr std::uint16_t vlan_type = 0x8100;
 inline constexpr std::uint16_t service_vlan_type = 0x88a8;
-// A type field up to this is a length.
+// An EtherType field up to this value is an 802.3 length.
 inline constexpr std::uint16_t longest_length = 1500;
 
 enum class Network : std::uint8_t { none, ipv4, ipv6 };
-// As IP numbers them.
+// The values are IP protocol numbers.
 enum class Protocol : std::uint8_t { none = 0, tcp = 6, udp = 17 };
 
 [[nodiscard]] constexpr std::uint32_t header_bytes(Network network) {
@@ -39,7 +39,7 @@ enum class Protocol : std::uint8_t { none = 0, tcp = 6, udp = 17 };
 [[nodiscard]] constexpr std::uint32_t address_bytes(Network network) {
   return network == Network::ipv6 ? 16 : 4;
 }
-// Within the IP header. The destination's follows it.
+// Returns the source address's offset in the IP header. The destination address follows it.
 [[nodiscard]] constexpr std::uint32_t source_address_at(Network network) {
   return network == Network::ipv6 ? 8 : 12;
 }
@@ -47,12 +47,13 @@ enum class Protocol : std::uint8_t { none = 0, tcp = 6, udp = 17 };
 // One end of the flows. Flow i has `port` + i.
 struct L4Address {
   Mac mac;
-  std::optional<IpAddress> address;  // zeros are sent for one that is absent
+  std::optional<IpAddress> address;  // An absent address is sent as zeros.
   std::uint16_t port = 0;
 };
 
 struct Vlan {
-  static constexpr std::uint8_t every_priority = 8;  // 1, 2, ... 7, 0, from frame to frame
+  // This value makes successive frames cycle through priorities 1, 2, ... 7, 0.
+  static constexpr std::uint8_t every_priority = 8;
 
   std::uint16_t id = 1;
   std::uint8_t priority = 1;
@@ -63,7 +64,7 @@ struct Headers {
   L4Address source;
   L4Address destination;
   std::optional<Vlan> vlan;
-  std::optional<std::uint16_t> ethertype;  // in place of the one that the rest implies
+  std::optional<std::uint16_t> ethertype;  // This overrides the type that the headers imply.
   Network network = Network::none;
   Protocol protocol = Protocol::none;
   std::optional<std::uint8_t> tos;
@@ -80,7 +81,7 @@ struct Headers {
   [[nodiscard]] std::uint16_t network_type() const {
     return network == Network::ipv6 ? ipv6_type : ipv4_type;
   }
-  // Whether the type field names the IP header, so that a port or a receiver looks at it.
+  // Returns true if the EtherType announces the IP header, so that a receiver will parse it.
   [[nodiscard]] bool shows_network() const {
     return network != Network::none && ethertype.value_or(network_type()) == network_type();
   }

@@ -9,7 +9,7 @@ namespace {
 void parse_transport(ConstBytes frame, std::uint8_t number, ParsedFrame& layers) {
   const auto protocol = static_cast<Protocol>(number);
   if (protocol != Protocol::udp && protocol != Protocol::tcp) return;
-  // The ports are enough: at 64 bytes, perftest cuts these headers short over IPv6.
+  // Only the ports are required, since upstream perftest truncates 64-byte IPv6 frames' headers.
   if (frame.size() < layers.transport_at + 4) return;
   layers.protocol = protocol;
   std::uint32_t length = header_bytes(protocol);

@@ -7,10 +7,10 @@
 
 namespace perftest {
 
-// Where the layers of a received frame are. One that is cut short is left out. No length field and
-// no checksum is believed, since perftest gets them wrong.
+// The offsets of a received frame's layers. A truncated layer is left out. Length fields and
+// checksums are ignored, since upstream perftest gets them wrong.
 struct ParsedFrame {
-  std::uint16_t type = 0;  // after any VLAN tags
+  std::uint16_t type = 0;  // This is the EtherType after any VLAN tags.
   Network network = Network::none;
   Protocol protocol = Protocol::none;
   std::uint32_t network_at = 0;
@@ -18,10 +18,10 @@ struct ParsedFrame {
   std::uint32_t payload_at = 0;
 };
 
-// The frame has at least an Ethernet header.
+// The frame must hold at least an Ethernet header.
 [[nodiscard]] ParsedFrame parse_frame(ConstBytes frame);
 
-// How far up a frame is turned round.
+// The highest layer whose source and destination `reflect` swaps.
 enum class Reflection : std::uint8_t { macs, addresses, ports };
 
 // Swaps source and destination, which leaves every checksum as it was.

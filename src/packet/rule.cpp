@@ -114,7 +114,7 @@ Rule distinct_rule(const Match& match, std::uint64_t number) {
     const std::uint32_t own_ports = port_count - match.own.source.port;
     return rule_with_ports(match, number % own_ports, number / own_ports);
   }
-  // Locally administered senders, so that no real traffic is taken from the kernel.
+  // The source MACs are locally administered, so the rules take no real traffic from the kernel.
   Mac sender{{0x02, 0xfe}};
   write32(sender.bytes, 2, number);
   return rule_from(match, sender);

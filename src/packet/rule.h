@@ -39,16 +39,16 @@ class Rule {
 // What a side's rules match. `own` are the headers that it sends, so the rule is their mirror.
 struct Match {
   Headers own;
-  bool matches_class = false;  // the TOS and the flow label too, where they are given
+  bool matches_class = false;  // If set, the rule also matches any given TOS and flow label.
   std::uint8_t port = 1;
 };
 
 [[nodiscard]] Rule rule_for_flow(const Match& match, std::uint32_t flow);
 
-// All frames to a multicast MAC.
+// Builds a rule that matches all frames to a multicast MAC.
 [[nodiscard]] Rule rule_for_group(const Mac& group, std::uint8_t port);
 
-// For raw_ethernet_fs_rate: rules that all differ, numbered from 0.
+// Counts the different rules that `distinct_rule` can build, from 0, for raw_ethernet_fs_rate.
 [[nodiscard]] std::uint64_t distinct_rules(const Headers& own);
 [[nodiscard]] Rule distinct_rule(const Match& match, std::uint64_t number);
 

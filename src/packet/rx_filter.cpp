@@ -6,7 +6,7 @@
 namespace perftest {
 namespace {
 
-// What a kernel or a switch sends of its own accord, some of it in 64 bytes.
+// Recognises frames that a kernel or a switch sends by itself, some of which are 64 bytes long.
 bool is_chatter(ConstBytes frame, const ParsedFrame& layers, const Headers& own) {
   constexpr std::uint16_t arp_type = 0x0806;
   constexpr unsigned reset = 0x04;
@@ -45,7 +45,7 @@ ClassifiedFrame classify(ConstBytes frame, std::uint32_t size, const RxFilter& e
   const ParsedFrame layers = parse_frame(frame);
   ClassifiedFrame found{.frame_class = class_of(size, layers, expected)};
 
-  // Under another EtherType nothing shows the headers, so they are taken to be like ours.
+  // A custom EtherType hides the headers, so assume that they are laid out like ours.
   const bool is_masked = own.network != Network::none && !own.shows_network();
   const std::size_t shift = std::size_t{layers.network_at} - own.network_at();
   const std::size_t payload_at = is_masked ? own.payload_at() + shift : layers.payload_at;

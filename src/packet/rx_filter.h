@@ -8,14 +8,14 @@
 
 namespace perftest {
 
-// What a side takes for its peer's frames, among those that its rules let through.
+// Describes which of the frames that pass the steering rules count as the peer's.
 struct RxFilter {
-  Headers own;  // of the frames that this side sends, or would
+  Headers own;  // These are the headers that this side sends, or would send.
   std::uint32_t flows = 1;
-  std::uint32_t smallest_size = smallest_frame_bytes;  // with the FCS, as both are
+  std::uint32_t smallest_size = smallest_frame_bytes;  // Both sizes include the FCS.
   std::uint32_t largest_size = smallest_frame_bytes;
-  bool same_kind_only = false;  // an untagged frame must have our own type and protocol
-  bool anybodys = false;        // frames count whoever sent them, and to whom
+  bool same_kind_only = false;  // If set, an untagged frame must have our own type and protocol.
+  bool anybodys = false;        // If set, frames count whatever their source and destination.
 };
 
 enum class FrameClass : std::uint8_t { ours, foreign, too_short, oversized };
@@ -27,7 +27,7 @@ struct ClassifiedFrame {
   std::uint32_t pattern_at = 0;  // The pattern of --verify starts here, if there is one.
 };
 
-// `frame` is as much as was received of one that has `size` bytes with its FCS.
+// `size` is the frame's full length with its FCS. `frame` may be truncated.
 [[nodiscard]] ClassifiedFrame classify(ConstBytes frame, std::uint32_t size,
                                        const RxFilter& expected);
 

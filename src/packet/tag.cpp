@@ -3,7 +3,7 @@
 namespace perftest {
 namespace {
 
-// Where the type field is a length, these also read as a well-formed LLC header.
+// If the type field is a length, these bytes also read as a well-formed LLC header.
 constexpr std::uint32_t magic = 0x707403;
 constexpr std::uint32_t pattern_mark = 0x000200;  // This bit is added to the magic number.
 

@@ -11,24 +11,24 @@ namespace perftest {
 // How the sender of a stream runs, which decides what its loss means. Tags carry these numbers.
 enum class StreamKind : std::uint8_t { unknown = 0, counted = 1, paced = 2, overload = 3 };
 
-// The start of our payload. With no control connection, it is all that the receiver learns of the
-// run. Its layout is fixed: see docs/protocol.md.
+// The header at the start of our payload. Without a control connection, it is all that the receiver
+// learns about the run. Its layout is fixed: see docs/protocol.md.
 struct Tag {
   static constexpr std::uint32_t bytes = 14;
-  // So many frames at the end each say how many follow, so that losing the last hides nothing.
+  // This many final frames each say how many follow, so that losing the last one is detected.
   static constexpr std::uint8_t closing_frames = 8;
 
-  std::uint64_t sequence = 0;  // 48 bits. A warm-up is numbered apart
+  std::uint64_t sequence = 0;  // This has 48 bits. Warm-up frames are numbered separately.
   std::uint16_t flows = 1;
-  std::uint16_t burst = 1;  // consecutive frames on one flow
-  bool opening = false;     // a try, sent before the first answer
+  std::uint16_t burst = 1;  // This many consecutive frames go on one flow.
+  bool opening = false;     // This marks a handshake frame, sent before the first reply.
   bool warm_up = false;
-  bool after_loss = false;  // the sender waited for more than a round trip before this
+  bool after_loss = false;  // The sender waited more than a round trip before this frame.
   bool wants_reply = false;
   std::optional<std::uint8_t> frames_left;
   StreamKind kind = StreamKind::unknown;  // Closing frames have no room for it.
 
-  // A reply to a try has no use for `after_loss` and `burst`, so they carry this time.
+  // A handshake reply does not need `after_loss` and `burst`, so they carry the listening time.
   static constexpr double listening_steps_per_second = 100;
   void tell_listening_time(double seconds) {
     const double steps = std::min<double>(seconds * listening_steps_per_second, UINT16_MAX);
@@ -44,9 +44,9 @@ struct Tag {
 
 // `has_pattern` says that the rest of the payload is the pattern of --verify.
 void write_tag(Bytes payload, const Tag& tag, bool has_pattern = false);
-// The payload starts with a tag.
+// The payload must start with a tag.
 [[nodiscard]] bool has_pattern(ConstBytes payload);
-// Nothing if the payload is too short, or starts with something else.
+// Returns nothing if the payload is too short, or does not start with a tag.
 [[nodiscard]] std::optional<Tag> read_tag(ConstBytes payload);
 
 }  // namespace perftest

@@ -41,7 +41,7 @@ TickRate Clock::counter_rate() {
     Ticks counter;
     Ticks nanoseconds;
   };
-  // Of several tries, the one that was bracketed most tightly was not interrupted.
+  // Keep the try with the tightest pair of readings, since it was not interrupted.
   const auto read_both = [] {
     constexpr int tries = 32;
     Reading best;

@@ -15,7 +15,7 @@ class Clock {
 
   // Finds the counter's rate, in 10 ms at most.
   explicit Clock(Source source);
-  // For tests: the time is whatever `script` says. It must outlive the clock.
+  // Makes a clock for tests, which reads its time from `script`. The script must outlive it.
   Clock(TickRate rate, const std::function<Ticks()>& script)
       : source_(Source::monotonic_raw), rate_(rate), script_(&script) {}
 

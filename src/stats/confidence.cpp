@@ -14,7 +14,7 @@ constexpr double each_tail = 0.025;
 struct Spread {
   double count = 0;
   double mean = 0;
-  double variance = 0;  // 0 for a single value
+  double variance = 0;  // This is 0 for a single value.
 };
 
 Spread spread_of(std::span<const double> values) {

@@ -7,14 +7,14 @@
 
 namespace perftest {
 
-// All are of 95%.
+// A 95% confidence interval.
 struct Interval {
   double low = 0;
   double high = 0;
 };
 
-// Between two order statistics, for samples that are independent. Nothing if they are too few to
-// bound it on both sides.
+// Bounds a quantile by two order statistics, assuming independent samples. Returns nothing if there
+// are too few samples to bound it on both sides.
 [[nodiscard]] std::optional<Interval> interval_of(const Distribution& values, Quantile quantile);
 
 struct Estimate {
@@ -22,12 +22,12 @@ struct Estimate {
   Interval interval;
 };
 
-// Student's, for the mean of at least two.
+// Returns the mean with its Student's t interval. It needs at least two values.
 [[nodiscard]] Estimate estimate_from(std::span<const double> values);
 
-// Welch's interval for the difference of the means, widened as Bonferroni does for so many
-// `comparisons`. A single value is taken to be as noisy as the other side's. One on each side gives
-// none.
+// Returns Welch's interval for the difference of the means, with a Bonferroni correction for
+// `comparisons`. A side with one value is assumed to be as noisy as the other. Returns nothing if
+// both sides have one value.
 [[nodiscard]] std::optional<Interval> shift_between(std::span<const double> before,
                                                     std::span<const double> after,
                                                     std::size_t comparisons);

@@ -14,7 +14,8 @@ struct Quantile {
   std::uint32_t per_million;
 };
 
-// The figures of a set of 64-bit values that are exact, while the values' sum fits 64 bits.
+// The count, extremes, mean and deviation of 64-bit values. They are exact while the sum fits in 64
+// bits.
 class Moments {
  public:
   void record(std::uint64_t value) {
@@ -32,7 +33,7 @@ class Moments {
   [[nodiscard]] std::uint64_t count() const { return count_; }
   [[nodiscard]] std::uint64_t sum() const { return sum_; }
   [[nodiscard]] std::uint64_t max() const { return max_; }
-  // These three need at least one value.
+  // `min`, `mean` and `deviation` need at least one value.
   [[nodiscard]] std::uint64_t min() const { return min_; }
   [[nodiscard]] double mean() const;
   [[nodiscard]] double deviation() const;
@@ -77,13 +78,14 @@ class Distribution : public Moments {
 
   [[nodiscard]] Precision precision() const { return precision_; }
   [[nodiscard]] const std::vector<Bucket>& buckets() const { return buckets_; }
-  // The smallest value that at least this share of all values do not exceed. It needs one.
+  // Returns the smallest value that at least this share of all values do not exceed. The
+  // distribution must not be empty.
   [[nodiscard]] double at(Quantile quantile) const;
   [[nodiscard]] double median() const { return at({500'000}); }
-  // What is known of the value that has this rank, from 1.
+  // Returns the bounds on the value with this rank. Ranks start at 1.
   [[nodiscard]] Bucket around(std::uint64_t rank) const;
 
-  // It has the same precision.
+  // `other` must have the same precision.
   void add(const Distribution& other);
 
  private:

@@ -28,11 +28,11 @@ class FlowHistograms {
     moments_[flow].record(value);
   }
 
-  // Nothing for a flow with no value.
+  // Returns nothing if the flow has no values.
   [[nodiscard]] std::optional<Distribution> distribution(std::uint32_t flow) const;
 
  private:
-  // Minutes, on any clock. Larger values share the last bucket.
+  // This many ticks are minutes on any clock. Larger values share the last bucket.
   static constexpr std::uint64_t largest_resolved = (std::uint64_t{1} << 40U) - 1;
 
   [[nodiscard]] static Precision finest_for(std::uint32_t flows);
@@ -46,7 +46,7 @@ class FlowHistograms {
   Precision precision_;
   std::size_t width_;
   Mapping memory_;
-  std::map<std::size_t, std::uint64_t> carries_;  // of cells that have passed 32 bits
+  std::map<std::size_t, std::uint64_t> carries_;  // This counts each cell's 32-bit overflows.
   std::vector<Moments> moments_;
 };
 

@@ -6,10 +6,11 @@
 
 namespace perftest {
 
-// Pings are a timeout apart, so fewer of them than of other messages can be lost to one event.
+// An outage needs this many losses in a row. Pings are a timeout apart, so one event loses fewer of
+// them, and they have a lower threshold.
 inline constexpr std::uint64_t fewest_messages_for_outage = 8;
 inline constexpr std::uint64_t fewest_pings_for_outage = 2;
-// A run of losses that is less likely than this has a cause.
+// A run of losses less likely than this is not put down to chance.
 inline constexpr double rarest_chance_of_loss = 1e-6;
 
 // Tells a path that has died from one that loses messages at random. Of the `sent` messages,
@@ -23,13 +24,13 @@ inline constexpr double rarest_chance_of_loss = 1e-6;
   return static_cast<double>(lost_in_a_row) * std::log1p(-share) < std::log(rarest_chance_of_loss);
 }
 
-// The last news that a sender had of its messages arriving.
+// The most recent confirmation that a sender's messages were arriving.
 struct LastArrival {
-  std::uint64_t arrived = 0;  // So many had arrived by then.
-  std::uint64_t sent = 0;     // Any message after these left after that news.
+  std::uint64_t arrived = 0;  // This many messages had arrived by then.
+  std::uint64_t sent = 0;     // This many messages had been sent by then.
   double seconds = 0;         // This is counted from the first post.
 
-  // When the path died, if nothing has arrived since, although `sent_in_all` have left.
+  // Returns when the path died, or nothing if the losses since could be chance.
   [[nodiscard]] std::optional<double> outage_time(
       std::uint64_t sent_in_all, std::uint64_t fewest = fewest_messages_for_outage) const {
     return is_outage(arrived, sent, sent_in_all - sent, fewest) ? std::optional(seconds)

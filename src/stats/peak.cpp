@@ -3,7 +3,7 @@
 namespace perftest {
 namespace {
 
-// Negative while messages posted before `from` are still in flight at `to`.
+// The slope is negative while messages posted before `from` are still in flight at `to`.
 double slope(Mark from, Mark to) {
   return static_cast<double>(static_cast<std::int64_t>(to.messages - from.messages)) /
          static_cast<double>((to.time - from.time).count);

@@ -20,12 +20,12 @@ class PeakFinder {
  public:
   explicit PeakFinder(Ticks shortest) : shortest_(shortest) {}
 
-  // A span may start here; `messages` are those that it may not count.
+  // Offers a possible start of a span. The span does not count the mark's `messages`.
   void start(Mark mark) {
     if (mark.time >= next_start_) [[unlikely]]
       add_start(mark);
   }
-  // A span may end here; `messages` have completed.
+  // Offers a possible end of a span. The mark's `messages` have completed by then.
   void end(Mark mark) {
     if (mark.time >= next_end_) [[unlikely]]
       add_end(mark);
@@ -34,7 +34,7 @@ class PeakFinder {
   [[nodiscard]] double messages_per_tick() const { return best_; }
 
  private:
-  // Marks closer together than this share of the shortest span are passed over.
+  // At most this many marks are kept per shortest span. Closer marks are skipped.
   static constexpr std::size_t marks_per_window = 8;
 
   class Marks {

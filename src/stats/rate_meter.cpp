@@ -76,7 +76,7 @@ void RateMeter::open(Mark mark) {
   opens_at_ = mark.time < margin_ends_at_ ? margin_ends_at_ : Ticks::never();
 }
 
-// At the reading itself, not at the last completion, so that a stall at the end counts.
+// The span closes at this reading, not at the last completion, so that a stall at the end counts.
 void RateMeter::close(Mark mark) {
   if (std::exchange(closed_, true)) return;
   last_ = mark;

@@ -12,10 +12,11 @@ namespace perftest {
 // Messages counted over a stretch of time, in one direction.
 struct MeasuredSpan {
   std::uint64_t messages = 0;
-  double opened_at = 0;  // seconds after the agreed start
+  double opened_at = 0;  // This is in seconds after the agreed start.
   double seconds = 0;
   double peak_per_second = 0;
-  std::optional<double> second_port_share;  // of the messages, with --report-per-port
+  // This is the second port's share of the messages, with --report-per-port.
+  std::optional<double> second_port_share;
 
   [[nodiscard]] double per_second() const { return static_cast<double>(messages) / seconds; }
 };
@@ -25,14 +26,14 @@ class RateMeter {
  public:
   RateMeter(TickRate rate, std::optional<Timing> timing);
 
-  // Before `begin`, for a sender whose bursts are so many ticks apart. A timed span then holds
-  // whole bursts with their pauses, and at least one.
+  // Aligns a timed span to bursts that are `ticks` apart, so that it holds one or more whole bursts
+  // with their pauses. Call it before `begin`.
   void keep_to_bursts(double ticks) { burst_ticks_ = ticks; }
-  // The first post, or the first arrival: a timed run counts from here.
+  // Call this at the first post or the first arrival. A timed run counts from here.
   void begin(Ticks now);
 
-  // All that completes after this mark can be counted against the time since. For the peak, a
-  // sender also leaves out what it has `posted` so far.
+  // Offers a point at which the span may open: all later completions belong to the time after it.
+  // For the peak, a sender also leaves out what it has `posted` so far.
   void may_open(Mark mark, std::uint64_t posted) {
     if (mark.time >= opens_at_) [[unlikely]]
       open(mark);
@@ -52,24 +53,24 @@ class RateMeter {
   void tell_ports_apart(std::function<std::uint64_t()> count) {
     count_second_port_ = std::move(count);
   }
-  // For a run in periods: the next span starts where the last one closed.
+  // Starts the next period of an endless run where the last span closed.
   void roll();
 
-  // Only the first call counts.
+  // Closes the span. Later calls have no effect.
   void close(Mark mark);
   [[nodiscard]] bool is_over(Ticks now) const { return now >= ends_at_; }
 
-  // A span that is still open ends at the last completion, or when its burst has had its time.
-  // One stopped within the first margin covers what there is. `origin` is the moment that the two
-  // sides agreed to start at.
+  // Returns the measured span. If it is still open, it ends at the last completion, or at the end
+  // of its burst's interval. A run stopped within the first margin is measured as far as it got.
+  // `origin` is the start time that the two sides agreed on.
   [[nodiscard]] std::optional<MeasuredSpan> span(Ticks origin) const;
 
  private:
   void open(Mark mark);
   void pass_edge(Mark mark);
-  // The count at an edge of the span, from the first reading after it.
+  // Estimates the count at an edge of the span from the first reading after it.
   [[nodiscard]] Mark at_edge(Ticks edge, Mark reading) const;
-  // The last burst that is due by `time`, but none before `earliest`.
+  // Returns the time of the last burst due by `time`, but of none before `earliest`.
   [[nodiscard]] Ticks on_a_burst(Ticks time, Ticks earliest) const;
 
   TickRate rate_;
@@ -84,7 +85,7 @@ class RateMeter {
   Ticks ends_at_ = Ticks::never();
   Ticks next_edge_ = Ticks::never();
   bool has_passed_margin_ = false;
-  // What lay between the end of the margin and the first reading after it.
+  // This holds the time and messages between the end of the margin and the next reading.
   Mark missed_;
   std::optional<Mark> first_;
   Mark last_;

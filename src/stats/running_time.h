@@ -11,10 +11,10 @@ namespace perftest {
 // whole machine, the peer thus has its full time to answer.
 class RunningTime {
  public:
-  // A loop that waits reads the clock more often than this, even when it sleeps on an event.
+  // A waiting loop reads the clock more often than every 25 ms, so a longer step is a pause.
   explicit RunningTime(TickRate rate) : longest_step_(rate.ticks(std::chrono::milliseconds(25))) {}
 
-  // Takes a reading of the clock, and gives it less all the pauses so far.
+  // Takes a clock reading, and returns it minus all pauses so far.
   Ticks at(Ticks now) {
     if (now > last_ + longest_step_) [[unlikely]] {
       if (last_ != Ticks{}) paused_ = paused_ + (now - last_ - longest_step_);

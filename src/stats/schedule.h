@@ -8,10 +8,11 @@
 
 namespace perftest {
 
-// When each request of an open loop is due. It never looks at the clock, so a delay moves none.
+// The due times of an open loop's requests. They never depend on the clock, so a late request does
+// not delay the next.
 class Schedule {
  public:
-  // The first is due after `phase` of a gap, by which threads take turns.
+  // The first request is due after `phase` times the mean interval, which staggers the threads.
   Schedule(double ticks_apart, bool poisson, std::uint64_t seed, double phase = 0)
       : mean_(ticks_apart),
         poisson_(poisson),
@@ -19,7 +20,7 @@ class Schedule {
         count_(phase),
         random_(seed) {}
 
-  // Since the start.
+  // Returns when the next request is due, relative to the start.
   [[nodiscard]] Ticks due() const { return {static_cast<std::uint64_t>(due_)}; }
 
   void advance() {

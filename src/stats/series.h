@@ -10,8 +10,8 @@
 
 namespace perftest {
 
-// The messages in each bin of a round, from its first. Bins are 10 ms, and twice as long after
-// every 2,048, so a fixed table holds a day and nothing is ever moved.
+// The message counts of a round in consecutive time bins. Bins start at 10 ms and double in length
+// every 2,048 bins, so a fixed table holds about a day.
 class Series {
  public:
   // Every page is resident from the start.
@@ -19,19 +19,19 @@ class Series {
 
   void begin_round();
 
-  // `messages` are all so far.
+  // `messages` is the running total.
   void observe(Ticks now, std::uint64_t messages) {
     if (now >= next_bin_at_) [[unlikely]]
       advance(now, messages);
   }
   [[nodiscard]] Ticks next_bin_at() const { return next_bin_at_; }
 
-  // Those that have ended.
+  // Returns the counts of the bins that have ended.
   [[nodiscard]] std::span<const std::uint64_t> bins() const {
     return std::span(counts_).first(ended_);
   }
 
-  // In seconds.
+  // Returns the bin's start in seconds.
   [[nodiscard]] static double start_of(std::size_t bin);
   [[nodiscard]] static double length_of(std::size_t bin) {
     return start_of(bin + 1) - start_of(bin);
@@ -58,7 +58,7 @@ struct Dip {
   double median_per_second = 0;
 };
 
-// The slowest bin. Nothing if they are too few, or hold too few messages to compare.
+// Returns the slowest bin, or nothing if there are too few bins or messages to compare.
 [[nodiscard]] std::optional<Dip> worst_bin(std::span<const std::uint64_t> bins);
 
 }  // namespace perftest

@@ -12,7 +12,7 @@ namespace perftest {
 struct Ticks {
   std::uint64_t count = 0;
 
-  // Later than any reading, and safe to add to one.
+  // This is later than any reading, and can be added to one without overflow.
   static constexpr Ticks never() { return {std::uint64_t{1} << 62U}; }
 
   friend constexpr auto operator<=>(Ticks, Ticks) = default;
@@ -43,7 +43,7 @@ struct Edges {
 struct Timing {
   Duration duration{};
   Duration margin{};
-  bool is_period = false;  // It is one period of an endless run.
+  bool is_period = false;  // If set, this is one period of an endless run.
 
   [[nodiscard]] Edges edges_from(Ticks start, TickRate rate) const {
     return {.opens_at = start + rate.ticks(margin),

@@ -65,7 +65,7 @@ class MpiCommunicator final : public Communicator {
     while (const auto other = take(answer)) unheard_.erase(static_cast<std::uint32_t>(*other));
   }
 
-  // Rank 0 has the results, so any other only stops answering it.
+  // Rank 0 has the results, so it ends the job. Any other rank just stops answering it.
   void report_stuck() override {
     if (rank_ == 0) end_job({0});
     for (;;) pause();
@@ -114,7 +114,7 @@ class MpiCommunicator final : public Communicator {
   static constexpr int question = 1;
   static constexpr int answer = 2;
 
-  // Neither waits, and the messages are empty.
+  // Sends an empty message without blocking.
   static void tell(int rank, int tag) {
     MPI_Request request = MPI_REQUEST_NULL;
     MPI_Isend(nullptr, 0, MPI_CHAR, rank, tag, MPI_COMM_WORLD, &request);
@@ -134,7 +134,7 @@ class MpiCommunicator final : public Communicator {
     MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
   }
 
-  // Ends the job if the last question is still open, and otherwise asks again.
+  // Ends the job if a rank has not answered the last liveness check, and otherwise checks again.
   void check_for_frozen_ranks() {
     if (!unheard_.empty()) end_job({unheard_.begin(), unheard_.end()});
     for (int other = rank_ == 0 ? 1 : 0; other < (rank_ == 0 ? size_ : 1); ++other) {

@@ -18,7 +18,7 @@ std::string read_template(const std::string& path) {
   return {std::istreambuf_iterator(file), {}};
 }
 
-// A blank that is filled with whole lines takes its own line's end with it.
+// A placeholder that is filled with whole lines also replaces the newline after it.
 std::string fill(const std::string& folder, std::string text, const Blanks& blanks) {
   const auto next_blank = [&](std::size_t from) { return text.find("@@", from); };
   for (auto start = next_blank(0); start != std::string::npos; start = next_blank(start)) {

@@ -6,8 +6,8 @@
 
 namespace perftest {
 
-// The way to and from memory that the CPU must not touch. Any thread may call it, and the bytes
-// have arrived on return.
+// Copies to and from memory that the CPU must not touch. Any thread may call it, and a copy is
+// complete when the call returns.
 class Copier {
  public:
   Copier() = default;

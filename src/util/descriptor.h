@@ -42,7 +42,7 @@ class Descriptor {
   int number_ = -1;
 };
 
-// Neither end blocks.
+// A pipe whose ends are both non-blocking.
 struct Pipe {
   Descriptor read_end;
   Descriptor write_end;
@@ -62,8 +62,8 @@ class Wakeup {
   Descriptor event_;
 };
 
-// If stdin, stdout or stderr is closed, holds its number, so that no socket of ours gets it. Writes
-// there still fail.
+// If stdin, stdout or stderr is closed, reserves its number so that no socket gets it. Writes to it
+// still fail.
 void reserve_standard_streams();
 
 // Raises the soft limit on descriptors to the hard one. The usual 1,024 is for select(2), which we

@@ -14,7 +14,7 @@ class Error : public std::runtime_error {
 
   [[nodiscard]] std::string fix() const { return fix_.what(); }
 
-  // The same, as one that the path between the two ports may explain.
+  // Returns a copy marked as a failure that the network path may explain.
   [[nodiscard]] Error on_path(bool is = true) const {
     Error marked = *this;
     marked.is_on_path_ = is;
@@ -22,7 +22,7 @@ class Error : public std::runtime_error {
   }
   [[nodiscard]] bool is_on_path() const { return is_on_path_; }
 
-  // The same, as one that says only that a sound device lacks a feature.
+  // Returns a copy marked as a missing feature, rather than a fault of the device.
   [[nodiscard]] Error as_unsupported(bool is = true) const {
     Error marked = *this;
     marked.is_unsupported_ = is;
@@ -31,12 +31,12 @@ class Error : public std::runtime_error {
   [[nodiscard]] bool is_unsupported() const { return is_unsupported_; }
 
  private:
-  std::runtime_error fix_;  // a string whose copy cannot throw
+  std::runtime_error fix_;  // Unlike std::string, this type cannot throw when copied.
   bool is_on_path_ = false;
   bool is_unsupported_ = false;
 };
 
-// For a run in which nothing has arrived for so long.
+// Builds the error for a run in which nothing has arrived for `waited`.
 [[nodiscard]] Error no_progress(std::chrono::nanoseconds waited);
 
 // An error whose cause is the system's text for an errno value.

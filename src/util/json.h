@@ -8,7 +8,7 @@
 
 namespace perftest {
 
-// What we write keeps its members in the order that they were added.
+// Output JSON keeps its members in the order that they were added.
 using Json = nlohmann::ordered_json;
 
 // An unknown value is null, and a duration is in seconds.
@@ -22,7 +22,8 @@ template <class Value>
   return value ? json_of(*value) : Json();
 }
 
-// Arguments and host names need not be UTF-8. An `indent` of -1 gives one line.
+// Replaces invalid UTF-8, which arguments and host names may hold. An `indent` of -1 gives one
+// line.
 [[nodiscard]] std::string text_of(const auto& json, int indent = -1) {
   return json.dump(indent, ' ', false, Json::error_handler_t::replace);
 }

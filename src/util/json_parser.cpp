@@ -80,7 +80,8 @@ class TreeBuilder final : public nlohmann::json_sax<Tree> {
   std::vector<std::string> keys_;
 };
 
-// It stores nothing, so that a text with too many values is refused before it takes any memory.
+// Counts values without storing them, so that a text with too many is refused before it uses
+// memory.
 class ValueCounter final : public nlohmann::json_sax<Tree> {
  public:
   explicit ValueCounter(std::size_t most) : most_(most) {}

@@ -16,18 +16,18 @@ struct JsonLimits {
   std::size_t values = std::numeric_limits<std::size_t>::max();
 };
 
-// It is offered each object in a list as soon as that is whole, with the keys that lead to the
-// list. If it returns true the object is dropped, so a long list need never be a tree.
+// The parser calls this for each complete object in a list, with the keys that lead to the list.
+// Returning true drops the object, so a long list need not be held in memory.
 using TakeItem = std::function<bool(std::span<const std::string> keys, const Tree& item)>;
 
 struct ParsedJson {
-  Tree tree;  // After a syntax error, it has what came before.
+  Tree tree;  // After a syntax error, this holds what was parsed before it.
   std::size_t bytes = 0;
   std::string syntax_error;  // This is empty if there was none.
   bool is_cut_short = false;
 };
 
-// Parses the one value that the text starts with. It throws an Error if that is past a limit.
+// Parses the first JSON value in the text. Throws an Error if the value exceeds a limit.
 [[nodiscard]] ParsedJson parse_json(std::string_view text, JsonLimits limits,
                                     const TakeItem& take = {});
 

@@ -30,7 +30,7 @@ class Mapping {
   ~Mapping();
 
   static Mapping anonymous(std::size_t bytes);
-  // `bytes` are whole huge pages.
+  // `bytes` must be a multiple of the huge page size.
   static Mapping huge(std::size_t bytes);
   static Mapping shared(int descriptor, Extent extent, Pages pages = Pages::resident);
 

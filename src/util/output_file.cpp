@@ -20,7 +20,7 @@ namespace {
   throw system_failure("cannot write " + name, code);
 }
 
-// Beside the target, so that renaming it is atomic. It is removed unless it was renamed.
+// A temporary file beside the target, so that the rename is atomic. It is removed unless renamed.
 class Draft {
  public:
   Draft(const std::string& target, const std::string& name)

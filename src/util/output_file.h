@@ -16,7 +16,7 @@ class OutputFile {
 
  private:
   std::string path_;
-  std::string target_;  // with symbolic links followed
+  std::string target_;  // This is the path with symbolic links resolved.
   bool in_place_ = false;
 };
 

@@ -14,10 +14,10 @@ namespace perftest {
 
 // What a loop tells the peer's loop while it runs, over the control connection.
 struct Credits {
-  // Under --verify, so many slots have been filled, and checked, on every QP.
+  // With --verify, these count the slots that have been filled, and checked, on every QP.
   std::uint64_t produced = 0;
   std::uint64_t consumed = 0;
-  // In another unreliable stream, so many messages have left, and arrived, in all.
+  // In other unreliable streams, these count all the messages that have left, and arrived.
   std::uint64_t departed = 0;
   std::uint64_t arrived = 0;
   // The sender may send up to this count. It is 0 if the receiver does not say.
@@ -43,26 +43,26 @@ inline constexpr auto credit_fields = std::to_array<std::pair<const char*, Credi
     {"closing_sent", &Credits::closing_sent},
 });
 
-// What a timed loop and the watchdog tell each other, with no lock and no system call. No two of
-// these share a pair of cache lines.
+// The state that a timed loop shares with the watchdog, with no lock and no system call. The
+// alignment keeps two instances off the same pair of cache lines.
 class alignas(128) Progress {
  public:
-  // Each half of a stream shows its messages so far.
+  // The sending and receiving halves of a stream each publish their message count.
   void show_sent(std::uint64_t messages) { sent_.store(messages, relaxed); }
   void show_received(std::uint64_t messages) { received_.store(messages, relaxed); }
-  // A ping-pong shows the count that it keeps anyway, which is what is left of its phase.
+  // A ping-pong publishes how many messages are left in its phase, since it tracks that anyway.
   void begin_phase(std::uint64_t count) {
     phase_ends_at_.store(phase_ends_at_.load(relaxed) - left_.load(relaxed) + count, relaxed);
     show_left(count);
   }
   void show_left(std::uint64_t count) { left_.store(count, relaxed); }
 
-  // The sum of those in this round. As a phase begins, it may be nonsense for an instant.
+  // Returns this round's message count. It may be wrong for an instant as a phase begins.
   [[nodiscard]] std::uint64_t messages() const {
     return sent_.load(relaxed) + received_.load(relaxed) + phase_ends_at_.load(relaxed) -
            left_.load(relaxed);
   }
-  // The same sum over all rounds. As a round begins, it may be too low for an instant.
+  // Returns the message count of all rounds. It may be too low for an instant as a round begins.
   [[nodiscard]] std::uint64_t messages_in_all_rounds() const {
     const std::uint64_t earlier = earlier_;
     return earlier + messages();
@@ -89,7 +89,7 @@ class alignas(128) Progress {
   void show(CreditField field, std::uint64_t count) { store(own_.*field, count); }
   [[nodiscard]] std::uint64_t peer(CreditField field) const { return load(peers_.*field); }
 
-  // The watchdog carries the credits with these two.
+  // The watchdog exchanges credits with the peer through `credits` and `set_peer_credits`.
   [[nodiscard]] Credits credits() const {
     Credits credits;
     for (const auto& [name, field] : credit_fields) credits.*field = load(own_.*field);
@@ -101,7 +101,7 @@ class alignas(128) Progress {
   // A sender is waiting on the credits, so the watchdog carries them thousands of times a second.
   std::atomic<bool> needs_quick_credits = false;
 
-  // The peer has stopped sending in this round, after so many messages.
+  // Records that the peer has stopped sending in this round, and how many messages it sent.
   void set_peer_sent(std::optional<std::uint64_t> messages) {
     peer_sent_ = messages.value_or(still_sending);
   }
@@ -135,7 +135,7 @@ class alignas(128) Progress {
 
 inline constexpr std::uint32_t most_threads = 256;
 
-// One for each traffic thread.
+// Holds one Progress for each traffic thread.
 class ProgressSet {
  public:
   void use(std::size_t threads) { used_ = threads; }

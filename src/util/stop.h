@@ -14,10 +14,10 @@ namespace perftest {
 class Stop {
  public:
   void raise(const Error& reason);
-  // A signal outranks an earlier reason: it is what the user did.
+  // A signal replaces any earlier reason, because it is what the user did.
   void raise_for_signal(int signal);
 
-  // A run with no end of its own ends well at SIGINT, here or at the peer.
+  // Makes SIGINT, here or at the peer, a successful end. An endless run has no other.
   void end_well_on_interrupt();
   void raise_as_good_end();
   [[nodiscard]] bool is_good_end() const;
@@ -27,7 +27,7 @@ class Stop {
   [[nodiscard]] std::optional<int> signal() const;
   void throw_if_raised() const;
 
-  // Readable once raised.
+  // The descriptor becomes readable once the flag is raised.
   [[nodiscard]] int descriptor() const { return wakeup_.descriptor(); }
 
   // Sleeps until `descriptor` has one of the poll `events`; false at the deadline. Throws the

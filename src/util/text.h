@@ -9,29 +9,30 @@
 
 namespace perftest {
 
-// How much of a bad word an error repeats.
+// An error message quotes at most this many characters of bad input.
 inline constexpr std::size_t longest_shown = 60;
 
-// Text from outside, safe for a terminal: cut to `limit`, with '?' for all but printable ASCII.
+// Makes untrusted text safe for a terminal: cuts it to `limit`, and replaces all but printable
+// ASCII with '?'.
 [[nodiscard]] std::string printable(std::string_view text, std::size_t limit = 500);
 
 [[nodiscard]] std::string join(std::span<const std::string> parts, std::string_view separator);
 
-// A candidate that begins with `typed`, or else the one that the fewest keystrokes turn it into.
+// Returns a candidate that begins with `typed`, or else the closest one by edit distance.
 [[nodiscard]] std::string_view nearest(std::string_view typed,
                                        std::span<const std::string_view> candidates);
 
 // The first line of a small system file, if it can be read.
 [[nodiscard]] std::optional<std::string> first_line_of(const std::string& path);
 
-// With the empty parts too.
+// The result includes empty parts.
 [[nodiscard]] std::vector<std::string> split(std::string_view text, char separator);
-// Set apart by white space.
+// Splits the text at white space.
 [[nodiscard]] std::vector<std::string_view> words_of(std::string_view text);
 [[nodiscard]] inline bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
-// Each column as wide as its widest cell, and an empty cell as "-".
+// One row for `in_columns`, which pads each column to its widest cell and shows empty cells as "-".
 using Cells = std::vector<std::string>;
 [[nodiscard]] std::string in_columns(const std::vector<Cells>& rows);
 [[nodiscard]] std::string lower_case(std::string_view text);

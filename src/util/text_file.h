@@ -5,8 +5,8 @@
 
 namespace perftest {
 
-// All of it, without a byte order mark. Throws the bare cause if it is longer than `most_bytes`, or
-// is UTF-16.
+// Reads the whole file and strips any byte order mark. Throws if it is UTF-16 or longer than
+// `most_bytes`. The error has only the cause, so the caller must name the file.
 [[nodiscard]] std::string read_text_file(const std::string& path, std::uint64_t most_bytes);
 
 }  // namespace perftest

@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-// amdgpu moves an exported buffer to host memory, without a word, wherever the importer cannot
-// reach the GPU's own. A test would then measure host memory and call it GPUDirect.
+// amdgpu silently moves an exported buffer to host memory if the importer cannot reach the GPU's
+// memory. A test would then measure host memory and call it GPUDirect.
 namespace perftest::amdgpu {
 
 // Throws unless the kernel's configuration shows that a dma-buf can stay in the GPU. The file is
@@ -18,7 +18,7 @@ struct MemoryUse {
   std::uint64_t gtt = 0;
 };
 
-// From the GPU's folder in sysfs.
+// `folder` is the GPU's folder in sysfs.
 [[nodiscard]] std::optional<MemoryUse> memory_use(const std::string& folder);
 
 // Other processes change both counts, so half of the buffer is evidence enough.

@@ -18,8 +18,8 @@ struct Gpu {
   std::optional<PciPath> nearest_path;
 };
 
-// `folder` is the adapter's in sysfs, or empty. Throws, with the GPUs that are present, if that one
-// is not.
+// `folder` is the adapter's folder in sysfs, or empty. If the requested GPU is absent, this throws
+// an error that lists those present.
 [[nodiscard]] Gpu choose_gpu(std::shared_ptr<const GpuRuntime> runtime, const GpuPlan& plan,
                              const PciTree& tree, const std::string& folder);
 

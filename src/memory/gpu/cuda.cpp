@@ -21,7 +21,7 @@ void check(const Api& api, Result result, const char* what) {
   if (result != 0) throw Error(what, name_of(api, result));
 }
 
-// A GPU's primary context.
+// Holds a reference to a GPU's primary context.
 class Tenancy {
  public:
   Tenancy(const Api& api, std::uint32_t index) : api_(&api) {
@@ -64,7 +64,7 @@ class CudaBuffer final : public GpuBuffer {
     std::size_t free_bytes = 0;
     std::size_t total_bytes = 0;
     check(api, api.room(&free_bytes, &total_bytes), "cannot ask the GPU for its free memory");
-    // Managed memory would be granted, and then thrash.
+    // Check the free memory first, because managed memory would be granted and then thrash.
     const std::size_t asked = padded_for_gpu(bytes);
     const Result result = asked > free_bytes ? out_of_memory : take(api, asked);
     if (result == out_of_memory) refuse_gpu_size(gpu, asked, free_bytes);
@@ -141,7 +141,7 @@ class CudaBuffer final : public GpuBuffer {
 
   GpuPlan plan_;
   Tenancy gpu_;
-  bool is_pinned_;  // an integrated GPU has only the host's memory
+  bool is_pinned_;  // An integrated GPU has only the host's memory.
   Mapping host_;
   Address allocation_ = 0;
 };

@@ -8,17 +8,17 @@
 
 namespace perftest {
 
-// A vendor's library, loaded as we run. It is never unloaded, since its threads may outlive us.
+// A vendor's library, loaded at run time. It is never unloaded, since its threads may still run.
 class VendorLibrary {
  public:
-  // The first of these that loads. Throws `Absent` if none is there at all.
+  // Loads the first of `names` that works. Throws `Absent` if none is installed.
   VendorLibrary(std::initializer_list<const char*> names, const std::string& remedy);
 
   struct Absent : Error {
     using Error::Error;
   };
 
-  // Null if it has none.
+  // Returns null if the library lacks the symbol.
   template <class Function>
   [[nodiscard]] Function* find(const char* name) const {
     return reinterpret_cast<Function*>(symbol(name));

@@ -36,7 +36,7 @@ class SharedBuffer final : public GpuBuffer {
     check(result, "cannot make an OpenCL context");
     queue_ = {api.create_queue(context_.get(), device, nullptr, &result), api.release_queue};
     check(result, "cannot make an OpenCL queue");
-    // A device need not take an alignment as large as a page.
+    // A device may not support page alignment, so allocate an extra page.
     allocation_ = api.allocate(
         context_.get(), read_and_write | ((sharing_ & shares_fine_buffers) != 0 ? fine_grained : 0),
         bytes + page_bytes(), 0);

@@ -66,7 +66,8 @@ class RocmBuffer final : public GpuBuffer {
         status != 0)
       throw Error("the amdgpu driver did not export one",
                   fmt::format("HSA's status {:#x}", status));
-    // Even such a kernel moves it if the importer pins it, or if no PCIe path joins the two.
+    // Even a peer-to-peer kernel moves the buffer if the importer pins it or has no PCIe path to
+    // it.
     return {Descriptor(descriptor), offset, [this, before] {
               const auto after = amdgpu::memory_use(folder_);
               if (before && after && amdgpu::has_moved_to_host(*before, *after, bytes_))
@@ -75,7 +76,7 @@ class RocmBuffer final : public GpuBuffer {
   }
 
  private:
-  // Each thread has a GPU of its own choosing.
+  // HIP's current device is per thread.
   void enter() const { check(*api_, api_->enter(device_), "cannot open the GPU"); }
 
   const Api* api_;

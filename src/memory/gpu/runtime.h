@@ -15,15 +15,15 @@ namespace perftest {
 // Where the pages of a GPU buffer are.
 enum class Residence : std::uint8_t {
   gpu,
-  either,       // they have an ordinary address, and the driver may move them
-  unreachable,  // only the runtime's copies see what the device sees
+  either,       // The pages have an ordinary address, and the driver may move them.
+  unreachable,  // Only the runtime's copy calls can reach the device's data.
   host,
 };
 
 struct DmaBuf {
   Descriptor file;
   std::uint64_t offset = 0;
-  // For after the adapter has imported it. It throws if the buffer has then left the GPU.
+  // Call this after the adapter has imported the buffer. It throws if the buffer has left the GPU.
   std::function<void()> confirm_residence = [] {};
 };
 
@@ -37,7 +37,7 @@ class GpuBuffer : public Buffer, public Copier {
   void fill(std::size_t offset, std::size_t bytes, std::span<const std::byte> pattern) final;
 
   [[nodiscard]] virtual Residence residence() const = 0;
-  // Throws, with what is missing.
+  // Throws an error that names what is missing if the buffer cannot be exported.
   [[nodiscard]] virtual DmaBuf export_dma_buf() const;
 
  protected:
@@ -47,7 +47,7 @@ class GpuBuffer : public Buffer, public Copier {
   std::size_t bytes_;
 };
 
-// One vendor's way to its GPUs.
+// The interface to one vendor's GPU runtime.
 class GpuRuntime {
  public:
   GpuRuntime() = default;
@@ -55,13 +55,13 @@ class GpuRuntime {
   GpuRuntime& operator=(const GpuRuntime&) = delete;
   virtual ~GpuRuntime() = default;
 
-  // Those that this process may see: at least one.
+  // Lists the GPUs visible to this process. There is at least one.
   [[nodiscard]] virtual std::vector<GpuFacts> gpus() const = 0;
-  // Its content is unknown, and it must not outlive the runtime.
+  // The buffer is uninitialised, and must not outlive the runtime.
   [[nodiscard]] virtual std::unique_ptr<GpuBuffer> allocate(const GpuFacts& gpu,
                                                             std::size_t bytes) const = 0;
 
-  // The kernel's client for registering by address: how it is got, and whether it shows itself.
+  // The kernel's peer-memory client, which lets GPU memory be registered by address.
   struct PeerMemory {
     const char* name = "";
     bool is_loaded = false;
@@ -78,10 +78,10 @@ class GpuRuntime {
 // GPUs pin their memory for others in pages of this size.
 inline constexpr std::size_t gpu_page_bytes = std::size_t{64} * 1024;
 
-// Room for whole pages, wherever the runtime starts a small allocation.
+// Returns a size that holds whole GPU pages, however the runtime aligns the allocation.
 [[nodiscard]] std::size_t padded_for_gpu(std::size_t bytes);
 
-// From the text that a runtime gives.
+// Builds the facts from the strings that a runtime reports.
 [[nodiscard]] GpuFacts describe_gpu(int index, const char* name, const char* pci_address);
 
 [[noreturn]] void refuse_gpu_size(const GpuFacts& gpu, std::size_t bytes, std::size_t free_bytes);

@@ -42,7 +42,7 @@ void fail_post(int code) {
   throw system_failure("the device refused a request", code < 0 ? -code : code);
 }
 
-// No capability tells whether an iWARP adapter has immediate data, so the first request asks it.
+// No capability says whether an iWARP adapter has immediate data, so the first post finds out.
 void fail_send(int code, const ibv_qp* qp, ibv_wr_opcode opcode) {
   const ibv_device* const device = qp->context->device;
   const bool is_send = opcode == IBV_WR_SEND_WITH_IMM;

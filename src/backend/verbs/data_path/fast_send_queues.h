@@ -19,10 +19,10 @@ enum class QpExVariant : std::uint8_t {
   inline_data,
   datagram,
   inline_datagram,
-  flexible,  // It decides these for each message, and also has immediate data, XRC, DC and SRD.
+  flexible,  // This variant decides per message, and also handles immediate data, XRC, DC and SRD.
 };
 
-// This one posts with ibv_wr_*.
+// A send queue that posts with the ibv_wr_* calls.
 template <Operation Op, QpExVariant Variant>
 class QpExSendQueue {
  public:
@@ -42,7 +42,7 @@ class QpExSendQueue {
         (is_signalled ? IBV_SEND_SIGNALED : 0) | (is_inline() ? IBV_SEND_INLINE : 0);
   }
 
-  // It lives on the stack, so the QP's address stays in a register across the provider's calls.
+  // A list lives on the stack, so the QP's address stays in a register across provider calls.
   struct List {
     const QpExSendQueue* queue;
     ibv_qp_ex* qp;
@@ -99,7 +99,7 @@ class QpExSendQueue {
   bool has_immediate_;
 };
 
-// This one gives ibv_post_send a single work request, which it builds once.
+// A send queue that builds one work request up front, and reuses it for every ibv_post_send.
 template <bool HasRemoteAddress>
 class PostSendQueue {
  public:
@@ -112,7 +112,7 @@ class PostSendQueue {
         inline_flag_(shape.bytes <= owner.posting().inline_bytes ? IBV_SEND_INLINE : 0) {
     wr_.sg_list = &sge_;
   }
-  // The work request points to its own entry.
+  // The work request points to `sge_`, so a copy would point into the original.
   PostSendQueue(const PostSendQueue&) = delete;
   PostSendQueue& operator=(const PostSendQueue&) = delete;
   ~PostSendQueue() = default;

@@ -19,7 +19,7 @@ class MessageLength {
         is_write_(plan.workload.test.verb == Verb::write),
         is_unreported_(plan.queues.omits_write_length) {}
 
-  // Gives `expected` wherever the completion agrees with that length, or states none.
+  // Returns `expected` if the completion agrees with that length, or reports no length.
   [[nodiscard]] std::uint32_t of(const ibv_wc& arrival, std::uint32_t expected) {
     const std::uint32_t stated = arrival.byte_len;
     if (stated == grh_bytes_ + expected) [[likely]] {
@@ -33,7 +33,7 @@ class MessageLength {
 
  private:
   std::uint32_t grh_bytes_;
-  bool may_omit_grh_;  // until the device has shown that it counts the GRH
+  bool may_omit_grh_;  // This is cleared once the device is seen to count the GRH.
   bool is_write_;
   bool is_unreported_;
 };

@@ -7,7 +7,7 @@
 
 namespace perftest {
 
-// The engine's loops on these QPs, which must outlive them.
+// Makes the engine's loops for these QPs. The QPs must outlive the loops.
 [[nodiscard]] std::unique_ptr<LoopSource> verbs_loops(const QpSet& qp_set, const StreamPlan& plan);
 
 }  // namespace perftest

@@ -117,7 +117,8 @@ class VerbsQueue {
   std::uint32_t grh_bytes_;
   PostingRules posting_;
   std::vector<QpBuffers> buffers_;
-  // With --timestamps adapter, the answers are polled through these. So no other poll pays for it.
+  // With --timestamps adapter, only the timestamped CQ is polled through this object, so other
+  // polls cost nothing extra.
   std::unique_ptr<CompletionTimestamps> timestamps_;
   ibv_cq* timestamped_cq_ = nullptr;
   ibv_cq timestamp_proxy_{.cq_context = this};

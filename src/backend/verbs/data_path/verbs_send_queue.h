@@ -16,13 +16,13 @@ struct PostingRules {
   std::uint32_t inline_bytes = 0;
   std::uint32_t num_sge = 1;
   bool is_datagram = false;
-  bool names_destination = false;  // XRC, DC and SRD do so in each work request.
+  bool names_destination = false;  // XRC, DC and SRD name the destination in each work request.
 };
 
-// A work request for ibv_post_send, with all that the QP and the operation decide.
+// Builds an ibv_post_send work request with the fields that the QP and the operation fix.
 [[nodiscard]] ibv_send_wr work_request_for(const QpContext& qp, const MessageShape& shape);
 
-// Posts any message through either API. It decides everything for each message.
+// The general send queue. It posts any message through either API, and branches per message.
 class VerbsSendQueue {
  public:
   static constexpr bool may_be_busy = false;
@@ -34,7 +34,7 @@ class VerbsSendQueue {
   VerbsSendQueue& start();
   bool post(const SendOp& op);
   void commit();
-  // Posts the last list again, unchanged. False if there is none, or the API keeps none.
+  // Posts the last list again, unchanged. Returns false if no list was kept.
   [[nodiscard]] bool repost();
 
  private:

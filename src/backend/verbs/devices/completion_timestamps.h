@@ -6,8 +6,8 @@
 
 namespace perftest {
 
-// A device's timestamps of completions. Only ages are taken from them, so its clock need not agree
-// with ours, and cannot drift from it.
+// A device's completion timestamps. They are used only to compute ages, so the device's clock need
+// not be synchronised with the host's.
 class CompletionTimestamps {
  public:
   CompletionTimestamps() = default;
@@ -15,9 +15,9 @@ class CompletionTimestamps {
   CompletionTimestamps& operator=(const CompletionTimestamps&) = delete;
   virtual ~CompletionTimestamps() = default;
 
-  // As ibv_poll_cq for one completion, on a queue that was made with CqOptions::has_timestamps.
+  // Polls one completion, like ibv_poll_cq. The CQ must have CqOptions::has_timestamps.
   [[nodiscard]] virtual int poll(ibv_cq* cq, ibv_wc& completion) = 0;
-  // Of the last that was polled, in seconds. It reads the device's clock.
+  // Returns the age in seconds of the last polled completion. It reads the device's clock.
   [[nodiscard]] virtual double age() = 0;
 };
 

@@ -22,7 +22,7 @@ struct DeviceIdentity {
   std::string name;
   DeviceKind kind = DeviceKind::adapter;
   ibv_transport_type transport = IBV_TRANSPORT_IB;
-  std::string sysfs_path;  // empty for a built-in device
+  std::string sysfs_path;  // This is empty for a built-in device.
 };
 
 struct CqOptions {
@@ -31,8 +31,8 @@ struct CqOptions {
   bool has_timestamps = false;
 };
 
-// Every verbs call that does not dispatch through the context; posting and polling do, so loops
-// call libibverbs for those. Failure is reported as in verbs: null with errno set, or the errno.
+// The verbs calls that do not dispatch through the context. Posting and polling do, so loops call
+// libibverbs for those. A call fails as in verbs: it returns null with errno set, or the errno.
 class Device {
  public:
   Device() = default;
@@ -43,14 +43,15 @@ class Device {
   [[nodiscard]] virtual DeviceIdentity identity() const = 0;
   [[nodiscard]] virtual ibv_device_attr attributes() const = 0;
   [[nodiscard]] virtual ibv_port_attr port(std::uint8_t number) const = 0;
-  // The entries that are in use.
+  // Returns the GID table entries that are in use.
   [[nodiscard]] virtual std::vector<ibv_gid_entry> gids(std::uint8_t port) const = 0;
   // Null for a device that cannot have raw packet QPs.
   [[nodiscard]] virtual RawPort* raw() { return nullptr; }
 
   // Null for a device that has no timestamps.
   [[nodiscard]] virtual std::unique_ptr<CompletionTimestamps> timestamps() const { return nullptr; }
-  // libibverbs' own context, for what no built-in device has: XRC, multicast, providers' calls.
+  // Returns the libibverbs context, or null for a built-in device. XRC, multicast and
+  // provider-specific calls need it.
   [[nodiscard]] virtual ibv_context* verbs() const { return nullptr; }
 
   virtual ibv_pd* create_pd() = 0;
@@ -61,7 +62,7 @@ class Device {
   }
   virtual ibv_mr* register_memory(ibv_pd* pd, Memory memory, unsigned access) = 0;
   virtual ibv_comp_channel* create_channel() = 0;
-  // A built-in device has one vector, and no locks.
+  // A built-in device has only one completion vector, and takes no locks.
   virtual ibv_cq* create_cq(std::uint32_t entries, ibv_comp_channel* channel, CqOptions place) = 0;
   virtual ibv_srq* create_srq(ibv_pd* pd, ibv_srq_init_attr& attributes) = 0;
   virtual ibv_qp* create_qp(ibv_qp_init_attr_ex& attributes) = 0;
@@ -83,7 +84,7 @@ class Device {
 };
 
 struct Release {
-  Device* device = nullptr;  // outlives every handle that it made
+  Device* device = nullptr;  // The device must outlive every handle that it made.
   void operator()(auto* object) const noexcept { device->destroy(object); }
 };
 

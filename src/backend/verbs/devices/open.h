@@ -8,10 +8,10 @@
 
 namespace perftest {
 
-// With no name, the first adapter. A built-in device is never taken in its place.
+// Opens the named device, or else the first adapter. It never falls back to a built-in device.
 [[nodiscard]] std::unique_ptr<Device> open_device(const std::optional<std::string>& name);
 
-// The same for raw packet QPs, where the name may also be an interface's.
+// Opens a device for raw packet QPs. The name may also be that of a network interface.
 [[nodiscard]] std::unique_ptr<Device> open_raw_device(const std::optional<std::string>& name);
 
 }  // namespace perftest

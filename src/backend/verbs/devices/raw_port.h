@@ -10,17 +10,17 @@
 
 namespace perftest {
 
-// What only a built-in device can tell.
+// Counters that only a built-in device provides.
 struct PortCounters {
   std::uint64_t unmatched = 0;
   std::uint64_t dropped_from_ring = 0;
   std::uint64_t unsent = 0;
-  int send_error = 0;  // the errno behind a failed completion
+  int send_error = 0;  // This is the errno behind a failed send completion.
 };
 
-// For a device that keeps frames until they are polled for.
+// The buffer sizes for a device that stores frames until they are polled.
 struct Backlog {
-  std::uint32_t frame_bytes = 0;  // the rest of a longer one is cut off
+  std::uint32_t frame_bytes = 0;  // A longer frame is truncated.
   std::uint64_t total_bytes = 0;
 };
 
@@ -41,9 +41,9 @@ class RawPort {
   virtual void detach(ibv_qp* qp, const ibv_gid& group) noexcept = 0;
   virtual int limit_rate(ibv_qp* qp, ibv_qp_rate_limit_attr& limit) = 0;
 
-  // Once, before the first frame is to be received. It throws an Error.
+  // Call this once, before the first frame is due. It throws an Error on failure.
   virtual void start_receiving(Backlog /*backlog*/) {}
-  // Whether frames that have completed are still on their way out.
+  // Returns true while frames whose sends have completed are still queued for transmission.
   [[nodiscard]] virtual bool is_sending() const { return false; }
   [[nodiscard]] virtual std::optional<PortCounters> counters() { return std::nullopt; }
 };

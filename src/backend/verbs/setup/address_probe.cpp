@@ -52,7 +52,7 @@ void challenge(PathProbe& path_probe, std::span<const QpAddress> remote, Duratio
 
 void answer_challenge(PathProbe& path_probe, ControlProtocol& peer, const Stop& stop) {
   peer.send_probe({.qp_number = path_probe.qp_number()});
-  // The server ends this wait, with its error or by falling silent.
+  // This wait has no deadline: it ends when the server reports an error or falls silent.
   for (;; stop.sleep_until(steady_now() + std::chrono::milliseconds(1))) {
     if (const auto secret = path_probe.take_secret()) {
       peer.send_probe({.secret = *secret});

@@ -14,9 +14,9 @@ struct CmChannel {
   CmRoute route;
 };
 
-// The control connection of -z and -R. The link's thread runs where `neighbour` does.
+// The control connection of -z and -R. The link's thread runs on the CPUs of `neighbour`.
 
-// With -R, it leaves through the device that is named, if that has an address.
+// With -R, the connection goes out through the named device, if that device has an address.
 [[nodiscard]] CmChannel dial_over_cm(const Plan& plan, const Stop& stop, pthread_t neighbour);
 class CmListener final : public Listener {
  public:
@@ -24,7 +24,7 @@ class CmListener final : public Listener {
 
   [[nodiscard]] int descriptor() const override { return events_.descriptor(); }
   [[nodiscard]] std::optional<PendingClient> accept() override;
-  // Each has a queue pair, locked memory and a thread.
+  // The limit is low because each pending client takes a QP, locked memory and a thread.
   [[nodiscard]] std::size_t room() const override { return 4; }
 
  private:

@@ -39,7 +39,7 @@ CmConnection::~CmConnection() {
       if (event->type == RDMA_CM_EVENT_DISCONNECTED) --open;
     }
   } catch (const std::exception&) {
-    return;  // the run was stopped, and its own outcome stands
+    return;  // The run was stopped, so keep its own outcome.
   }
 }
 
@@ -61,7 +61,8 @@ void CmConnection::join(QpSet& qp_set, ibv_pd* pd) {
     announce_address(qp_set);
 }
 
-// perftest fills and registers its buffer while it connects, so a large one gets longer.
+// Upstream perftest fills and registers its buffer while it connects, so this wait uses the timeout
+// of the largest size.
 CmEvent CmConnection::next_event() const {
   const Duration timeout = plan_->progress_timeouts.back();
   if (const auto event = events_.await(*stop_, steady_now() + timeout)) return *event;
@@ -82,7 +83,7 @@ rdma_conn_param CmConnection::conn_param_for(const ibv_qp* qp) const {
           .qp_num = qp->qp_num};
 }
 
-// The QPs are not rdma_cm's own, so it only says which attributes each step takes.
+// rdma_cm does not own these QPs, so it only supplies the attributes for each transition.
 void CmConnection::advance(rdma_cm_id* id, ibv_qp* qp, ibv_qp_state state,
                            const rdma_conn_param& conn_param) {
   ibv_qp_attr attributes{.qp_state = state};
@@ -95,7 +96,7 @@ void CmConnection::advance(rdma_cm_id* id, ibv_qp* qp, ibv_qp_state state,
   attributes.max_rd_atomic = conn_param.initiator_depth;
   attributes.min_rnr_timer = rnr_timer;
   attributes.timeout = plan_->path.ack_timeout;
-  // perftest takes the route's, whatever was agreed.
+  // Upstream perftest uses the route's MTU, whatever was agreed.
   if (plan_->role.peer == PeerKind::perftest_ng)
     attributes.path_mtu =
         std::min(attributes.path_mtu, static_cast<ibv_mtu>(mtu_code_of(plan_->path.mtu_bytes)));
@@ -107,7 +108,7 @@ void CmConnection::to_rts(rdma_cm_id* id, ibv_qp* qp, const rdma_conn_param& con
     advance(id, qp, state, conn_param);
 }
 
-// perftest's server starts to listen only after it has said that it is ready.
+// This retries because an upstream perftest server reports ready before it starts to listen.
 void CmConnection::connect(QpContext& qp_context) {
   const Instant deadline = steady_now() + control_->timeout;
   for (;; stop_->sleep_until(steady_now() + std::chrono::milliseconds(100))) {
@@ -170,7 +171,7 @@ void CmConnection::accept(QpSet& qp_set) {
     ece.reply();
     if (is_datagram()) {
       ++established;
-      // For the client's introduction, which may come at once.
+      // Post a receive for the client's address announcement, which may arrive at once.
       const QpContext& qp_context = qp_set.qps[ids_.size()];
       ibv_sge sge{.addr = qp_context.recv_buf, .length = grh_bytes + 4, .lkey = qp_context.lkey};
       ibv_recv_wr wr{.wr_id = ids_.size(), .sg_list = &sge, .num_sge = 1};
@@ -182,7 +183,7 @@ void CmConnection::accept(QpSet& qp_set) {
     check_cm(rdma_accept(id.get(), &conn_param), "accept a queue pair");
     ids_.push_back(std::move(id));
   }
-  // A datagram's answer may be lost and asked for again, which needs the listener.
+  // On UD the reply may be lost and the request repeated, so the listener must stay.
   if (!is_datagram()) listener_.reset();
 }
 
@@ -230,7 +231,7 @@ void CmConnection::learn_return_addresses(QpSet& qp_set) {
   for (QpContext& qp_context : qp_set.qps) by_number[qp_context.qp->qp_num] = &qp_context;
   for (std::size_t left = qp_set.qps.size(); left != 0; --left) {
     ibv_wc arrival = await_completion(qp_set.recv_cq);
-    // On a shared queue, it may have taken another QP's receive.
+    // With an SRQ, the message may have consumed another QP's receive.
     const QpContext& taken = qp_set.qps.at(arrival.wr_id);
     ibv_ah_attr vector{};
     if (ibv_init_ah_from_wc(device_->verbs(), route_.port, &arrival,

@@ -9,16 +9,16 @@
 
 namespace perftest {
 
-// Joins QPs through rdma_cm, as perftest's -R does. They are disconnected when it goes.
+// Connects QPs through rdma_cm, as upstream perftest's -R does. The destructor disconnects them.
 class CmConnection {
  public:
-  // A server listens from here on.
+  // A server starts to listen here.
   CmConnection(const StreamPlan& plan, const Control& control, CmRoute route, const Stop& stop);
   CmConnection(const CmConnection&) = delete;
   CmConnection& operator=(const CmConnection&) = delete;
   ~CmConnection();
 
-  // On UD, it also gives each QP that sends its destination.
+  // Connects the QPs. On UD, it also sets the destination of each QP that sends.
   void join(QpSet& qp_set, ibv_pd* pd);
 
  private:

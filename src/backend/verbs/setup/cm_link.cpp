@@ -12,7 +12,7 @@
 namespace perftest {
 namespace {
 
-// iWARP has no retry, so there are enough for the addresses of some thousands of QPs at once.
+// iWARP has no RNR retry, so these receives must hold the addresses of thousands of QPs at once.
 constexpr std::uint32_t receives = 32;
 constexpr std::uint32_t place_bytes = 16 * kibibyte;
 constexpr std::uint64_t sending = receives;
@@ -54,7 +54,7 @@ CmLink::CmLink(std::unique_ptr<CmEvents> events, CmId id)
     if (!post_receive(index)) throw Error("cannot post a receive for the control connection");
 }
 
-// The QP must go before the queue and the domain that it uses.
+// The QP must be destroyed before its CQ and PD.
 CmLink::~CmLink() {
   closing_.notify();
   if (carrier_.joinable()) carrier_.join();
@@ -94,7 +94,7 @@ void CmLink::carry() {
                        pollfd{.fd = is_sending_ ? -1 : socket_.get(), .events = POLLIN},
                        pollfd{.fd = leave_by ? -1 : closing_.descriptor(), .events = POLLIN}};
     if (!await_any(watched, leave_by)) break;
-    // What was written last still gets a moment to leave.
+    // Allow a moment for the last write to be sent.
     if (watched[3].revents != 0) leave_by = steady_now() + std::chrono::seconds(1);
     ibv_cq* cq = nullptr;
     if (void* context = nullptr; ibv_get_cq_event(channel_.get(), &cq, &context) == 0)
@@ -122,14 +122,14 @@ bool CmLink::take_completions() {
       is_sending_ = false;
       continue;
     }
-    // If our side has closed, its last words are still to be sent.
+    // A failure is ignored: if our side has closed, its last messages must still be sent.
     send(socket_.get(), place(done.wr_id), done.byte_len, MSG_NOSIGNAL);
     if (!post_receive(done.wr_id)) return false;
   }
   return true;
 }
 
-// perftest's protocol waits for an answer after each write, so two never come as one.
+// Upstream perftest's protocol waits for a reply after each write, so two writes never merge.
 bool CmLink::send_next() {
   const ssize_t count = recv(socket_.get(), place(sending), place_bytes, 0);
   if (count <= 0) return false;

@@ -10,11 +10,11 @@
 
 namespace perftest {
 
-// The control connection over rdma_cm: one RC QP. A thread carries each write to the channel as one
-// SEND, and each SEND that arrives to the channel, so the protocols see a socket.
+// The control connection over rdma_cm, on one RC QP. A thread relays between the QP and a socket,
+// one SEND per write, so the control protocols see an ordinary socket.
 class CmLink {
  public:
-  // The id has a route, or is a request. Receives are posted on return.
+  // The ID must have a resolved route, or come from a connect request. This posts the receives.
   CmLink(std::unique_ptr<CmEvents> events, CmId id);
   CmLink(const CmLink&) = delete;
   CmLink& operator=(const CmLink&) = delete;
@@ -23,7 +23,7 @@ class CmLink {
   [[nodiscard]] rdma_cm_id* id() const { return id_.get(); }
   [[nodiscard]] const CmEvents& events() const { return *events_; }
 
-  // Once it is connected. The channel keeps the link, whose thread runs where `neighbour` does.
+  // Wraps a connected link in a channel that owns it. Its thread runs on the CPUs of `neighbour`.
   [[nodiscard]] static Channel open(std::unique_ptr<CmLink> link, pthread_t neighbour);
 
  private:

@@ -17,7 +17,7 @@ namespace {
 constexpr std::uint8_t most_retries = 7;
 constexpr std::uint8_t hop_limit = 255;
 
-// Such as ", GID 192.0.2.1, from GID 198.51.100.2 at index 3". Empty if the vector is.
+// Returns text such as ", GID 192.0.2.1, from GID 198.51.100.2 at index 3", or "" with no address.
 std::string both_addresses(const Device& device, const ibv_ah_attr& vector) {
   if (vector.is_global == 0) return vector.dlid == 0 ? "" : fmt::format(", LID {}", vector.dlid);
   std::string text = ", GID " + show_gid(std::bit_cast<Gid>(vector.grh.dgid));

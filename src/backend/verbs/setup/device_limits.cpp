@@ -16,14 +16,14 @@ std::uint32_t stated_limit(std::int64_t value) {
                                                       : Capabilities::unlimited;
 }
 
-// With neither limit stated, the device has no RC reads: EFA and MANA's Ethernet function are such.
+// A device that states neither limit has no RC reads, like EFA and MANA's Ethernet function.
 std::uint32_t read_limit(const ibv_device_attr& device) {
   if (device.max_qp_rd_atom <= 0 && device.max_qp_init_rd_atom <= 0) return 0;
   return std::min({stated_limit(device.max_qp_rd_atom), stated_limit(device.max_qp_init_rd_atom),
                    std::uint32_t{UINT8_MAX}});
 }
 
-// Some drivers give 0 on an interface too small for RoCE's headers. The least MTU claims the least.
+// Some drivers report 0 on an interface too small for RoCE's headers. Assume the smallest MTU.
 std::uint32_t stated_mtu_bytes(ibv_mtu mtu) {
   return mtu_bytes_of(std::clamp(mtu, IBV_MTU_256, IBV_MTU_4096));
 }

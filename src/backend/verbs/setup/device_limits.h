@@ -6,8 +6,8 @@
 
 namespace perftest {
 
-// What the attributes of a device and its port allow, with its quirks. Drivers leave attributes
-// that they do not know at 0, so a limit of 0 refuses nothing here, and the verb itself decides.
+// Derives the capabilities from the attributes and the quirks. Drivers leave unknown attributes at
+// 0, so a limit of 0 is not enforced here, and the verbs call itself decides.
 [[nodiscard]] Capabilities capabilities_of(const ibv_device_attr& device,
                                            const ibv_port_attr& port);
 

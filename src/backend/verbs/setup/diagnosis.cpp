@@ -25,7 +25,7 @@ std::optional<BothWays> probe_path(const StreamPlan& plan, const Setup& setup, D
     const PathProbeReport inward = path_probe.probe_path(setup.remote.front(), theirs->qp_number);
     if (const auto outward = peer.exchange_probe_reports(inward)) return BothWays{inward, *outward};
   } catch (const Error&) {
-    return std::nullopt;  // the first error is the one to tell
+    return std::nullopt;  // The original error is the one to report.
   }
   return std::nullopt;
 }

@@ -6,8 +6,8 @@
 
 namespace perftest {
 
-// For retries that ran out, or traffic that stalled: the same error with what can be found out of
-// the path. Both ends call it, once the run has stopped.
+// Adds what can be learned about the path to an error about exhausted retries or stalled traffic.
+// Both ends must call it after the run has stopped.
 [[nodiscard]] Error diagnose_path(const Error& reason, const StreamPlan& plan, const Setup& setup,
                                   Device& device, ControlProtocol& peer);
 

@@ -14,11 +14,11 @@ class EceNegotiation {
  public:
   EceNegotiation(rdma_cm_id* id, ibv_qp* qp);
 
-  // The client's steps: before rdma_connect, and after the reply but before the QP moves on.
+  // The client calls `offer` before rdma_connect, and `adopt_reply` before its QP changes state.
   void offer();
   void adopt_reply();
 
-  // The server's steps: before its QP moves, and after that but before rdma_accept.
+  // The server calls `adopt_request` before its QP changes state, and `reply` before rdma_accept.
   void adopt_request();
   void reply();
 

@@ -88,7 +88,7 @@ std::vector<GidEntry> rank_gids(std::vector<GidEntry> table, const GidSelector& 
     return std::tuple(is_ipv4(entry.gid) == selector.prefers_ipv6, entry.gid != selector.source,
                       is_link_local(entry.gid), entry.type != IBV_GID_TYPE_ROCE_V2, entry.index);
   });
-  // The peer must not talk this side out of the family that was typed.
+  // The peer must not move this side off the address family that the user asked for.
   if (selector.prefers_ipv6 && !is_ipv4(table.front().gid))
     std::erase_if(table, [](const GidEntry& entry) { return is_ipv4(entry.gid); });
   return table;

@@ -20,7 +20,7 @@ class GpuRegistrar {
   GpuRegistrar(Device& device, ibv_pd* pd, const GpuBuffer& buffer, unsigned access)
       : device_(&device), pd_(pd), buffer_(&buffer), access_(access) {}
 
-  // Each of these throws, with what is missing.
+  // Each registration method throws an error that names what is missing.
   [[nodiscard]] GpuMr by_address(Registration way) const {
     ibv_mr* const mr = device_->register_memory(pd_, buffer_->memory(), access_);
     if (const int code = errno; mr == nullptr) throw Error(std::system_category().message(code));
@@ -57,7 +57,7 @@ class GpuRegistrar {
       exported.confirm_residence();
       return made;
     }
-    // mlx5 answers so when no Data Direct function is bound to the adapter.
+    // mlx5 returns EINVAL when no Data Direct function is bound to the adapter.
     if (data_direct && code == EINVAL)
       throw system_failure("the kernel refused it, as it does where the adapter has no Data Direct",
                            code);
@@ -74,7 +74,7 @@ class GpuRegistrar {
   unsigned access_;
 };
 
-// A kernel may have a peer-memory client that does not show itself, so that is always tried.
+// A peer-memory client may be loaded without being detectable, so that method is always tried.
 GpuMr register_gpu_pages(const GpuRegistrar& registrar, const GpuRuntime& runtime,
                          const GpuPlan& plan) {
   const GpuRuntime::PeerMemory client = runtime.peer_memory();

@@ -9,7 +9,8 @@ struct GpuMr {
   Registration way = Registration::copied;
 };
 
-// Throws, with what was tried and what each way lacks. It never takes host memory in its place.
+// Registers a GPU buffer, or throws with why each method failed. It never falls back to host
+// memory.
 [[nodiscard]] GpuMr register_gpu_buffer(Device& device, ibv_pd* pd, const GpuRuntime& runtime,
                                         const GpuBuffer& buffer, const GpuPlan& plan,
                                         unsigned access);

@@ -8,12 +8,12 @@
 namespace perftest {
 
 // Registers memory with PCIe processing hints. It must outlive its regions. Only a build with
-// HAVE_HINTS takes the options that ask for one.
+// HAVE_HINTS accepts the options that request hints.
 class HintedRegistrar {
  public:
   HintedRegistrar(const Device& device, const ProcessingHints& hints);
 
-  // It fails as verbs do.
+  // Returns null with errno set on failure.
   [[nodiscard]] ibv_mr* register_memory(ibv_pd* pd, Memory memory, unsigned access) const;
 
  private:

@@ -26,7 +26,7 @@ PortInventory list_port(Device& device, std::uint8_t number) {
                      .attributes = device.port(number),
                      .conditions = read_port_conditions(place.info().folders())};
   port.conditions.link_bits_per_second = link_rate(device, number, place.info().folders());
-  // soft0's GID is a process's, and says nothing of the machine.
+  // soft0's GID identifies a process, and says nothing about the machine.
   if (place.device.kind != DeviceKind::shared_memory) port.gids = gid_table(device, number);
   try {
     port.default_gid = inspect_port(device, {.number = number}).capabilities.gid_index;
@@ -70,7 +70,7 @@ void list_gpus(Inventory& inventory, GpuKind kind) {
   }
 }
 
-// An adapter if one will do, or else a software device.
+// Suggests a command for a usable adapter, or else for a software device.
 std::string working_command(const Inventory& inventory) {
   // rdma_cm's control connection is the most that a small test pins.
   const bool can_pin = inventory.lockable_bytes.value_or(mebibyte) >= mebibyte;
@@ -100,7 +100,7 @@ Inventory take_inventory() {
   if (names.empty())
     inventory.obstacles.emplace_back("there is no RDMA device on this machine", "",
                                      "load its driver, or add Soft-RoCE with 'rdma link add'");
-  // What -a registers, with a little for the queues.
+  // This is what -a registers, plus a little for the queues.
   constexpr std::uint64_t sweep_bytes = 17 * mebibyte;
   if (!names.empty() && inventory.lockable_bytes.value_or(sweep_bytes) < sweep_bytes)
     inventory.obstacles.emplace_back(

@@ -18,12 +18,12 @@ struct PortInventory {
   Conditions conditions;
   std::vector<GidEntry> gids;
   std::optional<std::uint8_t> default_gid;
-  std::optional<Error> obstacle;  // to any test on it
+  std::optional<Error> obstacle;  // This says why no test can run on the port.
 };
 
 struct DeviceInventory {
   DeviceIdentity identity;
-  std::optional<ibv_device_attr> attributes;  // unless it cannot be opened
+  std::optional<ibv_device_attr> attributes;  // This is absent if the device cannot be opened.
   std::vector<PortInventory> ports;
   std::optional<Error> obstacle;
 };
@@ -32,17 +32,17 @@ struct GpuInventory {
   GpuKind kind = GpuKind::cuda;
   GpuFacts facts;
   bool has_peer_memory = false;
-  std::vector<std::pair<std::string, PciPath>> paths;  // to each adapter that is on PCI
+  std::vector<std::pair<std::string, PciPath>> paths;  // There is one path to each PCI adapter.
 };
 
-// What this machine offers this user.
+// The devices, interfaces, GPUs and limits that `perftest info` reports.
 struct Inventory {
-  std::vector<DeviceInventory> devices;  // soft0 is the last
-  std::vector<Interface> interfaces;     // that carry Ethernet
+  std::vector<DeviceInventory> devices;  // soft0 comes last.
+  std::vector<Interface> interfaces;     // Only Ethernet interfaces are listed.
   std::vector<GpuInventory> gpus;
   std::optional<std::uint64_t> lockable_bytes;
-  std::vector<Error> obstacles;  // that are no one device's
-  std::string command;           // that would work
+  std::vector<Error> obstacles;  // These problems are not specific to one device.
+  std::string command;           // This is a test command that should work here.
 };
 
 [[nodiscard]] Inventory take_inventory();

@@ -5,7 +5,7 @@
 namespace perftest {
 namespace {
 
-// ibv_query_port_speed(3) is looked up as we run, because it came only with rdma-core 62.
+// ibv_query_port_speed(3) is looked up at run time, because it needs rdma-core 62.
 std::optional<double> queried_rate(const Device& device, std::uint8_t port) {
   using Query = int(ibv_context*, std::uint32_t port, std::uint64_t* speed);
   constexpr double unit_bits_per_second = 100e6;

@@ -8,15 +8,15 @@
 
 namespace perftest {
 
-// What the system says of one port's rate, in bits a second.
+// The rates that the system reports for one port, in bits per second.
 struct ReportedRates {
   std::optional<double> sysfs;
   std::optional<double> interface;
-  std::optional<double> queried;  // by ibv_query_port_speed
+  std::optional<double> queried;  // This comes from ibv_query_port_speed.
   bool is_ethernet = false;
 };
 
-// The one that can be believed. Limits in percent are judged by it, so a doubtful one is unknown.
+// Picks the reliable rate. Limits in percent depend on it, so a doubtful rate gives nothing.
 [[nodiscard]] std::optional<double> true_rate(RateSource source, const ReportedRates& rates);
 
 [[nodiscard]] std::optional<double> link_rate(Device& device, std::uint8_t port,

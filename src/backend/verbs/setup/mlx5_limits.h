@@ -5,7 +5,7 @@
 
 #include "backend/verbs/devices/device.h"
 
-// What only libmlx5 can be asked. Other devices, and builds without it, give no answer.
+// Limits that only libmlx5 can query. Other devices, and builds without it, give no answer.
 namespace perftest {
 
 // The reads and atomics that a DC QP may have outstanding. Verbs report only RC's limit.

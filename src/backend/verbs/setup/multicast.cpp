@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::uint32_t multicast_qp = 0xffffff;
 constexpr Gid perftests_group{0xff, 1, 0, 0, 0, 2, 0xc9, 0x85};
-// For a port that is addressed by IPv4, which perftest's cannot be reached from.
+// A port with an IPv4 GID uses this group, because it cannot reach upstream perftest's.
 constexpr Gid ipv4_group{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff, 239, 201, 133, 0};
 
 }  // namespace
@@ -36,7 +36,7 @@ void Multicast::receive_on(ibv_qp* qp, Side side, QpAddress& own) {
   if (is_ipv4(group) != is_ipv4(*port_.gid))
     throw Error("only one of --MGID (-M) and this port's GID is an IPv4 address", {},
                 "choose a GID of the group's family with -x");
-  // In a ping-pong each side has its own, or it would hear itself.
+  // Each side of a ping-pong has its own group, or it would receive its own messages.
   if (side == Side::client) ++group.back();
 
   own.gid = group;

@@ -8,7 +8,7 @@
 
 namespace perftest {
 
-// A side's part in -g. All of it is undone when this goes, which must be before the QP does.
+// One side's multicast membership for -g. It must be destroyed before the QP that it attached.
 class Multicast {
  public:
   Multicast(Device& device, Port port, Path path);

@@ -11,7 +11,7 @@
 namespace perftest {
 namespace {
 
-constexpr std::uint32_t soundings = 8;  // half small, and half of the MTU
+constexpr std::uint32_t soundings = 8;  // Half of the probes are small, and half are MTU-sized.
 constexpr std::uint32_t small_probe_bytes = 8;
 constexpr std::uint64_t probe_sent = 1;
 
@@ -91,7 +91,7 @@ PathProbeReport PathProbe::probe_path(const QpAddress& remote, std::uint32_t rem
 
   PathProbeReport heard;
   const Instant deadline = steady_now() + std::chrono::milliseconds(200);
-  // Once more after the deadline, in case this thread slept through it.
+  // Poll once more after the deadline, in case this thread slept through it.
   for (bool is_late = false; !is_late && heard.small + heard.large < soundings;) {
     std::this_thread::sleep_for(std::chrono::milliseconds(2));
     is_late = steady_now() >= deadline;

@@ -9,18 +9,18 @@
 
 namespace perftest {
 
-// A datagram QP of its own, which finds out what sizes cross a path. The peer has one too.
+// A separate datagram QP that tests which packet sizes cross a path. The peer has one too.
 class PathProbe {
  public:
-  // Its receives are posted on return.
+  // The constructor posts the receives.
   PathProbe(Device& device, const Path& path);
 
   [[nodiscard]] std::uint32_t qp_number() const { return qp_->qp_num; }
 
-  // Sends a few of each size, and counts the peer's for a moment.
+  // Sends a few small and a few MTU-sized datagrams, and briefly counts those from the peer.
   [[nodiscard]] PathProbeReport probe_path(const QpAddress& remote, std::uint32_t remote_qpn);
 
-  // For a probe of an address. Neither waits.
+  // `send_secret` and `take_secret` serve `probe_client`. Neither blocks.
   void send_secret(const QpAddress& remote, std::uint32_t remote_qpn, std::uint64_t secret);
   [[nodiscard]] std::optional<std::uint64_t> take_secret();
 

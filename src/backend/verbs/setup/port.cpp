@@ -25,7 +25,7 @@ std::string list_active_ports() {
         if (device->port(static_cast<std::uint8_t>(number)).state == IBV_PORT_ACTIVE)
           active.push_back(fmt::format("-d {} -i {}", name, number));
     } catch (const Error&) {
-      continue;  // one that we cannot open is no suggestion
+      continue;  // A device that cannot be opened is not worth suggesting.
     }
   }
   return active.empty() ? "no port on this machine is active" : "active: " + join(active, ", ");
@@ -93,7 +93,7 @@ Port inspect_raw_port(Device& device, const PortSelector& selector) {
                 "name an Ethernet port or interface with -d");
   const auto interface = device.raw()->interface(number);
   Capabilities& capabilities = port.capabilities;
-  capabilities.gid_index = 0;  // which perftest shows, though nothing uses it
+  capabilities.gid_index = 0;  // Upstream perftest shows this index, though nothing uses it.
   capabilities.mac = interface ? std::optional(Mac{interface->mac}) : std::nullopt;
   if (interface) capabilities.link_mtu_bytes = interface->mtu_bytes;
   capabilities.scatters_fcs = device.raw()->scatters_fcs();

@@ -23,7 +23,7 @@ struct Port {
   bool is_ethernet = false;
   std::uint16_t lid = 0;
   std::optional<Gid> gid;
-  std::vector<GidEntry> usable_gids;  // the best first
+  std::vector<GidEntry> usable_gids;  // The best entry comes first.
   std::optional<double> link_bits_per_second;
   Capabilities capabilities;
 
@@ -42,13 +42,13 @@ struct Port {
 struct PortSelector {
   std::uint8_t number = 1;
   GidSelector gid;
-  std::optional<bool> is_ethernet;  // in place of what the port says
+  std::optional<bool> is_ethernet;  // This overrides the link layer that the port reports.
 };
 
 // Throws if the port is absent or down, or the GID's entry is empty.
 [[nodiscard]] Port inspect_port(Device& device, const PortSelector& selector);
 
-// The same for raw packet QPs, which need Ethernet and no GID.
+// Inspects a port for raw packet QPs, which need Ethernet but no GID.
 [[nodiscard]] Port inspect_raw_port(Device& device, const PortSelector& selector);
 
 }  // namespace perftest

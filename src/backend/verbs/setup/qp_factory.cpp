@@ -15,7 +15,7 @@
 namespace perftest {
 namespace {
 
-// A kind of QP may replace it.
+// A QpKind may override this type.
 ibv_qp_type type_for(Transport transport) {
   if (transport == Transport::raw) return IBV_QPT_RAW_PACKET;
   if (transport == Transport::ud) return IBV_QPT_UD;

@@ -4,8 +4,8 @@
 
 namespace perftest {
 
-// Makes a worker's QPs alike. Verbs cannot be asked for the posting API or the inline size, so the
-// first QP may lower a default in `QPs.caps`, but never a typed value.
+// Creates a worker's QPs with identical settings. Verbs cannot query the posting API or the inline
+// size, so the first QP may lower a default in `QpSet::caps`, but never a value the user gave.
 class QpFactory {
  public:
   QpFactory(QpKind& kind, const StreamPlan& plan, ibv_pd* pd, QpSet& qp_set)
@@ -14,7 +14,7 @@ class QpFactory {
   [[nodiscard]] Handle<ibv_qp> create(QpEnd end);
 
  private:
-  // It lowers `asked.inline_bytes` to what the device gave.
+  // Tries to create a QP, and lowers `asked.inline_bytes` to what the device granted.
   [[nodiscard]] Handle<ibv_qp> attempt(QpEnd end, QpCaps& asked) const;
   [[noreturn]] void fail_to_create(int code) const;
   [[nodiscard]] Handle<ibv_qp> create_first(QpEnd end);

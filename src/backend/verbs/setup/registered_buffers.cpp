@@ -121,7 +121,7 @@ RegisteredBuffers::RegisteredBuffers(Device& device, ibv_pd* pd, const StreamPla
     }
     fill(*parts_.back().buffer, qps_per_part_, plan, sources.payload);
   }
-  // Without relaxed ordering, a counter cannot pass the data that was written before it.
+  // Counters are registered without relaxed ordering, so they cannot overtake earlier data.
   if (plan.queues.has_counters)
     credits_ =
         registered(device, pd, plan,

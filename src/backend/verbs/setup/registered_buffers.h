@@ -13,7 +13,7 @@
 
 namespace perftest {
 
-// What a buffer needs that is made ready before the peer is met.
+// The inputs for buffers that are prepared before connecting to the peer.
 struct BufferSources {
   std::span<const std::byte> payload;
   const Gpu* gpu = nullptr;
@@ -24,7 +24,7 @@ class RegisteredBuffers {
  public:
   RegisteredBuffers(Device& device, ibv_pd* pd, const StreamPlan& plan, BufferSources sources);
 
-  // A QP with its memory, and nothing else.
+  // Returns a QpContext with only its memory fields filled in.
   [[nodiscard]] QpContext qp_context(std::uint32_t index) const;
   [[nodiscard]] std::uint32_t rkey(std::uint32_t index) const {
     // mlx5 gives the null region one key, which it reports as the lkey.
@@ -35,7 +35,7 @@ class RegisteredBuffers {
   [[nodiscard]] std::optional<Registration> gpu_registration() const { return gpu_registration_; }
 
  private:
-  // Its slots come first, and then their receive buffers.
+  // One registered buffer. It holds its QPs' send buffers, followed by their receive buffers.
   struct Part {
     std::unique_ptr<Buffer> buffer;
     Handle<ibv_mr> mr;

@@ -123,7 +123,7 @@ void Resources::add_qp(Handle<ibv_qp> qp, QpEnd end, std::uint32_t index) {
   qps_.push_back({.handle = std::move(qp), .end = end, .index = index});
 }
 
-// An initiator's is the peer's target, and a target's the peer's initiator.
+// An initiator pairs with the peer's target, and a target with the peer's initiator.
 std::size_t Resources::partner_of(std::size_t qp) const {
   return plan_->workload.has_both_ends() ? (qp + plan_->workload.qps) % qps_.size() : qp;
 }
@@ -173,7 +173,7 @@ ibv_ah* Resources::ah_for(std::uint32_t index, const QpAddress& remote) {
   return ah.get();
 }
 
-// An adapter may take a rate that it does not have, and set another or none.
+// An adapter may accept a rate that it does not support, and then set another or none.
 void Resources::confirm_static_rate() {
   ibv_qp_attr attributes{};
   ibv_qp_init_attr creation{};
@@ -181,7 +181,7 @@ void Resources::confirm_static_rate() {
       device_->verbs() != nullptr &&
       ibv_query_qp(qp_set_.qps.front().qp, &attributes, IBV_QP_AV, &creation) == 0 &&
       attributes.ah_attr.static_rate == plan_->path.static_rate;
-  // Another rate in its place would cap the software limiter too.
+  // If the adapter set a different rate, that would cap the software limiter too.
   if (!qp_set_.caps.has_static_rate &&
       (plan_->paces.front().limiter_is_given || attributes.ah_attr.static_rate != IBV_RATE_MAX))
     throw Error("--rate_limit_type HW cannot run",

@@ -23,14 +23,15 @@ class Resources {
   // With two ports, the second has the second half of the QPs.
   Resources(Device& device, std::vector<Port> ports, const StreamPlan& plan, BufferSources sources);
 
-  // One for each QP. Where XRC or DC has both ends of a QP here, all the initiators come first.
+  // Each QP has one address. If XRC or DC has both ends on this side, the initiators come first.
   [[nodiscard]] std::span<const QpAddress> qp_addresses() const { return qp_addresses_; }
   [[nodiscard]] const std::vector<Port>& ports() const { return ports_; }
   [[nodiscard]] const RegisteredBuffers& buffers() const { return buffers_; }
   [[nodiscard]] const QpSet& qp_set() const { return qp_set_; }
   [[nodiscard]] Path path_of(std::uint32_t index) const;
 
-  // For -R, before `connect`: the first, on a server, before its client starts the second.
+  // With -R, call `start_cm` and then `join_through_cm` before `connect`. The server must have
+  // returned from `start_cm` before the client joins.
   void start_cm(const Control& control, const CmRoute& route, const Stop& stop) {
     cm_.emplace(*plan_, control, route, stop);
   }
@@ -38,7 +39,7 @@ class Resources {
 
   // QP i is joined to the peer's QP i.
   void connect(std::span<const QpAddress> remote);
-  // Again, for a peer that has only now told its DC targets' numbers.
+  // Sets the destinations again, for a peer that reports its DC target numbers late.
   void set_remote(std::span<const QpAddress> remote);
 
  private:
@@ -71,7 +72,7 @@ class Resources {
   [[nodiscard]] ibv_ah* ah_for(std::uint32_t index, const QpAddress& remote);
   void confirm_static_rate();
 
-  // Each comes after what it needs, and so goes before it.
+  // Each member is declared after those it depends on, so it is destroyed before them.
   Device* device_;
   const StreamPlan* plan_;
   std::vector<Port> ports_;

@@ -60,7 +60,7 @@ SubnetGroups::~SubnetGroups() {
     try {
       ask(UMAD_SA_METHOD_DELETE, group);
     } catch (const std::exception&) {
-      continue;  // the run's own outcome stands
+      continue;  // A failure to leave must not change the run's outcome.
     }
   }
   umad_close_port(port_);
@@ -74,7 +74,7 @@ std::uint16_t SubnetGroups::join(const Gid& group) {
 std::uint16_t SubnetGroups::ask(std::uint8_t method, const Gid& group) {
   constexpr std::uint64_t naming = UMAD_SA_MCM_COMP_MASK_MGID | UMAD_SA_MCM_COMP_MASK_PORT_GID |
                                    UMAD_SA_MCM_COMP_MASK_JOIN_STATE;
-  // What the specification wants of a join that creates the group.
+  // The specification requires these fields in a join that creates the group.
   constexpr std::uint64_t creating = UMAD_SA_MCM_COMP_MASK_QKEY | UMAD_SA_MCM_COMP_MASK_PKEY |
                                      UMAD_SA_MCM_COMP_MASK_SL | UMAD_SA_MCM_COMP_MASK_FLOW_LABEL |
                                      UMAD_SA_MCM_COMP_MASK_TCLASS;

@@ -11,12 +11,12 @@
 
 namespace perftest {
 
-// The entry of a P_Key table through which the subnet administrator is reached: the default
-// partition's, as a full member if there is such an entry. On Azure it is not the first.
+// Finds the P_Key index that reaches the subnet administrator: the default partition's, preferring
+// full membership. On Azure it is not the first entry.
 [[nodiscard]] std::optional<std::uint16_t> default_pkey_index(std::span<const std::uint16_t> pkeys);
 
 // A port's memberships of InfiniBand multicast groups, granted by the subnet administrator. The
-// first to join creates a group. It leaves them all when this goes.
+// first port to join creates a group. The destructor leaves them all.
 class SubnetGroups {
  public:
   SubnetGroups(const std::string& device, const Path& path);

@@ -26,7 +26,7 @@ PortSelector port_selector_for(const DeviceSelector& asked, const Device& device
   if (!route) return selector;
   selector.number = route->port;
   selector.gid.name.reset();
-  // rdma_cm takes RoCE v2 where it can, whose entry is the later.
+  // rdma_cm prefers RoCE v2, whose entry comes later in the table, so the last match wins.
   for (const ibv_gid_entry& entry : device.gids(route->port))
     if (entry.gid_index <= UINT8_MAX && entry.gid_type != IBV_GID_TYPE_IB &&
         std::ranges::equal(entry.gid.raw, route->gid))
@@ -145,10 +145,10 @@ std::vector<Port> VerbsBackend::ports_for(const StreamPlan& plan, Device& device
   PortSelector selector = port_selector_;
   selector.gid.kind = plan.path.gid_kind;
   if (plan.workload.multicast) selector.gid.index = plan.path.gid_index;
-  // soft0's GID is its context's.
+  // soft0's GID differs between contexts, so another context's port must be inspected again.
   const bool is_as_found =
       &device == device_.get() && plan.path.gid_index == found.capabilities.gid_index;
-  // The plan's index is of the first port, where the route to the peer may have moved it.
+  // The plan's GID index applies to the first port only. Routing may have changed it.
   PortSelector first = selector;
   if (index == 0 && plan.path.gid_index) first.gid.index = plan.path.gid_index;
   std::vector ports{is_as_found ? found : inspect_port(device, first)};

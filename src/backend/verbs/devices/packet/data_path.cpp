@@ -18,7 +18,7 @@ void complete(ibv_cq* queue, const CompletionQueue::Entry& entry) {
     cq.overflowed = true;
 }
 
-// Gives the frame's true length, though only what fits is copied.
+// Returns the frame's true length, though it copies only what fits.
 std::uint32_t copy_frame(const Captured& frame, Bytes room) {
   const auto put = [&](ConstBytes bytes) {
     const std::size_t count = std::min(bytes.size(), room.size());
@@ -205,7 +205,7 @@ void DataPath::receive(std::size_t most) {
       ++passed_over;
       continue;
     }
-    // It waits in the ring, where an adapter would drop it.
+    // With no receive posted, the frame waits in the ring. An adapter would drop it.
     if (qp->receives.empty()) return;
     last_came_at = frame.came_at;
     const QueuePair::Receive posted = take_first(qp->receives);

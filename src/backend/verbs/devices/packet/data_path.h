@@ -18,7 +18,7 @@ struct CompletionQueue : ibv_cq {
   struct Entry {
     ibv_wc completion;
     QueuePair* qp;
-    std::uint32_t sends;  // that are over once this is polled; 0 for a receive
+    std::uint32_t sends;  // Polling this entry retires this many sends. It is 0 for a receive.
   };
 
   boost::circular_buffer<Entry> entries{0};
@@ -39,7 +39,7 @@ struct QueuePair : ibv_qp {
   std::uint32_t sends_unsignalled = 0;
   std::uint32_t receives_open = 0;
   boost::circular_buffer<Receive> receives{0};
-  std::vector<std::uint8_t> inline_data;  // room for each send
+  std::vector<std::uint8_t> inline_data;  // This has room for the inline data of every send.
 };
 
 class DataPath : public ibv_context {
@@ -47,15 +47,15 @@ class DataPath : public ibv_context {
   explicit DataPath(const Interface& interface);
 
   void add(const QueuePair& qp);
-  // Drops all that it still has in any queue.
+  // Drops the QP's entries from every queue.
   void forget(const QueuePair& qp);
 
   ReceiveSocket inlet;
   SendSocket outlet;
   RuleTable rules;
-  std::vector<const ibv_mr*> buffers;  // by key; null once gone
+  std::vector<const ibv_mr*> buffers;  // The index is the key. A deregistered MR leaves a null.
   PortCounters counters;
-  std::chrono::nanoseconds last_came_at{};  // of the last frame that was received
+  std::chrono::nanoseconds last_came_at{};  // This is when the last received frame arrived.
 
  private:
   struct Send {

@@ -114,7 +114,7 @@ class PacketDevice final : public Device, public RawPort {
     return mr;
   }
 
-  // A send completes as the kernel takes it, so it is the post that sleeps.
+  // A send completes as soon as the kernel takes it, so a sender must sleep in the post instead.
   ibv_comp_channel* create_channel() override {
     path_.outlet.allow_sleeping();
     return make(EventChannel{{.context = &path_, .fd = path_.inlet.descriptor()}});

@@ -7,9 +7,9 @@
 
 namespace perftest {
 
-// Raw packet QPs and steering rules on a network interface, over AF_PACKET. Unlike an adapter, it
-// leaves every frame to the kernel as well, and cuts one that is too long for its receive:
-// `byte_len` is then the true length. Throws if the interface cannot carry frames now.
+// Emulates raw packet QPs and steering rules on a network interface, over AF_PACKET. Unlike on an
+// adapter, the kernel also sees every frame, and a frame too long for its receive is truncated
+// while `byte_len` keeps the true length. Throws if the interface cannot carry frames now.
 [[nodiscard]] std::unique_ptr<Device> open_packet_device(const Interface& interface);
 
 }  // namespace perftest

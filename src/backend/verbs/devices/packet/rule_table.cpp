@@ -123,7 +123,7 @@ Fields fields_of(ConstBytes frame, std::optional<std::uint16_t> vlan) {
 
 std::optional<RuleTable::Pattern> RuleTable::pattern_of(const ibv_flow_attr& rule) {
   if (rule.flags != 0 || rule.comp_mask != 0) return std::nullopt;
-  // A frame is delivered once, so both of these take what the normal rules leave.
+  // A frame is delivered only once, so default and sniffer rules rank below all normal rules.
   if (rule.type == IBV_FLOW_ATTR_ALL_DEFAULT || rule.type == IBV_FLOW_ATTR_SNIFFER)
     return Pattern{.rank = std::uint32_t{UINT16_MAX} + rule.type};
   if (rule.type != IBV_FLOW_ATTR_NORMAL) return std::nullopt;

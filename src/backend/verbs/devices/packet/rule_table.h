@@ -38,18 +38,18 @@ class RuleTable {
   struct Pattern {
     Fields value;
     Fields mask;
-    std::uint32_t rank = 0;  // the lowest wins
+    std::uint32_t rank = 0;  // The matching rule with the lowest rank wins.
   };
 
-  // Nothing for a rule that is malformed, or matches what we do not look at.
+  // Returns nothing if the rule is malformed, or matches on an unsupported field.
   [[nodiscard]] static std::optional<Pattern> pattern_of(const ibv_flow_attr& rule);
   [[nodiscard]] static Pattern pattern_of(const Mac& destination);
 
-  // False if the table has it already.
+  // Returns false if the table already has the pattern.
   [[nodiscard]] bool add(const Pattern& pattern, ibv_qp* qp);
   void remove(const Pattern& pattern);
 
-  // Null if no rule matches. `vlan` is a tag that has been taken out of the frame.
+  // Returns null if no rule matches. `vlan` is the tag that was stripped from the frame.
   [[nodiscard]] ibv_qp* match(ConstBytes frame, std::optional<std::uint16_t> vlan) const;
 
  private:
@@ -68,7 +68,7 @@ class RuleTable {
 
   [[nodiscard]] std::list<Kind>::iterator kind_of(const Pattern& pattern);
 
-  std::list<Kind> kinds_;  // by rank
+  std::list<Kind> kinds_;  // The list is sorted by rank.
 };
 
 }  // namespace perftest::packet

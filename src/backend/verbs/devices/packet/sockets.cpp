@@ -15,7 +15,7 @@
 namespace perftest::packet {
 namespace {
 
-// With protocol 0 it receives nothing.
+// The socket has protocol 0, so it receives nothing until it is bound to a protocol.
 Descriptor open_socket(const Interface& interface) {
   Descriptor opened(socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0));
   const int code = errno;
@@ -54,7 +54,7 @@ void ReceiveSocket::start(Backlog backlog) {
                           .tp_frame_size = slot_bytes_,
                           .tp_frame_nr = block / slot_bytes_ * blocks};
 
-  // Version 3 hands frames over only when a block is full or a timer fires.
+  // TPACKET_V3 would add latency: it delivers frames only when a block fills or a timer fires.
   int code = set_option(socket_, SOL_PACKET, PACKET_VERSION, int{TPACKET_V2});
   if (code == 0) code = set_option(socket_, SOL_PACKET, PACKET_IGNORE_OUTGOING, 1);
   if (code == 0) code = set_option(socket_, SOL_PACKET, PACKET_RX_RING, shape);

@@ -19,12 +19,12 @@ namespace perftest::packet {
 
 // A frame in the kernel's ring.
 struct Captured {
-  ConstBytes bytes;          // as many as the ring has room for
-  std::uint32_t length = 0;  // of the whole
-  // A tag that the kernel has taken out of both.
+  ConstBytes bytes;          // A frame longer than a ring slot is truncated.
+  std::uint32_t length = 0;  // This is the length before truncation.
+  // The kernel strips this VLAN tag, so neither `bytes` nor `length` includes it.
   std::optional<std::uint16_t> vlan;
   std::uint16_t vlan_protocol = 0;
-  std::chrono::nanoseconds came_at{};  // on the system's real-time clock
+  std::chrono::nanoseconds came_at{};  // This is on the system's real-time clock.
 };
 
 // Receives all that arrives on an interface, with no system call. See packet(7).
@@ -38,17 +38,18 @@ class ReceiveSocket {
   [[nodiscard]] bool has_frame() const {
     return next_ != nullptr && (status().load(std::memory_order_acquire) & TP_STATUS_USER) != 0;
   }
-  // These two need a frame.
+  // `front` and `pop` require `has_frame()`.
   [[nodiscard]] Captured front() const;
   void pop();
 
-  // Each makes the interface's own filter pass more, until the socket closes, and gives the errno.
+  // `admit` and `admit_all` widen the interface's MAC filter until the socket closes. They return 0
+  // or an errno.
   [[nodiscard]] int admit(const Mac& destination);
   [[nodiscard]] int admit_all() const;
 
-  // Frames that came when the ring was full.
+  // Returns how many frames were dropped because the ring was full.
   [[nodiscard]] std::uint64_t dropped();
-  // An interface that goes down leaves one, which would end every sleep.
+  // An interface that goes down leaves a socket error, which would end every sleep until cleared.
   void clear_error() const;
 
  private:
@@ -73,7 +74,7 @@ class SendSocket {
 
   explicit SendSocket(const Interface& interface);
 
-  // How many the kernel took, or the negated errno of the first.
+  // Returns how many frames the kernel took, or the negated errno if the first one failed.
   [[nodiscard]] int send(std::span<iovec> frames);
   [[nodiscard]] bool has_frames_queued() const;
   [[nodiscard]] int set_priority(int priority) const;

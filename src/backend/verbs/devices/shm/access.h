@@ -14,7 +14,7 @@ struct Access {
   std::uint32_t key;
   std::uint64_t address;
   std::uint32_t bytes;
-  std::byte* local;  // the data to write, or the place for the answer
+  std::byte* local;  // This holds the data to write, or receives the result.
   std::uint64_t operand = 0;
   std::uint64_t swap = 0;
 };
@@ -33,7 +33,7 @@ inline void write_in_order(std::byte* target, const std::byte* source, std::size
   std::atomic_ref(target[bytes - 1]).store(last, std::memory_order_release);
 }
 
-// Does it to memory that this process has mapped at `target`.
+// Performs the access on memory that this process has mapped at `target`.
 inline void perform(const Access& access, std::byte* target) {
   using Action = Mailbox::Action;
   if (access.action == Action::write) {

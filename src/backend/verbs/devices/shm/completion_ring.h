@@ -11,7 +11,8 @@ namespace perftest::shm {
 
 struct Completion {
   std::uint64_t wr_id = 0;
-  std::uint64_t retires = 0;  // send slots that are free once this is polled; 0 for a receive
+  // Polling this frees the send queue up to this position. It is 0 for a receive.
+  std::uint64_t retires = 0;
   std::uint32_t qp_number = 0;
   std::uint32_t source_qp = 0;
   std::uint32_t bytes = 0;
@@ -24,7 +25,7 @@ struct Completion {
 // A completion queue in shared memory. Any process pushes; only the owner pops.
 class CompletionRing {
  public:
-  // Where the owner wants its events: a pipe of its own, and what to write there.
+  // The owner's pipe for completion events, and the cookie to write to it.
   struct Events {
     std::int32_t pipe = -1;
     std::uint32_t cookie = 0;
@@ -45,7 +46,8 @@ class CompletionRing {
     Entry& entry = entries_[position & mask_];
 
 #if defined(__SANITIZE_THREAD__)
-    // The owner orders one lap after the last, from a process that ThreadSanitizer cannot see.
+    // The owner orders each lap after the previous one, in a process that ThreadSanitizer cannot
+    // see. This load makes that ordering visible to it.
     static_cast<void>(entry.sequence.load(std::memory_order_acquire));
 #endif
     entry.completion = completion;
@@ -75,7 +77,8 @@ class CompletionRing {
     Events events;
     std::atomic<bool> overflowed;
     alignas(apart) std::atomic<std::uint64_t> tail;
-    std::atomic<std::uint64_t> limit;  // head + capacity when last seen: it spares the head's line
+    // This caches head + capacity, so that a push seldom reads the head's cache line.
+    std::atomic<std::uint64_t> limit;
     alignas(apart) std::atomic<std::uint64_t> head;
     alignas(apart) std::atomic<bool> armed;
   };

@@ -10,20 +10,20 @@
 
 namespace perftest::shm {
 
-// This context's own regions, of which some may be on a GPU.
+// The copiers for this context's memory regions, some of which may be on a GPU.
 class Copiers {
  public:
   void add(std::uint32_t key, const Copier& copier);
-  // No copy is under way on return.
+  // When this returns, no copy to or from the region is in progress.
   void remove(std::uint32_t key);
   [[nodiscard]] bool any() const { return any_.load(std::memory_order_relaxed); }
 
-  // Does it to the region's memory, wherever that is.
+  // Performs the access on the region, whether it is in host or GPU memory.
   void perform(const Access& access) const;
 
  private:
   mutable std::mutex mutex_;
-  std::map<std::uint32_t, const Copier*> by_key_;  // null once removed
+  std::map<std::uint32_t, const Copier*> by_key_;  // A removed region leaves a null.
   std::atomic<bool> any_ = false;
 };
 

@@ -15,7 +15,7 @@ namespace {
 
 using Action = Mailbox::Action;
 
-// std::atomic's own waiting is private to a process.
+// This uses a futex directly, because std::atomic::wait does not work across processes.
 void sleep_while(Mailbox& mailbox, std::uint32_t phase, const timespec* at_most) {
   syscall(SYS_futex, &mailbox.phase, FUTEX_WAIT, phase, at_most);
 }

@@ -9,7 +9,7 @@
 
 namespace perftest::shm {
 
-// Has the peer's agent do it. Throws if the peer does not answer.
+// Asks the peer's CopyAgent to perform the access. Throws if the peer does not answer.
 void perform_through_agent(const Access& access, Peer& peer);
 
 // The thread that serves this context's mailbox, once it has memory that cannot be shared.

@@ -24,14 +24,15 @@ inline constexpr std::uint32_t max_inline_bytes = 1024;
 inline constexpr std::uint32_t max_message_bytes = 1U << 31U;
 inline constexpr std::uint32_t port_mtu_bytes = 4096;
 
-// A key or a QP number is a slot and a generation, so that a stale one names nothing.
+// A key or QP number combines a slot and a generation, so a stale one matches no live object.
 [[nodiscard]] constexpr std::uint32_t slot_of(std::uint32_t number) { return number % max_objects; }
 
 struct MrRecord {
-  std::atomic<std::uint32_t> key;  // 0 while the slot is free
+  std::atomic<std::uint32_t> key;  // This is 0 while the slot is free.
   std::uint32_t pd;
   std::uint32_t access;
-  std::int32_t descriptor;  // in the owner; negative for memory that only the owner can reach
+  // This is valid in the owner's process. It is negative if the memory cannot be shared.
+  std::int32_t descriptor;
   std::uint64_t address;
   std::uint64_t bytes;
 
@@ -45,7 +46,7 @@ struct MrRecord {
 };
 
 struct alignas(apart) QpRecord {
-  std::atomic<std::uint32_t> number;  // 0 while the slot is free
+  std::atomic<std::uint32_t> number;  // This is 0 while the slot is free.
   std::atomic<ibv_qp_state> state;
   ibv_qp_type type;
   std::uint32_t pd;
@@ -57,7 +58,7 @@ struct alignas(apart) QpRecord {
   std::uint8_t rnr_timer;
   bool shares_receives;
   Extent receives;
-  Extent completions;  // of the receives
+  Extent completions;  // This locates the receive CQ.
 };
 
 // A request for the owner to copy to or from memory that cannot be shared.
@@ -77,12 +78,13 @@ struct Mailbox {
 };
 
 struct Directory {
-  // Changes with any layout in this folder.
+  // Increase this whenever a shared-memory layout in this folder changes.
   static constexpr std::uint64_t current_layout = 1;
 
   std::uint64_t layout;
   std::uint64_t token;
-  std::int32_t lifeline;  // a pipe that only the owner can write
+  // Only the owner can write this pipe, so it hangs up when the owner exits.
+  std::int32_t lifeline;
   std::atomic<std::uint32_t> mr_slots_used;
   std::atomic<std::uint32_t> qp_slots_used;
   alignas(apart) std::array<MrRecord, max_objects> buffers;
@@ -90,8 +92,8 @@ struct Directory {
   Mailbox mailbox;
 };
 
-// A context's GID says where to find it. The random token tells it from a process of the same id
-// on another machine.
+// A context's GID encodes its address. The random token tells it apart from a process with the same
+// PID on another machine.
 struct NodeAddress {
   std::uint64_t token;
   std::int32_t process;

@@ -56,7 +56,8 @@ void Engine::run() {
         living.push_back(peer.get());
         watched.push_back({.fd = peer->lifeline()});
       }
-      // It goes on ticking between stalls, so that each does not cost the sender a system call.
+      // The timer keeps ticking between stalls, so that a new stall costs the sender no system
+      // call.
       ticking_ = std::exchange(stalled_lately_, false) || !stalled_.empty();
       if (ticking_) deadline = steady_now() + tick;
     }

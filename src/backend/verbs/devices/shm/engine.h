@@ -14,7 +14,7 @@ namespace perftest::shm {
 
 class SendQueue;
 
-// What an adapter does while its user does nothing: it retries, and it finds that a peer has died.
+// Does an adapter's background work: it retries stalled sends and detects dead peers.
 class Engine {
  public:
   Engine();
@@ -22,12 +22,12 @@ class Engine {
   Engine& operator=(const Engine&) = delete;
   ~Engine();
 
-  // It lasts as long as the engine. Throws if there is no such context.
+  // The peer lives as long as the engine. Throws if no context has this GID.
   [[nodiscard]] Peer& peer_at(const ibv_gid& gid);
 
-  // Held by whoever touches a stalled queue.
+  // Hold this mutex to touch a stalled queue.
   [[nodiscard]] std::mutex& mutex() { return mutex_; }
-  // These two need the mutex.
+  // The caller of `adopt` or `forget` must hold the mutex.
   void adopt(SendQueue& queue);
   void forget(SendQueue& queue);
 
@@ -41,7 +41,7 @@ class Engine {
   void run();
 
   std::mutex mutex_;
-  std::map<std::uint64_t, std::unique_ptr<Peer>> peers_;  // by token
+  std::map<std::uint64_t, std::unique_ptr<Peer>> peers_;  // The key is the peer's token.
   std::vector<SendQueue*> stalled_;
   std::atomic<bool> any_stalled_ = false;
   bool stalled_lately_ = false;

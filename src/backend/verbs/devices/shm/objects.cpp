@@ -61,7 +61,7 @@ int CompletionQueue::poll(int most, ibv_wc* completions) {
     if (next == nullptr) break;
     const std::uint32_t slot = slot_of(next->qp_number);
     QueuePair* qp = slot < owner_->qps.size() ? owner_->qps[slot] : nullptr;
-    // Those of a QP that has been destroyed are dropped.
+    // Completions of a destroyed QP are dropped.
     if (qp != nullptr && qp->qp_base.qp_num == next->qp_number) [[likely]] {
       qp->retire(*next);
       ibv_wc& completion = completions[count++];

@@ -9,8 +9,8 @@
 #include "backend/verbs/devices/shm/engine.h"
 #include "backend/verbs/devices/shm/segment.h"
 
-// soft0's verbs objects, but for the QP. As under a thread domain, one thread at a time may use a
-// CQ with its QPs, or create and destroy.
+// soft0's verbs objects, except the QP. As under a thread domain, only one thread at a time may use
+// a CQ and its QPs, or create and destroy objects.
 namespace perftest::shm {
 
 class QueuePair;
@@ -21,7 +21,7 @@ struct Context : ibv_context {
   Segment segment;
   Copiers copiers;
   Engine engine;
-  std::vector<QueuePair*> qps;  // by slot
+  std::vector<QueuePair*> qps;  // The index is the QP number's slot.
 };
 
 struct Address : ibv_ah {

@@ -22,7 +22,7 @@ Peer::Peer(const ibv_gid& gid)
   map_ahead();
 }
 
-// Otherwise the first message would pay for it.
+// Maps the peer's MRs and QPs now, so that the first message does not pay for it.
 void Peer::map_ahead() {
   for (std::uint32_t slot = 0; slot < directory().mr_slots_used; ++slot)
     static_cast<void>(mr(directory().buffers.at(slot).key));

@@ -12,7 +12,7 @@
 
 namespace perftest::shm {
 
-// The way into one of a peer's QPs. `record` is null if there is no such QP.
+// The mapped receive queue and CQ of a peer's QP. `record` is null if there is no such QP.
 struct Route {
   std::uint32_t number = 0;
   QpRecord* record = nullptr;
@@ -39,7 +39,7 @@ class Peer {
   }
   [[nodiscard]] std::uint64_t token() const { return address_.token; }
 
-  // Hangs up when the peer's process ends.
+  // This descriptor hangs up when the peer's process ends.
   [[nodiscard]] int lifeline() const { return lifeline_.get(); }
   [[nodiscard]] bool alive() const { return alive_.load(std::memory_order_relaxed); }
   void pronounce_dead() { alive_ = false; }
@@ -59,9 +59,10 @@ class Peer {
   std::atomic<bool> alive_ = true;
 
   std::mutex mutex_;
-  std::map<std::uint32_t, Route> routes_;  // by slot
+  std::map<std::uint32_t, Route> routes_;  // The key is the QP number's slot.
   std::map<std::uint32_t, RemoteMr> buffers_;
-  std::map<std::uint64_t, std::weak_ptr<ReceiveRing>> receive_rings_;  // by offset
+  // The key is the ring's offset in the peer's segment.
+  std::map<std::uint64_t, std::weak_ptr<ReceiveRing>> receive_rings_;
   std::map<std::uint64_t, std::weak_ptr<CompletionRing>> completion_rings_;
 };
 

@@ -3,7 +3,7 @@
 namespace perftest::shm {
 namespace {
 
-// IBV_QP_EX_WITH_x is the bit of IBV_WR_x, for all that soft0 has.
+// For every opcode that soft0 has, IBV_QP_EX_WITH_x equals 1 << IBV_WR_x.
 std::uint64_t opcodes_of(ibv_qp_type type) {
   constexpr std::uint64_t sends = IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_SEND_WITH_IMM;
   constexpr std::uint64_t writes = IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM;
@@ -30,7 +30,7 @@ std::uint64_t checked_qp_ex_opcodes(const ibv_qp_init_attr_ex& attributes) {
   return asked;
 }
 
-// The attributes that a step up needs, from ibv_modify_qp(3). soft0 takes no others.
+// Returns the attributes that a transition needs, from ibv_modify_qp(3). soft0 takes no others.
 unsigned attributes_for(ibv_qp_type type, ibv_qp_state next) {
   const bool reliable = type == IBV_QPT_RC;
   const bool datagram = type == IBV_QPT_UD;

@@ -9,7 +9,7 @@
 
 namespace perftest::shm {
 
-// A QP's states, and its two ways of posting.
+// A soft0 QP: its state machine, and posting through ibv_post_send or the ibv_wr_* calls.
 class QueuePair : public ibv_qp_ex {
  public:
   QueuePair(Context& owner, const ibv_qp_init_attr_ex& attributes);
@@ -38,7 +38,8 @@ class QueuePair : public ibv_qp_ex {
   void store(const ibv_qp_attr& attributes, unsigned mask);
   void flush_if_broken();
 
-  // Posting. A mistake is kept in `problem_`, and later steps then write to a scrap request.
+  // The functions below build work requests. An error is kept in `problem_`, and later steps then
+  // write to `scrap_`.
   void offer_qp_ex();
   WorkRequest& open(std::uint64_t id, ibv_wr_opcode opcode, unsigned flags, std::uint64_t allowed);
   WorkRequest& build(ibv_wr_opcode opcode, std::uint32_t key = 0, std::uint64_t address = 0);

@@ -56,7 +56,7 @@ class ReceiveRing {
       Entry& entry = at(position);
       const std::uint64_t sequence = entry.sequence.load(std::memory_order_acquire);
       if (sequence <= position) return false;
-      // A copy that raced with another taker is thrown away by the exchange below.
+      // If another taker raced with this copy, the exchange below fails and the copy is redone.
       receive.wr_id = entry.wr_id;
       receive.num_sge = std::min(entry.num_sge, shape_.sges);
       for (std::uint32_t sge = 0; sge < receive.num_sge; ++sge)
@@ -73,14 +73,14 @@ class ReceiveRing {
     alignas(apart) Shape shape;
     alignas(apart) std::atomic<std::uint64_t> taken;
   };
-  // Its pieces follow it.
+  // An entry's SGEs follow it in memory.
   struct Entry {
     std::atomic<std::uint64_t> sequence;
     std::uint64_t wr_id;
     std::uint32_t num_sge;
   };
 
-  // Spare slots keep the owner's writes away from the lines that a sender reads next.
+  // Spare slots keep the owner's writes away from the cache lines that a sender reads next.
   static std::uint64_t capacity(Shape shape) { return std::bit_ceil(shape.depth + 8); }
   static std::uint64_t stride(Shape shape) {
     return round_up(sizeof(Entry) + (shape.sges * sizeof(ibv_sge)), 64);

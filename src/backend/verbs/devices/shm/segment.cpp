@@ -11,7 +11,7 @@
 namespace perftest::shm {
 namespace {
 
-// It starts with 0xfd, so that the GID reads as a private IPv6 address.
+// The token starts with 0xfd, so that the GID reads as a private IPv6 address.
 std::uint64_t random_token() {
   std::random_device source;
   std::array<std::uint8_t, sizeof(std::uint64_t)> bytes{};

@@ -29,7 +29,7 @@ class Numbers {
 // system, so nothing is left when the process ends.
 class Segment {
  public:
-  // A stretch of the segment, whose pages are given back with it.
+  // A range of the segment. Its pages are freed when the lease is destroyed.
   class Lease {
    public:
     Lease(Segment& segment, std::uint64_t bytes);
@@ -65,7 +65,7 @@ class Segment {
   Numbers qp_numbers_;
 };
 
-// What a verbs call turns into null and errno.
+// Throws an error that the verbs entry points turn into a null result and errno.
 [[noreturn]] void refuse(int code);
 
 }  // namespace perftest::shm

@@ -11,8 +11,8 @@
 
 namespace perftest::shm {
 
-// A QP's sends. They are carried out in order at the doorbell. When one must wait for the peer,
-// the queue is stalled, and belongs to whoever holds the engine's mutex until it has drained.
+// A QP's send queue. `commit` carries out the requests in order. If one must wait for the peer, the
+// queue stalls, and the engine's mutex guards it until it has drained.
 class SendQueue {
  public:
   struct Retries {
@@ -28,13 +28,15 @@ class SendQueue {
   SendQueue& operator=(const SendQueue&) = delete;
   ~SendQueue();
 
-  // A batch is built, and then rung or abandoned. Null if the queue is full.
+  // Adds a request to the batch, which is later committed or abandoned. Returns null if the queue
+  // is full.
   [[nodiscard]] WorkRequest* open() {
     if (built_ - retired_ >= capacity_.max_send_wr) [[unlikely]]
       return nullptr;
     return &wrs_[built_++ & mask_];
   }
-  // These give the last request its data, and are false beyond the QP's capacity.
+  // `attach` and `attach_inline` set the last request's data. They return false if it exceeds the
+  // QP's capacity.
   [[nodiscard]] bool attach(std::span<const ibv_sge> sges);
   [[nodiscard]] bool attach_inline(std::span<const ibv_sge> sges);
   void expect_write(std::uint32_t key, std::uint64_t address) const {
@@ -48,7 +50,7 @@ class SendQueue {
   void start(std::uint32_t first_psn, Retries retries);
   void reset();
 
-  // For the engine: whether the queue has drained.
+  // The engine calls this to retry a stalled queue. Returns true once the queue has drained.
   [[nodiscard]] bool resume();
 
  private:

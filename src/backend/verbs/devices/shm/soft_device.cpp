@@ -69,7 +69,7 @@ class SoftDevice final : public Device {
             .phys_port_cnt = 1};
   }
 
-  // It is addressed as RoCE is: by GID alone.
+  // The port is addressed by GID alone, as on RoCE.
   [[nodiscard]] ibv_port_attr port(std::uint8_t number) const override {
     if (number != 1) throw system_failure("cannot query that port of soft0", EINVAL);
     return {.state = IBV_PORT_ACTIVE,
@@ -191,7 +191,7 @@ class SoftDevice final : public Device {
 
   Context context_;
   std::optional<CopyAgent> agent_;
-  std::map<std::uint32_t, ibv_cq*> cqs_;  // by the cookie in their events
+  std::map<std::uint32_t, ibv_cq*> cqs_;  // The key is the cookie in a CQ's events.
   std::uint32_t last_handle_ = 0;
 };
 

@@ -7,7 +7,7 @@
 
 namespace perftest {
 
-// RC, UC and UD between one user's processes on one machine, through shared memory.
+// Opens soft0, which runs RC, UC and UD over shared memory between one user's local processes.
 [[nodiscard]] std::unique_ptr<Device> open_soft_device();
 
 }  // namespace perftest

@@ -25,7 +25,7 @@ void flush_receives(ReceiveRing& receives, CompletionRing& completions, std::uin
                       .opcode = IBV_WC_RECV});
 }
 
-// Flattened, since all that comes before the store into the peer is latency.
+// This is flattened, since all work before the store into the peer's memory adds latency.
 [[gnu::flatten]] Attempt Transmitter::attempt(const WorkRequest& wr) noexcept {
   if (const ibv_wc_status status = check_locally(wr); status != IBV_WC_SUCCESS) return status;
   Attempt outcome = IBV_WC_RETRY_EXC_ERR;
@@ -66,7 +66,7 @@ void Transmitter::find_route(const WorkRequest& wr) {
 
 void Transmitter::find_mr(std::uint32_t key) { mr_ = peer_->mr(key); }
 
-// Whether a responder would take the first packet, or drop it in silence.
+// Returns true if a responder would accept the first packet, rather than silently drop it.
 bool Transmitter::is_heard(const WorkRequest& wr) {
   if (wr.peer != peer_ || wr.peer_qp != route_.number) [[unlikely]]
     find_route(wr);
@@ -99,7 +99,7 @@ Attempt Transmitter::deliver(const WorkRequest& wr) {
   }
 }
 
-// Through host memory, since this side's may be on a GPU.
+// Stages the data in host memory, since the local buffer may be on a GPU.
 Attempt Transmitter::deliver_staged(WorkRequest wr) {
   staged_.resize(wr.bytes);
   const ibv_sge whole{.addr = address_of(staged_.data()),

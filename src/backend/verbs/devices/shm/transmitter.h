@@ -27,7 +27,7 @@ struct WorkRequest {
   std::uint32_t qkey = 0;
 };
 
-// The request's completion status. The two "retry exceeded" ones mean that it may yet succeed.
+// A request's completion status. The two "retry exceeded" values mean that a retry may succeed.
 using Attempt = ibv_wc_status;
 
 // Carries out one QP's requests, with the checks of both the sending and the receiving adapter.
@@ -38,18 +38,18 @@ class Transmitter {
 
   void set_first_psn(std::uint32_t psn) { first_psn_ = psn; }
   [[nodiscard]] Attempt attempt(const WorkRequest& wr) noexcept;
-  // Starts to claim the target's cache line, which takes as long as all the checks. It is a hint
-  // to the CPU, and harmless for any address.
+  // Prefetches the target's cache line for writing, which takes as long as all the checks. A
+  // prefetch is only a hint, so any address is safe.
   void expect_write(std::uint32_t key, std::uint64_t address) const {
     if (key != mr_.key || !mr_.memory) return;
     const std::uint64_t target = address_of(mr_.memory->data()) + (address - mr_.address);
 #if defined(__x86_64__)
-    asm("prefetchw (%0)" : : "r"(target));  // the builtin needs -mprfchw for this
+    asm("prefetchw (%0)" : : "r"(target));  // The builtin would need -mprfchw.
 #else
     __builtin_prefetch(pointer_to(target), 1);
 #endif
   }
-  // The code for the wait that the last receiver asked for.
+  // Returns the min_rnr_timer code of the last receiver.
   [[nodiscard]] std::uint8_t rnr_timer() const { return route_.record->rnr_timer; }
 
  private:
@@ -73,11 +73,11 @@ class Transmitter {
   std::vector<std::byte> staged_;
   const QpRecord* qp_;
   std::uint32_t first_psn_ = 0;
-  // The last that were used: a QP seldom changes them.
+  // The last peer, route and MR are cached, because a QP seldom changes them.
   Peer* peer_ = nullptr;
   Route route_;
   RemoteMr mr_;
-  Receive receive_{};  // the one that the request in hand has taken
+  Receive receive_{};  // The current request has consumed this receive.
 };
 
 // Completes every receive that is posted to a QP in error.

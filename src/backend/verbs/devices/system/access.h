@@ -8,14 +8,15 @@
 
 namespace perftest {
 
-// The kernel's RDMA devices, which may be more than libibverbs offers. `root` comes before /sys and
-// /dev.
+// Lists the kernel's RDMA devices, which may be more than libibverbs offers. `root` is prefixed to
+// /sys and /dev.
 [[nodiscard]] std::vector<std::string> kernel_device_names(const std::string& root = {});
 
-// For one of those that libibverbs leaves out.
+// Explains why libibverbs does not list a device that the kernel has.
 [[nodiscard]] Error why_hidden(const std::string& device, const std::string& root = {});
 
-// For a node such as uverbs0. libibverbs loses this errno, and may take seconds over it.
+// Explains why a device node such as uverbs0 cannot be opened, if it cannot. libibverbs loses this
+// errno, and may take seconds to fail.
 [[nodiscard]] std::optional<Error> why_forbidden(const std::string& device, const std::string& node,
                                                  const std::string& root = {});
 

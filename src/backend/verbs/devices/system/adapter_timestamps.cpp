@@ -31,7 +31,7 @@ class AdapterTimestamps final : public CompletionTimestamps {
     return 1;
   }
 
-  // Providers put the raw count in the nanoseconds.
+  // Providers return the raw cycle count in the nanoseconds field.
   double age() override {
     ibv_values_ex values{.comp_mask = IBV_VALUES_MASK_RAW_CLOCK};
     if (const int code = ibv_query_rt_values_ex(context_, &values); code != 0)

@@ -6,7 +6,7 @@
 
 namespace perftest {
 
-// Null unless the adapter stamps completions, and its clock can be read.
+// Returns null unless the adapter timestamps completions and its clock can be read.
 [[nodiscard]] std::unique_ptr<CompletionTimestamps> adapter_timestamps(ibv_context* context);
 
 }  // namespace perftest

@@ -14,48 +14,48 @@
 
 namespace perftest {
 
-// librdmacm, with waits that end at a stop or a deadline.
+// Wrappers for librdmacm whose waits end at a stop or a deadline.
 
-// It disconnects first.
+// Disconnects an ID, and then destroys it.
 struct CmRelease {
   void operator()(rdma_cm_id* id) const noexcept;
 };
 using CmId = std::unique_ptr<rdma_cm_id, CmRelease>;
 
-// Already acknowledged, so it has no private data.
+// A copy of an event. The original was acknowledged, so its private data is gone.
 struct CmEvent {
   rdma_cm_event_type type;
   int status;
-  rdma_cm_id* id;  // ours to destroy, if it is a request
+  rdma_cm_id* id;  // For a connect request, the receiver must destroy this ID.
   rdma_conn_param connection;
   rdma_ud_param datagram;
 
-  // Such as "RDMA_CM_EVENT_REJECTED (status 8)".
+  // Returns text such as "RDMA_CM_EVENT_REJECTED (status 8)".
   [[nodiscard]] std::string describe() const;
 };
 
-// The id is bound.
+// The ID must be bound to a device.
 [[nodiscard]] CmRoute route_of(rdma_cm_id* id);
 
-// It must outlive its ids.
+// An rdma_cm event channel. It must outlive its IDs.
 class CmEvents {
  public:
   CmEvents();
 
   [[nodiscard]] int descriptor() const { return channel_->fd; }
-  // Its events come here from now on.
+  // Migrates the ID to this channel.
   void adopt(rdma_cm_id* id) const;
   [[nodiscard]] std::optional<CmEvent> poll() const;
-  // Nothing at the deadline. Throws at a stop.
+  // Returns nothing at the deadline, and throws if the run is stopped.
   [[nodiscard]] std::optional<CmEvent> await(const Stop& stop, Deadline deadline) const;
 
   [[nodiscard]] CmId listen(rdma_port_space space, SocketAddress address, std::uint16_t port,
                             int backlog) const;
-  // Finds the address and the route. Other ids of this channel must be quiet meanwhile.
+  // Resolves the address and the route. No other ID on this channel may raise events meanwhile.
   [[nodiscard]] CmId resolve(rdma_port_space space, std::optional<SocketAddress> source,
                              SocketAddress destination, std::optional<std::uint8_t> tos,
                              const Stop& stop, Instant deadline) const;
-  // Those of this machine's addresses that belong to the device, and to the port if one is given.
+  // Lists the local addresses that belong to the device, and to the port if one is given.
   [[nodiscard]] std::vector<CmRoute> routes_from(const std::string& device,
                                                  std::optional<std::uint8_t> port, bool ipv6) const;
 
@@ -67,7 +67,7 @@ class CmEvents {
   std::unique_ptr<rdma_event_channel, decltype(&rdma_destroy_event_channel)> channel_;
 };
 
-// False if nobody listens there, which Soft-iWARP says at once and others in an event.
+// Returns false if nobody listens. Soft-iWARP reports that at once, and other devices in an event.
 [[nodiscard]] bool ask_to_connect(rdma_cm_id* id, rdma_conn_param& conn_param);
 
 // Throws "cannot <action>" unless the call returned 0.

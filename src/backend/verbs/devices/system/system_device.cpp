@@ -194,7 +194,7 @@ class SystemDevice final : public Device, public RawPort {
 
  private:
   std::shared_ptr<ibv_context> context_;
-  std::map<ibv_pd*, ibv_td*> thread_domains_;  // by their parent domain
+  std::map<ibv_pd*, ibv_td*> thread_domains_;  // The key is the parent domain.
 };
 
 }  // namespace

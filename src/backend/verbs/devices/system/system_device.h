@@ -8,11 +8,11 @@
 
 namespace perftest {
 
-// The devices of libibverbs, in its order.
+// Lists the devices in the order that libibverbs does.
 [[nodiscard]] std::vector<std::string> system_device_names();
 [[nodiscard]] std::unique_ptr<Device> open_system_device(const std::string& name);
 
-// With librdmacm's context, which its connections belong to.
+// Opens the device with librdmacm's own context, to which its connections belong.
 [[nodiscard]] std::unique_ptr<Device> open_cm_device(const std::string& name);
 
 }  // namespace perftest

@@ -10,7 +10,7 @@
 namespace perftest {
 namespace {
 
-constexpr std::uint64_t access_key = 0xffeeddcc;  // perftest's
+constexpr std::uint64_t access_key = 0xffeeddcc;  // Upstream perftest uses this key.
 
 // mlx5's dynamically connected transport. The kernel takes exactly these attributes at each step.
 class DcQps final : public QpKind {

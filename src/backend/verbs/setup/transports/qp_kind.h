@@ -12,7 +12,7 @@ namespace perftest {
 // XRC and DC have one QP that sends and another that is sent to.
 enum class QpEnd : std::uint8_t { whole, initiator, target };
 
-// How the QPs of one transport are made, and joined by hand. As it stands: RC, UC and UD.
+// Creates and connects one transport's QPs, without rdma_cm. The base class handles RC, UC and UD.
 class QpKind {
  public:
   QpKind(Device& device, const StreamPlan& plan) : device_(&device), plan_(&plan) {}
@@ -20,7 +20,7 @@ class QpKind {
   QpKind& operator=(const QpKind&) = delete;
   virtual ~QpKind() = default;
 
-  // These two fail as verbs do.
+  // `create_srq` and `create_qp` return null with errno set on failure.
   virtual ibv_srq* create_srq(ibv_pd* pd, ibv_srq_init_attr& attributes, ibv_cq* /*arrivals*/) {
     return device_->create_srq(pd, attributes);
   }
@@ -28,7 +28,7 @@ class QpKind {
     return device_->create_qp(attributes);
   }
 
-  // Before the addresses are exchanged. It completes `own`.
+  // Initialises the QP and completes `own`, before the addresses are exchanged.
   virtual void prepare(ibv_qp* qp, QpEnd /*end*/, const Path& path, QpAddress& own) {
     initialise_qp(*device_, qp, path,
                   is_addressed() ? std::nullopt : std::optional(qp_access(*plan_)));
@@ -39,16 +39,16 @@ class QpKind {
                        const QpAddress& remote) {
     connect_qp(*device_, qp, path, local, remote);
   }
-  // What each of the QP's requests says of its destination.
+  // Stores the destination that each of the QP's work requests will name.
   virtual void set_remote(QpContext& qp_context, const QpAddress& remote) const {
     qp_context.remote_qpn = remote.qp_number;
   }
 
-  // Each request names an address handle.
+  // Returns true if each work request names an address handle.
   [[nodiscard]] virtual bool is_addressed() const {
     return plan_->workload.transport == Transport::ud;
   }
-  // A side that sends nothing must still hold an address handle for its peer.
+  // Returns true if a side that sends nothing must still hold an address handle for its peer.
   [[nodiscard]] virtual bool target_needs_ah() const { return false; }
 
  protected:
@@ -62,7 +62,7 @@ class QpKind {
 [[nodiscard]] std::unique_ptr<QpKind> qp_kind_for(Device& device, const StreamPlan& plan);
 
 [[nodiscard]] std::unique_ptr<QpKind> xrc_qps(Device& device, const StreamPlan& plan);
-// These two are in builds that have their provider's library.
+// `dc_qps` exists only in builds with libmlx5, and `srd_qps` only in builds with libefa.
 [[nodiscard]] std::unique_ptr<QpKind> dc_qps(Device& device, const StreamPlan& plan);
 [[nodiscard]] std::unique_ptr<QpKind> srd_qps(Device& device, const StreamPlan& plan);
 

@@ -13,7 +13,7 @@ namespace perftest {
 // build whose libmlx5 lacks it, no device has it.
 
 [[nodiscard]] ReorderDepths reorder_depths(const Device& device);
-// For mlx5dv_create_qp.
+// Returns the flag to pass to mlx5dv_create_qp.
 [[nodiscard]] std::uint32_t reorder_flag();
 [[nodiscard]] std::unique_ptr<QpKind> reordering_rc_qps(Device& device, const StreamPlan& plan);
 
