@@ -59,14 +59,14 @@ std::string how_to_get_cluster(const std::filesystem::path& prefix) {
          "or perftest-ng-cluster-mpich), or build with MPI";
 }
 
-// Even the line is read there, so that a mistake in it is told once and not by every rank.
+// perftest-cluster parses the command line, so that a mistake is reported once, not by every rank.
 [[noreturn]] void become_cluster(std::vector<std::string> arguments) {
   arguments.front() = "perftest-cluster";
   std::vector<char*> words(arguments.size() + 1);
   std::ranges::transform(arguments, words.begin(), [](std::string& word) { return word.data(); });
   const auto folder = std::filesystem::read_symlink("/proc/self/exe").parent_path();
   const std::vector<std::string> names = cluster_programs();
-  // One beside this program is of the same version, so it goes before any in PATH.
+  // A program beside this one has the same version, so it is preferred to any in PATH.
   for (const auto& name : names) {
     const auto program = folder / name;
     execv(program.c_str(), words.data());

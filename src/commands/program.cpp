@@ -11,8 +11,8 @@ namespace perftest {
 
 int run_program(const std::string& name, int argc, const char* const* argv,
                 const std::function<int(const std::vector<std::string>&)>& work) noexcept {
-  // A closed stdout or a file past its limit is then an error like any other, which the peer is
-  // told of.
+  // Ignoring these signals turns a closed stdout or an oversized file into an ordinary error, which
+  // is reported to the peer.
   for (const int signal : {SIGPIPE, SIGXFSZ}) static_cast<void>(std::signal(signal, SIG_IGN));
   try {
     reserve_standard_streams();

@@ -6,7 +6,7 @@
 
 namespace perftest {
 
-// What every `main` does around its work, which is given the arguments and gives the exit status.
+// Sets up the process for any `main`, calls `work` with the arguments, and returns its exit status.
 [[nodiscard]] int run_program(
     const std::string& name, int argc, const char* const* argv,
     const std::function<int(const std::vector<std::string>&)>& work) noexcept;

@@ -32,7 +32,7 @@ std::pair<Channel, Channel> Channel::pair() {
 }
 
 std::optional<std::string> Channel::read_some(std::size_t most) const {
-  // Not zeroed: the watchdog asks several times a second, beside a timed loop.
+  // The buffer is not zeroed, since the watchdog calls this often while a timed loop runs.
   const auto bytes = std::make_unique_for_overwrite<char[]>(most);  // NOLINT(*-avoid-c-arrays)
   const ssize_t count = recv(socket_.get(), bytes.get(), most, MSG_DONTWAIT);
   if (count == 0 || (count < 0 && errno != EAGAIN)) return std::nullopt;

@@ -16,7 +16,7 @@ namespace perftest {
 // The control connection: a stream of bytes.
 class Channel {
  public:
-  // `link` is whatever carries the socket's bytes further, if the kernel does not.
+  // `link` owns the transport behind the socket, where that is not the kernel's own.
   explicit Channel(Descriptor socket, std::optional<SocketAddress> local_address = {},
                    std::shared_ptr<void> link = {})
       : link_(std::move(link)), socket_(std::move(socket)), local_address_(local_address) {}
@@ -28,17 +28,18 @@ class Channel {
   // This end's IP address. A socket pair has none.
   [[nodiscard]] const std::optional<SocketAddress>& local_address() const { return local_address_; }
 
-  // Neither waits. Each gives nothing once the peer has gone.
+  // `read_some` and `write_some` never wait. They return nothing once the peer has gone.
   [[nodiscard]] std::optional<std::string> read_some(std::size_t most) const;
   [[nodiscard]] std::optional<std::size_t> write_some(std::string_view bytes) const;
 
-  // Each throws if the peer goes, the run is stopped or `timeout` passes.
+  // `read` and `write` throw if the peer goes, the run is stopped or `timeout` passes.
   [[nodiscard]] std::string read(std::size_t count, const Stop& stop,
                                  std::optional<Duration> timeout) const;
   void write(std::string_view bytes, const Stop& stop, Duration timeout) const;
 
  private:
-  std::shared_ptr<void> link_;  // it goes last, having seen the socket close
+  // It is declared first so that it outlives the socket and sees it close.
+  std::shared_ptr<void> link_;
   Descriptor socket_;
   std::optional<SocketAddress> local_address_;
 };

@@ -11,7 +11,7 @@
 namespace perftest {
 namespace {
 
-// perftest reads a version number and never looks past its NUL, where we put our name.
+// Upstream perftest reads a version number and never looks past its NUL, so our name goes there.
 std::string own_greeting(bool marked) {
   std::string bytes =
       std::string(defaults::compatible_version) + '\0' + (marked ? "perftest-ng" : "");

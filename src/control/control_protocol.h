@@ -23,7 +23,7 @@ struct PeerInfo {
   Facts machine;
 };
 
-// What a protocol works with, beside its channel.
+// What a control protocol needs besides its channel.
 struct ControlContext {
   Side side = Side::client;
   Duration timeout{};
@@ -34,7 +34,8 @@ struct ControlContext {
 // What each side says at a run's end.
 struct Closing {
   std::optional<Conditions> conditions;
-  std::optional<std::string> failure;  // Of the verdict, unless it only missed a limit of its own.
+  // This is the verdict's failure, unless the run only missed one of this side's own limits.
+  std::optional<std::string> failure;
 };
 
 // The steps of a run, in order. A protocol decides what each of them puts on the wire.
@@ -47,53 +48,55 @@ class ControlProtocol {
 
   // This end's IP address on the control connection.
   [[nodiscard]] virtual std::optional<SocketAddress> local_address() const { return std::nullopt; }
-  // Before `exchange_hellos`, for a server that runs what it is asked to. Only our own peer says.
+  // Returns the tool that a perftest-ng client asks for. Call it before `exchange_hellos`.
   [[nodiscard]] virtual std::optional<std::string> tool_wanted() { return std::nullopt; }
   [[nodiscard]] virtual PeerInfo exchange_hellos(const PeerInfo& own) = 0;
-  // perftest tells only now whether it reorders, so `theirs` may change.
+  // Upstream perftest says only at this step whether it reorders, so `theirs` may change.
   virtual void agree(const Plan& plan, Offer& theirs) = 0;
-  // With -R, before and after the QPs are joined.
+  // With -R, this is a barrier before and after the QPs are connected.
   virtual void synchronise() = 0;
   [[nodiscard]] virtual std::vector<QpAddress> exchange_addresses(
       std::span<const QpAddress> own) = 0;
   // Gives the peer's QP addresses again, if they may have changed.
   virtual std::vector<QpAddress> connected() = 0;
 
-  // Only our own peer takes part in a probe. The second gives nothing if none came in that time.
+  // Only a perftest-ng peer takes part in a probe. `await_probe` returns nothing on timeout.
   virtual void send_probe(const AddressProbe& /*probe*/) {}
   [[nodiscard]] virtual std::optional<AddressProbe> await_probe(Duration /*wait*/) {
     return std::nullopt;
   }
 
-  // These three repeat for each round. `ready` returns the moment to start at.
+  // Each round calls `ready`, `done_sending` and `exchange_counts`. `ready` returns the start time.
   [[nodiscard]] virtual Instant ready(Step step) = 0;
   virtual void done_sending(const std::vector<std::uint64_t>& by_thread) = 0;
-  // After a stop it gives what it can get, and does not throw.
+  // After a stop, this returns whatever counts it can get and does not throw.
   [[nodiscard]] virtual SideCounts exchange_counts(Step step, const SideCounts& own) = 0;
 
-  // For --run_infinitely, in place of those. A passive side waits here for the stop.
+  // Replaces the per-round steps under --run_infinitely. A passive side waits here for the stop.
   virtual void end_endless_run(const SideCounts& own) = 0;
-  // Gives as much of the peer's as it tells.
+  // Ends the run, and returns whatever the peer reports of its conditions and its verdict.
   virtual Closing close(const Closing& own) = 0;
-  // The same, at the good end of an endless run.
+  // Replaces `close` when an endless run is stopped normally.
   [[nodiscard]] virtual Closing close_after_stop(const Closing& /*own*/) { return {}; }
-  // At any point: tells the peer why, if it can be told.
+  // Tells the peer why the run ends, if the protocol can. It may be called at any step.
   virtual void abort(const Error& reason) = 0;
-  // After a stop. It waits a little, and only our own peer answers.
+  // Exchanges path-probe results after a failure. It waits briefly, and returns nothing if the peer
+  // is upstream perftest.
   [[nodiscard]] virtual std::optional<PathProbeReport> exchange_probe_reports(
       const PathProbeReport& /*own*/) {
     return std::nullopt;
   }
-  // If the peer has gone or fallen silent with no word of why, that is the better reason.
+  // Returns an error if the peer vanished or fell silent without a reason. That explains a failure
+  // better than the local error.
   [[nodiscard]] virtual std::optional<Error> absence() const { return std::nullopt; }
 
-  // For the watchdog's thread. It calls `poll_peer` when `watched` is readable and several times a
-  // second; that raises the stop if the peer has gone.
+  // The watchdog polls this descriptor. It calls `poll_peer` when it is readable and several times
+  // a second, which raises the stop if the peer has gone.
   [[nodiscard]] virtual int watched() const = 0;
   virtual void poll_peer() = 0;
 };
 
-// The first bytes each way, which tell whether the peer is perftest or us.
+// The first bytes in each direction tell upstream perftest from perftest-ng.
 inline constexpr std::size_t greeting_bytes = 16;
 [[nodiscard]] bool is_greeting(std::string_view bytes);
 [[nodiscard]] std::unique_ptr<ControlProtocol> greet_server(Channel channel,
@@ -101,7 +104,7 @@ inline constexpr std::size_t greeting_bytes = 16;
 [[nodiscard]] std::unique_ptr<ControlProtocol> answer_client(Channel channel,
                                                              const std::string& greeting,
                                                              const ControlContext& control_context);
-// Tells a client why not, if it is ours. It never waits.
+// Tells a perftest-ng client why it is refused. It never waits.
 void turn_away(const Channel& channel, const std::string& greeting, const Error& reason);
 
 [[nodiscard]] std::unique_ptr<ControlProtocol> native_protocol(
@@ -109,10 +112,10 @@ void turn_away(const Channel& channel, const std::string& greeting, const Error&
 [[nodiscard]] std::unique_ptr<ControlProtocol> upstream_protocol(
     Channel channel, const ControlContext& control_context, const std::string& peer_version);
 
-// For the raw Ethernet tools and --connectionless, which have no control connection.
+// The raw Ethernet tools and --connectionless use this, since they have no control connection.
 [[nodiscard]] std::unique_ptr<ControlProtocol> no_control_protocol();
 
-// For what the peer sent and should not have.
+// Makes the error for a malformed or unexpected message from the peer.
 [[nodiscard]] Error bad_message(const std::string& cause);
 // Throws for values that no machine has.
 void check_offer(const Offer& offer);

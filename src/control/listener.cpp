@@ -59,7 +59,8 @@ std::optional<PendingClient> await_client(Listener& listener, const Stop& stop, 
     try {
       if (auto client = listener.accept()) pending.admit(std::move(*client));
     } catch (const Error&) {
-      // Strangers may be holding what this client needed. A client of ours calls again.
+      // Connections that never greeted may hold the resources that this client needed, so they are
+      // dropped. A perftest-ng client connects again.
       if (!pending.deadline()) throw;
       pending = PendingClients(listener.room(), password);
     }

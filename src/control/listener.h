@@ -11,16 +11,16 @@
 
 namespace perftest {
 
-// Somebody who has connected to a server.
+// A client that has connected, but whose test has not started.
 struct PendingClient {
   Channel channel;
   SocketAddress address;
-  std::optional<CmRoute> route;  // if it came through rdma_cm
-  std::string greeting;          // as much as has come
+  std::optional<CmRoute> route;  // It is set if the client came through rdma_cm.
+  std::string greeting;          // This holds the bytes received so far.
   Instant came_at = steady_now();
 };
 
-// Where clients come in: a TCP port, or one of rdma_cm.
+// Accepts clients on a TCP port or an rdma_cm port.
 class Listener {
  public:
   Listener() = default;
@@ -31,24 +31,24 @@ class Listener {
   [[nodiscard]] virtual int descriptor() const = 0;
   // It never waits.
   [[nodiscard]] virtual std::optional<PendingClient> accept() = 0;
-  // How many may be waiting to greet us.
+  // Returns how many clients may be waiting to send their greeting.
   [[nodiscard]] virtual std::size_t room() const = 0;
 };
 
-// Clients wait here side by side until they have greeted us, so that a port scan, a probe or a
-// silent connection holds nobody up. Those are shown out with no answer.
+// Holds clients until their greeting arrives, so that a port scan or a silent connection blocks
+// nobody. Such connections are closed with no answer.
 class PendingClients {
  public:
   // If there is a password, a client must send it before its greeting.
   explicit PendingClients(std::size_t room, std::string password = {})
       : room_(room), password_(std::move(password)) {}
 
-  // If it is full, the one that has waited longest goes.
+  // If the queue is full, the client that has waited longest is dropped.
   void admit(PendingClient client);
   void add_to(std::vector<pollfd>& watched) const;
-  // When `take` must be called, even if nothing is readable.
+  // Returns when `take` must next be called, even if nothing is readable.
   [[nodiscard]] Deadline deadline() const;
-  // The first that has greeted us.
+  // Returns the first client whose greeting is complete.
   [[nodiscard]] std::optional<PendingClient> take();
 
  private:
@@ -57,7 +57,7 @@ class PendingClients {
   std::deque<PendingClient> clients_;
 };
 
-// Nothing at the deadline. Throws at a stop.
+// Returns nothing at the deadline, and throws if the run is stopped.
 [[nodiscard]] std::optional<PendingClient> await_client(Listener& listener, const Stop& stop,
                                                         Deadline deadline,
                                                         const std::string& password = {});

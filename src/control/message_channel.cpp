@@ -9,7 +9,7 @@ namespace perftest {
 namespace {
 
 constexpr std::chrono::seconds heartbeat(1);
-// A beat may be a tick late.
+// A heartbeat may be one watchdog tick late.
 constexpr std::chrono::milliseconds heartbeat_slack(300);
 // The peer is never more than a few steps ahead.
 constexpr std::size_t most_waiting = 16;
@@ -47,7 +47,7 @@ void MessageChannel::poll_peer() {
     lose_peer(problem);
   }
   const Instant now = steady_now();
-  // If this process was stopped, the peer may have been too.
+  // If this process was suspended, the peer may have been too, so the pause is not counted.
   if (const Duration pause = now - std::exchange(last_polled_, now); pause > heartbeat)
     last_heard_ = std::min(now, last_heard_ + pause);
   if (now - last_heard_ > control_context_.timeout + heartbeat + heartbeat_slack)
@@ -94,7 +94,7 @@ void MessageChannel::read() {
 void MessageChannel::sort(message::Any message) {
   if (std::holds_alternative<message::Heartbeat>(message)) return;
   const std::span<Progress> progress_set = control_context_.progress_set->each();
-  // Credits that come after this are of the new round.
+  // Credits that arrive after a Ready message belong to the new round.
   if (const auto* ready = std::get_if<message::Ready>(&message)) take_credits(ready->credits);
   if (const auto* done = std::get_if<message::Done>(&message)) {
     for (std::size_t thread = 0; thread < std::min(progress_set.size(), done->by_thread.size());
@@ -125,7 +125,8 @@ void MessageChannel::lose_peer(const Error& reason) {
   arrived_.notify();
 }
 
-// If the peer has gone, reading finds that out, and with it any reason that the peer gave.
+// Write errors are ignored. The next read finds that the peer has gone, and any reason that it
+// gave.
 void MessageChannel::flush() {
   if (!unsent_.empty()) unsent_.erase(0, channel_.write_some(unsent_).value_or(unsent_.size()));
 }
@@ -168,7 +169,7 @@ void MessageChannel::await_message(int stop_descriptor, Deadline deadline) {
 message::Any MessageChannel::collect(std::size_t type) {
   for (;; await_message(control_context_.stop->descriptor(), std::nullopt)) {
     const std::scoped_lock lock(mutex_);
-    // What came before an abort is still read: both sides then find a disagreement themselves.
+    // Messages that came before an abort are still read, so each side finds a disagreement itself.
     if (!inbox_.empty() && !std::holds_alternative<PathProbeReport>(inbox_.front())) {
       if (inbox_.front().index() != type) throw bad_message("it is out of turn");
       if (auto message = take(type)) return std::move(*message);

@@ -7,8 +7,8 @@
 
 namespace perftest {
 
-// The two directions of our own protocol. The watchdog's thread reads, keeps the heartbeat, and
-// acts on what cannot wait for a loop to end; the run's thread sends, and collects the rest.
+// Carries perftest-ng's control messages. The watchdog's thread reads them, sends heartbeats and
+// handles the urgent ones. The run's thread sends messages and collects the rest.
 class MessageChannel {
  public:
   MessageChannel(Channel channel, const ControlContext& control_context);
@@ -21,13 +21,13 @@ class MessageChannel {
   // It carries the round's first credits, so that they are there before the peer starts.
   void send_ready(std::uint32_t size_bytes);
 
-  // The heartbeat is what limits this wait. Throws when the run is stopped.
+  // Waits for the message as long as the peer's heartbeats arrive. Throws if the run is stopped.
   template <class Message>
   [[nodiscard]] Message collect() {
     return std::get<Message>(collect(message::Any(Message{}).index()));
   }
 
-  // For after a stop: waits a little, unless the peer has gone.
+  // Use this after a stop. It waits up to `wait`, or not at all if the peer has gone.
   template <class Message>
   [[nodiscard]] std::optional<Message> try_collect(Duration wait = std::chrono::milliseconds(700)) {
     const auto message = try_collect(message::Any(Message{}).index(), wait);

@@ -16,8 +16,8 @@ namespace {
 
 using Json = nlohmann::json;
 
-// Every version keeps the version in "hello", and "abort" as it is, so that two can refuse each
-// other.
+// No version may change "abort" or the version field of "hello", so that any two versions can
+// refuse each other.
 constexpr std::uint32_t version = 2;
 constexpr std::size_t most_qps = 65536;
 constexpr std::size_t most_named_texts = 256;
@@ -26,13 +26,13 @@ constexpr std::size_t most_opaque_bytes = 256;
 constexpr std::size_t most_cpus = 65536;
 constexpr std::uint64_t largest_count = std::uint64_t{1} << 62U;
 
-// In the order of the variant.
+// The names are in the order of the variant's types.
 constexpr auto type_names = std::to_array<std::string_view>(
     {"heartbeat", "hello", "addresses", "connected", "ready", "time", "start", "done", "results",
      "close", "abort", "path_probe", "credit", "address_probe"});
 static_assert(type_names.size() == std::variant_size_v<Any>);
 
-// The library would convert a fraction, or narrow a large number, without a word.
+// The JSON library would silently truncate a fraction or narrow a large number.
 template <class Unsigned>
 Unsigned whole(const Json& value, std::uint64_t most = std::numeric_limits<Unsigned>::max()) {
   if (!value.is_number_unsigned() || value.get<std::uint64_t>() > most)
@@ -105,7 +105,7 @@ std::optional<std::uint64_t> count_at(const Json& list, std::size_t index) {
   return whole<std::uint64_t>(list[index], largest_count);
 }
 
-// A list that may be absent.
+// Returns an empty list if the member is absent.
 std::vector<std::uint64_t> numbers_in(const Json& json, const char* name, std::size_t most) {
   std::vector<std::uint64_t> numbers;
   const auto list = json.find(name);
@@ -115,7 +115,7 @@ std::vector<std::uint64_t> numbers_in(const Json& json, const char* name, std::s
   return numbers;
 }
 
-// Those with no members.
+// These overloads serve the messages that have no members.
 void write(Json& /*json*/, const auto& /*message*/) {}
 void read(const Json& /*json*/, auto& /*message*/) {}
 

@@ -9,12 +9,13 @@
 
 #include "control/control_protocol.h"
 
-// The messages between our own ends: JSON, after a 4-byte length. See docs/protocol.md.
+// Messages between perftest-ng peers are JSON after a 4-byte length. See docs/protocol.md.
 namespace perftest::message {
 
 inline constexpr std::size_t most_bytes = 16 * mebibyte;
 inline constexpr std::size_t deepest_nesting = 8;
-// The largest list of QP addresses has 1.7 million. Each takes far more memory than its text.
+// This bounds memory, since a parsed value is far larger than its text. The largest list of QP
+// addresses has 1.7 million values.
 inline constexpr std::size_t most_values = 2'000'000;
 
 struct Heartbeat {};
@@ -27,7 +28,7 @@ struct QpAddresses {
 struct Connected {};
 struct Ready {
   std::uint32_t size_bytes = 0;
-  std::vector<Credits> credits;  // The round's first, for each thread.
+  std::vector<Credits> credits;  // These are each thread's first credits of the round.
 };
 // Times are the server's monotonic clock.
 struct Time {

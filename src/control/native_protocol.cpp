@@ -72,8 +72,8 @@ class NativeProtocol final : public ControlProtocol {
     return messages_.try_collect<AddressProbe>(wait);
   }
 
-  // Unless it has watched for writes, a passive side has no counts, and sending one would only
-  // disturb the peer's loop.
+  // A passive side has no counts unless it watched for writes, and sending any would only disturb
+  // the peer's loop.
   SideCounts exchange_counts(Step /*step*/, const SideCounts& own) override {
     tell_if_stopped();
     if (!role_.passive() || workload_.watches_writes) messages_.send(message::Results{own});
@@ -95,7 +95,7 @@ class NativeProtocol final : public ControlProtocol {
     tell_if_stopped();
   }
 
-  // The peer must have heard of a good end before our QPs go, or its loop would fail first.
+  // The peer must hear of a normal end before our QPs are destroyed, or its loop would fail first.
   Closing close_after_stop(const Closing& own) override {
     messages_.send(message::Close{own.conditions, own.failure});
     const auto theirs = messages_.try_collect<message::Close>();
@@ -137,8 +137,8 @@ class NativeProtocol final : public ControlProtocol {
     if (const auto reason = control_context_.stop->reason()) abort(*reason);
   }
 
-  // Two directions add up only if they run at the same time, and a barrier alone leaves the sides
-  // further apart than a short run lasts.
+  // The sides agree on a start time, since two directions add up only if they overlap. A barrier
+  // alone leaves the sides further apart than a short run lasts.
   Instant propose_start() {
     Duration quickest = Duration::max();
     Duration server_is_ahead{};

@@ -9,13 +9,13 @@
 
 namespace perftest {
 
-// On every address of the family, as perftest listens, or on --bind_source_ip.
+// Listens on --bind_source_ip, or like upstream perftest on every address of the family.
 class TcpListener final : public Listener {
  public:
   explicit TcpListener(const Control& control);
 
   [[nodiscard]] int descriptor() const override { return socket_.get(); }
-  // The one that the system chose, if it was asked for port 0.
+  // Returns the bound port, which the system chooses if port 0 was requested.
   [[nodiscard]] std::uint16_t port() const;
   [[nodiscard]] std::optional<PendingClient> accept() override;
   [[nodiscard]] std::size_t room() const override { return 128; }
@@ -24,7 +24,7 @@ class TcpListener final : public Listener {
   Descriptor socket_;
 };
 
-// Every address of the family, or --bind_source_ip.
+// Returns --bind_source_ip, or else the wildcard address of the family.
 [[nodiscard]] SocketAddress listening_address(const Control& control);
 
 // What to do when nobody listens at the host. `other_cause` continues "it is likely".

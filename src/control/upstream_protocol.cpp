@@ -35,7 +35,7 @@ class UpstreamProtocol final : public ControlProtocol {
                 .mtu_bytes = own.offer.mtu_bytes,
                 .outstanding_reads = std::numeric_limits<std::uint32_t>::max(),
                 .dc_outstanding_reads = std::numeric_limits<std::uint32_t>::max()};
-    // Until 6.28 it cannot be asked, and reorders wherever its adapter can.
+    // Before 6.28, upstream does not negotiate reordering, and uses it wherever its adapter can.
     constexpr double first_with_reorder = 6.24;
     offer.reorders = parse_number(version_) >= first_with_reorder;
     offer.page_bytes = exchange_number(own.offer.page_bytes);
@@ -49,7 +49,7 @@ class UpstreamProtocol final : public ControlProtocol {
 
   void agree(const Plan& plan, Offer& theirs) override {
     plan_ = plan;
-    // It sends no heartbeat while it fills and registers its buffer.
+    // Upstream sends no heartbeat while it fills and registers its buffer.
     timeout_ = plan.measured().progress_timeouts.back();
     script_ = wire::script_for(plan.measured().workload);
     gigabits_ = plan.output.gigabits;
@@ -93,7 +93,7 @@ class UpstreamProtocol final : public ControlProtocol {
     const Workload& workload = plan_.measured().workload;
     own_counts_ = own;
     their_counts_ = {};
-    // With no report to say so, a counted sender has still sent them all.
+    // Even without a report, a sender that runs by count has sent all its messages.
     if (plan_.measured().role.receives && !workload.timing)
       their_counts_.sent = Count{.total = workload.iterations * workload.qps};
     waits_for_run_ = plan_.measured().role.passive();
@@ -107,7 +107,8 @@ class UpstreamProtocol final : public ControlProtocol {
     return their_counts_;
   }
 
-  // From 6.24, a one-way client reports at SIGINT. Otherwise perftest just goes.
+  // From 6.24, a one-way upstream client reports at SIGINT. In other cases upstream just
+  // disconnects.
   void end_endless_run(const SideCounts& own) override {
     set_in_round(false);
     Stop& stop = *control_context_.stop;
@@ -158,16 +159,16 @@ class UpstreamProtocol final : public ControlProtocol {
     const Instant now = steady_now();
     if (!await_any(state, now)) return;
     if (state[0].revents == POLLIN) {
-      // It has gone on to the next exchange.
+      // The peer has moved on to the next exchange.
       if (plan_.measured().workload.endless) return;
       control_context_.progress_set->each().front().set_peer_sent(
           plan_.measured().workload.iterations * plan_.measured().workload.qps);
       return;
     }
-    // A client's way to end such a run is to go.
+    // An upstream client ends an endless run by disconnecting.
     if (plan_.measured().workload.endless && !plan_.measured().role.drives)
       control_context_.stop->raise_as_good_end();
-    // Its write latency hangs up as soon as its own part is done, so the loop gets a second.
+    // Upstream's ib_write_lat hangs up once its own part is done, so our loop gets another second.
     if (!hung_up_at_) hung_up_at_ = now;
     if (now - *hung_up_at_ >= seconds(1)) control_context_.stop->raise(peer_hung_up());
   }
@@ -181,7 +182,7 @@ class UpstreamProtocol final : public ControlProtocol {
     control_context_.progress_set->each().front().set_peer_sent(std::nullopt);
   }
 
-  // perftest has no heartbeat, so a passive side cannot put a limit on its run.
+  // Upstream has no heartbeat, so a passive side waits for the end of the run with no timeout.
   std::string read(std::size_t bytes) {
     const bool unlimited = std::exchange(waits_for_run_, false);
     return channel_.read(bytes, *control_context_.stop,
@@ -200,13 +201,13 @@ class UpstreamProtocol final : public ControlProtocol {
     return exchange(own, [&] { return read(own.size()); });
   }
 
-  // It comes in one write, so the optional tail is there or never will be.
+  // The block comes in one write, so its optional tail has either arrived or never will.
   std::string read_block() {
     const std::string block = read(wire::short_block_bytes);
     return block + channel_.read_some(wire::block_bytes - block.size()).value_or("");
   }
 
-  // Gives the peer's.
+  // Returns the peer's block.
   std::string exchange_blocks() {
     std::string own = wire::encode_block(plan_);
     // Over rdma_cm a full block would overrun the receive of a build without libmlx5. Any other
@@ -229,9 +230,10 @@ class UpstreamProtocol final : public ControlProtocol {
   }
 
   // Over TCP a client must write its block before it knows the server's build, and a short read is
-  // fatal to the server. So the first bytes of our address stand in for the mask. A server with
-  // libmlx5 takes them as the mask. One without keeps them for the address, whose other bytes then
-  // arrive while it makes its QPs. This gives the bytes of `address` that are still to be written.
+  // fatal to the server. So the first bytes of our address take the place of the mask. A server
+  // with libmlx5 reads them as the mask. One without reads them as the start of the address, whose
+  // other bytes arrive while it makes its QPs. Returns the bytes of `address` that are still to be
+  // written.
   std::string send_block_ahead_of(const std::string& address) {
     constexpr std::size_t mask_bytes = wire::block_bytes - wire::short_block_bytes;
     std::string own = wire::encode_block(plan_);
@@ -250,7 +252,7 @@ class UpstreamProtocol final : public ControlProtocol {
     std::size_t bytes = parse_number(version_) >= first_with_long_record ? wire::record_bytes
                                                                          : wire::short_record_bytes;
     if (is_client()) write(wire::encode_record(own, plan_.measured().path.gid_index, bytes));
-    // It comes in one SEND, and a server answers in kind.
+    // The record comes in one SEND, and a server answers with a record of the same length.
     std::string theirs = read(wire::short_record_bytes);
     theirs += channel_.read_some(wire::record_bytes - theirs.size()).value_or("");
     bytes = theirs.size();
@@ -303,8 +305,8 @@ class UpstreamProtocol final : public ControlProtocol {
     if (!reads_report_ || (plan_.measured().role.sends && !plan_.measured().workload.bidirectional))
       return;
     their_counts_ = wire::decode_report(report);
-    // A passive side hears only of a sweep's last size, so another size shows that there was no
-    // sweep.
+    // A passive side hears only of a sweep's last size, so any other size means that the peer had
+    // no -a.
     if (const Workload& workload = plan_.measured().workload;
         plan_.measured().role.passive() && workload.all_sizes &&
         their_counts_.size_bytes != workload.largest_size())
@@ -323,7 +325,7 @@ class UpstreamProtocol final : public ControlProtocol {
         counted != 0 && theirs != counted)
       throw Error("the two sides disagree on --iters (-n)",
                   fmt::format("{} messages here and {} at the peer", counted, theirs));
-    // Its peak may be that of one message, which has no place in a figure of ours.
+    // Upstream's peak may come from a single message, so it is discarded.
     if (their_counts_.sent && their_counts_.sent->span)
       their_counts_.sent->span->peak_per_second = 0;
   }

@@ -47,7 +47,7 @@ struct BlockField {
   std::uint64_t (*value)(const Plan&);
 };
 
-// As perftest numbers them; immediate data adds one.
+// These are upstream's codes for the verbs. Immediate data adds one.
 std::uint64_t verb_code(Verb verb) {
   return std::map<Verb, std::uint64_t>{
       {Verb::send, 0}, {Verb::write, 2}, {Verb::read, 4}, {Verb::atomic, 5}}
@@ -85,7 +85,7 @@ constexpr auto compared_fields = std::to_array<BlockField>({
 constexpr std::size_t unit_offset = 24;
 constexpr std::size_t no_reorder_offset = 68;
 constexpr std::size_t outstanding_reads_offset = 224;
-constexpr std::uint64_t reorder_bit = 1U << 16U;  // in the mlx5 mask that ends a full block
+constexpr std::uint64_t reorder_bit = 1U << 16U;  // This is in the mlx5 mask at a full block's end.
 
 std::uint64_t field_in(std::string_view block, std::size_t offset, std::size_t bytes) {
   return from_big_endian<std::uint64_t>(block.substr(offset, bytes));
@@ -138,7 +138,7 @@ std::string encode_record(const QpAddress& qp_address, std::optional<std::uint8_
          big_endian(qp_address.gid && gid_index ? *gid_index : UINT32_MAX);
 }
 
-// Its fields are wider than their values, and with -R it may be all zeros.
+// The record's fields are wider than their values, and with -R it may be all zeros.
 QpAddress decode_record(std::string_view record) {
   const auto word = [&](std::size_t offset) {
     return static_cast<std::uint32_t>(field_in(record, offset, 4));
@@ -164,7 +164,7 @@ std::string encode_block(const Plan& plan) {
   set_field(block, unit_offset, 4, plan.output.gigabits ? 0 : 1);
   set_field(block, no_reorder_offset, 4, plan.measured().queues.no_enhanced_reorder ? 1 : 0);
   set_field(block, short_block_bytes, 8, plan.measured().queues.reorders ? reorder_bit : 0);
-  // The one member of a raw ibv_device_attr that perftest reads, as a little-endian host has it.
+  // This is the only member of the raw ibv_device_attr that upstream reads. It is little-endian.
   const std::uint32_t reads = htole32(plan.measured().queues.outstanding_reads);
   std::memcpy(&block[outstanding_reads_offset], &reads, sizeof(reads));
   return block;

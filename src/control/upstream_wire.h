@@ -12,7 +12,7 @@
 #include "workload/plan.h"
 #include "workload/qp_address.h"
 
-// The bytes of perftest's messages, and their order. docs/protocol.md names them K, N and R.
+// This file encodes upstream perftest's messages, which docs/protocol.md calls K, N and R.
 namespace perftest::wire {
 
 // K: one QP's address. Its first bytes tell which of its two lengths it has.
@@ -21,7 +21,7 @@ inline constexpr std::size_t address_prefix_bytes = 53;
 [[nodiscard]] std::string encode_address(const QpAddress& qp_address);
 [[nodiscard]] QpAddress decode_address(std::string_view record);
 
-// Over rdma_cm it is binary, and longer from 6.29.
+// Over rdma_cm, a QP's address is a binary record. It is longer from version 6.29.
 inline constexpr std::size_t short_record_bytes = 56;
 inline constexpr std::size_t record_bytes = 64;
 [[nodiscard]] std::string encode_record(const QpAddress& qp_address,
@@ -32,7 +32,7 @@ inline constexpr std::size_t record_bytes = 64;
 inline constexpr std::size_t block_bytes = 320;
 inline constexpr std::size_t short_block_bytes = 312;
 [[nodiscard]] std::string encode_block(const Plan& plan);
-// perftest insists that these match, though they change nothing that we do.
+// Copies the peer's values for the fields that upstream requires to match but that we ignore.
 [[nodiscard]] std::string echo_preferences(std::string own, std::string_view theirs);
 [[nodiscard]] bool block_asks_for_gigabits(std::string_view block);
 [[nodiscard]] bool block_offers_reorder(std::string_view block);

@@ -35,7 +35,7 @@ namespace po = boost::program_options;
 }
 
 [[noreturn]] void refuse_letter(const std::string& typed) {
-  // Boost names a whole cluster.
+  // Boost reports a whole group of short options, so find the unknown letter in it.
   const auto stranger = std::find_if(typed.begin() + 1, typed.end(), [](char letter) {
     return std::ranges::find(all_options(), letter, &Option::letter) == all_options().end();
   });
@@ -46,8 +46,8 @@ namespace po = boost::program_options;
               "--help lists the options");
 }
 
-// The perftest option that this is the name or an abbreviation of. An abbreviation holds if it is
-// unique in any version that we stand in for, the newest first.
+// Returns the upstream option that this names or abbreviates. An abbreviation is accepted if it is
+// unique in any supported upstream version, and the newest is tried first.
 const PerftestName* expand(std::string_view typed) {
   const auto exact = std::ranges::find(perftest_names(), typed, &PerftestName::name);
   if (exact != perftest_names().end()) return &*exact;
@@ -81,7 +81,7 @@ const Option& option_named(Test test, std::string_view typed) {
   if (const Option* option = find_option(typed)) return *option;
   const PerftestName* known = typed.empty() ? nullptr : expand(typed);
   if (known == nullptr) refuse_unknown(test, typed);
-  // By letter too, since perftest misspells the name of -H.
+  // The letter is matched too, since upstream misspells the long name of -H.
   for (const Option* option : all_options())
     if (option->name == known->name || (known->letter != 0 && option->letter == known->letter))
       return *option;

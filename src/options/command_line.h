@@ -7,7 +7,7 @@
 
 namespace perftest {
 
-// Checks each option by itself. The rules between options are the plan's.
+// Checks each option by itself. `make_plan` checks the rules between options.
 [[nodiscard]] Options parse_command_line(Test test, const std::vector<std::string>& arguments);
 
 }  // namespace perftest

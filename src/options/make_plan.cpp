@@ -15,14 +15,14 @@ namespace {
 // Options that are given only on the other side can make us allocate this much at most.
 constexpr std::uint64_t most_memory_for_peer = gibibyte;
 
-// The lower limits and the larger alignments of the two sides.
+// Returns the lower limits and the larger alignments of the two sides.
 Offer negotiate(Offer own, const std::optional<Offer>& peer) {
   if (!peer) return own;
   own.kind = peer->kind;
   own.judges_loss = own.judges_loss || peer->judges_loss;
   own.has_gpu = own.has_gpu || peer->has_gpu;
   own.reorders = own.reorders && peer->reorders;
-  // Only our own peer tells its port's rate.
+  // Only a perftest-ng peer reports its port's rate.
   if (peer->kind == PeerKind::perftest_ng)
     own.link_bits_per_second = std::min(own.link_bits_per_second, peer->link_bits_per_second);
   own.mtu_bytes = std::min(own.mtu_bytes, peer->mtu_bytes);
@@ -117,7 +117,7 @@ void refuse_beyond_server_limits(const Plan& plan, const ServerLimits& server_li
     throw Error("this test needs " + asked, fmt::format("this server allows {}", most),
                 fmt::format("ask for less, or raise its {}", option));
   };
-  // The one takes a second port, and the other joins a group in the server's name.
+  // --dualport would take a second port, and --mcg would join a group in the server's name.
   if (workload.dual_port || workload.multicast)
     throw Error("'perftest serve' takes neither --dualport (-O) nor --mcg (-g)", {},
                 "start the tool itself there");
@@ -143,7 +143,7 @@ void refuse_beyond_server_limits(const Plan& plan, const ServerLimits& server_li
 Plan make_plan(const Options& given, Side side, const Capabilities& capabilities,
                const std::optional<Offer>& peer) {
   Options options = peer ? merge(given, side, *peer) : given;
-  // The peer may yet name the transport, so a server's own command line is checked as the likely
+  // The peer may still name the transport, so the server's command line is checked with the likely
   // one.
   if (!peer && side == Side::server && !given.loopback && !capabilities.has_connections &&
       !given.transport && !given.multicast_group)

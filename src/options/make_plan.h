@@ -22,11 +22,11 @@ namespace perftest {
 // The options with the peer's shared ones added. Throws where the two sides differ.
 [[nodiscard]] Options merge(Options options, Side side, const Offer& peer);
 
-// The client's best kind of GID that the server has too. Throws if they have none in common.
+// Returns the client's best kind of GID that the server also has. Throws if they share none.
 [[nodiscard]] std::optional<GidChoice> agree_on_gid(const Capabilities& capabilities, Side side,
                                                     const Offer& own, const Offer& peer);
 
-// The GPU is opened before there is a plan.
+// This reads the options directly, because the GPU is opened before there is a plan.
 [[nodiscard]] std::optional<GpuPlan> gpu_asked_for(const GpuOptions& options);
 
 // Refuses --realtime where it would leave no CPU for the watchdog, or for the peer on this host.

@@ -21,7 +21,7 @@ OptionTexts shared_options(const Options& options) {
     if (option->scope == Scope::local) continue;
     if (auto value = option->show(options)) typed.emplace(option->name, std::move(*value));
   }
-  // One that is overridden on its own line was not asked for.
+  // An option that another one overrides is not offered to the peer.
   if (options.duration) typed.erase("iters");
   // Each device has a thread, which the peer must match.
   if (options.device_count() > 1) typed.emplace("threads", std::to_string(options.device_count()));
@@ -33,7 +33,7 @@ OptionTexts shared_options(const Options& options) {
   return typed;
 }
 
-// In the same words on both sides.
+// Both sides print the same message.
 [[noreturn]] void disagree(Side side, std::string ours, std::string theirs, const char* fix) {
   if (side == Side::server) std::swap(ours, theirs);
   throw Error(
@@ -84,7 +84,7 @@ Offer make_offer(const Options& options, const Capabilities& capabilities) {
   offer.has_gpu = options.uses_gpu();
   offer.link_bits_per_second = capabilities.link_bits_per_second;
   offer.has_route_gid = capabilities.has_route_gid;
-  // rdma_cm makes its own choice.
+  // With -R, rdma_cm chooses the GID itself.
   if (!options.cm_queues)
     for (const GidChoice& choice : capabilities.gid_choices) offer.gid_kinds.push_back(choice.kind);
   return offer;

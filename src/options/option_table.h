@@ -34,7 +34,7 @@ enum class Scope : std::uint8_t {
 
 enum class Peer : std::uint8_t { any, ours };
 
-// The most real thing that the tests run an option on. docs/compatibility.md shows it.
+// The most realistic device that the tests run an option on. docs/compatibility.md shows it.
 enum class Level : std::uint8_t {
   built_in,  // This is soft0, or AF_PACKET on veth.
   real_kernel,
@@ -54,7 +54,7 @@ enum class Differences : std::uint8_t { make_another_test, are_incidental };
 // One member of the "plan" in a result. A dot in the key nests it.
 struct Setting {
   std::string_view key;
-  SettingReader reader;  // An option that goes straight into the plan needs none.
+  SettingReader reader;  // An option that goes straight into the plan needs no reader.
   Differences differences = Differences::make_another_test;
 };
 
@@ -96,7 +96,7 @@ struct Option {
   [[nodiscard]] bool is_in_effect(const Options& options) const;
 };
 
-// What a feature has to go on as it adds its part to the plan of one stream.
+// The inputs and outputs of a feature as it adds its part to the plan of one stream.
 struct Planning {
   const Options& options;
   Side side;
@@ -127,7 +127,7 @@ struct Feature {
   void (*finish)(const Planning&) = nullptr;
 };
 
-// They are in the order of the help, which is also the order of planning.
+// The features are in the order of the help, which is also the order of planning.
 [[nodiscard]] std::span<const Feature> features();
 [[nodiscard]] std::span<const Option* const> all_options();
 [[nodiscard]] const Option* find_option(std::string_view name);

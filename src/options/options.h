@@ -45,7 +45,8 @@ struct ServerLimits {
 struct RawOptions {
   std::optional<Side> role;
 
-  // The old spelling: own and peer's MAC, but the client's and the server's address and port.
+  // In upstream's older options, the MACs are this side's and the peer's, but the addresses and
+  // ports are the client's and the server's.
   std::optional<Mac> source_mac;
   std::optional<Mac> dest_mac;
   std::optional<IpAddress> source_ip;
@@ -80,7 +81,7 @@ struct RawOptions {
   bool no_fcs = false;
 };
 
-// In the runtime's numbering. With none, the nearest to the adapter.
+// The index is in the GPU runtime's numbering. Without one, the GPU nearest the adapter is used.
 struct GpuChoice {
   std::optional<std::uint32_t> index;
 };
@@ -181,7 +182,7 @@ struct Options : StreamOptions, RawOptions, GpuOptions {
   std::optional<std::string> device;
   std::optional<std::uint8_t> device_port;
   std::optional<std::uint8_t> gid_index;
-  std::optional<std::string> gid_name;  // an address or an interface, in its place
+  std::optional<std::string> gid_name;  // An address or an interface may replace `gid_index`.
   std::optional<std::uint32_t> mtu_bytes;
   std::optional<std::uint8_t> service_level;
   bool prefers_ipv6_gid = false;
@@ -210,7 +211,7 @@ struct Options : StreamOptions, RawOptions, GpuOptions {
   std::optional<std::set<unsigned>> cores;
   std::optional<unsigned> numa_node;
   bool no_numa = false;
-  std::optional<bool> gpu_touch_is_endless;  // only --dry-run takes it
+  std::optional<bool> gpu_touch_is_endless;  // Only --dry-run accepts this.
 
   std::optional<Format> format;
   std::optional<Figure> one_figure;
@@ -228,7 +229,7 @@ struct Options : StreamOptions, RawOptions, GpuOptions {
   std::optional<bool> floor_is_in_gigabits;  // It is set if -w ends in a unit.
   std::optional<double> least_mpps;
 
-  std::optional<ServerLimits> server_limits;  // where the client is not known
+  std::optional<ServerLimits> server_limits;  // Only `perftest serve` sets these.
   bool dry_run = false;
   bool help = false;
   bool version = false;

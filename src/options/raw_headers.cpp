@@ -60,7 +60,7 @@ bool wants_ipv6(const Options& options, const Ends& ends) {
   return ipv6;
 }
 
-// Addresses that are reserved for documentation, and ports that nothing is known by.
+// The invented addresses are reserved for documentation, and the ports are not well-known ones.
 void invent(Ends& ends, const Options& options, bool ipv6) {
   const auto fill = [&](Typed& end, std::uint8_t host, const char* address, std::uint32_t port) {
     if (!end.mac) end.mac = Mac{{0x02, 0, 0, 0, 0, host}};

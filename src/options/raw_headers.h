@@ -9,8 +9,8 @@
 
 namespace perftest {
 
-// The headers that a side sends, from either spelling of the addresses. --loopback invents what is
-// not typed. Throws for addresses that cannot go together, and adds to `changes`.
+// Builds the headers that a side sends. --loopback invents the addresses that were not given.
+// Throws for addresses that cannot go together, and records adjustments in `changes`.
 [[nodiscard]] Headers plan_headers(const Options& options, Side side,
                                    const Capabilities& capabilities,
                                    std::vector<std::string>& changes);

@@ -21,7 +21,7 @@ struct NamedMeasure {
   std::uint32_t per_million = 0;
 };
 
-// Ours, and the names of the table's columns.
+// A measure is known by our own name, and by the name of its column in the table.
 constexpr auto named_measures = std::to_array<NamedMeasure>({
     {"min", Measure::percentile, 0},
     {"t_min", Measure::percentile, 0},
@@ -45,8 +45,7 @@ constexpr auto named_measures = std::to_array<NamedMeasure>({
     {"cpu_util", Measure::cpu},
 });
 
-// In the order of the enumeration, in which none begins a later one.
-// A sign comes before any shorter one that it starts with.
+// A sign must come before any shorter sign that it starts with, such as "<=" before "<".
 constexpr auto relation_signs = name_table<Relation>({{Relation::at_most, "<="},
                                                       {Relation::at_least, ">="},
                                                       {Relation::below, "<"},
@@ -122,7 +121,8 @@ void read_limit(Requirement& requirement, const std::string& text) {
     requirement.unit = text.substr(text.size() - unit.suffix.size());
     requirement.unit_factor = unit.factor;
     requirement.is_percent = unit.suffix == "%";
-    // Everywhere else these differ eightfold, and the case cannot be trusted to say which.
+    // Gb/sec and GB/sec differ eightfold, and the letter case cannot be trusted to say which is
+    // meant.
     if (requirement.unit != "GB/sec") return;
   }
   refuse_word(text, fmt::format("is not a number from 0 up with {}", units.names), units.example);

@@ -91,7 +91,7 @@ Invocation parse_subcommand(const Subcommand& subcommand,
                             const std::vector<std::string>& arguments) {
   namespace po = boost::program_options;
   po::options_description described;
-  // Those that the help leaves out too, so that they are refused with the cause.
+  // Options that the help omits are included, so that their refusal can give the cause.
   std::vector<OptionHelp> known = subcommand.own_options;
   for (const std::string_view borrowed : subcommand.tool_options)
     known.push_back(find_option(borrowed)->help_in({}));

@@ -13,18 +13,18 @@
 
 namespace perftest {
 
-// What follows `perftest`.
+// A subcommand of `perftest`, such as `serve`.
 struct Subcommand {
   std::string_view name;
   std::string_view purpose;
-  std::string_view operands;  // as the usage shows them; empty if it takes none
+  std::string_view operands;  // The usage shows this. It is empty if there are no operands.
   std::vector<OptionHelp> own_options;
-  std::vector<std::string_view> tool_options;  // rows of the tools' table that it takes too
+  std::vector<std::string_view> tool_options;  // It also accepts these options of the tools.
 
   [[nodiscard]] HelpSection options() const;
 };
 
-// What was typed after its name.
+// The arguments that were given after a subcommand's name.
 struct Invocation {
   std::map<std::string, std::vector<std::string>> own;
   Options options;
@@ -34,7 +34,7 @@ struct Invocation {
     return own.contains(name) ? std::optional(own.at(name).back()) : std::nullopt;
   }
 
-  // Each value, through `read`, whose Error gains the option's name.
+  // Parses every value of an option with `read`, and adds the option's name to any Error.
   [[nodiscard]] auto every(const std::string& name, const auto& read) const {
     std::vector<decltype(read(name))> values;
     if (!own.contains(name)) return values;
@@ -49,7 +49,7 @@ struct Invocation {
     return values;
   }
 
-  // The last.
+  // Returns the last value given for an option, or `fallback`.
   template <class Value>
   [[nodiscard]] Value value(const std::string& name, Value fallback, const auto& read) const {
     const auto values = every(name, read);
@@ -58,14 +58,14 @@ struct Invocation {
 };
 
 [[nodiscard]] std::span<const Subcommand> subcommands();
-// Throws, with the nearest name.
+// Throws for an unknown name, and suggests the nearest one.
 [[nodiscard]] const Subcommand& subcommand_named(std::string_view name);
 [[nodiscard]] Invocation parse_subcommand(const Subcommand& subcommand,
                                           const std::vector<std::string>& arguments);
 
-// From a percentage, with or without its sign.
+// Parses a percentage, with or without "%", into a fraction.
 [[nodiscard]] double read_share(std::string_view typed);
-// The same, for one that may be 100 or more.
+// Parses a percentage that may be 100 or more into a fraction.
 [[nodiscard]] double read_growth(std::string_view typed);
 
 [[nodiscard]] std::string family_help_text();

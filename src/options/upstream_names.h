@@ -5,7 +5,7 @@
 
 namespace perftest {
 
-// An option of perftest, built here or not. Only these may be abbreviated.
+// An option of upstream perftest, implemented here or not. Only these may be abbreviated.
 struct PerftestName {
   static constexpr unsigned v5_6 = 1;
   static constexpr unsigned v6_06 = 2;
@@ -18,7 +18,7 @@ struct PerftestName {
 
 [[nodiscard]] std::span<const PerftestName> perftest_names();
 
-// Of one that has no row in the option table.
+// Explains why an upstream option has no row in the option table.
 [[nodiscard]] std::string_view why_unbuilt(std::string_view name);
 
 }  // namespace perftest

@@ -60,7 +60,7 @@ struct SettingReader {
   // NOLINTEND(*-explicit-constructor)
 };
 
-// How an option's text is read, and where its value goes. There are two kinds.
+// How an option's text is parsed, and whether its value goes to `Options` or straight to the plan.
 struct Value {
   std::string placeholder;                        // This is empty for a flag.
   std::string (*placeholder_in)(Test) = nullptr;  // This is set where the tools' choices differ.
@@ -71,7 +71,7 @@ struct Value {
   std::function<void(Options&, std::string_view)> store;
   std::function<std::optional<std::string>(const Options&)> show;
 
-  // Any other is kept as text in `Options::others`, and is copied straight into the plan.
+  // A value with no member is kept as text in `Options::others`, and is copied into the plan.
   std::function<std::string(std::string_view)> respell;
   std::function<void(std::string_view, Plan&, StreamPlan&)> apply;
   SettingReader applied;
@@ -101,11 +101,11 @@ template <class Enum, std::size_t Count>
 [[nodiscard]] Value flag(bool Options::* member);
 [[nodiscard]] Value text(std::optional<std::string> Options::* member, std::string placeholder);
 [[nodiscard]] Value seconds(std::optional<Duration> Options::* member, Duration least);
-// These two are accepted, and go nowhere.
+// These two overloads accept a value and ignore it.
 [[nodiscard]] Value flag();
 [[nodiscard]] Value integer(Range range, Quantity quantity = Quantity::count);
 
-// These two go straight to a member of the plan.
+// These two overloads store the value straight in a member of the plan.
 template <class Part>
   requires(!std::is_base_of_v<Part, Options>)
 [[nodiscard]] Value flag(bool Part::* member) {

@@ -13,7 +13,7 @@
 namespace perftest {
 namespace {
 
-// Of the last size and rate.
+// Returns the headline figure of the last size and rate.
 std::string main_figure(const std::vector<Measurement>& rows) {
   if (rows.empty()) return {};
   std::vector<const Measurement*> repeats;
@@ -31,7 +31,7 @@ std::string main_figure(const std::vector<Measurement>& rows) {
 
 CaseResult case_from(const std::string& tool, const std::string& output, const std::string& kind) {
   Tree document = Tree::parse(output, nullptr, false);
-  // It may have crashed, or failed after it had written a good document.
+  // The tool may have crashed, or failed after it had written a successful result.
   if (!document.is_object() || (document.at("status") == "complete" && !kind.empty()))
     document = {{"format", 1},
                 {"tool", tool},

@@ -22,11 +22,11 @@ struct CaseResult {
   std::string reason;
   std::string figure;
   double seconds = 0;
-  std::string document;  // of its run, on one line
+  std::string document;  // This is the run's JSON result, on one line.
   std::vector<std::string> notes;
 };
 
-// From what a tool printed under --format json. `kind` is empty if it exited 0.
+// Builds a case from a tool's --format json output. `kind` is empty if the tool exited with 0.
 [[nodiscard]] CaseResult case_from(const std::string& tool, const std::string& output,
                                    const std::string& kind);
 

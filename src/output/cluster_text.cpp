@@ -67,7 +67,8 @@ std::vector<std::string> median_lines(const ClusterResult& record, const Cluster
   return lines;
 }
 
-// One for each rank: a failure if it could not start, and not run if it met nobody.
+// Returns a case for each rank. It fails if the rank could not start, and is not run if the rank
+// had no partner.
 std::vector<CaseResult> rank_cases(const ClusterResult& record) {
   const bool has_hosts = std::ranges::any_of(record.members, [&](const Member& member) {
     return member.host != record.members.front().host;
@@ -167,7 +168,8 @@ std::vector<CaseResult> pronounce(ClusterResult& record, const ClusterVerdict& v
   return cases;
 }
 
-// Over one window, since rates over different stretches do not add. The fairness is Jain's index.
+// The total is taken over one span, since rates over different spans do not add. The fairness is
+// Jain's index.
 std::string shares_text(const ClusterResult& record) {
   std::vector<Cells> table{{"Client", "Server", record.is_latency ? "Median" : "Bandwidth"}};
   double sum = 0;
@@ -186,7 +188,7 @@ std::string shares_text(const ClusterResult& record) {
     longest = std::max(longest, result.seconds);
   }
   if (squares == 0) return {};
-  // The pairs start within about a millisecond of each other, so shorter ones may never have met.
+  // The pairs start up to about a millisecond apart, so very short runs may not have overlapped.
   const std::string total = longest < 0.1 ? "Too short for a total: give -D. "
                                           : "Total: " + show_bits(bits / longest) + ". ";
   return fmt::format("{}{}Fairness: {:.3f}, of 1.\n", in_columns(table),

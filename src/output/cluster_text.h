@@ -10,8 +10,8 @@ namespace perftest {
 // Such as "node7 mlx5_0 (rank 7)".
 [[nodiscard]] std::string name_of_rank(const ClusterResult& record, Rank rank);
 
-// Completes the record with its verdict, in words, and its bad hosts. It gives a case for each rank
-// and for each bad path.
+// Adds the verdict's text and the bad hosts to `record`. Returns a case for each rank and for each
+// bad path.
 std::vector<CaseResult> pronounce(ClusterResult& record, const ClusterVerdict& verdict,
                                   const ClusterRules& rules);
 

@@ -11,7 +11,7 @@
 
 namespace perftest {
 
-// No cell holds anything that a user typed, so none needs quoting.
+// No cell holds text from the user, so none needs quoting.
 std::string document_csv(const RunResult& record) {
   const Workload& workload = record.plan.measured().workload;
   const Json run{{"tool", workload.test.tool()},

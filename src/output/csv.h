@@ -6,7 +6,7 @@
 
 namespace perftest {
 
-// The result document's rows, without the histograms. Each is followed by its flows.
+// Formats the result's rows as CSV, without the histograms. Each row is followed by its flows.
 [[nodiscard]] std::string document_csv(const RunResult& record);
 
 }  // namespace perftest

@@ -17,8 +17,8 @@ namespace {
 
 constexpr int format_version = 1;
 
-// The object with a list as its last member. Each item becomes text by itself, since a tree of
-// 65,000 flows would take ten times the memory.
+// Serialises the object with a list as its last member. Items are serialised one at a time, since a
+// tree of 65,000 flows would take ten times the memory.
 std::string with_list(const Json& object, std::string_view name, const auto& items,
                       const auto& to_text) {
   std::string text = text_of(object, -1);

@@ -6,7 +6,7 @@
 
 namespace perftest {
 
-// The result document of --format json and --save; docs/results.md describes it.
+// Formats the result file of --format json and --save. docs/results.md describes it.
 [[nodiscard]] std::string document_json(const RunResult& record);
 // What --dry-run prints.
 [[nodiscard]] std::string plan_json(const Plan& plan);

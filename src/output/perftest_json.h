@@ -6,7 +6,7 @@
 
 namespace perftest {
 
-// What --out_json writes. Its readers go by lines, and expect the precision of the table.
+// Formats the file of --out_json. Scripts read it line by line, and expect the table's precision.
 [[nodiscard]] std::string perftest_json(const Plan& plan, const Setup& setup,
                                         const Measurement& row);
 

@@ -44,7 +44,7 @@ void add_runs(std::vector<RepeatedFigure>& all, std::span<const Measurement> run
                      name, each.size(), estimate_from(each)});
 }
 
-// Its label in the table's unit, and what turns the document's into that.
+// Returns a figure's label, and the factor from the result file's unit to the table's.
 std::pair<std::string, double> as_shown(const std::string& name, const Output& output) {
   if (name == "messages_per_second") return {"rate[1/sec]", 1};
   if (name == "bits_per_second")

@@ -13,12 +13,12 @@ namespace perftest {
 struct RepeatedFigure {
   std::uint32_t size_bytes = 0;
   std::optional<double> offered_rate;
-  std::string name;  // in the document, which has its unit
+  std::string name;  // This is the figure's key in the result file, which includes its unit.
   std::size_t runs = 0;
   Estimate estimate;
 };
 
-// Of each size and rate that has two whole runs or more.
+// Returns the figures of each size and rate that has at least two complete runs.
 [[nodiscard]] std::vector<RepeatedFigure> repeated_figures(const RunResult& record);
 [[nodiscard]] std::string repeats_text(const RunResult& record);
 

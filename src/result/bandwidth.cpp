@@ -19,7 +19,7 @@ class Direction {
 
   [[nodiscard]] bool is_confirmed() const { return rules_.reliable || received_ || !sent_; }
 
-  // When the path died, if the sender went on and nothing more arrived.
+  // Returns when the path died, if the sender went on and nothing more arrived.
   [[nodiscard]] std::optional<double> stopped_at() const {
     if (!sent_ || !sent_->last_arrival || partial_) return std::nullopt;
     const LastArrival& last = *sent_->last_arrival;
@@ -35,7 +35,7 @@ class Direction {
     return sent_->total - std::min(sent_->total, received_->total);
   }
 
-  // The rate of what arrived, by the sender's clock wherever that is right.
+  // Returns the rate of what arrived, timed by the sender's clock wherever that is valid.
   [[nodiscard]] std::optional<MeasuredSpan> delivered() const {
     if (!sent_ || !sent_->span) return received_ ? received_->span : std::nullopt;
     MeasuredSpan span = *sent_->span;
@@ -54,7 +54,7 @@ class Direction {
     // Only a paced sender knows how much time its last burst stands for.
     if (!received_ || !received_->span || (rules_.paced && lost().value_or(0) == 0))
       return delivered();
-    // A receiver that caught up only near the end has timed too little to speak for the run.
+    // A receiver that caught up only near the end has timed too little to represent the run.
     const bool covers_run = rules_.timed || received_->span->messages >= received_->total / 2;
     return covers_run || !sent_ || !sent_->span ? received_->span : delivered();
   }

@@ -13,7 +13,7 @@ struct BandwidthRules {
   bool paced = false;
 };
 
-// The row that a side reports, from its own counts and the peer's. Nothing if neither measured.
+// Computes a side's row from both sides' counts. Returns nothing if neither side measured.
 [[nodiscard]] std::optional<Measurement> measure_bandwidth(BandwidthRules rules,
                                                            const SideCounts& local,
                                                            const SideCounts& remote);

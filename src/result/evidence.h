@@ -11,7 +11,7 @@
 #include "util/error.h"
 #include "workload/plan.h"
 
-// What the verdict reads of a result. A live run, a saved document and a log each give one.
+// The verdict reads only these types. A live run, a result file and a log each produce them.
 namespace perftest {
 
 struct FlowEvidence {
@@ -24,7 +24,7 @@ struct FlowEvidence {
   std::optional<double> median_ns;
 };
 
-// How many flows have each health, and the first few of each that is bad.
+// Counts the flows in each state of health, and keeps the first few in each bad state.
 class FlowTotals {
  public:
   static constexpr std::size_t most_named = 8;
@@ -36,7 +36,7 @@ class FlowTotals {
     return counts_.contains(health) ? counts_.at(health) : 0;
   }
   [[nodiscard]] const std::vector<FlowEvidence>& named() const { return named_; }
-  // The median that a slow flow is held against.
+  // Returns the median latency that a slow flow is compared with.
   [[nodiscard]] std::optional<double> reference_ns() const;
 
  private:
@@ -46,25 +46,25 @@ class FlowTotals {
   std::vector<FlowMedian> medians_;
 };
 
-// The members that a `Measurement` has too mean the same.
+// A member with the same name as one of `Measurement` has the same meaning.
 struct RowEvidence {
   std::uint64_t size_bytes = 0;
   bool is_measured = true;
   bool partial = false;
   std::optional<double> stopped_at;
   std::uint64_t unreached_qps = 0;
-  std::optional<std::size_t> empty_thread;  // All of its messages were lost.
+  std::optional<std::size_t> empty_thread;  // This thread lost all of its messages.
 
-  std::uint64_t lost = 0;  // As far as is known.
+  std::uint64_t lost = 0;  // This counts only the known losses.
   std::uint64_t offered_messages = 0;
-  std::uint64_t unsent = 0;  // These two are among the lost.
+  std::uint64_t unsent = 0;  // `lost` includes this and `dropped_by_receiver`.
   std::uint64_t dropped_by_receiver = 0;
   std::string cause_of_loss;
   bool is_overload_test = false;
   bool is_confirmed = true;
   std::uint64_t duplicated = 0;
-  bool is_untimed = false;              // Its messages came all at once.
-  bool lacks_sequence_numbers = false;  // So its receiver cannot know what was lost.
+  bool is_untimed = false;              // Its messages arrived all at once, so it has no rate.
+  bool lacks_sequence_numbers = false;  // The receiver then cannot know what was lost.
   std::uint64_t frames_before_joining = 0;
 
   std::optional<double> limit_per_second;
@@ -72,7 +72,7 @@ struct RowEvidence {
   double credit_wait = 0;
 
   FlowTotals flows;
-  std::optional<double> seconds_for_all_flows;  // One turn of them, at the row's rate.
+  std::optional<double> seconds_for_all_flows;  // One pass over all flows takes this long.
   std::vector<DeviceShare> devices;
   std::uint64_t samples = 0;
   std::uint64_t impossible_timestamps = 0;
@@ -94,12 +94,12 @@ struct Evidence {
   bool goes_on = false;      // The rows are a period of an endless run that has not ended.
   std::optional<std::string> shared_cpus;
   std::vector<RowEvidence> rows;
-  std::vector<std::string> missed_limits;  // Those on the run as a whole.
+  std::vector<std::string> missed_limits;  // These limits apply to the run as a whole.
 };
 
-// It has no rows yet.
+// Returns the evidence of a run that has no rows yet.
 [[nodiscard]] Evidence evidence_of(const Plan& plan);
-// The part that does not depend on the plan.
+// Returns the part of a row's evidence that does not depend on the plan.
 [[nodiscard]] RowEvidence evidence_of(const Measurement& row);
 void add_evidence(Evidence& evidence, const Measurement& row, const Plan& plan);
 

@@ -9,7 +9,7 @@
 
 namespace perftest {
 
-// Where a field stands among the columns of --format csv.
+// Whether a field is a column of --format csv.
 enum class Csv : std::uint8_t { left_out, column };
 
 // One member of a row in a result. JSON, CSV, the merging of threads and the reader of saved
@@ -25,7 +25,7 @@ struct Field {
   bool is_of_threads = true;  // Each thread's own row has it too.
 };
 
-// They are in the order of the JSON.
+// The fields are in the order of the JSON.
 [[nodiscard]] std::span<const Field> fields();
 
 // Fills in the members that follow from the others, in the row and in its threads and flows.

@@ -68,7 +68,7 @@ Observation distant_gpu(const Conditions& end) {
          fmt::format(", and GPU {:g} {}", *end.nearest_gpu_index, words(*end.nearest_gpu_path));
 }
 
-// Drivers count some events twice, so of those with one meaning the largest stands.
+// Drivers count some events twice, so only the largest of the counters with one meaning is used.
 Observation counted(const Conditions& end, CounterKind kind) {
   std::map<std::string_view, std::uint64_t> changes;
   for (const auto& [name, change] : end.counters)
@@ -99,7 +99,7 @@ Observation crowded(const Conditions& end) {
                      end.cores == 1 ? "" : "s");
 }
 
-// An empty poll costs less than a post, so this few are a few percent of the time at most.
+// An empty poll costs less than a post, so polls under this share take a few percent of the time.
 Observation bound_by_cpu(const Conditions& end) {
   constexpr double fewest_messages = 1000;
   constexpr double most_share = 0.02;

@@ -11,19 +11,19 @@
 
 namespace perftest {
 
-// Something that may have held the figures down. Its text is printed among results that scripts
-// search for hyphens and for the words of failure, so it has neither.
+// Something that may have lowered the figures. Scripts search the output for hyphens and failure
+// messages, so its text must contain neither.
 struct Finding {
-  std::string kind;  // such as "degraded_pcie"
+  std::string kind;  // An example is "degraded_pcie".
   std::optional<Side> side;
   std::string evidence;
   bool is_on_stderr = false;  // It changes what the figures mean, so no user may miss it.
 };
 
-// Those that one end's conditions show.
+// Returns the findings that one end's conditions show.
 [[nodiscard]] std::vector<Finding> findings_in(const Conditions& conditions,
                                                std::optional<Side> side);
-// Of the two ports' MTUs, as `side` sees them.
+// Returns a finding if the two ports' MTUs differ. `own_bytes` is the MTU of `side`.
 [[nodiscard]] std::optional<Finding> mtu_mismatch(Side side, double own_bytes, double peer_bytes);
 [[nodiscard]] std::optional<Finding> short_run_in(std::span<const Measurement> rows);
 

@@ -11,7 +11,7 @@ namespace {
 Health health_of(const FlowResult& result, bool others_are_busy) {
   const auto& lost = result.count.lost;
   if (result.count.stopped_at) return Health::dead;
-  // Where loss is unknown, silence beside busy neighbours is the only sign.
+  // If loss is unknown, a flow counts as dead when it is silent while others are busy.
   if (result.delivered.value_or(0) == 0)
     return (lost ? *lost > 0 : others_are_busy) ? Health::dead : Health::untested;
   if (lost.value_or(0) > 0) return Health::lossy;

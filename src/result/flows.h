@@ -18,7 +18,7 @@ struct FlowCount {
   std::optional<std::uint64_t> lost;
   std::optional<std::uint64_t> reordered;
   std::optional<std::uint64_t> duplicated;
-  // Its frames stopped after so many seconds, and others went on.
+  // This flow's frames stopped after this many seconds, while other flows went on.
   std::optional<double> stopped_at;
 };
 
@@ -47,9 +47,9 @@ struct FlowPorts {
 struct FlowResult {
   std::uint32_t flow = 0;
   FlowCount count;
-  std::optional<std::uint64_t> delivered;  // A saved result does not say.
-  std::uint64_t late = 0;                  // answers that came after they were given up
-  std::optional<Distribution> samples;     // as in the row's latency
+  std::optional<std::uint64_t> delivered;  // A result file does not record this.
+  std::uint64_t late = 0;                  // These replies arrived after their timeout.
+  std::optional<Distribution> samples;     // They have the same unit as the row's latency.
   bool is_slow = false;
   Health health = Health::good;
   // `add_figures` derives these two.
@@ -67,8 +67,8 @@ struct FlowMedian {
   double ticks = 0;
 };
 
-// The flow whose median is the lower quartile of them all. With two paths, half of the flows may be
-// on the slow one. There must be one.
+// Returns the flow at the lower quartile of the medians, because with two paths half of the flows
+// may be on the slow one. `medians` must not be empty.
 [[nodiscard]] FlowMedian reference_flow(std::vector<FlowMedian> medians);
 
 // Gives each flow its health, and puts the worst first.
@@ -79,7 +79,7 @@ struct Strays {
   std::uint64_t foreign = 0;
   std::uint64_t too_short = 0;
   std::uint64_t oversized = 0;
-  // These three only AF_PACKET can tell.
+  // Only AF_PACKET can count the next three.
   std::optional<std::uint64_t> unmatched;
   std::optional<std::uint64_t> dropped_from_ring;
   std::optional<std::uint64_t> unsent;

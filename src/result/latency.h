@@ -22,9 +22,9 @@ inline constexpr auto latency_kind_names =
 struct Latency {
   LatencyKind kind = LatencyKind::round_trip;
   TickRate rate;
-  Distribution samples;             // whole round trips, in ticks
-  std::vector<std::uint64_t> kept;  // the same in time order, where they were asked for
-  std::uint64_t left_out = 0;       // as warm-up or margin
+  Distribution samples;             // These are whole round trips, in ticks.
+  std::vector<std::uint64_t> kept;  // These are the samples in time order, if requested.
+  std::uint64_t left_out = 0;       // These samples fell in the warm-up or a margin.
 
   [[nodiscard]] double samples_per_round_trip() const {
     return kind == LatencyKind::half_round_trip ? 2 : 1;

@@ -17,9 +17,9 @@ namespace perftest {
 
 // One end's view of one direction.
 struct Count {
-  std::uint64_t total = 0;  // margins included
+  std::uint64_t total = 0;  // It includes the margins.
   std::optional<MeasuredSpan> span;
-  std::vector<std::uint64_t> by_qp;  // of the total, where a sender has several
+  std::vector<std::uint64_t> by_qp;  // This splits `total`, if a sender has several QPs.
   std::optional<LastArrival> last_arrival;
   // The share of the time for which a shallow receive queue held the sender back.
   double credit_wait = 0;
@@ -35,9 +35,9 @@ struct SideCounts {
   std::optional<std::uint64_t> pings_lost;
   bool partial = false;
   std::optional<Strays> strays;
-  std::vector<FlowCount> flows;  // as they were received
+  std::vector<FlowCount> flows;  // These are counted at the receiver.
   std::vector<std::uint64_t> series;
-  std::vector<SideCounts> threads;  // if there are several
+  std::vector<SideCounts> threads;  // It is empty unless there are several threads.
   // How often the target of plain UC writes saw its buffer change.
   std::optional<std::uint64_t> changes_seen;
   std::uint64_t unreached_qps = 0;  // No closing write arrived on these.
@@ -49,9 +49,9 @@ struct SideCounts {
 // How an open loop kept to its schedule.
 struct Load {
   double offered_per_second = 0;
-  std::uint64_t late = 0;    // requests that the generator itself posted late
-  std::uint64_t held = 0;    // that had to wait for room in the queue
-  std::uint64_t unsent = 0;  // that were due in a timed run, and never left
+  std::uint64_t late = 0;    // The generator itself posted these requests late.
+  std::uint64_t held = 0;    // These requests had to wait for room in the queue.
+  std::uint64_t unsent = 0;  // These were due in a timed run, but were never sent.
 };
 
 // A round trip in two parts, at the device's timestamp of its answer.
@@ -89,13 +89,14 @@ struct Measurement {
   bool both_directions = false;
   bool partial = false;
   std::optional<Strays> strays;
-  std::optional<MeasuredSpan> outward;  // these two with -b
+  std::optional<MeasuredSpan> outward;  // `outward` and `inward` are set with -b.
   std::optional<MeasuredSpan> inward;
   std::optional<double> second_port_share;
   std::optional<double> cpu_percent;
   std::vector<std::pair<std::string, std::uint64_t>> counters;
-  std::vector<FlowResult> flows;       // the worst first
-  std::uint64_t offered_messages = 0;  // that `lost` is out of: both directions, and any margins
+  std::vector<FlowResult> flows;  // The worst flow comes first.
+  // `lost` is out of this total, which covers both directions and the margins.
+  std::uint64_t offered_messages = 0;
   std::uint32_t repeat = 0;
   std::optional<Load> load;
   std::optional<Split> split;
@@ -104,12 +105,12 @@ struct Measurement {
   std::vector<std::uint64_t> qp_messages;
   std::vector<Measurement> threads;
   std::vector<DeviceShare> devices;
-  std::string device;                // Of one thread's row.
-  std::optional<double> stopped_at;  // Nothing got through after so many seconds.
+  std::string device;                // Only a thread's own row names its device.
+  std::optional<double> stopped_at;  // Nothing got through after this many seconds.
   std::uint64_t unreached_qps = 0;
   std::uint64_t duplicated = 0;
   std::optional<std::uint64_t> dropped_by_receiver;  // These are among `lost`.
-  bool is_confirmed = true;                          // Otherwise the rate is of what was sent.
+  bool is_confirmed = true;       // If false, the rate counts what was sent, not what arrived.
   bool is_overload_test = false;  // It offers more than the path may carry, so loss is a result.
   // Under a rate limit: that limit, and what this side's direction achieved.
   std::optional<double> limit_per_second;

@@ -9,7 +9,7 @@
 namespace perftest {
 namespace {
 
-// One span spans them all, since rates over different stretches do not add. Nor do peaks.
+// The merged span covers both, since neither peaks nor rates over different spans can be added.
 MeasuredSpan spanning(const MeasuredSpan& a, const MeasuredSpan& b) {
   const double opened_at = std::min(a.opened_at, b.opened_at);
   MeasuredSpan both{
@@ -94,7 +94,8 @@ std::optional<Measurement> merge_measurements(std::vector<Measurement> threads,
                                               const std::optional<BandwidthRules>& rules,
                                               SideCounts local, const SideCounts& remote) {
   if (threads.empty()) return std::nullopt;
-  // Receivers open their spans apart, and one that spans them misses what came meanwhile.
+  // Receivers start their spans at different times, so the merged span can miss messages. It is
+  // dropped if it misses over 1%.
   if (auto& received = local.received;
       rules && !rules->timed && remote.sent && received && received->span &&
       received->span->messages < received->total - (received->total / 100))
@@ -113,7 +114,7 @@ std::optional<Measurement> merge_measurements(std::vector<Measurement> threads,
   } else if (sum->latency && sum->seconds) {
     sum->messages_per_second = static_cast<double>(sum->latency->samples.count()) / *sum->seconds;
   }
-  // Each thread's rules pass over the others' frames.
+  // Each thread counts the other threads' frames as unmatched, so the sum means nothing.
   if (sum->strays) sum->strays->unmatched.reset();
   rank(sum->flows);
   sum->threads = std::move(threads);

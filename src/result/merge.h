@@ -8,7 +8,7 @@
 
 namespace perftest {
 
-// Several threads' counts as one, which keeps them.
+// Sums the threads' counts, and keeps the originals in the result's `threads`.
 [[nodiscard]] SideCounts merge_counts(std::vector<SideCounts> threads);
 
 // The total row of several threads. Rates come from the merged counts, if there are `rules`.
@@ -16,7 +16,7 @@ namespace perftest {
     std::vector<Measurement> threads, const std::optional<BandwidthRules>& rules, SideCounts local,
     const SideCounts& remote);
 
-// Bin by bin, as far as all reach.
+// Adds `more` to `sum` bin by bin, and keeps only the bins that every series has.
 void add_series(std::vector<std::uint64_t>& sum, std::span<const std::uint64_t> more,
                 bool is_first);
 

@@ -16,7 +16,7 @@ namespace perftest {
 
 // Such as "the flow from port 5000 to 6000 is dead".
 [[nodiscard]] std::string name_of_flow(const FlowEvidence& flow);
-// The same, with its figures.
+// Returns the text of `name_of_flow`, followed by the flow's figures.
 [[nodiscard]] std::string describe_flow(const FlowEvidence& flow, const FlowTotals& all);
 
 }  // namespace perftest

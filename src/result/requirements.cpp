@@ -10,14 +10,14 @@
 namespace perftest {
 namespace {
 
-// A request that never left counts as one that took for ever.
+// A request that was never sent counts as having infinite latency.
 std::optional<double> seconds_in(const Requirement& requirement, const Latency& latency,
                                  std::uint64_t unsent) {
   const Distribution& gaps = latency.samples;
   if (requirement.measure != Measure::percentile && unsent > 0) return HUGE_VAL;
   double gap = requirement.measure == Measure::mean ? gaps.mean() : gaps.deviation();
   if (requirement.measure == Measure::percentile) {
-    // With fewer samples the maximum would stand in for it, and might pass.
+    // With too few samples, the percentile would only be the maximum, and might wrongly pass.
     const std::uint64_t above = 1'000'000 - requirement.quantile.per_million;
     if (above > 0 && gaps.count() < 1'000'000 / above) return std::nullopt;
     const double among_samples =

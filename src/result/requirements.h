@@ -9,11 +9,11 @@
 
 namespace perftest {
 
-// For a row that does not meet it: the figure, and the limit.
+// Describes the figure and the limit if the row misses the requirement.
 [[nodiscard]] std::optional<std::string> miss_of(const Requirement& requirement,
                                                  const Measurement& row, const Plan& plan);
 
-// The highest of any row.
+// The highest rates of any row.
 struct BestRates {
   double bits_per_second = 0;
   double messages_per_second = 0;

@@ -23,16 +23,16 @@ inline constexpr auto status_names = name_table<Status>({{Status::complete, "com
 // All that is known of a run. Every writer reads this and nothing else.
 struct RunResult {
   std::vector<std::string> arguments;
-  Plan plan;  // of this side's line alone, until the sides have agreed
+  Plan plan;  // It reflects only this side's command line until the sides have agreed.
   std::chrono::system_clock::time_point started_at = std::chrono::system_clock::now();
   std::optional<Setup> setup;
   std::vector<Measurement> rows;
   std::optional<Conditions> local;
-  std::optional<Conditions> remote;  // our own peer tells them at a good end
+  std::optional<Conditions> remote;  // A perftest-ng peer sends these when the run ends well.
   Verdict verdict;
   Status status = Status::failed;
   std::optional<std::string> reason;
-  bool is_unsupported = false;  // it failed only for lack of a feature
+  bool is_unsupported = false;  // The run failed only for lack of a feature.
 };
 
 }  // namespace perftest

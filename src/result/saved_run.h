@@ -11,7 +11,7 @@
 #include "result/measurement.h"
 #include "result/verdict.h"
 
-// What `compare` and `report` keep of a run, whether it was ours or perftest's.
+// This file holds what `compare` and `report` keep of a run of perftest-ng or upstream perftest.
 namespace perftest {
 
 // One figure of a row.
@@ -47,9 +47,9 @@ struct SavedRun {
   std::optional<std::string> failure;
   bool is_from_perftest = false;
   std::string command;
-  // Runs of one test that are alike in these two are repeats of each other.
+  // Runs of one test with the same `variant` and `place` are repeats of each other.
   std::string variant;
-  std::string place;  // its hosts and devices
+  std::string place;  // This names the hosts and devices.
   Settings settings;
   std::optional<double> line_bits_per_second;
   std::vector<std::string> findings;
@@ -66,7 +66,7 @@ struct SavedRun {
   }
 };
 
-// The one way in which repeats combine: the mean of the whole rows that have the figure.
+// Returns the mean over the complete rows that have the figure. Repeats combine in no other way.
 [[nodiscard]] std::optional<double> mean_of(std::span<const Measurement* const> repeats,
                                             RowFigure figure);
 

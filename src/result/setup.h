@@ -29,7 +29,7 @@ struct Setup {
   Posting posting = Posting::post_send;
   std::uint32_t inline_bytes = 0;
   std::uint32_t outstanding_reads = 0;
-  std::vector<GpuSetup> gpus;  // one for each device, or none
+  std::vector<GpuSetup> gpus;  // There is one for each device, or there are none.
   std::vector<QpAddress> local;
   std::vector<QpAddress> remote;
   std::string clock;

@@ -141,7 +141,7 @@ Failure first_failure(const Evidence& run) {
   if (run.stop) return run.stop;
   if (run.rows.empty() && run.needs_rows)
     return Error("no row was measured", "the run ended before its first");
-  // The cause that explains most comes first.
+  // The rules are ordered so that the cause that explains the most is reported.
   constexpr std::array rules{
       path_died,      dead_qps, dead_flow,   requests_never_left,   nothing_measured,
       untested_flows, loss,     slow_device, impossible_timestamps, partial_row};
@@ -162,7 +162,7 @@ Failure missed_limits(const Evidence& run) {
       (misses.size() > 1 ? fmt::format("; {} more limits were missed", misses.size() - 1) : ""));
 }
 
-// Of the row that has the most.
+// Describes the bad flows of the row that has the most.
 std::vector<std::string> bad_flows(const Evidence& run, const Error& failure) {
   const auto badness = [](const RowEvidence& row) {
     return std::pair(row.flows.count(Health::dead), row.flows.count(Health::lossy));

@@ -11,9 +11,9 @@
 namespace perftest {
 
 struct Verdict {
-  // Without one, all that the run claims to have measured was measured, and it worked.
+  // If this is empty, the run worked and measured all that it reports.
   std::optional<Error> failure;
-  bool is_own_limit = false;       // The failure is only this side's concern.
+  bool is_own_limit = false;       // The run only missed a limit that was set on this side.
   std::vector<std::string> flows;  // A sentence on each bad flow that the failure does not name.
   std::vector<Finding> findings;   // What the figures' reader must know, also after a good run.
 };

@@ -13,7 +13,7 @@ namespace perftest {
 
 namespace {
 
-// The first that takes the test and the device is used.
+// The first back end that accepts the test and the device is used.
 constexpr auto backends = std::to_array<OpenBackend>({open_frames, open_verbs});
 
 DeviceSelector selector_for(const Options& options, std::optional<CmRoute> route) {

@@ -14,7 +14,7 @@
 
 namespace perftest {
 
-// What is read beside a round, and never from its loop: --cpu_util and --report-counters.
+// Samples --cpu_util and --report-counters during a round, never from inside its loop.
 class CounterSampler {
  public:
   // Throws if a counter cannot be read.
@@ -23,13 +23,13 @@ class CounterSampler {
   CounterSampler& operator=(const CounterSampler&) = delete;
   ~CounterSampler() { watchdog_->set_periodic_task({}); }
 
-  // As the traffic is about to start.
+  // Call this just before the traffic starts.
   void begin();
-  // Adds what has changed since then, or since the last row.
+  // Adds the changes since `begin`, or since the last row.
   void add_to(Measurement& row);
 
  private:
-  // On the watchdog's thread.
+  // This runs on the watchdog's thread.
   Deadline sample_cpus();
   [[nodiscard]] std::vector<std::uint64_t> read_sums() const;
 

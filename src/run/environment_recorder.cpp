@@ -25,7 +25,7 @@ OffCpuTimer::~OffCpuTimer() {
   progress_->off_cpu += std::max(elapsed - (time_on_cpu() - ran_before_), Duration::zero());
 }
 
-// Of several devices, the one with the least of its PCIe link stands for all.
+// With several devices, the one whose PCIe link is most degraded represents them all.
 EnvironmentRecorder::EnvironmentRecorder(const Plan& plan, const LocalHost& local_host)
     : plan_(&plan), interface_(local_host.port().interface) {
   std::vector<Conditions> each;
@@ -39,11 +39,11 @@ EnvironmentRecorder::EnvironmentRecorder(const Plan& plan, const LocalHost& loca
     return port.pcie_gigatransfers.value_or(1) * port.pcie_lanes.value_or(1) /
            port.best_pcie_gigatransfers.value_or(1) / port.best_pcie_lanes.value_or(1);
   });
-  // Each of their threads is on its own device's node.
+  // With several devices, each thread is on its own device's NUMA node.
   if (each.size() > 1)
     conditions_.device_numa_node = conditions_.traffic_numa_node = conditions_.numa_distance =
         std::nullopt;
-  // The farthest stands for all. Data Direct has a path of its own, which the tree does not show.
+  // The farthest GPU represents them all. Data Direct has its own path, which the PCI tree omits.
   if (!local_host.gpus().empty()) {
     const Gpu& gpu = *std::ranges::max_element(local_host.gpus(), {}, &Gpu::path);
     conditions_.gpu_index = gpu.facts.index;
@@ -75,7 +75,7 @@ Counters EnvironmentRecorder::counters() const {
 
 void EnvironmentRecorder::loop_ended(Duration elapsed, const ProgressSet& progress_set) {
   conditions_.loop_seconds = conditions_.loop_seconds.value_or(0) + in_seconds(elapsed);
-  // With events it sleeps by choice.
+  // With --events the thread sleeps on purpose, so its time off the CPU is not recorded.
   if (!plan_->measured().queues.events)
     conditions_.descheduled_seconds =
         conditions_.descheduled_seconds.value_or(0) +
@@ -111,7 +111,7 @@ Conditions EnvironmentRecorder::conditions() const {
   for (const std::string& folder : port_folders_)
     cached = std::max(cached, counter_cache_time(folder));
   std::this_thread::sleep_for(cached);
-  // One that was reset meanwhile has no change to give.
+  // A counter that was reset during the run is left out.
   for (const auto& [name, value] : counters())
     if (const auto first = at_first_.find(name); first != at_first_.end() && value >= first->second)
       conditions.counters[name] = value - first->second;

@@ -10,8 +10,8 @@
 
 namespace perftest {
 
-// While it lives, adds to the progress counter the time for which the calling thread is off its
-// CPU.
+// Measures how long the calling thread is descheduled during its lifetime, and adds that to
+// `progress`.
 class OffCpuTimer {
  public:
   explicit OffCpuTimer(Progress& progress);
@@ -33,9 +33,10 @@ class EnvironmentRecorder {
   void loop_ended(Duration elapsed, const ProgressSet& progress_set);
   void stream_ended(const SideCounts& side_counts, const ProgressSet& progress_set);
 
-  // For an endless run, which has no pause to read the counters in. The loop's figures start anew.
+  // Returns an endless run's conditions without pausing for counters, and resets the loop's
+  // figures.
   [[nodiscard]] Conditions end_period();
-  // With the counters' changes until now. It waits until the kernel's cache of them has expired.
+  // Includes the counters' changes so far. It sleeps until the kernel's cache of them has expired.
   [[nodiscard]] Conditions conditions() const;
 
  private:

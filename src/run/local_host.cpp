@@ -15,7 +15,7 @@ namespace perftest {
 
 namespace {
 
-// What holds for all of them.
+// Keeps the lower MTUs and read limits of the two devices. Link rates add up.
 void combine(Capabilities& all, const Capabilities& more) {
   all.active_mtu_bytes = std::min(all.active_mtu_bytes, more.active_mtu_bytes);
   all.default_mtu_bytes = std::min(all.default_mtu_bytes, more.default_mtu_bytes);
@@ -42,12 +42,13 @@ LocalHost::LocalHost(const Options& options, CoreShare core_share, Watchdog& wat
       clock_(has_steady_cycle_counter() ? Clock::Source::cycle_counter
                                         : Clock::Source::monotonic_raw) {
   for (auto more = ports_.begin() + 1; more != ports_.end(); ++more) {
-    // A device that is named twice has its link once.
+    // A device that is named twice counts its link rate once.
     if (std::ranges::find(ports_, more->device, &PortInfo::device) != more)
       more->capabilities.link_bits_per_second = 0;
     combine(ports_.front().capabilities, more->capabilities);
   }
-  // First, so that the runtime's threads do not inherit the traffic's cores.
+  // The GPU is opened before pinning, so that its runtime's threads do not inherit the traffic
+  // cores.
   if (const auto gpu = gpu_asked_for(options)) find_gpus(*gpu);
   place(options, core_share, watchdog);
   if (!options.counters || options.test.raw) return;
@@ -59,8 +60,8 @@ LocalHost::LocalHost(const Options& options, CoreShare core_share, Watchdog& wat
 }
 
 void LocalHost::find_gpus(const GpuPlan& plan) {
-  // Otherwise libmlx5 takes a small message from its completion, and copies it with the CPU. It
-  // reads this as each QP is made.
+  // Without this, libmlx5 delivers a small message in its CQE and copies it with the CPU, which
+  // cannot write GPU memory. It reads the variable as each QP is created.
   setenv("MLX5_SCATTER_TO_CQE", "0", 1);
   const std::shared_ptr<const GpuRuntime> runtime = open_gpu_runtime(plan);
   const PciTree tree;

@@ -22,8 +22,8 @@ struct WorkerPlacement {
   bool shares_a_core = false;
 };
 
-// This end, as far as it can be made ready with no peer: the open ports, the clock, and the calling
-// thread placed near the device. With -R, the port is the one that the route goes through.
+// The local resources that need no peer: the open ports, the clock, and the calling thread's
+// placement near the device. With -R, the port is the one that the route goes through.
 class LocalHost {
  public:
   LocalHost(const Options& options, CoreShare core_share, Watchdog& watchdog,
@@ -34,9 +34,9 @@ class LocalHost {
   [[nodiscard]] const PortInfo& port() const { return ports_.front(); }
   // The first port of each device that was named.
   [[nodiscard]] const std::vector<PortInfo>& ports() const { return ports_; }
-  // For each stream, one for each of its threads.
+  // Returns one placement for each thread of each stream.
   [[nodiscard]] std::vector<std::vector<WorkerPlacement>> placements_for(const Plan& plan) const;
-  // All that this process may use.
+  // Returns every CPU that this process may use.
   [[nodiscard]] const Cpus& cpus() const { return cpus_; }
   // There is one for each device, or there are none.
   [[nodiscard]] const std::vector<Gpu>& gpus() const { return gpus_; }

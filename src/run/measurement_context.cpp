@@ -21,7 +21,7 @@ std::uint64_t messages_offered(const Measurement& row, const MeasurementContext&
   const std::uint64_t theirs = total(context.theirs->sent);
   if (!plan.workload.test.is_latency())
     return std::max(total(own.sent) + theirs, own.received ? own.received->total + lost : 0);
-  // Tries that were lost are not among those sent.
+  // Attempts that were lost are not in the count of sent messages.
   std::uint64_t on_flows = 0;
   for (const FlowResult& flow : row.flows) on_flows += flow.count.messages;
   if (plan.role.leads)
@@ -29,7 +29,7 @@ std::uint64_t messages_offered(const Measurement& row, const MeasurementContext&
   return std::max(theirs, std::max(total(own.sent), total(own.received)) + lost);
 }
 
-// The end of the last 10 ms or so in which anything got through.
+// Returns the end of the last bin of the series in which anything got through.
 std::optional<double> end_of_traffic(const std::vector<std::uint64_t>& series) {
   for (std::size_t end = series.size(); end > 0; --end)
     if (series[end - 1] > 0) return Series::start_of(end);
@@ -83,7 +83,7 @@ void add_context(Measurement& row, const MeasurementContext& context) {
   row.series = own.series.empty() ? theirs.series : own.series;
   row.offered_messages = messages_offered(row, context);
   row.limit_per_second = limit_in(plan, context.step);
-  // A raw stream's row has already gone by what the sender's frames say.
+  // A raw stream's row has already taken this flag from the sender's frames.
   if (!plan.raw || plan.workload.test.is_latency())
     row.is_overload_test = plan.workload.tests_overload(context.step.load_index);
   if (row.lost && (own.dropped_by_receiver || theirs.dropped_by_receiver))

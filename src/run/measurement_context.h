@@ -7,7 +7,8 @@
 
 namespace perftest {
 
-// What a row's loop did not know: the whole plan, the devices, and both sides' counts.
+// What a loop does not know when it makes its row: the whole plan, the devices and both sides'
+// counts.
 struct MeasurementContext {
   const StreamPlan* plan;
   const WorkerPool* workers;
@@ -16,7 +17,7 @@ struct MeasurementContext {
   const SideCounts* theirs;
 };
 
-// Adds to the row what the verdict needs of that.
+// Adds to the row the parts of the context that the verdict needs.
 void add_context(Measurement& row, const MeasurementContext& context);
 
 }  // namespace perftest

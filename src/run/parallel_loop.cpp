@@ -12,7 +12,7 @@
 namespace perftest {
 namespace {
 
-// Time for every thread to wake. The peer's take the same.
+// Every thread needs this long to wake. The peer delays its start by the same time.
 constexpr std::chrono::milliseconds time_to_wake(2);
 
 class ParallelLoop final : public Loop {
@@ -31,7 +31,7 @@ class ParallelLoop final : public Loop {
     for (const auto& job : draining_) job.wait();
   }
 
-  // A thread that has led goes straight on to follow.
+  // Each thread goes straight from `run` to `drain`, without waiting for the others.
   void run(Ticks start) override {
     start = start + clock_->rate().ticks(time_to_wake);
     std::vector<std::future<void>> running;

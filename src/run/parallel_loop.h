@@ -14,7 +14,7 @@ struct ThreadLoop {
   std::unique_ptr<Loop> loop;
 };
 
-// The threads' loops as one: they start together, and their counts and rows are merged.
+// Combines the threads' loops into one. They start together, and their counts and rows are merged.
 [[nodiscard]] std::unique_ptr<Loop> parallel_loop(std::vector<ThreadLoop> loops,
                                                   const StreamPlan& plan, const Clock& clock,
                                                   Watchdog& watchdog);

@@ -6,7 +6,7 @@
 
 namespace perftest {
 
-// The CPU is one of this process's own, so pinning fails only if it has just gone.
+// The CPU is in this process's own mask, so pinning fails only if it has just been removed.
 PinnedThread::PinnedThread(unsigned cpu) : thread_([this] { work(); }) {
   pin_thread(thread_.native_handle(), {cpu});
 }

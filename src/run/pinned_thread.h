@@ -15,7 +15,7 @@ class PinnedThread {
   explicit PinnedThread(unsigned cpu);
   PinnedThread(const PinnedThread&) = delete;
   PinnedThread& operator=(const PinnedThread&) = delete;
-  // It finishes those that it has.
+  // The destructor finishes the queued jobs first.
   ~PinnedThread();
 
   [[nodiscard]] std::future<void> submit(std::function<void()> job);

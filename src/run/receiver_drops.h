@@ -18,14 +18,14 @@ class ReceiverDrops {
   ReceiverDrops(const Plan& plan, const LocalHost& local_host);
 
   void begin_round() { before_ = adapters_count(); }
-  // Nothing where that cannot be known.
+  // Returns the number dropped, or nothing if that cannot be known.
   [[nodiscard]] std::optional<std::uint64_t> in(const SideCounts& own);
 
  private:
   [[nodiscard]] std::uint64_t adapters_count() const;
 
   const Plan* plan_;
-  std::vector<std::string> port_folders_;  // Of the adapters that count such drops.
+  std::vector<std::string> port_folders_;  // Only adapters that count such drops are listed.
   std::uint64_t before_ = 0;
 };
 

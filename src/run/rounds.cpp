@@ -11,14 +11,15 @@ namespace perftest {
 void Rounds::measure() {
   parts_.streams->start_others();
   for (std::size_t index = 0; index < stream_->workload.sizes.size(); ++index) measure_size(index);
-  // They must end before the peer's queue pairs go.
+  // The background streams must end before the peer destroys its QPs.
   parts_.streams->stop_others();
 }
 
 void Rounds::measure_size(std::size_t size_index) {
   const Workload& workload = stream_->workload;
   if (workload.own_warm_up > 0 && stream_->role.sends) warm_up_alone(size_index);
-  // A latency loop warms up within its round, where no pause can undo it. Frames have no rounds.
+  // A latency loop warms up within its round, so that no pause follows the warm-up. A raw stream
+  // has no warm-up round either.
   if (workload.added_warm_up > 0 && !workload.test.is_latency() && !stream_->raw)
     static_cast<void>(run_round({.size_index = size_index, .is_warm_up = true}));
   stop_->throw_if_raised();
@@ -41,7 +42,7 @@ void Rounds::measure_size(std::size_t size_index) {
 // A failure in the loop raises the stop, so that what came before it is still reported.
 void Rounds::watch(Step step, const auto& job) {
   const Plan& plan = *parts_.plan;
-  // With no control connection, a loop keeps its own watch, or silence is no fault.
+  // With no control connection, the loop either has its own timeout or may stay silent.
   if (!stream_->raw && !plan.control.connectionless)
     parts_.watchdog->expect_progress(stream_->progress_timeouts.at(step.size_index));
   ProgressSet& progress_set = parts_.watchdog->progress_set();
@@ -60,7 +61,7 @@ void Rounds::watch(Step step, const auto& job) {
   parts_.observer->loop_ended();
 }
 
-// The peer's CPU takes no part, so it is not told.
+// The peer's CPU takes no part in this warm-up, so the peer is not told.
 void Rounds::warm_up_alone(std::size_t size_index) {
   const auto loop = workers_->prepare_own_warm_up(size_index, *parts_.watchdog);
   watch({.size_index = size_index, .is_warm_up = true}, [&] {
@@ -81,8 +82,7 @@ void Rounds::announce_loop(Step step) const {
                                 parts_.local_host->clock().rate(), spare});
 }
 
-// A receiver gives its first credits as it is made, so the progress counters are cleared before
-// that.
+// The progress counters are cleared first, because a receiver gives credits as it is constructed.
 std::unique_ptr<Loop> Rounds::prepare(Step step) {
   for (Progress& progress : parts_.watchdog->progress_set().each()) progress.begin_round();
   drops_.begin_round();
@@ -119,7 +119,7 @@ std::optional<Measurement> Rounds::run_round(Step step) {
       try {
         if (role.leads && !stop_->raised()) parts_.peer->done_sending(loop->sent_by_thread());
       } catch (const Error& problem) {
-        stop_->raise(problem);  // threads that are following must end before they are counted
+        stop_->raise(problem);  // Draining threads must end before they are counted.
       }
       loop->drain();
     });
@@ -127,7 +127,7 @@ std::optional<Measurement> Rounds::run_round(Step step) {
   auto beside = parts_.streams->bits_of_others();
   if (beside) beside = (*beside - *bits_before) / in_seconds(steady_now() - began_at);
   SideCounts own = loop->counts();
-  // A round starts with a burst, so the last one's messages must first have had their time.
+  // A paced round starts with a burst, so it must wait until the previous round's time is used up.
   if (const auto& paces = stream_->paces; own.sent && !paces.empty())
     next_round_at_ = began_at + paces.at(step.size_index).time_for(own.sent->total);
   // With no control connection, nothing says when the receiver of a stream is ready again. It waits
@@ -184,8 +184,8 @@ std::optional<Measurement> Rounds::period_of(Loop& loop, SideCounts own, const S
   return row_of(loop, {}, own, theirs);
 }
 
-// It is too short for any limit on a rate. So it is a row only where there is no other, and
-// otherwise what went wrong in it counts against the last whole period.
+// A cut period is too short to check a limit on a rate. It becomes a row only if there is no other.
+// Otherwise its faults count against the last whole period.
 void Rounds::report_cut_period(std::optional<Measurement> row) {
   const Output& output = parts_.plan->output;
   if (!row) return;

@@ -37,7 +37,7 @@ class Rounds {
   Rounds& operator=(const Rounds&) = delete;
   ~Rounds() { parts_.observer->rounds_ended(); }
 
-  // Throws at a stop, once what came before it has been reported.
+  // Throws if the run is stopped, after reporting what was measured until then.
   void measure();
 
  private:

@@ -45,7 +45,7 @@ Setup connect(Streams& streams, const LocalHost& local_host, ControlProtocol& pe
           .clock_resolution_ns = local_host.clock().resolution_ns()};
 }
 
-// Upstream perftest says whether it reorders only once it knows the test, so a draft comes first.
+// Upstream says whether it reorders only once it knows the test, so a draft plan comes first.
 Plan agree_on_plan(const Options& options, Side side, const Capabilities& capabilities,
                    Offer theirs, ControlProtocol& peer) {
   Plan draft = make_plan(options, side, capabilities, theirs);
@@ -91,7 +91,7 @@ void run(const Options& options, Side side, const LocalHost& local_host, Control
   Capabilities capabilities = local_host.port().capabilities;
   if (const auto address = peer.local_address())
     local_host.backend().prefer_source(capabilities, *address);
-  // Outside the try block, so that the peer hears the reason before our QPs go.
+  // These outlive the try block, so that the peer hears the reason before our QPs are destroyed.
   std::optional<const Plan> agreed;
   std::optional<Streams> streams;
   std::optional<EnvironmentRecorder> environment;
@@ -146,7 +146,7 @@ void run(const Options& options, Side side, const LocalHost& local_host, Control
   }
   const Verdict verdict = evidence->verdict();
   observer.judged(verdict);
-  // A signal only cuts this short.
+  // A signal only shortens this wait, and does not fail the run.
   std::array stopped{pollfd{.fd = watchdog.stop().descriptor(), .events = POLLIN}};
   if (agreed->control.wait_before_release > Duration::zero() && !evidence->has_stopped())
     await_any(stopped, steady_now() + agreed->control.wait_before_release);

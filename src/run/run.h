@@ -15,10 +15,10 @@ struct LiveStats {
   const ProgressSet* progress_set = nullptr;
   std::vector<const LiveHistogram*> live;
   TickRate rate;
-  Cpus spare;  // that no loop runs on
+  Cpus spare;  // No loop runs on these CPUs.
 };
 
-// Hears of a run as it goes, never from within a timed loop. As it stands, it keeps nothing.
+// Receives a run's events, never from inside a timed loop. The default methods do nothing.
 class Observer {
  public:
   Observer() = default;
@@ -28,15 +28,16 @@ class Observer {
 
   virtual void agreed(const Plan& /*plan*/) {}
   virtual void connected(const Setup& /*setup*/) {}
-  // Around each loop that is measured.
+  // `loop_begins` and `loop_ended` bracket each measured loop.
   virtual void loop_begins(const LiveStats& /*lookout*/) {}
   virtual void loop_ended() {}
-  // What a `LiveStats` points to lasts until this.
+  // The pointers in a `LiveStats` stay valid until this call.
   virtual void rounds_ended() noexcept {}
-  // The second is absent unless the peer has told its own.
+  // `remote` is empty unless the peer sent its conditions.
   virtual void assessed(const Conditions& /*local*/, const std::optional<Conditions>& /*remote*/) {}
   virtual void measured(Measurement&& /*row*/) {}
-  // After each row of an endless run, and once at the end of any run that the two sides agreed on.
+  // `period_judged` follows each row of an endless run. `judged` comes once, at the end of any run
+  // whose plan was agreed.
   virtual void period_judged(const Verdict& /*verdict*/) {}
   virtual void judged(const Verdict& /*verdict*/) {}
 };
@@ -46,12 +47,12 @@ class Observer {
 void run(const Options& options, Side side, const LocalHost& local_host, ControlProtocol& peer,
          Watchdog& watchdog, Observer& observer);
 
-// The same for an end that has met its peer first. The peer is told if this end cannot be made
-// ready.
+// Opens the local device and calls `run`, for an end that has already met its peer. The peer is
+// told if the device cannot be opened.
 void open_and_run(const Options& options, Side side, const std::optional<CmRoute>& route,
                   ControlProtocol& peer, Watchdog& watchdog, Observer& observer);
 
-// Any exception as an Error.
+// Converts any exception to an Error.
 [[nodiscard]] Error as_error(const std::exception& problem);
 
 }  // namespace perftest

@@ -25,10 +25,10 @@ class Streams {
   // Gives the peer's addresses for the measured stream.
   std::vector<QpAddress> connect(ControlProtocol& peer);
 
-  // Returns once a message of each has got through. If one fails later, it stops the run.
+  // Returns once each background stream has delivered a message. A later failure stops the run.
   void start_others();
   void stop_others();
-  // The bits that the others have sent so far. It is empty if this side sends none of them.
+  // Returns the bits that the background streams have sent, or nothing if this side sends none.
   [[nodiscard]] std::optional<double> bits_of_others() const;
 
  private:

@@ -62,9 +62,9 @@ ControlProtocol& Watchdog::watch(std::unique_ptr<ControlProtocol> peer) {
 void Watchdog::expect_progress(std::optional<Duration> timeout) {
   const std::scoped_lock lock(mutex_);
   timeout_ = timeout;
-  // The tick that is under way began before this.
+  // The current tick began before this call, so it must not count.
   stalled_for_ = -tick;
-  // The loop that is about to run may need its credits carried sooner than that.
+  // The next loop may need its credits sent before the next tick.
   if (timeout && progress_set_.carries_credits) wakeup_.notify();
 }
 
@@ -106,8 +106,8 @@ void Watchdog::run() {
   }
 }
 
-// A second one ends a process that is stuck where no flag is read, as in a name look-up. One that
-// follows at once is the same one: timeout(1) signals both its child and the group.
+// A second signal ends a process that is stuck where it cannot see the stop, as in a name look-up.
+// A repeat within a second is ignored, since timeout(1) signals both its child and the group.
 void Watchdog::take_signal() {
   signalfd_siginfo signal{};
   if (read(signals_.get(), &signal, sizeof(signal)) != sizeof(signal)) return;

@@ -12,8 +12,8 @@
 
 namespace perftest {
 
-// The thread that sleeps on the signals and the control connection, looks at the loop's progress,
-// and raises the stop.
+// A thread that waits for signals and control messages, checks the loop's progress, and raises the
+// stop.
 class Watchdog {
  public:
   // `signals` is a signalfd, or nothing.
@@ -26,15 +26,15 @@ class Watchdog {
   [[nodiscard]] ProgressSet& progress_set() { return progress_set_; }
   [[nodiscard]] std::thread::native_handle_type thread() { return thread_.native_handle(); }
 
-  // The peer lasts as long as the watchdog.
+  // Takes ownership of the peer, which then lives as long as the watchdog.
   ControlProtocol& watch(std::unique_ptr<ControlProtocol> peer);
-  // From now until it is called with nothing, the progress counter must change this often.
+  // Stops the run if the progress counter stalls for `timeout`. An empty value ends the check.
   void expect_progress(std::optional<Duration> timeout);
 
   void give_up_at(Instant deadline, const Error& reason);
 
-  // It runs on the watchdog's thread, at once and then whenever it asks to. Once this has returned,
-  // the one before it is not running.
+  // Runs `task` on the watchdog's thread, at once and then at each deadline that it returns. The
+  // previous task is not running once this returns.
   void set_periodic_task(std::function<Deadline()> task);
 
  private:
@@ -63,7 +63,8 @@ class Watchdog {
 // Blocks SIGINT and SIGTERM in this thread and those that it starts, and gives their signalfd.
 [[nodiscard]] Descriptor divert_signals();
 
-// Once no watchdog reads them: from here on they end the process, which may be stuck on its output.
+// Lets SIGINT and SIGTERM end the process again, since it may block on its output. Call this once
+// no watchdog reads them.
 void restore_signals();
 
 }  // namespace perftest

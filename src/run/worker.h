@@ -9,7 +9,7 @@
 
 namespace perftest {
 
-// Has one thread's connection, and makes the loop for each round on it.
+// Owns one thread's connection, and makes the loop for each round on it.
 class Worker {
  public:
   struct Parts {

@@ -29,7 +29,7 @@ class WorkerPool {
   // Traffic may flow once this returns. It gives the peer's addresses.
   std::vector<QpAddress> connect(ControlProtocol& peer, const Control& control, const Stop& stop);
 
-  // These give all the workers' loops as one.
+  // `prepare` and `prepare_own_warm_up` combine all the workers' loops into one.
   [[nodiscard]] std::unique_ptr<Loop> prepare(Step step, Watchdog& watchdog);
   [[nodiscard]] std::unique_ptr<Loop> prepare_own_warm_up(std::size_t size_index,
                                                           Watchdog& watchdog);

@@ -22,8 +22,8 @@ struct AddressPattern {
   }
 
  private:
-  // Each step permutes the numbers of so many bits. Repeating it until the result is a place gives
-  // a permutation of the places.
+  // Each pass is a bijection on the numbers up to `mask`. Repeating it until the result is in range
+  // gives a permutation of the places (cycle walking).
   [[nodiscard]] std::uint64_t shuffled(std::uint64_t place) const {
     const std::uint64_t mask = std::bit_ceil(places) - 1;
     const auto shift = static_cast<unsigned>(std::bit_width(mask) / 2) + 1;

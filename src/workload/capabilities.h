@@ -32,15 +32,15 @@ struct GidChoice {
   std::optional<std::uint8_t> index_on_route;
 };
 
-// What the plan needs to know of a port and its machine. As it stands, one that refuses nothing:
-// a line is checked against that before any device is opened.
+// What the plan needs to know of a port and its machine. The defaults refuse nothing, so that a
+// command line can be checked before any device is opened.
 struct Capabilities {
   static constexpr std::uint32_t unlimited = std::numeric_limits<std::int32_t>::max();
 
   std::string device = "the device";
   std::optional<std::uint8_t> gid_index;
-  std::vector<GidChoice> gid_choices;  // the best first
-  bool has_route_gid = false;          // a GID has the control connection's address
+  std::vector<GidChoice> gid_choices;  // The best choice comes first.
+  bool has_route_gid = false;          // A GID has the control connection's address.
   bool is_ethernet = false;
   bool is_iwarp = false;
   bool is_mlx5 = false;
@@ -56,22 +56,22 @@ struct Capabilities {
   std::uint32_t max_shared_queue_depth = unlimited;
   std::uint32_t max_completions = unlimited;
   std::uint32_t max_outstanding_reads = 255;
-  std::optional<std::uint32_t> max_dc_outstanding_reads;  // where DC has a limit of its own
+  std::optional<std::uint32_t> max_dc_outstanding_reads;  // It is set if DC has its own limit.
   std::uint32_t max_sge = unlimited;
   std::uint32_t max_sge_rd = unlimited;
   bool has_timestamps = true;
-  std::optional<double> link_bits_per_second = 1e15;  // over all the devices
-  std::uint32_t cores = unlimited;                    // for the traffic
+  std::optional<double> link_bits_per_second = 1e15;  // This is the sum over all devices.
+  std::uint32_t cores = unlimited;                    // This many cores are available for traffic.
   bool has_atomics = true;
   bool prefers_qp_ex = true;
   bool signals_every_send = false;
-  bool counts_grh = true;  // false if a UD receive's byte_len may leave it out
+  bool counts_grh = true;  // It is false if a UD receive's byte_len may leave out the GRH.
   InlineDefaults inline_defaults;
   ReorderDepths reorder_depths;
 
-  // For raw packet QPs.
+  // The next five members describe raw packet QPs.
   std::optional<Mac> mac = Mac{};
-  std::optional<std::uint32_t> link_mtu_bytes;  // as ip-link(8) counts it
+  std::optional<std::uint32_t> link_mtu_bytes;  // This is the MTU as ip-link(8) counts it.
   bool scatters_fcs = false;
   bool is_af_packet = false;
   bool hears_itself = false;

@@ -14,7 +14,7 @@ inline constexpr auto pairing_names = name_table<Pairing>({{Pairing::all_pairs, 
                                                            {Pairing::incast, "incast"},
                                                            {Pairing::outcast, "outcast"}});
 
-// Who is to meet whom, and how they are judged.
+// How a cluster's ranks are paired, and how the pairs are judged.
 struct ClusterRules {
   Pairing pairing = Pairing::all_pairs;
   std::optional<std::uint32_t> rounds;
@@ -25,7 +25,8 @@ struct ClusterRules {
   bool judges_local = false;
   std::uint32_t most_retests = 500;
   bool is_latency = false;
-  // Where every pair should nearly fill its links, the number of directions that it fills. Else 0.
+  // Each pair should nearly fill its links in this many directions. It is 0 if that is not
+  // expected.
   std::uint32_t full_directions = 0;
 
   [[nodiscard]] bool has_hub() const {

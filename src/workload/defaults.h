@@ -17,7 +17,7 @@ inline constexpr std::chrono::seconds timeout{10};
 inline constexpr std::string_view soft_device = "soft0";
 inline constexpr std::uint8_t device_port = 1;
 inline constexpr std::uint32_t atomic_bytes = 8;
-// What perftest takes for -D when it is absent, in its rule for -f and on the wire.
+// Upstream perftest assumes this when -D is absent, both in its rule for -f and on the wire.
 inline constexpr std::chrono::seconds duration{5};
 
 [[nodiscard]] constexpr std::uint32_t size_bytes(Test test) {

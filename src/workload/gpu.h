@@ -12,13 +12,13 @@ enum class GpuKind : std::uint8_t { cuda, rocm, opencl };
 inline constexpr auto gpu_kind_names = name_table<GpuKind>(
     {{GpuKind::cuda, "CUDA"}, {GpuKind::rocm, "ROCm"}, {GpuKind::opencl, "OpenCL"}});
 
-// With perftest's numbers.
+// The numbers are those of upstream perftest.
 enum class CudaMemory : std::uint8_t { device = 0, managed = 1, host = 4 };
 
 struct GpuPlan {
   GpuKind kind = GpuKind::cuda;
   std::optional<std::uint32_t> index;
-  std::optional<std::string> pci_address;  // with neither, the nearest
+  std::optional<std::string> pci_address;  // With no index or address, the nearest GPU is used.
   std::uint32_t platform = 0;
   CudaMemory memory = CudaMemory::device;
   bool needs_dma_buf = false;

@@ -13,7 +13,7 @@
 
 namespace perftest {
 
-// What one side brings to the plan of the other.
+// What one side tells the other so that both can make their plans.
 struct Offer {
   PeerKind kind = PeerKind::perftest_ng;
   std::string tool;
@@ -34,7 +34,7 @@ struct Offer {
   bool is_paced = false;         // It has a --rate_limit.
   bool confirms_writes = false;  // It can tell whether plain UC writes arrive.
   bool asks_for_probe = false;   // It sends no unreliable stream to an unproven address.
-  // These two show whether the ends share a CPU.
+  // `boot_id` and `cpus` show whether the two ends share a CPU.
   std::string boot_id;
   std::set<unsigned> cpus;
 };

@@ -17,20 +17,20 @@ inline constexpr auto limiter_names = name_table<Limiter>(
 struct Pace {
   Limiter limiter = Limiter::software;
   double per_second = 0;
-  std::uint32_t burst = 1;  // messages that are sent back to back
+  std::uint32_t burst = 1;  // This many messages are sent back to back.
   bool burst_is_given = false;
   std::uint32_t typical_bytes = 0;
-  // An ibv_rate, for the hardware limiter. Unless that was named, software stands in for it.
+  // This is an ibv_rate for the hardware limiter. Software is the fallback unless HW was requested.
   std::uint8_t static_rate = 0;
   bool limiter_is_given = false;
 
-  // How long so many messages take at this rate.
+  // Returns how long this many messages take at this rate.
   [[nodiscard]] Duration time_for(std::uint64_t messages) const {
     constexpr double longest_seconds = 1e9;
     return std::chrono::ceil<Duration>(std::chrono::duration<double>(
         std::min(static_cast<double>(messages) / per_second, longest_seconds)));
   }
-  // What it alone can put between two messages.
+  // Returns the longest pause that the rate limit alone puts between two messages.
   [[nodiscard]] Duration longest_pause() const { return time_for(burst); }
 };
 

@@ -27,7 +27,7 @@ struct Control {
   Duration timeout{};
   std::optional<std::string> source;
   bool ipv6 = false;
-  bool also_ipv6 = false;  // a server listens on both families, because its GID may be IPv6
+  bool also_ipv6 = false;  // A server listens on both families, because its GID may be IPv6.
   bool over_cm = false;
   bool connectionless = false;
   bool probes_client = false;  // The client must first show that its addresses are its own.

@@ -18,12 +18,12 @@ struct QpAddress {
   std::optional<Gid> gid;
   std::uint32_t qp_number = 0;
   std::uint32_t psn = 0;
-  std::uint32_t outstanding_reads = 0;  // that this end accepts
+  std::uint32_t outstanding_reads = 0;  // This end accepts this many at once.
   std::uint32_t rkey = 0;
   std::uint64_t address = 0;
-  std::uint32_t srq_number = 0;     // XRC only
-  std::uint32_t receive_depth = 0;  // where there are credits, if the peer says
-  // For writes with credits. For sends, the counters take the place of `rkey` and `address`.
+  std::uint32_t srq_number = 0;     // Only XRC uses this.
+  std::uint32_t receive_depth = 0;  // Credits need this, but not every peer sends it.
+  // Writes with credits keep their counters here. Sends use `rkey` and `address` for them instead.
   std::uint32_t credits_rkey = 0;
   std::uint64_t credits_address = 0;
   // A back end whose addresses have none of these parts puts its own bytes here.

@@ -11,16 +11,16 @@ namespace perftest {
 
 // The part of a plan that only the raw Ethernet tools have.
 struct RawPlan {
-  Headers headers;  // of this side's frames
+  Headers headers;  // These are the headers of the frames that this side sends.
   FlowSchedule flow_schedule;
   std::uint32_t size_bytes = 0;
-  std::uint32_t mtu_bytes = 0;  // the largest frame, as -m counts it
+  std::uint32_t mtu_bytes = 0;  // This is the largest frame, as -m counts it.
 
-  // Of the peer's frames.
+  // This describes the frames that the peer should send.
   RxFilter expected;
   std::uint32_t room_bytes = 0;
   bool scatters_fcs = false;
-  bool count_is_given = false;  // or else a server takes as many as its client says
+  bool count_is_given = false;  // Otherwise a server takes the count from its client.
 
   bool may_join_late = false;  // The peer may have started before this side listens.
 
@@ -32,13 +32,13 @@ struct RawPlan {
   bool has_service_level = false;
   bool has_software_rules = false;
 
-  std::uint32_t burst = 1;  // frames that are sent back to back
+  std::uint32_t burst = 1;  // This many frames are sent back to back.
   std::optional<Pace> pace;
 
   [[nodiscard]] bool paces_in_software() const {
     return pace && pace->limiter == Limiter::software;
   }
-  // One for each flow, unless another EtherType hides the ports.
+  // There is one steering rule for each flow, or one in all if another EtherType hides the ports.
   [[nodiscard]] std::uint32_t rule_count() const {
     if (multicast) return 0;
     return headers.shows_network() ? flow_schedule.flows : 1;

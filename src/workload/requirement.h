@@ -28,7 +28,8 @@ struct Requirement {
   Measure measure = Measure::mean;
   Quantile quantile{0};
   Relation relation = Relation::equal;
-  double limit = 0;  // in seconds, bits a second, messages a second, a count or percent
+  // The unit is seconds, bits per second, messages per second, a count or percent.
+  double limit = 0;
   bool is_percent = false;
   std::string unit;
   double unit_factor = 1;

@@ -20,7 +20,8 @@ namespace perftest {
 // A datagram's receive starts with room for the global route header.
 inline constexpr std::uint32_t grh_bytes = 40;
 
-enum class Posting : std::uint8_t { qp_ex, post_send };  // ibv_wr_* and ibv_post_send
+// These post with ibv_wr_* and with ibv_post_send.
+enum class Posting : std::uint8_t { qp_ex, post_send };
 
 inline constexpr auto posting_names =
     name_table<Posting>({{Posting::qp_ex, "ibv_wr"}, {Posting::post_send, "ibv_post_send"}});
@@ -30,10 +31,10 @@ struct Queues {
 
   std::uint32_t send_depth = 1;
   std::uint32_t receive_depth = 1;
-  std::uint32_t receive_bytes = 0;  // the room of each, where there are no rings
+  std::uint32_t receive_bytes = 0;  // This is the length of each receive, if there are no rings.
   std::uint32_t send_completions = 1;
   std::uint32_t receive_completions = 1;
-  std::vector<std::uint32_t> cq_moderation;  // for each size
+  std::vector<std::uint32_t> cq_moderation;  // There is one value for each size.
   std::uint32_t post_list = 1;
   std::uint32_t inline_bytes = 0;
   bool inline_is_given = false;
@@ -52,11 +53,11 @@ struct Queues {
   bool omits_write_length = false;
   bool events = false;
   bool reorders = false;
-  bool no_enhanced_reorder = false;  // perftest wants it typed on both sides or on neither
+  bool no_enhanced_reorder = false;  // Upstream perftest requires it on both sides or on neither.
 
   std::uint32_t num_sge = 1;
 
-  // In each send queue, for the writes that give them.
+  // Returns the entries that each send queue reserves for the writes that return credits.
   [[nodiscard]] std::uint32_t room_for_credits() const { return has_counters ? 16 : 0; }
 };
 
@@ -65,9 +66,9 @@ struct Path {
   bool is_mlx5 = false;
   std::uint8_t port = 1;
   std::optional<std::uint8_t> gid_index;
-  std::optional<std::string> gid_kind;  // if the two sides agreed on one
+  std::optional<std::string> gid_kind;  // It is set if the two sides agreed on one.
   std::uint32_t mtu_bytes = 0;
-  bool has_peers_mtu = false;  // the peer offered a lower one than this side
+  bool has_peers_mtu = false;  // The peer offered a lower MTU than this side.
   std::uint8_t service_level = 0;
   std::uint8_t ack_timeout = 0;
   std::uint16_t pkey_index = 0;
@@ -81,10 +82,10 @@ struct Path {
   std::uint8_t retry_count = 0;
 };
 
-// PCIe's, for the adapter's accesses to the buffer.
+// PCIe TLP processing hints (TPH) for the adapter's accesses to the buffer.
 struct ProcessingHints {
   std::uint8_t hint = 0;
-  std::optional<std::uint32_t> cpu;  // whose steering tag is used
+  std::optional<std::uint32_t> cpu;  // This CPU's steering tag is used.
   bool is_persistent = false;
 };
 
@@ -97,14 +98,14 @@ struct SlotRing {
   [[nodiscard]] std::uint32_t longest_list() const { return std::max(slots / 2, 1U); }
 };
 
-// The receives that each QP keeps. An echo holds its receive until it has left, by when the next
-// request may have come. Those that wait for their list to fill cannot take a message either.
+// Returns how many receives each QP keeps. An echo holds its receive until it is sent, and the next
+// request may arrive first. Receives that wait for their list to fill are not posted either.
 [[nodiscard]] inline std::uint32_t receives_for(const Workload& workload, SlotRing ring,
                                                 std::uint32_t receive_list) {
   return (ring.slots * (workload.echoes() ? 2 : 1)) + (receive_list > 1 ? receive_list : 0);
 }
 
-// Each QP has a slot to send from and a receive buffer for the peer to reach.
+// Each QP has a send buffer, and a receive buffer that the peer can reach.
 struct MemoryPlan {
   std::uint32_t page_bytes = 0;
   std::uint32_t cache_line_bytes = 0;
@@ -123,7 +124,7 @@ struct MemoryPlan {
   std::optional<ProcessingHints> hints;
   std::optional<GpuPlan> gpu;
   std::uint32_t offset_bytes = 0;
-  std::uint64_t walk_bytes = 0;  // for each QP
+  std::uint64_t walk_bytes = 0;  // This is for each QP.
   bool walks_at_random = false;
   std::vector<SlotRing> rings;  // Where messages are numbered, there is one for each size.
 
@@ -159,23 +160,23 @@ struct StreamPlan {
     return {.step = ring.stride, .places = memory.page_bytes / ring.stride};
   }
 
-  // That the plan itself puts between two messages.
+  // Returns the longest pause that the plan itself puts between two messages.
   [[nodiscard]] Duration longest_pause(std::size_t size_index) const {
-    // One Poisson gap in ten thousand million is longer than 23 of the mean.
+    // Only one Poisson inter-arrival time in 10^10 is longer than 23 times the mean.
     const std::chrono::duration<double> offered(
         workload.loads.empty() ? 0 : 23.0 * workload.threads / std::ranges::min(workload.loads));
     return std::chrono::ceil<Duration>(offered) + workload.think_time +
            (paces.empty() ? Duration::zero() : paces.at(size_index).longest_pause());
   }
 
-  // About what the queues take, which an adapter pins as it does the buffer.
+  // Estimates the queues' memory, which an adapter pins as it does the buffer.
   [[nodiscard]] std::uint64_t queue_bytes() const {
     constexpr std::uint64_t entry_bytes = 128;
     return entry_bytes *
            ((std::uint64_t{queues.send_depth} * workload.qps) + queues.receive_completions);
   }
 
-  // The server of reads, atomics or timed bursts takes no time of its own.
+  // False on the server of reads, atomics or timed bursts, which measures no latency of its own.
   [[nodiscard]] bool has_figures() const {
     return !workload.test.is_latency() || (workload.test.is_ping_pong() && !workload.echoes()) ||
            role.leads;

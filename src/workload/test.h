@@ -36,7 +36,7 @@ inline constexpr auto atomic_names =
 inline constexpr auto side_names =
     name_table<Side>({{Side::client, "client"}, {Side::server, "server"}});
 
-// Two of them need their provider's library.
+// DC and SRD need their provider's library.
 [[nodiscard]] constexpr bool is_built(Transport transport) {
   return (transport != Transport::dc || HAVE_MLX5 != 0) &&
          (transport != Transport::srd || HAVE_EFA != 0);
@@ -58,11 +58,12 @@ inline constexpr auto side_names =
 struct Test {
   Verb verb = Verb::send;
   Metric metric = Metric::latency;
-  bool raw = false;  // Ethernet frames, with no control connection
+  bool raw = false;  // It sends Ethernet frames, with no control connection.
 
   // Its results are times.
   [[nodiscard]] constexpr bool is_latency() const { return metric != Metric::bandwidth; }
-  // The other two tools time bursts, and steering rules.
+  // False for raw_ethernet_burst_lat and raw_ethernet_fs_rate, which time bursts and steering
+  // rules.
   [[nodiscard]] constexpr bool times_messages() const {
     return metric == Metric::latency || metric == Metric::bandwidth;
   }

@@ -39,7 +39,7 @@ StreamPlan plan_for_thread(const StreamPlan& whole, std::uint32_t thread) {
   queues.receive_completions =
       std::min(queues.receive_completions, queues.receive_depth * qps.count);
   plan.memory.buffer_bytes = plan.memory.bytes_for(qps.count);
-  // The threads map parts of the file that follow one another.
+  // The threads map consecutive parts of the file.
   if (plan.memory.file) plan.memory.file_offset += plan.memory.bytes_for(qps.first);
   if (!plan.raw) return plan;
 

@@ -6,7 +6,7 @@
 
 namespace perftest {
 
-// One thread's part of `total` things that are dealt in order.
+// One thread's contiguous range of the items that are divided among the threads.
 struct Share {
   std::uint32_t first = 0;
   std::uint32_t count = 0;

@@ -30,39 +30,40 @@ struct Workload {
   Test test;
   Transport transport = Transport::rc;
   AtomicOperation atomic = AtomicOperation::fetch_and_add;
-  std::vector<std::uint32_t> sizes;  // ascending, one for each round
+  std::vector<std::uint32_t> sizes;  // The sizes ascend, and each has its own rounds.
   bool all_sizes = false;
-  std::uint64_t iterations = 0;  // for each QP and size; 0 in a timed run
+  std::uint64_t iterations = 0;  // This is for each QP and size. It is 0 in a timed run.
   std::optional<Timing> timing;
-  std::uint64_t added_warm_up = 0;  // messages before those
-  std::uint64_t left_out = 0;       // of those, the first samples that are not measured
+  std::uint64_t added_warm_up = 0;  // These messages are sent before the measured iterations.
+  std::uint64_t left_out = 0;       // This many of the iterations' first samples are not measured.
   bool bidirectional = false;
   std::uint32_t qps = 1;
 
   bool immediate = false;
   bool multicast = false;
   bool dual_port = false;
-  bool per_port = false;                   // each port's messages are counted
-  bool endless = false;                    // `timing` is then one period
-  std::uint64_t announced_iterations = 0;  // what perftest would have, which it compares
-  std::uint64_t own_warm_up = 0;           // messages for each QP, of which the peer is not told
+  bool per_port = false;                   // Each port's messages are counted separately.
+  bool endless = false;                    // `timing` then describes one period.
+  std::uint64_t announced_iterations = 0;  // Upstream perftest compares this with its own count.
+  std::uint64_t own_warm_up = 0;  // Each QP sends this many messages without telling the peer.
   Duration think_time{};
   std::uint32_t threads = 1;
   std::uint32_t repeat_count = 1;
-  std::vector<double> loads;  // requests a second, one for each round of a size
+  // These are requests per second. Each size has one round for each load.
+  std::vector<double> loads;
   Arrivals arrivals = Arrivals::fixed;
-  double load_phase = 0;  // in one thread's plan, the part of a gap by which it starts late
+  double load_phase = 0;  // A thread starts late by this fraction of the inter-arrival time.
   bool verifies = false;
   bool timestamps = false;
-  bool allows_loss = false;    // since one side judges it with --require
+  bool allows_loss = false;    // One side judges the loss with --require.
   bool keeps_samples = false;  // This side lists them, for -H or -U.
   bool sizes_are_listed = false;
   bool walks_buffer = false;  // It has a --buffer-size.
-  bool has_gpu = false;       // on either side
+  bool has_gpu = false;       // At least one side uses GPU memory.
   bool is_paced = false;      // A side that sends has a --rate_limit.
-  // In an unreliable stream between our own ends, the receiver tells the sender what has arrived.
+  // In an unreliable stream between perftest-ng peers, the receiver reports what has arrived.
   bool reports_arrivals = false;
-  // That stream is of plain writes, so its target has only its buffer to go by.
+  // Plain writes make no completion at the target, so it watches its buffer to report arrivals.
   bool watches_writes = false;
 
   [[nodiscard]] LoopKind loop() const {
@@ -92,7 +93,8 @@ struct Workload {
   [[nodiscard]] bool is_one_endless_round() const {
     return endless && loop() == LoopKind::stream && !reports_arrivals && !numbers_messages();
   }
-  // Such a round offers more than the path may carry, so its loss is a result.
+  // True if the round offers more than the path may carry, so that loss is a result and not a
+  // fault.
   [[nodiscard]] bool tests_overload(std::size_t load_index) const {
     return !verifies && (load_index > 0 || (timing && !test.is_latency() && !is_paced));
   }
@@ -115,7 +117,8 @@ struct Workload {
   [[nodiscard]] bool both_run_loops() const {
     return is_two_sided() || bidirectional || test.is_ping_pong() || checks_streams();
   }
-  // A QP is an initiator on one side and a target on the other, or in these tests both on both.
+  // XRC and DC have separate initiator and target QPs. `has_both_ends` tests need both on each
+  // side.
   [[nodiscard]] bool has_two_ends() const {
     return transport == Transport::xrc || transport == Transport::dc;
   }
@@ -126,7 +129,7 @@ struct Workload {
   [[nodiscard]] bool needs_qp_ex() const {
     return transport == Transport::dc || (transport == Transport::srd && test.verb != Verb::send);
   }
-  // A write ping-pong with no immediate data does so, and that byte must land last.
+  // A write ping-pong with no immediate data polls the last byte, so that byte must land last.
   [[nodiscard]] bool watches_last_byte() const { return test.is_ping_pong() && !is_two_sided(); }
   [[nodiscard]] bool can_be_reordered() const {
     return (transport == Transport::rc || transport == Transport::dc) && !watches_last_byte() &&
@@ -136,22 +139,22 @@ struct Workload {
   [[nodiscard]] std::uint32_t largest_size() const { return sizes.back(); }
 };
 
-// Of a workload with rings. A receive cannot be taken back, so unless it is known how many will be
-// used, each has room for the largest size.
+// This applies to workloads with rings. A posted receive cannot be withdrawn, so each has room for
+// the largest size unless it is known how many will be used.
 [[nodiscard]] inline bool keeps_receives_posted(const Workload& workload) {
   return workload.is_two_sided() &&
          (workload.timing || !workload.reliable() || workload.test.is_latency());
 }
-// This side's part in it.
+// This side's part in the workload.
 struct Role {
   Side side = Side::client;
   PeerKind peer = PeerKind::perftest_ng;
   bool sends = false;
-  bool receives = false;  // posts receives
-  bool leads = false;     // sends without being prompted
-  bool drives = false;    // it is what perftest calls the client, which --reversed makes the server
+  bool receives = false;  // This side posts receives.
+  bool leads = false;     // This side sends without being prompted.
+  bool drives = false;    // Upstream calls this side the client. --reversed makes it the server.
 
-  bool checks = false;  // what the peer writes, reads or adds up here
+  bool checks = false;  // This side verifies the peer's writes, reads or atomics.
 
   [[nodiscard]] bool passive() const { return !sends && !receives && !checks; }
 };

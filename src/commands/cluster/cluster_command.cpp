@@ -19,7 +19,7 @@
 namespace perftest {
 namespace {
 
-// Rank 0's part: it calls the rounds, keeps the results and gives the verdict.
+// Rank 0 runs this. It schedules the rounds, keeps the results and gives the verdict.
 class Coordinator {
  public:
   Coordinator(const ClusterPlan& plan, Participant& participant)
@@ -126,7 +126,7 @@ class Coordinator {
   std::uint32_t rounds_ = 0;
 };
 
-// Nothing, on every rank, if any rank's line is wrong.
+// Returns nothing on every rank if any rank's command line is wrong.
 std::optional<ClusterPlan> agree_on_plan(Communicator& communicator,
                                          const std::vector<std::string>& arguments) {
   std::optional<ClusterPlan> plan;
@@ -148,7 +148,8 @@ Duration timeout_of(const ClusterPlan& plan) {
   return plan.options.timeout.value_or(defaults::timeout);
 }
 
-// Where there is no verdict to name them in. The hosts are known once the ranks have met.
+// Reports frozen ranks on stderr when there is no verdict. Their hosts are known only once the
+// ranks have met.
 Communicator::FrozenRanks complaint_of(std::span<const Member> members) {
   return [members](const std::vector<Rank>& frozen) {
     const Rank first = frozen.front();

@@ -11,14 +11,14 @@ namespace perftest {
 
 struct ClusterPlan {
   ClusterRules rules;
-  Options options;  // with no host, and with -d as it was typed
+  Options options;  // These have no host, and -d is as given on the command line.
   std::string command;
   std::optional<std::string> bad_hosts_path;
   std::optional<std::string> junit_path;
   std::optional<std::string> save_path;
 };
 
-// From what follows `perftest cluster`.
+// Parses the arguments that follow `perftest cluster`.
 [[nodiscard]] ClusterPlan plan_cluster(const std::vector<std::string>& arguments);
 
 }  // namespace perftest

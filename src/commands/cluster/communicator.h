@@ -19,7 +19,7 @@ class Communicator {
 
   [[nodiscard]] virtual std::uint32_t rank() const = 0;
   [[nodiscard]] virtual std::uint32_t size() const = 0;
-  // Among those on this host.
+  // Returns this rank's index among the ranks on its host.
   [[nodiscard]] virtual std::uint32_t local_rank() const = 0;
 
   // From now on, a rank that has waited for `timeout` asks who is still there: rank 0 asks all the
@@ -27,15 +27,15 @@ class Communicator {
   // with them, and then ends the job.
   using FrozenRanks = std::function<void(const std::vector<std::uint32_t>&)>;
   virtual void watch(std::chrono::nanoseconds timeout, FrozenRanks report) = 0;
-  // A rank that waits for anything else calls this several times a second, to give its answers.
+  // A rank that is busy elsewhere calls this several times a second, to show that it is alive.
   virtual void poll_peer() = 0;
-  // For a rank whose own work is stuck. It is reported as frozen, and this does not return.
+  // A rank calls this when its own work is stuck. It is reported as frozen, and this never returns.
   virtual void report_stuck() = 0;
 
   virtual void barrier() = 0;
-  // Gives rank 0's.
+  // Returns rank 0's text on every rank.
   virtual std::string broadcast(std::string text) = 0;
-  // Rank 0 gets everybody's, and the others nothing.
+  // Returns every rank's text on rank 0, and nothing on the others.
   virtual std::vector<std::string> gather(const std::string& text) = 0;
 };
 

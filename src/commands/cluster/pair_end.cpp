@@ -94,7 +94,7 @@ PairResult PairEnd::run(const std::string& server, const ServerTicket& ticket,
   BarrierObserver keeper(line, stage_);
   try {
     if (closed_) throw Error(*closed_);
-    if (ticket.port == 0) return {};  // the server says why
+    if (ticket.port == 0) return {};  // The server reports why it cannot listen.
     Watchdog watchdog;
     share(&watchdog.stop());
     const auto withdraw = [](PairEnd* end) { end->share(nullptr); };

@@ -13,7 +13,7 @@
 
 namespace perftest {
 
-// Where this rank's ends wait, connected, until every pair of the round is.
+// This rank's ends wait here until every pair of the round is connected.
 struct Barrier {
   std::latch arrivals;
   std::shared_future<void> signal;
@@ -27,23 +27,23 @@ struct ServerTicket {
 
 enum class Stage : std::uint8_t { setting_up, connected, judged };
 
-// One end of one pair. A server listens from when it is made.
+// The client or the server of one pair. A server starts to listen in the constructor.
 class PairEnd {
  public:
   PairEnd(Options options, Side side);
 
   [[nodiscard]] Side side() const { return side_; }
-  // Of a server.
+  // Only a server has a ticket to give.
   [[nodiscard]] ServerTicket ticket_for_client() const;
-  // It arrives at the line once, whatever happens. The thread is placed near the device, and so
-  // should be a new one.
+  // Arrives at the barrier exactly once, even on failure. Call it on a new thread, because it pins
+  // the calling thread near the device.
   [[nodiscard]] PairResult run(const std::string& server, const ServerTicket& ticket,
                                Barrier& line) noexcept;
 
-  // These are for another thread, while it runs.
+  // Another thread may call `stop`, `is_connected` and `is_ending` during `run`.
   void stop(const Error& reason);
   [[nodiscard]] bool is_connected() const { return stage_ != Stage::setting_up; }
-  // Only its last steps are left, so it is stuck if it takes long to return.
+  // True once only the last steps are left, so that a long wait means that `run` is stuck.
   [[nodiscard]] bool is_ending() const;
 
  private:

@@ -25,7 +25,7 @@ Tree share_of_rank_0(Communicator& communicator, const Tree& tree) {
   return Tree::parse(communicator.broadcast(text_of(tree)));
 }
 
-// The lists of all the ranks, as one.
+// Concatenates the lists of all ranks.
 Tree collect(Communicator& communicator, const Tree& list) {
   Tree all = Tree::array();
   for (const std::string& text : communicator.gather(text_of(list)))
@@ -37,12 +37,13 @@ struct Assignment {
   Assignment(std::size_t place, const Options& options, Side side)
       : index(place), end(options, side) {}
 
-  std::size_t index;  // in the round
+  std::size_t index;  // This is the pair's index in the round.
   PairEnd end;
   std::future<PairResult> result;
 };
 
-// What the port and its PCIe link allow. A software device is bound by the CPU instead.
+// Returns the bits per second that the port and its PCIe link allow. A software device has no such
+// figure, because the CPU limits it.
 std::optional<double> capacity_of(const PortInfo& port) {
   if (port.kind != DeviceKind::adapter) return std::nullopt;
   const auto pcie = read_port_conditions(port.folders()).pcie_bits_per_second();
@@ -50,7 +51,7 @@ std::optional<double> capacity_of(const PortInfo& port) {
                                            : std::max(pcie, port.link_bits_per_second);
 }
 
-// False once the job has been `due` for so long. A pause of this process does not count.
+// Returns false once the job has been `due` for `timeout`. A pause of this process does not count.
 bool poll_until_done(const auto& job, Communicator& communicator, Duration timeout,
                      const auto& due) {
   constexpr std::chrono::milliseconds nap(50);
@@ -68,7 +69,7 @@ void await_set_up(std::list<Assignment>& duties, Barrier& line, Communicator& co
                   Duration timeout) {
   const auto arrived = std::async(std::launch::async, [&] { line.arrivals.wait(); });
   if (poll_until_done(arrived, communicator, timeout, always)) return;
-  // An end that only waits for a stuck partner then returns.
+  // Stopping the unconnected ends frees any that is only waiting for a stuck partner.
   for (Assignment& assignment : duties)
     if (!assignment.end.is_connected())
       assignment.end.stop(Error(fmt::format("the set-up took over {:.0f} s", in_seconds(timeout)),
@@ -76,7 +77,8 @@ void await_set_up(std::list<Assignment>& duties, Barrier& line, Communicator& co
   if (!poll_until_done(arrived, communicator, timeout, always)) communicator.report_stuck();
 }
 
-// The client's figure stands, and its reason unless only the server has one.
+// A pair takes the client's figure. It takes the client's failure too, unless only the server
+// failed.
 std::vector<PairResult> merge_ends(const std::vector<Pair>& pairs, const Tree& ends) {
   std::vector<PairResult> results(pairs.size());
   for (const Tree& end : ends) {
@@ -112,8 +114,9 @@ void Participant::await(const std::function<void()>& job) {
   done.get();
 }
 
-// Otherwise every pair with that host would fail, and its partners would be blamed too. Three hosts
-// look up the names. A name is bad if none of them knows it, and otherwise a host that does not.
+// Checks that the host names resolve, or else a bad name's partners would be blamed too. Three
+// hosts look up every name. If none resolves it, the name is bad; otherwise the hosts that failed
+// are.
 void Participant::check_names() {
   std::map<std::string, Rank> askers;
   for (Rank rank = 0; rank < members_.size() && askers.size() < 3; ++rank)
@@ -153,7 +156,7 @@ void Participant::check_names() {
     }
 }
 
-// A port that is down is taken too, since that is what is being looked for.
+// A port that is down is taken too, since the cluster test exists to find such faults.
 Member Participant::take_adapter(const std::string& host, std::vector<unsigned>& cores) {
   Member member{.host = host};
   try {
@@ -167,7 +170,7 @@ Member Participant::take_adapter(const std::string& host, std::vector<unsigned>&
       member.rail = communicator_->local_rank() % static_cast<std::uint32_t>(names.size());
       options_.device = member.device = names[member.rail];
     }
-    // On a thread of its own, which it places.
+    // This needs its own thread, because `LocalHost` pins the calling thread.
     await([&] {
       Watchdog watchdog;
       const LocalHost local_host(options_, CoreShare::alone, watchdog);
@@ -226,7 +229,7 @@ Participant::Participant(Communicator& communicator, Options options)
   }
   check_names();
 
-  // With fewer than two each, a watchdog would share its loop's core; the scheduler does better.
+  // With under two cores per rank, a watchdog would share its loop's core, so nothing is pinned.
   if (neighbours < 2 || cores.size() < 2 * neighbours) return;
   options_.numa_node.reset();
   options_.cores.emplace();

@@ -8,17 +8,17 @@
 
 namespace perftest {
 
-// This rank's part. Every rank makes each call; only rank 0's arguments count, and only it gets the
-// answers.
+// One rank's part in a cluster run. Every rank makes each call, but only rank 0's arguments count,
+// and only rank 0 gets the results.
 class Participant {
  public:
-  // Each takes an adapter, tries it, and takes its share of the cores near it.
+  // Each rank picks an adapter, checks that it opens, and takes a share of the cores near it.
   Participant(Communicator& communicator, Options options);
 
   [[nodiscard]] const std::vector<Member>& members() const { return members_; }
   // Throws if the pattern's hub may not open enough descriptors.
   void require_descriptors(const ClusterRules& rules) const;
-  // Nothing, on every rank, when rank 0 gives no list.
+  // Returns nothing on every rank if rank 0 passes no pairs.
   std::optional<std::vector<PairResult>> run_round(const std::optional<std::vector<Pair>>& wanted);
 
  private:
@@ -32,7 +32,7 @@ class Participant {
 
   Communicator* communicator_;
   Options options_;
-  std::size_t adapters_ = 0;  // on this host, unless they were named
+  std::size_t adapters_ = 0;  // This counts the host's adapters, unless -d named them.
   std::vector<Member> members_;
   std::vector<std::uint64_t> descriptor_limits_;
 

@@ -24,11 +24,11 @@ struct Repeats {
 using RowKey = std::tuple<std::string, std::optional<double>, std::uint64_t>;
 
 struct Variants {
-  std::vector<Repeats> each;  // in the order of the file
+  std::vector<Repeats> each;  // These are in the order of the file.
   std::map<std::tuple<std::string, std::string_view>, std::size_t> places;
 };
 
-// A failed run's rows are there too, since it may only have missed a limit.
+// A failed run's rows are included, since it may only have missed a limit.
 std::map<RowKey, Variants> rows_of(std::span<const SavedRun> runs) {
   std::map<RowKey, Variants> rows;
   for (const SavedRun& run : runs) {
@@ -56,8 +56,8 @@ std::string row_name(const RowKey& key, const Repeats& repeats, bool is_one_of_s
                      repeats.run->command.empty() ? repeats.run->place : repeats.run->command);
 }
 
-// Like with like first; then the same options elsewhere, as when another machine ran the same list;
-// and then the rest in order.
+// Rows with the same options and hosts are paired first, then rows with the same options on other
+// hosts. The rest are paired in file order.
 std::vector<Repeats*> partners_for(const Variants& before, Variants& after) {
   std::vector<Repeats*> partners(before.each.size());
   for (const int likeness : {2, 1, 0}) {
@@ -113,18 +113,17 @@ struct Samples {
   std::vector<double> after;
 };
 
-// False if they have no figure in common.
+// Returns false if the two rows have no figure in common.
 bool add_samples(std::vector<Samples>& all, const std::string& row, const Repeats& before,
                  const Repeats& after) {
   if (before.rows.empty() || after.rows.empty()) return false;
-  // What was sent cannot stand in for what arrived.
-  // Most logs do not say which it was.
+  // A send rate cannot be compared with a delivered rate. Most logs do not say which they hold.
   if (!before.run->is_from_perftest && before.rows.front()->is_confirmed &&
       !after.rows.front()->is_confirmed)
     return false;
   const auto add = [&](Compared figure) {
     auto old = mean_of(before.rows, figure_for(figure));
-    // A log says nothing of loss where there was none.
+    // A log mentions loss only if there was some.
     if (figure == Compared::loss && !old && before.run->is_from_perftest &&
         after.run->is_from_perftest)
       old = 0;

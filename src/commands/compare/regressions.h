@@ -9,8 +9,8 @@ namespace perftest {
 
 enum class Compared : std::uint8_t { bandwidth, median, mean, tail, rate, loss };
 
-// The shares by which a figure may be worse. Loss may grow by the first, as a share of all
-// messages.
+// The fractions by which a figure may get worse. `primary` also limits the growth of loss, as a
+// fraction of all messages.
 struct Thresholds {
   double primary = 0.05;
   double tail = 0.5;
@@ -19,9 +19,10 @@ struct Thresholds {
 struct Change {
   std::string row;
   Compared figure = Compared::bandwidth;
-  double before = 0;  // The means of the repeats.
+  double before = 0;  // `before` and `after` are means over the repeats.
   double after = 0;
-  std::optional<Interval> ratio;   // of after to before; it holds for all the changes at once
+  // This confidence interval of after / before holds for all the changes at once.
+  std::optional<Interval> ratio;
   bool is_past_threshold = false;  // That fails the comparison.
   bool is_unsure = false;          // The repeats differ so much that noise could explain it.
 };
@@ -36,7 +37,7 @@ struct Difference {
 
 struct Comparison {
   std::vector<Change> changes;
-  std::vector<std::string> missing;  // from the later
+  std::vector<std::string> missing;  // These rows are absent from the later file.
   std::size_t added = 0;
   std::vector<Difference> differences;
   std::vector<std::string> failures;

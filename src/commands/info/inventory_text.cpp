@@ -43,7 +43,7 @@ std::vector<Error> obstacles_in(const Inventory& inventory) {
 // A driver gives 0 for a limit that it does not know.
 std::string show_limit(int limit) { return limit > 0 ? std::to_string(limit) : ""; }
 
-// Nothing if there is only the heading.
+// Returns an empty string if there is only the heading.
 std::string columns_of(const std::vector<Cells>& rows) {
   return rows.size() == 1 ? "" : in_columns(rows) + '\n';
 }
@@ -71,7 +71,7 @@ constexpr auto path_names = name_table<PciPath>({{PciPath::one_switch, "switch"}
                                                  {PciPath::cpu, "cpu"},
                                                  {PciPath::sockets, "sockets"}});
 
-// With what lies between each GPU and each adapter.
+// Tabulates the GPUs, with the PCIe path from each to each adapter.
 std::string gpu_matrix(const Inventory& inventory) {
   std::vector<Cells> rows{{"GPU", "Name", "PCI", "Peer memory"}};
   for (const GpuInventory& gpu : inventory.gpus) {

@@ -24,10 +24,10 @@
 namespace perftest {
 namespace {
 
-// The test before may be just ending, as when a script runs one after another.
+// A client waits briefly for a free place, since a script's previous test may be just ending.
 constexpr std::chrono::seconds wait_for_a_place(1);
 constexpr std::size_t most_waiting_for_a_place = 64;
-// A test ends itself at its ceiling. One that is stuck in a driver does not.
+// A test ends itself at its time limit. One that is stuck in a driver is killed after this grace.
 constexpr std::chrono::seconds time_to_end(5);
 
 void log_line(const std::string& text) {
@@ -35,7 +35,7 @@ void log_line(const std::string& text) {
                     printable(text, PIPE_BUF)));
 }
 
-// One thread, which opens no device for long and reads only a client's greeting.
+// The server's main process. It has one thread, keeps no device open, and reads only greetings.
 class Service {
  public:
   explicit Service(ServicePlan plan)
@@ -60,14 +60,14 @@ class Service {
  private:
   struct Child {
     pid_t process;
-    Descriptor outcome;  // gives a line, and hangs up when the process has gone
+    Descriptor outcome;  // It delivers the log line, and hangs up when the process exits.
     std::string client;
     Instant kill_at;
     Instant began_at = steady_now();
     std::string line;
   };
 
-  // True for a signal.
+  // Returns true if a signal arrived.
   [[nodiscard]] bool await_news() const {
     std::vector<pollfd> watched{{.fd = listener_ ? signals_.get() : -1, .events = POLLIN},
                                 {.fd = listener_ ? listener_->descriptor() : -1, .events = POLLIN}};
@@ -97,7 +97,7 @@ class Service {
     }
   }
 
-  // A flood of outsiders makes a line a second.
+  // Refused addresses are logged at most once a second, so that a flood cannot fill the log.
   void screen(PendingClient client) {
     if (plan_.allows(client.address.host())) {
       pending_.admit(std::move(client));
@@ -146,7 +146,7 @@ class Service {
                       .kill_at = steady_now() + plan_.server_limits.duration + (2 * time_to_end)});
   }
 
-  // It keeps nothing of any other client's.
+  // The child drops every other client's state before it runs its test.
   [[noreturn]] void become_test(PendingClient client, pid_t parent,
                                 const Descriptor& outcome) noexcept {
     drop_pending();
@@ -192,7 +192,7 @@ class Service {
   Instant quiet_until_;
 };
 
-// A runtime that has started does not survive a fork, so it is tried in a child.
+// An initialised GPU runtime does not survive a fork, so the check runs in a child.
 void check_gpu(const Options& options, const GpuPlan& plan) {
   const pid_t child = fork();
   if (child == 0) {
@@ -215,7 +215,7 @@ void check_gpu(const Options& options, const GpuPlan& plan) {
     throw Error("no test could use that GPU");
 }
 
-// So that a server that could answer nobody does not look well.
+// Checks the device at start-up, so that a server that could serve nobody does not look healthy.
 void check_device(const Options& options) {
   if (options.device_count() > 1)
     throw Error("'perftest serve' takes one device", {},
@@ -234,7 +234,7 @@ void check_device(const Options& options) {
 void serve(const Invocation& invocation) {
   ServicePlan plan = plan_service(invocation);
   check_device(plan.options);
-  // If it is ignored, a child leaves no status.
+  // If SIGCHLD is ignored, a child leaves no exit status.
   static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
 
   if (const auto gpu = gpu_asked_for(plan.options)) check_gpu(plan.options, *gpu);

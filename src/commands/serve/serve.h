@@ -4,7 +4,7 @@
 
 namespace perftest {
 
-// `perftest serve`. It returns at SIGINT or SIGTERM, once its tests have ended.
+// Runs `perftest serve`. It returns after SIGINT or SIGTERM, once its tests have ended.
 void serve(const Invocation& invocation);
 
 }  // namespace perftest

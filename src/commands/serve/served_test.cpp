@@ -7,7 +7,7 @@
 namespace perftest {
 namespace {
 
-// A test may be as long as the ceiling, and it takes a moment to set up.
+// A test may last for the whole time limit, so its set-up gets extra time.
 constexpr std::chrono::seconds set_up_allowance(2);
 
 class Summary final : public Observer {

@@ -7,8 +7,8 @@
 
 namespace perftest {
 
-// One client's test under `perftest serve`, in a process that does nothing else. It gives a line
-// for the log. `signals` is a signalfd.
+// Runs one client's test for `perftest serve`, in a process of its own, and returns a line for the
+// log. `signals` is a signalfd.
 [[nodiscard]] std::string serve_test(PendingClient client, const ServicePlan& service,
                                      Descriptor signals);
 

@@ -21,7 +21,7 @@ struct ServicePlan {
   std::vector<Subnet> allowed;
   std::size_t most_clients = 1;
   ServerLimits server_limits;
-  Options options;  // this side's line, for each test
+  Options options;  // Every test starts from these server-side options.
 
   [[nodiscard]] bool allows(const std::string& address) const;
 };

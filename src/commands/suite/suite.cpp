@@ -39,7 +39,7 @@ class CaseRunner {
     pthread_sigmask(SIG_BLOCK, &signals, nullptr);
     signals_ = Descriptor::checked(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK),
                                    "watch for signals");
-    // If it is ignored, a child leaves no status.
+    // If SIGCHLD is ignored, a child leaves no exit status.
     static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
   }
 
@@ -153,7 +153,7 @@ int run_suite(const Invocation& invocation) {
     saved->replace(suite_document(plan.name,
                                   name_in(status_names, is_whole ? ending : Status::interrupted),
                                   started_at, results));
-  // A reader of JUnit looks only at the cases.
+  // JUnit readers look only at the cases, so a failed suite needs a failed case.
   if (!is_good && count(Outcome::fail) == 0)
     results.push_back({.name = "the whole suite",
                        .group = "perftest",

@@ -4,7 +4,7 @@
 
 namespace perftest {
 
-// It gives the exit status.
+// Runs `perftest suite`, and returns its exit status.
 [[nodiscard]] int run_suite(const Invocation& invocation);
 
 }  // namespace perftest

@@ -9,11 +9,11 @@
 namespace perftest {
 
 struct SuiteCase {
-  std::string line;  // as it was written
+  std::string line;  // This is the command line as the suite wrote it.
   Test test;
-  std::vector<std::string> arguments;  // the suite's own options, and then the line's
-  std::size_t number = 0;              // of its line
-  std::optional<std::string> refusal;  // of a built-in case that those options rule out
+  std::vector<std::string> arguments;  // The suite's own options come first, then the case's.
+  std::size_t number = 0;              // This is the line number in the suite.
+  std::optional<std::string> refusal;  // It says why the suite's options rule out a built-in case.
 };
 
 struct SuitePlan {
@@ -24,7 +24,7 @@ struct SuitePlan {
   bool only_lists = false;
 };
 
-// A line's words, with a shell's quotes and comments and nothing else of a shell.
+// Splits a command line into words. It follows a shell's quotes and comments, but expands nothing.
 [[nodiscard]] std::vector<std::string> split_command(std::string_view line);
 
 // Every case has been checked, as by --dry-run.

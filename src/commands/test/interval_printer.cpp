@@ -35,7 +35,7 @@ void IntervalPrinter::follow(const LiveStats& live_stats) {
   monitor_.follow(live_stats);
 }
 
-// If it cannot be written, neither can the row, which reports that.
+// Write errors are ignored here, because writing the row will fail too and report them.
 void IntervalPrinter::print_line(const LiveStats& live_stats, double seconds) {
   const std::uint64_t messages = live_stats.progress_set->messages_in_all_rounds();
   if (!Progress::makes_sense(messages) || messages < messages_) return;

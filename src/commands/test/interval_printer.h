@@ -7,7 +7,7 @@
 
 namespace perftest {
 
-// The lines of --interval. They go among the table's rows, or to stderr where stdout has no table.
+// Prints the lines of --interval among the table's rows, or on stderr if stdout has no table.
 class IntervalPrinter {
  public:
   explicit IntervalPrinter(Plan plan);

@@ -24,7 +24,7 @@ bool has_private_network(const Options& options) {
   return options.test.raw && options.device == defaults::soft_device;
 }
 
-// Signals stay blocked here: the client takes them, and tells us.
+// Signals stay blocked in the server. The client handles them and tells the server.
 int be_server(Options options, Channel channel) {
   options.list_sorted = options.list_unsorted = false;
   Options at_far_end = options;
@@ -94,13 +94,13 @@ LoopbackServer::LoopbackServer(const Options& options) {
   try {
     if (getppid() == parent) status = be_server(options, std::move(theirs));
   } catch (const std::exception&) {
-    status = EXIT_FAILURE;  // the client finds the channel closed
+    status = EXIT_FAILURE;  // The client will find the channel closed.
   }
   _exit(status);
 }
 
 LoopbackServer::~LoopbackServer() {
-  // By now it has nothing left to tell, so one that is stuck is not waited for.
+  // The server has nothing left to report by now, so it is killed if it is stuck.
   pollfd watched{.fd = exited_.get()};
   constexpr int grace_ms = 500;
   if (::poll(&watched, 1, grace_ms) <= 0) kill(process_, SIGKILL);

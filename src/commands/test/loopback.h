@@ -21,14 +21,14 @@ class LoopbackServer {
 
  private:
   Channel channel_{Descriptor()};
-  Descriptor exited_;  // hangs up when the child has
+  Descriptor exited_;  // It hangs up when the child exits.
   pid_t process_ = -1;
 };
 
-// To a raw Ethernet tool, soft0 is one end of a private veth pair, which this makes.
+// Creates the private veth pair that stands for soft0 in a raw Ethernet tool.
 void make_way_back(const Options& options);
 
-// With -R, one end's way to the other, from the two devices' addresses.
+// With -R, builds one end's route to the other from the addresses of the two devices.
 [[nodiscard]] std::optional<CmRoute> loopback_route(const Options& options, Side side);
 
 }  // namespace perftest

@@ -40,7 +40,7 @@ void MonitorThread::run() {
       woken_.wait_until(lock, Instant(next_at_));
     } else {
       look_(*live_stats_, in_seconds(now - began_at_));
-      // Those that were missed are not made up, so the lock is free between two.
+      // Missed periods are skipped, so that the lock is released between two callbacks.
       next_at_ += period_ * (1 + ((steady_now() - next_at_) / period_));
     }
   }

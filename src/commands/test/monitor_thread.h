@@ -10,11 +10,11 @@
 
 namespace perftest {
 
-// A thread that looks at a loop now and then. It only reads, so output that is held up delays
-// neither the loop nor the watchdog.
+// A thread that reads a loop's live counters periodically. Blocked output therefore delays neither
+// the loop nor the watchdog.
 class MonitorThread {
  public:
-  // It is given the seconds since the loop began.
+  // The second argument is the seconds since the loop began.
   using Look = std::function<void(const LiveStats&, double)>;
 
   MonitorThread(Duration period, Look look);
@@ -22,9 +22,9 @@ class MonitorThread {
   MonitorThread& operator=(const MonitorThread&) = delete;
   ~MonitorThread();
 
-  // From the spare CPUs, if there are any.
+  // Starts the periodic callback, on the spare CPUs if there are any.
   void follow(const LiveStats& live_stats);
-  // Once this has returned, no look is under way.
+  // Stops the periodic callback. No call is in progress once this returns.
   void leave();
 
  private:

@@ -58,7 +58,7 @@ void Printer::agreed(const Plan& plan) {
 
 void Printer::connected(const Setup& setup) {
   record_.setup = setup;
-  // A server may have waited for days.
+  // The start time is reset, because a server may have waited days for its client.
   period_began_at_ = record_.started_at = std::chrono::system_clock::now();
   const Plan& plan = record_.plan;
   if (plan.measured().workload.transport == Transport::dc &&
@@ -109,7 +109,7 @@ void Printer::measured(Measurement&& row) {
   if (kept.latency) kept.latency->kept = std::vector<std::uint64_t>();
 }
 
-// Each is a whole result, so memory does not grow and the files are always fresh.
+// Each period is written as a whole result, so memory does not grow and the files stay fresh.
 void Printer::period_judged(const Verdict& verdict) {
   const bool is_first = periods_++ == 0;
   record_.verdict = verdict;
@@ -128,7 +128,7 @@ void Printer::period_judged(const Verdict& verdict) {
   tell_findings();
 }
 
-// One that has not changed since the last period is not repeated.
+// A finding that has not changed since the last period is not repeated.
 void Printer::tell_findings() {
   const std::set<std::string> told = std::exchange(told_, {});
   for (const Finding& finding : record_.verdict.findings)
@@ -167,7 +167,7 @@ void Printer::finish_stdout() const {
   if (plan.output.details) print(details_text(record_));
 }
 
-// Its readers look only for the figures, so a run that is not good must leave none there.
+// Readers of --out_json look only for the figures, so a failed run must write none.
 void Printer::write_perftest_json() const {
   if (!perftest_json_) return;
   const bool has_figures =

@@ -12,7 +12,7 @@
 
 namespace perftest {
 
-// Keeps a run's record, and sends it to stdout and the files that were asked for.
+// Collects a run's result, and writes it to stdout and to the requested files.
 class Printer final : public Observer {
  public:
   // Throws if one of the files cannot be written.
@@ -31,7 +31,7 @@ class Printer final : public Observer {
   // Tries every output, and then throws if one failed.
   void finish(Status status, const std::optional<Error>& reason);
 
-  // On stderr: why the run failed, if it did, and what else its figures' reader must know.
+  // Prints on stderr why the run failed, if it did, and any warnings about its figures.
   void explain(const std::optional<Error>& reason);
 
  private:
@@ -49,7 +49,7 @@ class Printer final : public Observer {
   void write_perftest_json() const;
 
   RunResult record_;
-  std::set<std::string> told_;  // An endless run's findings, as of its last period.
+  std::set<std::string> told_;  // An endless run does not repeat these findings of its last period.
   std::uint64_t periods_ = 0;
   std::chrono::system_clock::time_point period_began_at_;
   std::optional<ProgressBar> bar_;
@@ -59,12 +59,12 @@ class Printer final : public Observer {
 };
 
 void print(std::string_view text);
-// "tool: message" on stderr, and the remedy under it.
+// Prints "tool: message" on stderr, with the fix under it.
 void complain(const std::string& tool, const std::string& message, const std::string& fix = {});
 inline void complain(Test test, const std::string& message, const std::string& fix = {}) {
   complain(test.tool(), message, fix);
 }
-// One line on stderr, if any typed value was changed.
+// Prints one line on stderr if the plan adjusted any value given on the command line.
 void report_changes(const Plan& plan);
 
 }  // namespace perftest

@@ -23,7 +23,8 @@ void overwrite_line(const std::string& text) {
 
 }  // namespace
 
-// A program that runs us under a terminal reads both streams as one, and expects the rows alone.
+// A program that runs us under a terminal reads stdout and stderr as one, and expects only the
+// rows.
 bool ProgressBar::is_wanted() {
   struct stat output{};
   struct stat errors{};
@@ -79,7 +80,7 @@ void ProgressBar::draw(const LiveStats& live_stats, double seconds) {
   } else if (lately > 1 + in_seconds(plan_.measured().longest_pause(shown_.size_index))) {
     shown_.messages_per_second = 0;
   }
-  // A job in the background leaves the terminal to the one in front.
+  // A background job must not draw over the foreground job.
   const pid_t in_front = tcgetpgrp(STDERR_FILENO);
   if (now - made_at_ < std::chrono::seconds(1) || (in_front > 0 && in_front != getpgrp())) return;
 

@@ -5,7 +5,7 @@
 
 namespace perftest {
 
-// On stderr.
+// Draws a run's progress on stderr.
 class ProgressBar {
  public:
   [[nodiscard]] static bool is_wanted();
@@ -23,7 +23,7 @@ class ProgressBar {
   Instant made_at_ = steady_now();
   std::uint64_t messages_before_ = 0;
   ProgressReading shown_;
-  double waited_ = 0;  // for the first frame
+  double waited_ = 0;  // A raw server waited this many seconds for its first frame.
   double counted_at_ = 0;
   bool is_drawn_ = false;
   MonitorThread monitor_;

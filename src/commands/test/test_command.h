@@ -4,7 +4,7 @@
 
 namespace perftest {
 
-// The whole of a tool. Returns the exit status.
+// Runs one tool, such as ib_write_bw, and returns its exit status.
 [[nodiscard]] int test_command(Test test, int argc, const char* const* argv) noexcept;
 
 }  // namespace perftest

@@ -12,8 +12,8 @@
 namespace perftest {
 namespace {
 
-// The two ends' first steps, which come in another order with -R: there the connection decides the
-// device.
+// Opens the device and connects to the peer. With -R the connection comes first, because it decides
+// the device.
 class TestSetup {
  public:
   TestSetup(const Options& options, const Plan& plan, Printer& printer, Watchdog& watchdog)
@@ -58,7 +58,7 @@ class TestSetup {
     std::optional<CmRoute> route;
   };
 
-  // What this device cannot do is refused before anybody waits.
+  // Refuses what this device cannot do before either side starts to wait.
   void check(const LocalHost& local_host) const {
     static_cast<void>(
         make_plan(*options_, options_->side(), local_host.port().capabilities, std::nullopt));
@@ -95,7 +95,7 @@ class TestSetup {
     return answer(*await_client(*listener, stop, std::nullopt));
   }
 
-  // A peer that is already there would otherwise wait, with no word of why.
+  // Sends the error to a peer that is already waiting, which would otherwise never learn the cause.
   void tell_waiting_peer(const Error& problem) {
     Control briefly = plan_->control;
     control_context_.timeout = briefly.timeout = std::chrono::milliseconds(300);
@@ -108,7 +108,7 @@ class TestSetup {
       if (auto client = await_client(listener, watchdog_->stop(), steady_now() + briefly.timeout))
         answer(std::move(*client)).protocol->abort(problem);
     } catch (const Error&) {
-      return;  // there is nobody to tell
+      return;  // No peer is waiting.
     }
   }
 

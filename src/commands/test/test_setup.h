@@ -11,8 +11,8 @@ struct Ending {
   std::optional<int> signal;
 };
 
-// Opens the device, finds the peer in whichever way the line says, and runs the test. `plan` is
-// that of this side's line alone.
+// Opens the device, connects to the peer and runs the test. `plan` comes from this side's command
+// line alone.
 [[nodiscard]] Ending connect_and_run(const Options& options, const Plan& plan, Printer& printer);
 
 }  // namespace perftest

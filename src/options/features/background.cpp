@@ -19,7 +19,7 @@ void check_background(const Options& options) {
 
 }  // namespace
 
-// It has all the test's options, apart from those that describe the measured stream.
+// The background stream inherits every option except those that describe the measured stream.
 std::optional<Options> background_stream(const Options& options) {
   if (!options.background_bytes) return std::nullopt;
   Options stream = options;

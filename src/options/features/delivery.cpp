@@ -36,7 +36,8 @@ Role plan_raw_role(const Workload& workload, const RawPlan& raw, Side side, Peer
           .drives = client};
 }
 
-// What the two ends do so that an unreliable stream's loss is known, and is not of our own making.
+// Plans the receiver's reports, which reveal an unreliable stream's loss and keep the sender from
+// overrunning the receiver.
 void plan_arrival_reports(const Planning& planning) {
   const auto& [options, side, capabilities, own, peer, agreed, plan, stream] = planning;
   Workload& workload = stream.workload;
@@ -57,7 +58,8 @@ void plan_arrival_reports(const Planning& planning) {
   workload.reports_arrivals = workload.is_two_sided() || workload.watches_writes;
 }
 
-// Nothing stops an unreliable stream that is sent to somebody who did not ask for it.
+// An unreliable stream would flood an address that never asked for it, so a server may require
+// proof that the client owns the address.
 bool needs_probe(const Offer& own, const Offer& peer, const StreamPlan& stream) {
   const Workload& workload = stream.workload;
   const bool is_server = stream.role.side == Side::server;

@@ -47,7 +47,7 @@ std::uint32_t wanted_moderation(const Options& options, const Capabilities& capa
   if (const std::uint32_t list = options.post_list.value_or(1); list > 1) return list;
   // A slow stream's completions must not come in large groups.
   if (options.rate_limit) return 1;
-  // perftest judges a raw tool's default size as 64 KiB, before it is cut to a frame's.
+  // Upstream decides this for a raw tool's default size of 64 KiB, before cutting it to a frame.
   const bool large =
       (size > largest_moderated_bytes || (options.test.raw && !options.size_bytes)) &&
       !options.events;
@@ -107,9 +107,9 @@ constexpr std::uint32_t unreliable_depth = 16000;
 
 std::uint32_t depth_for_count(const Options& options, const Workload& workload, bool shared,
                               std::uint32_t depth) {
-  // These rules also bring copies and strangers' frames, each of which takes a receive.
+  // These steering rules also deliver copies and foreign frames, each of which takes a receive.
   if (workload.test.raw && (options.sniffer || options.promiscuous)) return depth;
-  // Nothing holds an unreliable sender back, so as much of the run as may be is posted at once.
+  // Nothing holds an unreliable sender back, so as many receives as possible are posted at once.
   constexpr std::uint32_t least_shared_depth = 100;
   if (!workload.reliable() && !workload.test.raw && !options.receive_depth)
     depth = unreliable_depth;
@@ -171,7 +171,7 @@ void plan_receiving(const Planning& planning) {
   if (queues.has_counters) refuse_beyond_credits(workload, queues);
 }
 
-// The ring decides the depths.
+// The number of slots in the ring decides the queue depths.
 void fit_to_rings(const Planning& planning, std::span<const SlotRing> rings) {
   const auto& [options, side, capabilities, own, peer, agreed, plan, stream] = planning;
   Queues& queues = stream.queues;

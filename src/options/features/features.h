@@ -43,13 +43,13 @@ namespace perftest {
 [[nodiscard]] Feature obsolete_feature();
 [[nodiscard]] Feature general_feature();
 
-// The rest is for the features' own files.
+// Only the features' own files use the declarations below.
 
 inline constexpr auto incidental = Differences::are_incidental;
 // The text of a longer list would not fit in a message of the control protocol.
 inline constexpr std::size_t longest_list = 44;
 
-// These two give a row its default.
+// `always` and `by_tool` format an option's default for the option table.
 template <auto Constant>
 std::string always(Test /*test*/) {
   return std::to_string(Constant);
@@ -59,14 +59,14 @@ std::string by_tool(Test test) {
   return std::to_string(Function(test));
 }
 
-// For two things that contradict each other, where a row's `excludes` cannot say so.
+// Refuses two contradictory settings, where `Option::excludes` cannot express the conflict.
 inline void refuse_both(bool are_both_given, std::string_view first, std::string_view second,
                         std::string_view reason) {
   if (are_both_given)
     throw Error(fmt::format("{} cannot run with {}", first, second), std::string(reason));
 }
 
-// For what upstream perftest cannot take part in, where a row's `peer` cannot say so.
+// Refuses a setting if the peer is upstream perftest, where `Option::peer` cannot express that.
 inline void refuse_upstream(const Planning& planning, bool is_asked_for, std::string_view what) {
   if (is_asked_for && planning.stream.role.peer == PeerKind::perftest)
     throw Error(fmt::format("{} needs perftest-ng on both sides", what),
@@ -78,7 +78,7 @@ inline void note_no_effect(const Planning& planning, bool is_unused, std::string
   planning.note(is_unused, fmt::format("{} has no effect {}", option, when));
 }
 
-// There is one for each size, if messages are numbered. Both sides plan the same.
+// Returns one ring for each size, if messages are numbered. Both sides compute the same rings.
 [[nodiscard]] std::vector<SlotRing> plan_rings(const Workload& workload,
                                                std::uint32_t cache_line_bytes);
 // The options of the stream that --background adds.

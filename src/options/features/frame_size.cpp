@@ -98,7 +98,7 @@ void plan_receiving(const Options& options, Side side, const Capabilities& capab
           : capabilities.link_mtu_bytes.value_or(largest_frame_bytes) + for_any_headers;
 }
 
-// What is sent on lo also arrives on it, and only the headers tell whose it is.
+// A frame sent on lo also arrives on it, and only the headers tell which side sent it.
 void refuse_own_echo(const Options& options, const RawPlan& raw) {
   if (!options.test.moves_frames() || options.goes_one_way()) return;
   const L4Address& own = raw.headers.source;

@@ -22,8 +22,7 @@ Value conditions() {
               }};
 }
 
-// Upstream reads the number and drops what follows, and published lines end it with the table's
-// unit.
+// Upstream ignores any text after the number, and published command lines append the table's unit.
 Value bandwidth_floor() {
   Value value = real(&Options::least_bandwidth, "bandwidth", 0,
                      "not a number from 0 up, in the unit of the table");

@@ -35,7 +35,7 @@ void check_memory(const Options& options) {
             "--tph_mem and --cpu_id each need the other, and --ph");
 }
 
-// Every frame in flight has a place of its own, as each differs from the last.
+// Each frame in flight needs its own buffer, since consecutive frames differ.
 void size_for_frames(StreamPlan& stream) {
   const RawPlan& raw = *stream.raw;
   MemoryPlan& memory = stream.memory;
@@ -53,7 +53,7 @@ void size_for_messages(StreamPlan& stream) {
   MemoryPlan& memory = stream.memory;
   const std::uint64_t page = memory.page_bytes;
   std::uint64_t send_bytes = round_up(workload.largest_size(), page);
-  // A receive has all its room, wherever in the first page it starts.
+  // A receive needs its full length, wherever in the first page it starts.
   const bool needs_more =
       workload.is_two_sided() && (workload.all_sizes || workload.transport == Transport::ud ||
                                   stream.queues.shared_receive_queue);

@@ -21,7 +21,7 @@ std::string transports_of(Test test) {
   return list_choices(names);
 }
 
-// RawEth is understood, but it is no choice: the tool decides that.
+// RawEth is accepted but not listed, because the tool decides whether a test is raw.
 Value transport() {
   std::vector<std::string_view> offered;
   for (const Transport each :
@@ -99,7 +99,7 @@ void check_messages(const Options& options) {
 std::vector<std::uint32_t> plan_sizes(const Options& options, const Capabilities& capabilities,
                                       const Offer& agreed) {
   const bool datagram = options.transport == Transport::ud || options.multicast_group;
-  // EFA's port states the limit of a send. That of its reads and writes is checked later.
+  // EFA's port reports the size limit for sends. The limit for reads and writes is checked later.
   const bool is_beyond_port =
       options.transport == Transport::srd && options.test.verb != Verb::send;
   const std::uint32_t on_port = is_beyond_port ? Capabilities::unlimited : agreed.max_message_bytes;
@@ -162,7 +162,7 @@ void finish_messages(const Planning& planning) {
   if (workload.test.verb == Verb::atomic && !capabilities.has_atomics)
     throw Error(device + " has no atomic operations", {}, "ib_read_lat and ib_read_bw come nearest")
         .as_unsupported();
-  // EFA states no such limit, and is asked in its own way.
+  // EFA reports no limit on outstanding reads, so its support for reads is checked separately.
   if (workload.test.fetches() && planning.stream.queues.outstanding_reads == 0 &&
       workload.transport != Transport::srd)
     throw Error("one of the two devices takes no reads or atomics").as_unsupported();

@@ -7,7 +7,7 @@ namespace {
 
 using namespace tools;
 
-// perftest's 16 numbers, or an address.
+// A group is given as upstream's 16 colon-separated numbers, or as an address.
 Value group() {
   const auto read = [](std::string_view input) -> std::optional<Gid> {
     const auto parts = split(input, ':');

@@ -17,7 +17,7 @@ Value link_layer() {
   return value;
 }
 
-// An index, or an address or an interface that the port's table is searched for.
+// A GID is given by its index, or by an address or interface to look up in the port's table.
 Value gid_choice() {
   const Value index = integer(&Options::gid_index, {0, 64});
   const Value name = text(&Options::gid_name, "");

@@ -40,7 +40,7 @@ void plan_peer(const Planning& planning) {
       .timeout = options.timeout.value_or(defaults::timeout),
       .source = options.source_address,
       .ipv6 = options.ipv6_control,
-      // irdma gives an rdma_cm listener clients of its own family alone.
+      // On irdma, an rdma_cm listener gets only clients of its own address family.
       .also_ipv6 = options.prefers_ipv6_gid && !options.control_over_cm(),
       .over_cm = options.control_over_cm(),
       .connectionless = options.connectionless,

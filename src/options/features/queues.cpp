@@ -23,7 +23,7 @@ bool needs_counters(const Workload& workload, const Capabilities& capabilities, 
          (workload.test.verb == Verb::send || peer != PeerKind::perftest);
 }
 
-// The room of each receive.
+// Returns the length of each receive.
 std::uint32_t receive_bytes(const Workload& workload, bool is_shared, std::uint32_t mtu_bytes) {
   // A write brings its own address. EFA refuses a receive as long as its largest write.
   if (workload.test.verb == Verb::write) return 0;

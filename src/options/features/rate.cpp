@@ -13,7 +13,7 @@ using namespace tools;
 constexpr Tools paced{[](Test test) { return test.raw && test.streams(); },
                       "raw_ethernet_bw and raw_ethernet_burst_lat"};
 
-// What InfiniBand can set on a path, in Gbit/s.
+// These are the static rates that InfiniBand can set on a path, in Gbit/s.
 constexpr auto static_rates = std::to_array<std::pair<double, ibv_rate>>(
     {{2.5, IBV_RATE_2_5_GBPS}, {5, IBV_RATE_5_GBPS},     {10, IBV_RATE_10_GBPS},
      {14, IBV_RATE_14_GBPS},   {20, IBV_RATE_20_GBPS},   {25, IBV_RATE_25_GBPS},
@@ -23,14 +23,14 @@ constexpr auto static_rates = std::to_array<std::pair<double, ibv_rate>>(
      {120, IBV_RATE_120_GBPS}, {168, IBV_RATE_168_GBPS}, {200, IBV_RATE_200_GBPS},
      {300, IBV_RATE_300_GBPS}, {400, IBV_RATE_400_GBPS}, {600, IBV_RATE_600_GBPS}});
 
-// 0 for a rate that is not among them.
+// Returns 0 for a rate that is not in `static_rates`.
 std::uint8_t static_rate_for(double gigabits) {
   const auto* found =
       std::ranges::find(static_rates, gigabits, &std::pair<double, ibv_rate>::first);
   return static_cast<std::uint8_t>(found == static_rates.end() ? IBV_RATE_MAX : found->second);
 }
 
-// Null if the hardware limiter can serve this test.
+// Returns why the hardware limiter cannot serve this test, or null if it can.
 const char* obstacle_to_hardware(const Options& options, const Capabilities& capabilities) {
   if (options.test.raw || capabilities.is_ethernet) return "only InfiniBand has it";
   if (options.test.fetches())
@@ -55,7 +55,7 @@ void choose_limiter(const Options& options, const Capabilities& capabilities, Pa
   const char* obstacle = obstacle_to_hardware(options, capabilities);
   if (options.limiter && obstacle != nullptr)
     throw Error("--rate_limit_type HW cannot run", obstacle, "use --rate_limit_type SW");
-  // A static rate is each queue pair's, so with several it is not the rate that was asked for.
+  // A static rate applies to each QP, so several QPs together would exceed the requested rate.
   const bool suits = options.qps.value_or(1) == 1 && options.thread_count() == 1 &&
                      !options.dual_port && !pace.burst_is_given;
   if (obstacle != nullptr || (!options.limiter && !suits)) return;

@@ -15,7 +15,7 @@ void check_verify(const Options& options) {
               "--payload_file_path", "each says what the payload is");
 }
 
-// Immediate data then carries each message's number, since its place in the order does not tell.
+// True if immediate data must carry each message's number, because arrival order does not show it.
 bool needs_numbers(const Options& options, const Workload& workload) {
   const Test test = workload.test;
   if (!workload.numbers_messages() || test.fetches()) return false;
@@ -38,7 +38,7 @@ std::vector<SlotRing> plan_rings(const Workload& workload, std::uint32_t cache_l
   constexpr std::uint64_t most_bytes = 64 * mebibyte;
   constexpr std::uint64_t most_slots = 1024;
   constexpr std::uint64_t most_in_all = 16384;
-  // A closed loop has one message in flight. A few slots let a stale one show.
+  // A closed loop has one message in flight, but a few slots are needed to expose a stale one.
   const std::uint64_t wanted = workload.test.is_latency() && workload.loads.empty()
                                    ? 4
                                    : std::min(most_slots, most_in_all / workload.qps);

@@ -11,12 +11,12 @@ namespace perftest {
 namespace {
 
 struct Shade {
-  double least_share;  // of the median
+  double least_share;  // This is a fraction of the median.
   const char* colour;
   const char* name;
 };
 
-// Ever darker, so that it reads in grey too.
+// The shades get steadily darker, so that the map is readable in greyscale too.
 constexpr auto shades = std::to_array<Shade>({{0.85, "#d6e6f2", "85% of the median or more"},
                                               {0.7, "#f5c46b", "70 to 85%"},
                                               {0.5, "#e8833a", "50 to 70%"},
@@ -121,10 +121,10 @@ class HeatMap {
   }
 
   const ClusterResult* record_;
-  std::size_t block_;  // ranks to a square's side
+  std::size_t block_;  // A square covers this many ranks along each side.
   std::size_t cells_;
   ClusterMedians medians_;
-  std::vector<const PairResult*> pairs_;  // the worst first
+  std::vector<const PairResult*> pairs_;  // The worst pair comes first.
 };
 
 }  // namespace

@@ -46,7 +46,7 @@ th { position: sticky; top: 0; background: #fff }
 <h1>perftest-ng report</h1>
 )";
 
-// The first few, and the rest folded away.
+// Shows the first few lines, and collapses the rest.
 std::string list_html(const std::vector<std::string>& lines) {
   constexpr std::size_t shown = 6;
   std::string first;

@@ -12,7 +12,7 @@
 namespace perftest {
 namespace {
 
-// Okabe and Ito's, for any colour vision. Dashes tell the curves apart too.
+// This is the Okabe-Ito palette, which suits colour-blind readers. Dashes also tell curves apart.
 constexpr std::array colours{"#0072b2", "#d55e00", "#009e73", "#cc79a7",
                              "#e69f00", "#56b4e9", "#000000", "#999999"};
 constexpr std::array dashes{"none", "8 3", "2 3", "10 3 2 3"};
@@ -22,7 +22,7 @@ constexpr double right_edge = 860;
 constexpr double top_edge = 14;
 constexpr double bottom_edge = 300;
 
-// From values to places on the page.
+// Maps an axis's values to positions on the page.
 class Ruler {
  public:
   Ruler(const Axis& axis, std::span<const double> values, bool starts_at_zero, Point ends)

@@ -11,7 +11,7 @@ struct Axis {
   enum class Scale : std::uint8_t { linear, decades, doublings };
 
   std::string name;
-  std::string (*show)(double) = nullptr;  // with its unit
+  std::string (*show)(double) = nullptr;  // It formats a value with its unit.
   Scale scale = Scale::linear;
 };
 
@@ -27,11 +27,12 @@ struct Plot {
   Axis x;
   Axis y;
   std::vector<Curve> curves;
-  std::vector<std::pair<std::string, double>> levels;  // such as the line rate
+  // These are reference lines, such as the line rate.
+  std::vector<std::pair<std::string, double>> levels;
 };
 
-// Figures in SVG, each with its table. Curves of one point are bars, and more curves than there are
-// colours go on to another figure. Nothing if there are none.
+// Draws SVG figures, each with a table. One-point curves become bars, and curves beyond the number
+// of colours go into another figure. The result is empty if there are no curves.
 [[nodiscard]] std::string plot_html(Plot plot);
 
 }  // namespace perftest

@@ -78,7 +78,7 @@ void add_loads(Plot& latency, Plot& achieved, const Trial& trial) {
   }
 }
 
-// The slowest bin of each stretch stands for it, so that no dip is lost.
+// Each point shows the slowest of the bins that it covers, so that no dip is lost.
 std::vector<Point> series_of(const Measurement& row) {
   constexpr std::size_t most_points = 240;
   const std::size_t stretch = (row.series.size() / most_points) + 1;
@@ -98,7 +98,7 @@ bool is_good(const FlowResult& flow) {
   return flow.health == Health::good || flow.health == Health::unconfirmed;
 }
 
-// Where there are more flows than a page can show, the worst of each stretch stands for it.
+// If there are more flows than a page can show, each point shows the worst of the flows it covers.
 void add_flows(Plot& times, Plot& counts, Plot& losses, const Trial& trial,
                const Measurement& row) {
   std::vector<const FlowResult*> flows;

@@ -7,7 +7,7 @@
 
 namespace perftest {
 
-// In the order of the page. The same test of several files comes side by side.
+// Returns the plots in page order. Runs of one test from several files appear side by side.
 [[nodiscard]] std::vector<Plot> plots_of(std::span<const Archive> archives);
 
 }  // namespace perftest

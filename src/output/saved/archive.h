@@ -15,7 +15,7 @@ namespace perftest {
 struct Archive {
   std::string name;
   std::vector<SavedRun> runs;
-  std::vector<std::string> not_run;  // a suite's cases, with the reason
+  std::vector<std::string> not_run;  // These are a suite's skipped cases, each with its reason.
   std::vector<ClusterResult> clusters;
 };
 
@@ -31,8 +31,8 @@ struct Reading {
   bool (*is_incidental)(std::string_view key) = [](std::string_view) { return false; };
 };
 
-// Our documents, perftest's tables or its JSON, among any other text. It holds something, or throws
-// the bare cause.
+// Finds our JSON results and upstream's tables or JSON among any other text. The archive is never
+// empty: this throws instead, without naming the file.
 [[nodiscard]] Archive parse_archive(std::string_view text, const Reading& reading);
 [[nodiscard]] Archive read_archive(const std::string& path, const Reading& reading);
 

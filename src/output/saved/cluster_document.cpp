@@ -11,7 +11,7 @@ const char* figure_name(const ClusterResult& record) {
   return record.is_latency ? "p50_ns" : "bits_per_second";
 }
 
-// With no tree, since there may be millions.
+// The pairs are formatted without a JSON tree, since there may be millions.
 std::string with_pairs(const Tree& shell, const ClusterResult& record,
                        std::span<const PairResult> pairs) {
   std::string text = text_of(shell);

@@ -22,7 +22,8 @@ struct ClusterResult {
   std::vector<std::string> bad_hosts;
 };
 
-// Each is one line. A journal is the first, of a record with no pairs, and then any of the second.
+// Each function returns one line. A journal is a `cluster_document` with no pairs, followed by any
+// number of `journal_entry` lines.
 [[nodiscard]] std::string cluster_document(const ClusterResult& record);
 [[nodiscard]] std::string journal_entry(const ClusterResult& record,
                                         std::span<const PairResult> pairs);

@@ -27,7 +27,7 @@ void flatten(const Tree& tree, const std::string& name, Settings& settings) {
       flatten(value, fmt::format("{}.{}", name, key), settings);
 }
 
-// What is unset is left out, since earlier releases lack it.
+// An unset value is left out, since earlier releases do not write it.
 bool shapes_test(std::string_view name, std::string_view value, const Reading& reading) {
   return value != "null" && !name.starts_with("local.") && !name.starts_with("remote.") &&
          !reading.is_incidental(name);
@@ -134,7 +134,7 @@ class DocumentReader {
   }
 
   void finish(const Tree& document, Archive& archive) {
-    // This is our --out_json, after a run that was not good.
+    // A lone "error" member is what our --out_json writes after a failed run.
     if (document.size() == 1 && member_of(document, "error").is_string())
       archive.runs.push_back({.tool = "a run", .failure = text_in(document, "error")});
     if (!member_of(document, "format").is_number() ||

@@ -7,8 +7,8 @@
 
 namespace perftest {
 
-// Adds the run's, suite's or cluster's document that the text starts with, and gives its length.
-// Other JSON is passed over. It gives nothing if the text ends within the document.
+// Adds the JSON result of a run, suite or cluster at the start of `text`, and returns its length.
+// Other JSON is skipped. Returns nothing if the text ends inside the JSON.
 [[nodiscard]] std::optional<std::size_t> read_document(std::string_view text,
                                                        const Reading& reading, Archive& archive);
 

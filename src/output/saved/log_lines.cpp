@@ -67,7 +67,7 @@ std::string as_shown(std::string_view line) {
 }
 
 bool tells_of_failure(std::string_view line) {
-  // Each is particular enough that other programs' output in the same log does not have it.
+  // Each phrase is specific enough not to occur in other programs' output in the same log.
   // clang-format off
   constexpr auto upstream = std::to_array<const char*>({
       "Completion with error", "ompletion with Error", "flags mismatch", "Failed status ", "Bad wc status",
@@ -82,7 +82,8 @@ bool tells_of_failure(std::string_view line) {
       "Couldn't destroy all SEND resources", "socket/rdma_cm", "Unable to init the socket connection", "Unable to create QP",
       "Unable to Connect the HCA's", "Unable to find the Infiniband/RoCE device", "Unable to perform rdma_", "Unexpected CM event",
       "Segmentation fault", "(core dumped)"});
-  // The first ends every failed table. The others are of runs that fail sooner, or of release 0.1.
+  // The first phrase ends every failed table. The others come from earlier failures, or release
+  // 0.1.
   constexpr auto ours = std::to_array<const char*>({
       ": the run failed", ": cannot ", ": there is no ", " is not active", ": the two sides disagree",
       ": the server stopped", ": the client stopped", ": the peer closed", ": the peer has been silent", ": the peer did not answer",
@@ -94,8 +95,8 @@ bool tells_of_failure(std::string_view line) {
   return contains_any(line, upstream) || (contains_any(line, tools) && contains_any(line, ours));
 }
 
-// A name counts once it has stood before a rule and then before a title, which text that only
-// happens to precede one of them does not.
+// A prefix counts as a name once it has preceded both a horizontal rule and a title. Unrelated text
+// is unlikely to do both.
 std::string LogSources::source_of(std::string_view line, std::size_t start) {
   constexpr std::size_t most_words = 8;
   if (start != std::string_view::npos) {

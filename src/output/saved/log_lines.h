@@ -9,23 +9,23 @@
 
 namespace perftest {
 
-// A line as a terminal would show it: without colours, overwritten text or no-break spaces.
+// Returns a line as a terminal would show it: without colours, overwritten text or no-break spaces.
 [[nodiscard]] std::string as_shown(std::string_view line);
 
-// Whether it is one of our own or of upstream perftest's messages of a failed run.
+// True if the line is a failure message of perftest-ng or of upstream perftest.
 [[nodiscard]] bool tells_of_failure(std::string_view line);
 
 // Tells apart the writers of a log in which a launcher has put a name before each line, as pdsh,
 // srun, mpirun and kubectl can.
 class LogSources {
  public:
-  // `start` is where a table's title or its server's waiting box begins, if the line has either.
-  // The name is empty for a line that has none.
+  // Returns the line's launcher prefix, which may be empty. `start` is where a table's title or a
+  // server's waiting box begins, if the line has either.
   [[nodiscard]] std::string source_of(std::string_view line, std::size_t start);
 
  private:
   std::set<std::string> before_rules_;
-  // By the number of words that they take, the most first.
+  // The names are grouped by their number of words, longest first.
   std::map<std::size_t, std::set<std::string>, std::greater<>> names_;
 };
 

@@ -26,7 +26,7 @@ struct Title {
   std::size_t start = 0;
 };
 
-// Its words are set apart by spaces in a table, and by underscores in the JSON.
+// A title's words are separated by spaces in a table, and by underscores in the JSON.
 std::optional<Title> title_in(std::string_view line) {
   constexpr auto verbs = std::to_array<std::pair<std::string_view, const char*>>(
       {{"RDMA_Write", "write"}, {"RDMA_Read", "read"}, {"Atomic", "atomic"}, {"Send", "send"}});
@@ -49,7 +49,7 @@ std::optional<Title> title_in(std::string_view line) {
   return std::nullopt;
 }
 
-// By its label in a table, its member in the JSON, and our own name for it.
+// A setting's label in a table, its key in upstream's JSON, and our own name for it.
 struct KnownSetting {
   std::string_view label;
   const char* member;
@@ -73,7 +73,7 @@ constexpr auto known_settings = std::to_array<KnownSetting>({
     {"rdma_cm QPs", "rdma_cm_QPs", "rdma_cm"},
 });
 
-// XRC and DC count both ends of a lane where they have both.
+// With XRC and DC, the printed QP count includes both initiators and targets if a side has both.
 void settle(SavedRun& run, bool both_directions) {
   const auto number = [&](const char* name) {
     const auto found = run.settings.find(name);
@@ -107,7 +107,7 @@ void set_bandwidth(Measurement& row, double figure, double unit_bits, double mpp
       *row.bits_per_second / 8 / static_cast<double>(std::max<std::uint64_t>(row.size_bytes, 1));
 }
 
-// The LID, the QP's number and its first PSN, which both ends print alike.
+// Returns the LID, the QP number and the first PSN, which both ends print alike.
 std::string_view address_after(std::string_view line, std::string_view label) {
   const std::size_t at = line.find(label);
   if (at == std::string_view::npos) return {};
@@ -133,7 +133,7 @@ std::vector<double> cells_in(std::span<const std::string_view> words, std::size_
   return cells;
 }
 
-// Text can hold any number, so one that is out of range is brought within it.
+// A log can hold any number, so one that is out of range is clamped.
 template <class Unsigned>
 Unsigned whole(double number) {
   return static_cast<Unsigned>(std::clamp(
@@ -185,7 +185,7 @@ void PerftestLog::take(std::string_view typed, std::size_t number) {
     take_in_table(source, line);
     return;
   }
-  // That rule opened this table, and the last has none.
+  // The last horizontal rule opened this table, so the previous table was never closed.
   if (follows_closing) tables_[source.tables.back()].is_open = true;
   source.tables.push_back(tables_.size());
   tables_.push_back({std::move(title->run), number, std::exchange(source.is_waiting, false),
@@ -229,13 +229,13 @@ void PerftestLog::take_note(Table& table, std::string_view line) {
     const double number = index < words.size() ? parse_number(words[index]).value_or(0) : 0;
     return number > 0 && number < 1e18 ? static_cast<std::uint64_t>(number) : 0;
   };
-  // Both ends of one run may have written it.
+  // Both ends of one run may have written the same note.
   if (table.is_shared && count(2) == table.lost) return;
   table.lost += count(2);
   table.offered += std::max(count(2), count(4));
 }
 
-// It follows a closed table while an earlier one still waits for its row.
+// Refuses a row that follows a closed table while an earlier table still has no row.
 void PerftestLog::refuse_stray_row(const Source& source, std::string_view line) const {
   if (source.tables.size() < 2) return;
   const Table& earlier = tables_[source.tables[source.tables.size() - 2]];
@@ -261,7 +261,7 @@ void PerftestLog::take_failure(const Source& source, std::string_view line, std:
     unconnected_.push_back({.tool = fmt::format("line {}", number), .failure = text});
     return;
   }
-  // A launcher may name the lines of stdout alone.
+  // A launcher may prefix only the lines of stdout.
   auto& failure =
       (source.tables.empty() ? tables_.back() : tables_[source.tables.back()]).run.failure;
   if (!failure) failure = text;
@@ -291,7 +291,7 @@ void PerftestLog::join_with_peers_table(Source& source, std::string_view remote_
 }
 
 void PerftestLog::take_settings(Source& source, std::string_view line) {
-  // The peer is its LID, and the GID on the next line.
+  // The peer is identified by its LID, and by the GID on the next line.
   Table& table = tables_[source.tables.back()];
   if (table.local_address.empty()) table.local_address = address_after(line, "local address: ");
   if (const std::size_t at = line.find("remote address: ");
@@ -398,7 +398,7 @@ void PerftestLog::conclude(Table& table) {
     for (RowEvidence& row : evidence.rows) row.offered_messages = 0;
     evidence.rows.back().offered_messages = table.offered;
   }
-  // The note is of the whole run, and does not say at which size.
+  // The note on loss covers the whole run, and does not say at which size it happened.
   for (Measurement& row : rows) {
     if (needs_note && rows.front().size_bytes == rows.back().size_bytes)
       row.lost_share = static_cast<double>(table.lost) / static_cast<double>(table.offered);
@@ -408,7 +408,7 @@ void PerftestLog::conclude(Table& table) {
   run.take(judge(evidence));
 }
 
-// A server's table repeats its client's, and that of reads has no heading.
+// A server's table repeats its client's, and a read server's table has no heading.
 std::vector<SavedRun> PerftestLog::finish() {
   std::set<RowName> with_client;
   for (const Table& table : tables_)
@@ -425,7 +425,7 @@ std::vector<SavedRun> PerftestLog::finish() {
   return runs;
 }
 
-// It names no unit, so the bandwidth's is the one that agrees with the rate.
+// Upstream's JSON names no unit, so the bandwidth's unit is inferred from the message rate.
 SavedRun read_perftest_json(const std::string& text) try {
   const Tree tree = Tree::parse(text);
   const Tree& settings = tree.at("test_info");

@@ -12,7 +12,7 @@
 
 namespace perftest {
 
-// A tool and a size, by which one run is known in two forms.
+// A tool and a size identify a run that a log holds both as a table and as JSON.
 using RowName = std::pair<std::string, std::uint64_t>;
 inline void add_row_names(std::set<RowName>& names, const SavedRun& run) {
   for (const Measurement& row : run.rows) names.emplace(run.tool, row.size_bytes);
@@ -39,20 +39,20 @@ class PerftestLog {
     bool is_servers = false;
     bool both_directions = false;
     bool has_heading = false;
-    bool is_open = false;  // it has no closing rule yet
+    bool is_open = false;  // The table has no closing rule yet.
     bool has_ended = false;
     bool has_peak = false;
     bool awaits_gid = false;
-    // These three are from our own notes on stderr.
+    // The next three members come from perftest-ng's notes on stderr.
     std::uint64_t lost = 0;
     std::uint64_t offered = 0;
     bool is_confirmed = true;
 
-    bool is_overloaded = false;  // A row is marked so.
+    bool is_overloaded = false;  // A row is marked as overloaded.
     // A server and its client wrote it together, so each row comes twice.
     bool is_shared = false;
     bool peer_has_rows = false;
-    bool is_joined = false;  // The peer's table stands for it.
+    bool is_joined = false;  // It was merged into the peer's table.
     std::string local_address;
   };
 
@@ -61,10 +61,10 @@ class PerftestLog {
     std::string name;
     std::vector<std::size_t> tables;
     std::vector<std::string> columns;
-    std::size_t prefix_words = 0;  // such as a time or a host, before each line
+    std::size_t prefix_words = 0;  // These precede each line, such as a time or a host.
     bool is_waiting = false;
     bool has_just_closed = false;
-    bool follows_direction = false;  // of --report-both
+    bool follows_direction = false;  // The next heading is for one direction of --report-both.
   };
 
   void take_in_table(Source& source, std::string_view line);
@@ -83,7 +83,7 @@ class PerftestLog {
   std::vector<SavedRun> unconnected_;
 };
 
-// The run of an --out_json file. Throws if it is not valid.
+// Parses an --out_json file. Throws if it is not valid.
 [[nodiscard]] SavedRun read_perftest_json(const std::string& text);
 
 }  // namespace perftest

@@ -38,7 +38,7 @@ RowEvidence row_in(RowInFile& saved, const Tree& plan, bool is_bandwidth) {
                    : row.latency_ns.p50 || !has_latency_figures(plan);
   evidence.is_untimed =
       is_bandwidth && row.messages > 0 && !row.messages_per_second && !row.partial;
-  // Only of a stream that goes one way from this side does the file say what the limit achieved.
+  // The file shows what a rate limit achieved only for a one-way stream from this side.
   if (sends_stream && !row.both_directions)
     evidence.outward_per_second = row.messages_per_second;
   else

@@ -8,8 +8,8 @@
 
 namespace perftest {
 
-// A row of a document. The first release did not save all that the verdict needs, so the flags say
-// what must be worked out from the plan.
+// A row of a result file. The first release did not save all that the verdict needs, so the flags
+// say what must be derived from the plan.
 struct RowInFile {
   Measurement row;
   bool says_if_confirmed = true;
@@ -19,7 +19,7 @@ struct RowInFile {
 
 [[nodiscard]] RowInFile read_row(const Tree& json, std::vector<FlowResult> flows);
 
-// It also completes the rows.
+// Builds the evidence of a result file, and fills in what `rows` lack.
 [[nodiscard]] Evidence evidence_in(const Tree& document, std::span<RowInFile> rows);
 
 }  // namespace perftest

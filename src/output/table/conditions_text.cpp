@@ -24,7 +24,7 @@ std::string conditions_line(Side side, const std::optional<Conditions>& end) {
   return fmt::format(" The {}: {}\n", name_in(side_names, side), join(parts, ", "));
 }
 
-// An upstream perftest tells no conditions, but its offer shows when its MTU is the lower one.
+// Upstream perftest reports no conditions, but its offer shows when its MTU is the lower one.
 std::optional<Finding> mtu_finding(const RunResult& record) {
   if (!record.local || !record.local->port_mtu_bytes) return std::nullopt;
   const Plan& plan = record.plan;

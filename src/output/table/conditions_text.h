@@ -8,7 +8,7 @@
 
 namespace perftest {
 
-// Of both ends, and of the run itself.
+// Returns the findings of both ends and of the run itself.
 [[nodiscard]] std::vector<Finding> findings_of(const RunResult& record);
 
 // Such as "16 GT/s x16", or nothing.

@@ -19,7 +19,7 @@ std::string line(std::string_view label, const std::string& value) {
   return fmt::format("   {:<12}{}\n", label, value);
 }
 
-// The bins are of equal ratio, so that the body and the tail both show.
+// The bins are logarithmic, so that both the body and the tail are visible.
 std::string draw_histogram(const Latency& latency, const Output& output) {
   constexpr std::size_t most_bins = 16;
   constexpr double widest_bar = 40;

@@ -6,8 +6,8 @@
 
 namespace perftest {
 
-// What --details adds after the table. Scripts that scrape the table look for "BW", hyphens and
-// the words of failure, so it has none of them.
+// Returns what --details adds after the table. Scripts that scrape the table look for "BW", hyphens
+// and failure messages, so this text must contain none of them.
 [[nodiscard]] std::string details_text(const RunResult& record);
 
 }  // namespace perftest

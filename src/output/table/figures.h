@@ -18,11 +18,11 @@ struct BandwidthFigures {
   bool needs_more_digits;
 };
 
-// A gap between readings as one sample, in microseconds or cycles.
+// Converts a measured interval in ticks to a latency in microseconds or cycles.
 [[nodiscard]] double in_latency_unit(const Latency& latency, double gap, const Output& output);
 [[nodiscard]] std::string_view latency_unit(const Output& output);
 
-// In the order of the table's columns.
+// Returns the latency figures in the order of the table's columns.
 [[nodiscard]] std::array<double, 7> latency_columns(const Latency& latency, const Output& output);
 
 // What --output prints.

@@ -21,10 +21,10 @@ namespace perftest {
 
 // What happened since the last line of --interval.
 struct Stretch {
-  double ends_at = 0;  // seconds
+  double ends_at = 0;  // This is in seconds.
   double messages_per_second = 0;
   std::uint32_t size_bytes = 0;
-  std::span<const std::uint64_t> counts;  // as a LiveHistogram has them
+  std::span<const std::uint64_t> counts;  // These are the buckets of a `LiveHistogram`.
   TickRate rate;
 };
 

@@ -43,7 +43,7 @@ class FaultIsolator {
   struct File {
     Role as_client;
     Role as_server;
-    bool has_crossed = false;  // it was good with another host
+    bool has_crossed = false;  // This rank had a good pair with another host.
 
     [[nodiscard]] std::size_t bad() const { return as_client.bad.size() + as_server.bad.size(); }
     [[nodiscard]] std::size_t good() const { return as_client.pairs + as_server.pairs - bad(); }
@@ -61,7 +61,7 @@ class FaultIsolator {
     if (!failed && !is_local(members_, result.pair)) client.has_crossed = server.has_crossed = true;
   }
 
-  // A bad hub leaves no rank with a good pair. Some of the others may earn one with each other.
+  // A bad hub leaves no rank with a good pair, so other ranks are retested with each other.
   void find_good_partners(std::span<const Rank> worst_first) {
     if (std::ranges::any_of(files_, [&](const File& file) {
           return verdict_.counts[0] > 0 ? file.has_crossed : file.good() > 0;
@@ -95,7 +95,8 @@ class FaultIsolator {
            files_[result.pair.server].as_server.is_to_blame;
   }
 
-  // The worst first, so that they clear their partners. With only two, nothing tells them apart.
+  // The worst rank comes first, so that blaming it clears its partners. With only two ranks,
+  // neither can be singled out.
   [[nodiscard]] std::vector<Rank> suspects() const {
     std::vector<Rank> ranks;
     if (std::ranges::count_if(files_,
@@ -108,7 +109,7 @@ class FaultIsolator {
     return ranks;
   }
 
-  // Two, so that one bad path cannot frame it.
+  // A suspect gets two partners, so that one bad path cannot get it blamed.
   [[nodiscard]] std::vector<Rank> partners_for(Rank suspect) const {
     std::vector<Rank> ranks;
     for (Rank rank = 0; rank < files_.size(); ++rank) {
@@ -127,7 +128,7 @@ class FaultIsolator {
     return ranks;
   }
 
-  // Nothing once the retests have run out.
+  // Returns null once the retests have run out.
   const PairResult* retested(Pair pair) {
     if (!retests_.contains(pair) && retests_.size() < rules_.most_retests)
       retests_.emplace(pair, retest_(pair));
@@ -183,7 +184,7 @@ class FaultIsolator {
   ClusterVerdict verdict_;
 };
 
-// Pairs within a host stand in where none crosses the fabric.
+// Pairs within a host are used if no pair crosses the fabric.
 std::optional<Shortfall> shortfall_of(std::span<const Member> members,
                                       std::span<const PairResult> results, std::uint32_t directions,
                                       bool of_local) {
@@ -210,7 +211,8 @@ std::optional<Shortfall> shortfall_of(std::span<const Member> members,
 
 }  // namespace
 
-// The better of two middles. One bad rank of three spoils two pairs, so of so few the best stands.
+// An even count takes the better of the two middle values. With very few pairs the best is taken,
+// since one bad rank of three spoils two pairs.
 ClusterMedians cluster_medians(std::span<const Member> members, std::span<const PairResult> results,
                                bool is_latency) {
   std::array<std::vector<double>, 2> figures;

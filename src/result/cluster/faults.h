@@ -12,27 +12,27 @@ struct PairResult {
   Pair pair;
   std::uint32_t round = 0;
   bool is_retest = false;
-  std::optional<double> figure;  // bits a second, or the median in nanoseconds
+  std::optional<double> figure;  // This is bits per second, or the median latency in nanoseconds.
   double seconds = 0;
-  std::string failure;  // empty for a good run
+  std::string failure;  // It is empty for a good run.
   std::uint64_t lost = 0;
   std::uint64_t offered_messages = 0;
 };
 
 struct Fault {
-  // The number is the place in a report.
+  // A report lists the kinds in the order of their numbers.
   enum class Kind : std::uint8_t {
-    endpoint = 0,    // bad with each good partner
-    unproven = 1,    // an endpoint with no good partner, or no retest left
-    path = 2,        // bad alone too, between two good endpoints
-    unretested = 3,  // a bad pair, with no retest left
-    unsteady = 4,    // it failed in its round, and not alone
-    congestion = 5,  // it was slow in its round, and not alone
+    endpoint = 0,    // The rank is bad with every good partner.
+    unproven = 1,    // The rank is suspect, but no good partner or retest was left.
+    path = 2,        // The pair is bad on its own too, though both ranks are good.
+    unretested = 3,  // The pair was bad, and no retest was left.
+    unsteady = 4,    // The pair failed in its round, but passed on its own.
+    congestion = 5,  // The pair was slow in its round, but not on its own.
   };
 
   Kind kind = Kind::endpoint;
   PairResult evidence;
-  Rank rank = 0;  // the rest is of an endpoint
+  Rank rank = 0;  // This and the two flags apply only if `is_endpoint()`.
   bool as_client = false;
   bool as_server = false;
 
@@ -41,7 +41,7 @@ struct Fault {
   }
 };
 
-// Between hosts, and within one.
+// Element 0 is for pairs between hosts, and element 1 for pairs within one host.
 using ClusterMedians = std::array<std::optional<double>, 2>;
 
 // A pair's figure, beside what its two ends allow.
@@ -53,8 +53,9 @@ struct Shortfall {
 struct ClusterVerdict {
   ClusterMedians medians;
   std::array<std::size_t, 2> counts{};
-  std::vector<Fault> faults;  // the worst kinds first
-  // The median pair, if it reaches under half. No fault shows a fault that most pairs share.
+  std::vector<Fault> faults;  // The worst kinds come first.
+  // This is set if the median pair reaches under half of its capacity. Comparing pairs with each
+  // other cannot reveal a fault that most of them share.
   std::optional<Shortfall> shortfall;
 };
 
@@ -62,7 +63,7 @@ struct ClusterVerdict {
   return members[pair.client].host == members[pair.server].host;
 }
 
-// Of the good pairs, without the retests.
+// Computes the medians of the pairs that passed, leaving out retests.
 [[nodiscard]] ClusterMedians cluster_medians(std::span<const Member> members,
                                              std::span<const PairResult> results, bool is_latency);
 

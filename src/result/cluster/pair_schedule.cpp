@@ -19,7 +19,8 @@ std::size_t rounds_for(Pairing pairing, std::size_t count) {
   return pairing == Pairing::bisection ? 1 + (count % 2) : 1;
 }
 
-// The circle method. Each is the client of the half that follow it, so all have both roles.
+// This is the circle method of round-robin scheduling. Each rank is the client of the half that
+// follow it, so every rank has both roles.
 void add_circle(std::vector<Pair>& pairs, std::span<const Rank> group, std::size_t round) {
   const std::size_t circle = rounds_for(Pairing::all_pairs, group.size());
   for (std::size_t step = 0; step <= circle / 2; ++step) {
@@ -32,14 +33,14 @@ void add_circle(std::vector<Pair>& pairs, std::span<const Rank> group, std::size
   }
 }
 
-// Every other link at once, and in an odd ring the last by itself.
+// Alternate links run in the same round. In an odd ring, the last link has a round of its own.
 void add_ring(std::vector<Pair>& pairs, std::span<const Rank> group, std::size_t round) {
   for (std::size_t link = 0; link < group.size(); ++link)
     if ((group.size() % 2 == 1 && link == group.size() - 1 ? 2 : link % 2) == round)
       pairs.push_back({group[link], group[(link + 1) % group.size()]});
 }
 
-// So that a ring crosses the fabric at each link.
+// Hosts alternate, so that each link of a ring crosses the fabric.
 void interleave_hosts(std::vector<Rank>& group, std::span<const Member> members) {
   std::map<std::string_view, std::size_t> seen;
   std::map<Rank, std::size_t> turns;
@@ -47,7 +48,7 @@ void interleave_hosts(std::vector<Rank>& group, std::span<const Member> members)
   std::ranges::stable_sort(group, {}, [&](Rank rank) { return turns[rank]; });
 }
 
-// An odd one out has a round of its own.
+// With an odd number of ranks, the last one has a round of its own.
 void add_halves(std::vector<Pair>& pairs, std::span<const Rank> group, std::size_t round) {
   const std::size_t half = group.size() / 2;
   if (round == 1) pairs.push_back({group.front(), group.back()});
@@ -72,7 +73,7 @@ PairSchedule::PairSchedule(std::span<const Member> members, const ClusterRules& 
     groups_.push_back(std::move(group));
   }
   std::iota(rounds_.begin(), rounds_.end(), 0);
-  // Not std::shuffle, whose order differs between libraries.
+  // std::shuffle is avoided because its order differs between standard libraries.
   std::mt19937_64 random(rules.seed);
   for (std::size_t left = rounds_.size(); rules.rounds && left > 1; --left)
     std::swap(rounds_[left - 1], rounds_[random() % left]);

@@ -14,8 +14,8 @@ using Rank = std::uint32_t;
 struct Member {
   std::string host;
   std::string device;
-  std::uint32_t rail = 0;              // its adapter's place in its host
-  std::optional<std::string> problem;  // that keeps it from any test
+  std::uint32_t rail = 0;              // This is its adapter's index within its host.
+  std::optional<std::string> problem;  // It says why this rank can run no test.
   std::optional<double> capacity;      // The bits a second that its port and its PCIe link allow.
   bool has_unknown_name = false;
   bool is_frozen = false;
@@ -37,7 +37,7 @@ class PairSchedule {
   PairSchedule(std::span<const Member> members, const ClusterRules& rules);
 
   [[nodiscard]] std::size_t size() const { return rounds_.size(); }
-  // Only a hub is in more than one of a round's pairs.
+  // No rank except a hub appears in more than one pair of a round.
   [[nodiscard]] std::vector<Pair> round(std::size_t index) const;
 
  private:
