@@ -2,6 +2,7 @@
 # shellcheck disable=SC2154
 # The manual pages and the completions, as installed or as built, and the systemd unit.
 load support
+load ../support/network.bash
 
 written() { find "$TOOLS/man" "$TOOLS/completions" "$TOOLS/../share" -name "$1" -type f ! -path "*/templates/*" -print -quit 2>/dev/null; }
 every_tool=(ib_{send,write,read,atomic}_{lat,bw} raw_ethernet_{lat,bw,send_lat,send_bw,burst_lat,fs_rate})
@@ -16,7 +17,7 @@ completed() {
 @test "each page has the options of its tool's help, and no others" {
   for tool in "${every_tool[@]}"; do
     diff <(options_in_help "$tool") \
-      <(sed -n '/^\.SH OPTIONS/,/^\.SH OUTPUT/s/\\-/-/gp' "$(written "$tool.1")" |
+      <(sed -n '/^\.SH OPTIONS/,/^\.SH CONDITIONS/s/\\-/-/gp' "$(written "$tool.1")" |
         sed -nE 's/^(\\fB-.\\fR, )?\\fB(--[^\\]+).*/\2/p' | sort)
     grep -q "^.BR $tool (1)" "$(written perftest.1)"
   done
@@ -36,11 +37,48 @@ completed() {
   [[ -z $output ]]
 }
 
-@test "the examples in the tools' pages are lines that the tools take" {
-  for tool in "${every_tool[@]}"; do
-    mapfile -t examples < <(sed -n "/^$tool .*soft0/s/\\\\-/-/gp" "$(written "$tool.1")")
-    ((${#examples[@]} == 2))
-    for example in "${examples[@]}"; do $example --dry-run >client/out; done
+# section TOOL TITLE: prints that section of the tool's page, with continued lines joined.
+section() {
+  sed -n "/^\.SH $2/,/^\.SH /p" "$(written "$1.1")" |
+    sed -e '/\\e$/{N;s/\\e\n *//}' -e 's/\\-/-/g' -e "s/\\\\(aq/'/g"
+}
+
+# run_examples TOOL...: those that need an adapter or a second host are only checked, by --dry-run.
+run_examples() {
+  local tool example examples
+  for tool; do
+    mapfile -t examples < <(section "$tool" EXAMPLES | grep "^$tool ")
+    ((${#examples[@]} >= 3))
+    rm -f result.json
+    for example in "${examples[@]}"; do
+      [[ $example == *--loopback* ]] || example="${example/node1/127.0.0.1} --dry-run"
+      echo "$example"
+      timeout 60 bash -c "${example/-D 2/-D 0.2}" >client/out
+    done
+    holds result.json '.status == "complete"'
+  done
+}
+
+@test "the examples in the verbs tools' pages run" {
+  run_examples "${all_tools[@]}"
+}
+
+@test "the examples in the raw Ethernet tools' pages run" {
+  new_namespace || skip "this needs user namespaces and iproute2"
+  helpers+=("$holder")
+  run_examples raw_ethernet_{lat,bw,send_lat,send_bw,burst_lat,fs_rate}
+}
+
+@test "each page gives the grammar of --require, and the tools take its conditions" {
+  for tool in "${every_tool[@]}" perftest; do section "$tool" CONDITIONS | grep -q 'The comparison is'; done
+  for condition in 'p99.9<5us' 'P99_9 == 1 ms' {min,median,max,mean,stdev}'<1s' t_{min,typical,max,avg,stdev}'<1usec'; do
+    section ib_send_lat CONDITIONS | grep -qiw "${condition%%[ <]*}"
+    ib_send_lat -d soft0 --loopback --require "$condition" --dry-run >client/out
+  done
+  for condition in {bandwidth,peak}'>=1'{Mbit/s,Gbit/s,MiB/s,GiB/s,G,Gb/sec,M,MiB/sec} \
+    {rate,msgrate,tps,achieved}'>1'{Mpps,/s} {messages,iterations}'>1' {lost,cpu_util}'<=1'{,%}; do
+    section ib_send_bw CONDITIONS | grep -qw "${condition%%[<>]*}"
+    ib_send_bw -d soft0 --loopback -D 2 --cpu_util --require "$condition" --dry-run >client/out
   done
 }
 

@@ -12,7 +12,7 @@
 namespace perftest {
 namespace {
 
-// So that a hyphen is one that can be typed, and a full stop starts no request.
+// Escapes text for roff, so that options can be copied and a leading full stop is not a request.
 std::string roff(std::string_view text) {
   const std::map<char, std::string_view> escapes{
       {'-', "\\-"}, {'\\', "\\e"}, {'\'', "\\(aq"}, {'^', "\\(ha"}};
@@ -57,14 +57,18 @@ Blanks tool_blanks(const std::string& name, Test test) {
   const char* columns = test.is_latency() ? "@@latency@@" : "@@bandwidth@@";
   const char* sample = test.fetches() ? "a whole round trip" : "half a round trip";
   const char* example =
-      test.is_latency() ? "\\-n 100000 \\-\\-details" : "\\-D 5 \\-\\-report_gbits";
+      test.is_latency() ? "\\-n 10000 \\-\\-details" : "\\-D 2 \\-\\-report_gbits";
+  const bool creates_rules = test.metric == Metric::rule_rate;
+  const char* two_hosts = test.raw ? "@@raw_example@@" : "@@verbs_example@@";
   return {{"SUBJECT", subject_of(test)},
           {"SYNOPSIS", join(lines, ".br\n")},
           {"OPTIONS", options},
           {"FAMILY", test.raw ? "@@raw@@" : "@@verbs@@"},
-          {"COLUMNS", test.metric == Metric::rule_rate ? "@@rules@@" : columns},
+          {"COLUMNS", creates_rules ? "@@rules@@" : columns},
           {"SAMPLE", sample},
-          {"EXAMPLE", example}};
+          {"EXAMPLE", example},
+          {"LIMIT", test.is_latency() ? "median<1ms" : "bandwidth>=1Mbit/s"},
+          {"ADAPTER_EXAMPLE", creates_rules ? "@@rules_example@@" : two_hosts}};
 }
 
 Blanks family_blanks() {
