@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2154
 # bench/run's tables for the modes that must cost nothing, for rate limits and for many queue pairs.
 
-# mode_row 'OPTIONS' SHORT LONG [STOP-SHORT STOP-LONG]: on the stand-in that has thread domains and counters.
+# mode_row 'OPTIONS' SHORT LONG [STOP-SHORT STOP-LONG]: on the mock that has thread domains and counters.
 mode_row() {
   local nullverbs=${nullverbs%/*}/featureverbs.so:$nullverbs
   echo "| \`ib_write_bw ${1% }\` | $({

@@ -24,8 +24,8 @@ namespace perftest {
 namespace {
 
 void show_info(const Invocation& invocation) {
-  const Format format = invocation.value("format", Format::table, [](std::string_view typed) {
-    return read_choice(typed,
+  const Format format = invocation.value("format", Format::table, [](std::string_view given) {
+    return read_choice(given,
                        name_table<Format>({{Format::table, "table"}, {Format::json, "json"}}));
   });
   const Inventory inventory = take_inventory();

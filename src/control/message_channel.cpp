@@ -111,7 +111,7 @@ void MessageChannel::sort(message::Any message) {
             .on_path(abort->is_on_path)
             .as_unsupported(abort->is_unsupported));
   } else {
-    if (inbox_.size() == most_waiting) throw bad_message("it is out of turn");
+    if (inbox_.size() == most_waiting) throw bad_message("too many messages are waiting");
     peer_has_closed_ = std::holds_alternative<message::Close>(message);
     peer_has_probed_ = peer_has_probed_ || std::holds_alternative<PathProbeReport>(message);
     inbox_.push_back(std::move(message));
@@ -171,7 +171,8 @@ message::Any MessageChannel::collect(std::size_t type) {
     const std::scoped_lock lock(mutex_);
     // Messages that came before an abort are still read, so each side finds a disagreement itself.
     if (!inbox_.empty() && !std::holds_alternative<PathProbeReport>(inbox_.front())) {
-      if (inbox_.front().index() != type) throw bad_message("it is out of turn");
+      if (inbox_.front().index() != type)
+        throw bad_message("it came at the wrong step of the protocol");
       if (auto message = take(type)) return std::move(*message);
     }
     control_context_.stop->throw_if_raised();

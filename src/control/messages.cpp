@@ -138,6 +138,7 @@ void write(Json& json, const Hello& hello) {
           {"max_message_bytes", offer.max_message_bytes},
           {"outstanding_reads", offer.outstanding_reads},
           {"dc_outstanding_reads", offer.dc_outstanding_reads},
+          {"post_list", offer.post_list},
           {"page_bytes", offer.page_bytes},
           {"cache_line_bytes", offer.cache_line_bytes},
 
@@ -162,6 +163,7 @@ void read(const Json& json, Hello& hello) {
   offer.max_message_bytes = whole<std::uint32_t>(json.at("max_message_bytes"));
   offer.outstanding_reads = whole<std::uint8_t>(json.at("outstanding_reads"));
   offer.dc_outstanding_reads = whole<std::uint8_t>(json.at("dc_outstanding_reads"));
+  offer.post_list = whole<std::uint16_t>(json.value("post_list", Json(1U)));
   offer.page_bytes = whole<std::uint32_t>(json.at("page_bytes"));
   offer.cache_line_bytes = whole<std::uint32_t>(json.at("cache_line_bytes"));
   for (const auto& [name, member] : offer_flags) offer.*member = json.value(name, false);

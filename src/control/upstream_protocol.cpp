@@ -293,7 +293,7 @@ class UpstreamProtocol final : public ControlProtocol {
         theirs_[index] = theirs;
       else if (repeats_first || theirs.qp_number != theirs_[index].qp_number)
         throw Error("the two sides disagree on --qp (-q)", {},
-                    "the peer is a stock perftest, so type the same options on both sides");
+                    "the peer is upstream perftest, so give the same options on both sides");
     }
   }
 
@@ -313,7 +313,7 @@ class UpstreamProtocol final : public ControlProtocol {
       throw Error("the two sides disagree on --all (-a)",
                   fmt::format("the peer ended at {} bytes, not {}", their_counts_.size_bytes,
                               workload.largest_size()),
-                  "type the same options on both sides");
+                  "give the same options on both sides");
     if (!plan_.measured().workload.bidirectional) return;
     if (their_counts_.size_bytes != own_counts_.size_bytes)
       throw Error("the two sides disagree on --size (-s)",

@@ -193,7 +193,7 @@ void compare_blocks(std::string_view own, std::string_view theirs) {
     if (here != there)
       throw Error(fmt::format("the two sides disagree on {}", option),
                   fmt::format("{} here and {} at the peer", here, there),
-                  "the peer is a stock perftest, so type the same options on both sides");
+                  "the peer is upstream perftest, so give the same options on both sides");
   };
   for (const BlockField& field : compared_fields) compare(field.offset, field.bytes, field.option);
   compare(unit_offset, 4, "--report_gbits");

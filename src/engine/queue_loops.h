@@ -157,7 +157,7 @@ class QueueLoops final : public LoopSource {
           !post_one(send_queue, {.local = buffers.send, .remote = buffers.remote, .bytes = bytes}))
         poll();
     }
-    while (in_flight != 0) poll();
+    while (in_flight != 0) poll();  // NOLINT(bugprone-infinite-loop): `poll` lowers it.
   }
 
   Q queue_;

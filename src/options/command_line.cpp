@@ -26,20 +26,20 @@ namespace po = boost::program_options;
       std::string(why_unbuilt(option.name)));
 }
 
-[[noreturn]] void refuse_unknown(Test test, std::string_view typed) {
+[[noreturn]] void refuse_unknown(Test test, std::string_view given) {
   std::vector<std::string_view> names;
   for (const Option* option : all_options())
     if (option->is_offered_in(test)) names.push_back(option->name);
-  throw Error(fmt::format("unknown option --{}", printable(typed, longest_shown)), {},
-              fmt::format("the nearest is --{}", nearest(typed, names)));
+  throw Error(fmt::format("unknown option --{}", printable(given, longest_shown)), {},
+              fmt::format("the nearest is --{}", nearest(given, names)));
 }
 
-[[noreturn]] void refuse_letter(const std::string& typed) {
+[[noreturn]] void refuse_letter(const std::string& given) {
   // Boost reports a whole group of short options, so find the unknown letter in it.
-  const auto stranger = std::find_if(typed.begin() + 1, typed.end(), [](char letter) {
+  const auto stranger = std::find_if(given.begin() + 1, given.end(), [](char letter) {
     return std::ranges::find(all_options(), letter, &Option::letter) == all_options().end();
   });
-  const char letter = stranger == typed.end() ? '-' : *stranger;
+  const char letter = stranger == given.end() ? '-' : *stranger;
   const auto known = std::ranges::find(perftest_names(), letter, &PerftestName::letter);
   if (known != perftest_names().end()) refuse_unbuilt(*known);
   throw Error(fmt::format("unknown option -{}", printable({&letter, 1})), {},
@@ -48,15 +48,15 @@ namespace po = boost::program_options;
 
 // Returns the upstream option that this names or abbreviates. An abbreviation is accepted if it is
 // unique in any supported upstream version, and the newest is tried first.
-const PerftestName* expand(std::string_view typed) {
-  const auto exact = std::ranges::find(perftest_names(), typed, &PerftestName::name);
+const PerftestName* expand(std::string_view given) {
+  const auto exact = std::ranges::find(perftest_names(), given, &PerftestName::name);
   if (exact != perftest_names().end()) return &*exact;
 
   std::vector<std::string> candidates;
   for (const unsigned version : {PerftestName::v6_29, PerftestName::v6_06, PerftestName::v5_6}) {
     std::vector<const PerftestName*> matches;
     for (const PerftestName& option : perftest_names())
-      if ((option.versions & version) != 0 && option.name.starts_with(typed))
+      if ((option.versions & version) != 0 && option.name.starts_with(given))
         matches.push_back(&option);
     if (matches.size() == 1) return matches.front();
     if (!candidates.empty()) continue;
@@ -69,18 +69,18 @@ const PerftestName* expand(std::string_view typed) {
     candidates.resize(most_listed);
     candidates.emplace_back("others");
   }
-  throw Error(fmt::format("--{} is ambiguous", typed), "it may be " + join(candidates, " or "));
+  throw Error(fmt::format("--{} is ambiguous", given), "it may be " + join(candidates, " or "));
 }
 
-const Option& option_named(Test test, std::string_view typed) {
+const Option& option_named(Test test, std::string_view given) {
   // Spellings from perftest's help, and from its releases 6.24 to 6.26.
-  if (typed == "com_rdma_cm") typed = "comm_rdma_cm";
+  if (given == "com_rdma_cm") given = "comm_rdma_cm";
   // perftest 6.06's help gives the verbs tools this name for the address to bind.
-  if (typed == "source_ip" && !test.raw) typed = "bind_source_ip";
-  if (typed == "no_ddp") typed = "no_enhanced_reorder";
-  if (const Option* option = find_option(typed)) return *option;
-  const PerftestName* known = typed.empty() ? nullptr : expand(typed);
-  if (known == nullptr) refuse_unknown(test, typed);
+  if (given == "source_ip" && !test.raw) given = "bind_source_ip";
+  if (given == "no_ddp") given = "no_enhanced_reorder";
+  if (const Option* option = find_option(given)) return *option;
+  const PerftestName* known = given.empty() ? nullptr : expand(given);
+  if (known == nullptr) refuse_unknown(test, given);
   // The letter is matched too, since upstream misspells the long name of -H.
   for (const Option* option : all_options())
     if (option->name == known->name || (known->letter != 0 && option->letter == known->letter))

@@ -83,7 +83,7 @@ std::string help_text(Test test) {
     return text +
            "\n* If you give this option on one side, it applies to both. Against upstream "
            "perftest,\n"
-           "  give it on both sides.\n";
+           "  give it on both sides. An option that upstream lacks needs perftest-ng on both.\n";
   if (!test.moves_frames()) return text;
   return text +
          "\nThere is no control connection: give both sides the same size, headers and flows.\n";

@@ -120,7 +120,7 @@ void refuse_beyond_server_limits(const Plan& plan, const ServerLimits& server_li
   // --dualport would take a second port, and --mcg would join a group in the server's name.
   if (workload.dual_port || workload.multicast)
     throw Error("'perftest serve' takes neither --dualport (-O) nor --mcg (-g)", {},
-                "start the tool itself there");
+                "run the tool directly on the server");
   if (workload.qps_on_wire() > server_limits.qps)
     refuse(fmt::format("{} queue pairs", workload.qps_on_wire()), std::to_string(server_limits.qps),
            "--max-qps");
@@ -130,7 +130,7 @@ void refuse_beyond_server_limits(const Plan& plan, const ServerLimits& server_li
   if (memory_bytes > server_limits.memory_bytes)
     refuse(show_bytes(memory_bytes), show_bytes(server_limits.memory_bytes), "--max-memory");
   if (workload.endless)
-    throw Error("'perftest serve' takes no --run_infinitely", {}, "give a --duration (-D) alone");
+    throw Error("'perftest serve' takes no --run_infinitely", {}, "use --duration (-D) instead");
   if (!workload.timing) return;
   if (const double needed =
           in_seconds(workload.timing->duration) * static_cast<double>(workload.rounds());

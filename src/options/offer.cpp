@@ -16,21 +16,21 @@ namespace {
 using OptionTexts = std::map<std::string, std::string>;
 
 OptionTexts shared_options(const Options& options) {
-  OptionTexts typed;
+  OptionTexts given;
   for (const Option* option : all_options()) {
     if (option->scope == Scope::local) continue;
-    if (auto value = option->show(options)) typed.emplace(option->name, std::move(*value));
+    if (auto value = option->show(options)) given.emplace(option->name, std::move(*value));
   }
   // An option that another one overrides is not offered to the peer.
-  if (options.duration) typed.erase("iters");
+  if (options.duration) given.erase("iters");
   // Each device has a thread, which the peer must match.
-  if (options.device_count() > 1) typed.emplace("threads", std::to_string(options.device_count()));
-  if (options.needs_write_immediate()) typed.emplace("write_with_imm", "");
+  if (options.device_count() > 1) given.emplace("threads", std::to_string(options.device_count()));
+  if (options.needs_write_immediate()) given.emplace("write_with_imm", "");
   if (options.endless)
-    typed.erase("all");
+    given.erase("all");
   else if (options.all_sizes)
-    typed.erase("size");
-  return typed;
+    given.erase("size");
+  return given;
 }
 
 // Both sides print the same message.
@@ -54,9 +54,9 @@ bool rivals(std::string_view a, std::string_view b) {
 
 Offer make_offer(const Options& options, const Capabilities& capabilities) {
   const auto reads_within = [&](std::uint32_t limit) {
-    const std::int32_t typed = options.outstanding_reads.value_or(0);
+    const std::int32_t given = options.outstanding_reads.value_or(0);
     if (!options.test.fetches()) return 1U;
-    return typed > 0 ? std::min(limit, static_cast<std::uint32_t>(typed)) : limit;
+    return given > 0 ? std::min(limit, static_cast<std::uint32_t>(given)) : limit;
   };
   Offer offer{.tool = options.test.tool(),
               .shared_options = shared_options(options),
@@ -65,6 +65,7 @@ Offer make_offer(const Options& options, const Capabilities& capabilities) {
               .outstanding_reads = reads_within(capabilities.max_outstanding_reads),
               .dc_outstanding_reads = reads_within(capabilities.max_dc_outstanding_reads.value_or(
                   capabilities.max_outstanding_reads)),
+              .post_list = options.post_list.value_or(1),
               .page_bytes = capabilities.page_bytes,
               .cache_line_bytes = capabilities.cache_line_bytes,
               .reorders = capabilities.reorder_depths.rc > 0 && !options.no_enhanced_reorder &&
@@ -103,8 +104,8 @@ Options merge(Options options, Side side, const Offer& peer) {
   const OptionTexts ours = shared_options(options);
   for (const Option* option : all_options()) {
     const std::string name(option->name);
-    const auto has = [&](const OptionTexts& typed) {
-      return (typed.contains(name) ? "" : "no ") + option->label();
+    const auto has = [&](const OptionTexts& given) {
+      return (given.contains(name) ? "" : "no ") + option->label();
     };
     if (option->scope == Scope::matched && peer.kind == PeerKind::perftest_ng &&
         has(ours) != has(peer.shared_options))

@@ -123,21 +123,21 @@ void read_limit(Requirement& requirement, const std::string& text) {
     requirement.is_percent = unit.suffix == "%";
     // Gb/sec and GB/sec differ eightfold, and the letter case cannot be trusted to say which is
     // meant.
-    if (requirement.unit != "GB/sec") return;
+    if (!requirement.unit.starts_with("GB") || lower_case(requirement.unit) != "gb/sec") return;
   }
   refuse_word(text, fmt::format("is not a number from 0 up with {}", units.names), units.example);
 }
 
 }  // namespace
 
-Requirement parse_requirement(std::string_view typed) {
-  std::string text(typed);
+Requirement parse_requirement(std::string_view given) {
+  std::string text(given);
   std::erase(text, ' ');
   const auto sign_at = text.find_first_of("<>=");
   if (sign_at == std::string::npos)
-    refuse_word(typed, "has no <, <=, =, >= or >, which the shell takes unless they are quoted",
+    refuse_word(given, "has no <, <=, =, >= or >, which the shell takes unless they are quoted",
                 "p99<5us");
-  Requirement requirement{.text = std::string(typed), .name = lower_case(text.substr(0, sign_at))};
+  Requirement requirement{.text = std::string(given), .name = lower_case(text.substr(0, sign_at))};
   read_measure(requirement);
   std::string rest = text.substr(sign_at);
   if (rest.starts_with("==")) rest.erase(0, 1);

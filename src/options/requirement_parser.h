@@ -7,6 +7,6 @@
 namespace perftest {
 
 // Throws an Error that points at the bad word, and shows an example.
-[[nodiscard]] Requirement parse_requirement(std::string_view typed);
+[[nodiscard]] Requirement parse_requirement(std::string_view given);
 
 }  // namespace perftest

@@ -133,14 +133,14 @@ Invocation parse_subcommand(const Subcommand& subcommand,
 
 constexpr auto percent_units = std::to_array<Unit>({{"", 0.01}, {"%", 0.01}});
 
-double read_growth(std::string_view typed) {
-  const auto share = parse_scaled(typed, percent_units);
+double read_growth(std::string_view given) {
+  const auto share = parse_scaled(given, percent_units);
   if (!share || *share < 0) throw Error("it is a percentage from 0 up");
   return *share;
 }
 
-double read_share(std::string_view typed) {
-  const auto share = parse_scaled(typed, percent_units);
+double read_share(std::string_view given) {
+  const auto share = parse_scaled(given, percent_units);
   if (!share || *share < 0 || *share >= 1) throw Error("it is a percentage from 0 to under 100");
   return *share;
 }

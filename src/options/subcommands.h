@@ -38,11 +38,11 @@ struct Invocation {
   [[nodiscard]] auto every(const std::string& name, const auto& read) const {
     std::vector<decltype(read(name))> values;
     if (!own.contains(name)) return values;
-    for (const std::string& typed : own.at(name)) {
+    for (const std::string& given : own.at(name)) {
       try {
-        values.push_back(read(typed));
+        values.push_back(read(given));
       } catch (const Error& problem) {
-        throw Error("--" + name + " cannot be '" + printable(typed, longest_shown) + "'",
+        throw Error("--" + name + " cannot be '" + printable(given, longest_shown) + "'",
                     problem.what());
       }
     }
@@ -64,9 +64,9 @@ struct Invocation {
                                           const std::vector<std::string>& arguments);
 
 // Parses a percentage, with or without "%", into a fraction.
-[[nodiscard]] double read_share(std::string_view typed);
+[[nodiscard]] double read_share(std::string_view given);
 // Parses a percentage that may be 100 or more into a fraction.
-[[nodiscard]] double read_growth(std::string_view typed);
+[[nodiscard]] double read_growth(std::string_view given);
 
 [[nodiscard]] std::string family_help_text();
 [[nodiscard]] std::string help_text(const Subcommand& subcommand);

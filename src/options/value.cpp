@@ -56,9 +56,9 @@ Value flag(bool Options::* member) {
 Value text(std::optional<std::string> Options::* member, std::string placeholder) {
   return {.placeholder = std::move(placeholder),
           .store =
-              [=](Options& options, std::string_view typed) {
-                if (typed.empty()) throw Error("it is empty");
-                options.*member = std::string(typed);
+              [=](Options& options, std::string_view given) {
+                if (given.empty()) throw Error("it is empty");
+                options.*member = std::string(given);
               },
           .show = [=](const Options& options) { return options.*member; }};
 }
@@ -74,7 +74,7 @@ Duration read_seconds(std::string_view text, Duration least) {
 Value seconds(std::optional<Duration> Options::* member, Duration least) {
   return {.placeholder = "seconds",
           .store = [=](Options& options,
-                       std::string_view typed) { options.*member = read_seconds(typed, least); },
+                       std::string_view given) { options.*member = read_seconds(given, least); },
           .show = [=](const Options& options) -> std::optional<std::string> {
             if (const auto& value = options.*member) return fmt::format("{}", in_seconds(*value));
             return std::nullopt;

@@ -133,8 +133,8 @@ template <class Integer, class Part>
                             Quantity quantity = Quantity::count) {
   return {.placeholder = quantity == Quantity::bytes ? "bytes" : "n",
           .store =
-              [=](Options& options, std::string_view typed) {
-                options.*member = static_cast<Integer>(read_integer(typed, range, quantity));
+              [=](Options& options, std::string_view given) {
+                options.*member = static_cast<Integer>(read_integer(given, range, quantity));
               },
           .show = [=](const Options& options) -> std::optional<std::string> {
             if (const auto& value = options.*member) return std::to_string(*value);
@@ -146,7 +146,7 @@ template <class Enum, class Part, std::size_t Count>
 [[nodiscard]] Value choice(std::optional<Enum> Part::* member, const Names<Enum, Count>& names) {
   return {.placeholder = list_choices(all_names(names)),
           .store = [=](Options& options,
-                       std::string_view typed) { options.*member = read_choice(typed, names); },
+                       std::string_view given) { options.*member = read_choice(given, names); },
           .show = [=](const Options& options) -> std::optional<std::string> {
             if (const auto& value = options.*member) return std::string(name_in(names, *value));
             return std::nullopt;
@@ -159,8 +159,8 @@ template <class Type, class Part>
                            const char* expected, auto read, auto write) {
   return {.placeholder = placeholder,
           .store =
-              [=](Options& options, std::string_view typed) {
-                options.*member = read(typed);
+              [=](Options& options, std::string_view given) {
+                options.*member = read(given);
                 if (!(options.*member)) throw Error(expected);
               },
           .show = [=](const Options& options) -> std::optional<std::string> {

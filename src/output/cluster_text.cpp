@@ -61,7 +61,7 @@ std::vector<std::string> median_lines(const ClusterResult& record, const Cluster
                                          figure_text(record, *median))
                            : "none was good");
     if (median && (count == 1 || (local == 1 && !rules.judges_local)))
-      line += ", and only --require judges that";
+      line += ", which is not compared with other pairs";
     lines.push_back(line + '.');
   }
   return lines;

@@ -10,6 +10,26 @@
 #include "util/text.h"
 
 namespace perftest {
+namespace {
+
+std::vector<std::string> csv_columns(const Json& run, const StreamPlan& plan) {
+  std::vector<std::string> columns;
+  for (const auto& [key, value] : run.items()) columns.push_back(key);
+  for (const Field& field : fields())
+    if (field.csv == Csv::column) columns.emplace_back(field.key);
+  columns.insert(columns.end(), {"min_ns", "mean_ns", "stdev_ns"});
+  for (const NamedQuantile& named : reported_quantiles)
+    columns.push_back(std::string(named.key) + "_ns");
+  columns.emplace_back("max_ns");
+  if (plan.raw)
+    columns.insert(columns.end(),
+                   {"source_port", "destination_port", "reordered", "duplicated", "health"});
+
+  if (!plan.workload.loads.empty()) columns.emplace_back("offered_rate");
+  return columns;
+}
+
+}  // namespace
 
 // No cell holds text from the user, so none needs quoting.
 std::string document_csv(const RunResult& record) {
@@ -19,19 +39,7 @@ std::string document_csv(const RunResult& record) {
                  {"device_kind", record.setup ? record.setup->device_kind : ""},
                  {"transport", name_in(transport_names, workload.transport)},
                  {"qps", workload.qps}};
-  std::vector<std::string> columns;
-  for (const auto& [key, value] : run.items()) columns.push_back(key);
-  for (const Field& field : fields())
-    if (field.csv == Csv::column) columns.emplace_back(field.key);
-  columns.insert(columns.end(), {"min_ns", "mean_ns", "stdev_ns"});
-  for (const NamedQuantile& named : reported_quantiles)
-    columns.push_back(std::string(named.key) + "_ns");
-  columns.emplace_back("max_ns");
-  if (record.plan.measured().raw)
-    columns.insert(columns.end(),
-                   {"source_port", "destination_port", "reordered", "duplicated", "health"});
-
-  if (!workload.loads.empty()) columns.emplace_back("offered_rate");
+  const std::vector<std::string> columns = csv_columns(run, record.plan.measured());
   std::string text = join(columns, ",") + '\n';
   const auto add_line = [&](Json cells) {
     cells.update(run);

@@ -150,11 +150,10 @@ std::optional<Finding> short_run_in(std::span<const Measurement> rows) {
   double shortest = trusted_seconds;
   for (const Measurement& row : rows) shortest = std::min(shortest, row.seconds.value_or(shortest));
   if (shortest >= trusted_seconds) return std::nullopt;
-  return Finding{
-      .kind = "short_run",
-      .evidence = fmt::format(
-          "a row rests on {:.3f} ms, which one interruption can swing; run for 100 ms or more",
-          shortest * 1e3)};
+  return Finding{.kind = "short_run",
+                 .evidence = fmt::format("a row was measured for only {:.3f} ms, so one "
+                                         "interruption can change it; run for 100 ms or more",
+                                         shortest * 1e3)};
 }
 
 std::vector<Finding> late_generators_in(std::span<const Measurement> rows) {

@@ -21,7 +21,7 @@ void add_loss(std::vector<Finding>& findings, const Evidence& run, bool has_fail
   const std::uint64_t offered = std::max(lost, sum_of(run, &RowEvidence::offered_messages));
   std::string text = describe_loss(lost, offered);
   if (const std::uint64_t unsent = sum_of(run, &RowEvidence::unsent); unsent > 0)
-    text += fmt::format("; {} of them never left", unsent);
+    text += fmt::format("; {} of them were never sent", unsent);
   if (const std::uint64_t ours = sum_of(run, &RowEvidence::dropped_by_receiver); ours > 0)
     text += fmt::format("; our own receiver dropped {} of them, and not the path", ours);
   findings.push_back({.kind = "loss", .evidence = text, .is_on_stderr = true});

@@ -33,7 +33,8 @@ inline constexpr RowFigure p99_ns = [](const Measurement& row) { return row.late
 inline constexpr std::string_view perftest_caveat =
     "Some figures are from tables or --out_json. Where perftest printed them, t_max, t_stdev, the "
     "percentiles "
-    "and the peak are made otherwise than ours, and cannot be compared. With -b, or on UC and UD, "
+    "and the peak are computed differently from ours, and cannot be compared. With -b, or on UC "
+    "and UD, "
     "its "
     "bandwidth may read high, and under -C its times are cycles.";
 

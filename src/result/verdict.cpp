@@ -140,7 +140,7 @@ Failure partial_row(const RowEvidence& row, const Evidence& /*run*/) {
 Failure first_failure(const Evidence& run) {
   if (run.stop) return run.stop;
   if (run.rows.empty() && run.needs_rows)
-    return Error("no row was measured", "the run ended before its first");
+    return Error("no row was measured", "the run ended before its first result");
   // The rules are ordered so that the cause that explains the most is reported.
   constexpr std::array rules{
       path_died,      dead_qps, dead_flow,   requests_never_left,   nothing_measured,

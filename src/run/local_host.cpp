@@ -17,9 +17,15 @@ namespace {
 
 // Keeps the lower MTUs and read limits of the two devices. Link rates add up.
 void combine(Capabilities& all, const Capabilities& more) {
-  all.active_mtu_bytes = std::min(all.active_mtu_bytes, more.active_mtu_bytes);
-  all.default_mtu_bytes = std::min(all.default_mtu_bytes, more.default_mtu_bytes);
-  all.max_outstanding_reads = std::min(all.max_outstanding_reads, more.max_outstanding_reads);
+  for (const auto limit : {&Capabilities::active_mtu_bytes, &Capabilities::default_mtu_bytes,
+                           &Capabilities::max_outstanding_reads, &Capabilities::max_message_bytes,
+                           &Capabilities::max_qps, &Capabilities::max_queue_depth,
+                           &Capabilities::max_shared_queue_depth, &Capabilities::max_completions,
+                           &Capabilities::max_sge, &Capabilities::max_sge_rd, &Capabilities::pkeys,
+                           &Capabilities::vectors, &Capabilities::ports})
+    all.*limit = std::min(all.*limit, more.*limit);
+  all.has_atomics = all.has_atomics && more.has_atomics;
+  all.reorder_depths.dc = std::min(all.reorder_depths.dc, more.reorder_depths.dc);
   all.max_dc_outstanding_reads =
       std::min(all.max_dc_outstanding_reads, more.max_dc_outstanding_reads);
   all.counts_grh = all.counts_grh && more.counts_grh;

@@ -65,6 +65,7 @@ class ParallelLoop final : public Loop {
 
   void finish() override {
     std::vector<std::future<void>> jobs;
+    jobs.reserve(loops_.size());
     for (std::size_t thread = 0; thread < loops_.size(); ++thread)
       jobs.push_back(submit(thread, [](Loop& loop) { loop.finish(); }));
     for (const auto& job : jobs) job.wait();

@@ -29,7 +29,7 @@ class Observer {
   virtual void agreed(const Plan& /*plan*/) {}
   virtual void connected(const Setup& /*setup*/) {}
   // `loop_begins` and `loop_ended` bracket each measured loop.
-  virtual void loop_begins(const LiveStats& /*lookout*/) {}
+  virtual void loop_begins(const LiveStats& /*live*/) {}
   virtual void loop_ended() {}
   // The pointers in a `LiveStats` stay valid until this call.
   virtual void rounds_ended() noexcept {}

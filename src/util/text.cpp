@@ -44,11 +44,11 @@ std::string join(std::span<const std::string> parts, std::string_view separator)
   return joined;
 }
 
-std::string_view nearest(std::string_view typed, std::span<const std::string_view> candidates) {
+std::string_view nearest(std::string_view given, std::span<const std::string_view> candidates) {
   constexpr std::size_t longest_compared = 64;
   return std::ranges::min(candidates, {}, [&](std::string_view candidate) {
-    return std::pair(!candidate.starts_with(typed),
-                     keystrokes(typed.substr(0, longest_compared), candidate));
+    return std::pair(!candidate.starts_with(given),
+                     keystrokes(given.substr(0, longest_compared), candidate));
   });
 }
 

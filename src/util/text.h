@@ -18,8 +18,8 @@ inline constexpr std::size_t longest_shown = 60;
 
 [[nodiscard]] std::string join(std::span<const std::string> parts, std::string_view separator);
 
-// Returns a candidate that begins with `typed`, or else the closest one by edit distance.
-[[nodiscard]] std::string_view nearest(std::string_view typed,
+// Returns a candidate that begins with `given`, or else the closest one by edit distance.
+[[nodiscard]] std::string_view nearest(std::string_view given,
                                        std::span<const std::string_view> candidates);
 
 // The first line of a small system file, if it can be read.

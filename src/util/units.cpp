@@ -35,8 +35,8 @@ constexpr auto no_unit = std::to_array<Unit>({{"", 1}});
 
 }  // namespace
 
-std::optional<double> parse_scaled(std::string_view typed, std::span<const Unit> units) {
-  const std::string text = lower_case(typed.starts_with('+') ? typed.substr(1) : typed);
+std::optional<double> parse_scaled(std::string_view given, std::span<const Unit> units) {
+  const std::string text = lower_case(given.starts_with('+') ? given.substr(1) : given);
   const bool hexadecimal = text.starts_with("0x");
   const char* const end = text.data() + text.size();
   double value = 0;

@@ -23,7 +23,7 @@ struct Unit {
 // These parsers fail unless they consume the whole text. A number is decimal (12, 1.5, 1e6) or 0x
 // hexadecimal.
 [[nodiscard]] std::optional<double> parse_number(std::string_view text);
-[[nodiscard]] std::optional<double> parse_scaled(std::string_view typed,
+[[nodiscard]] std::optional<double> parse_scaled(std::string_view given,
                                                  std::span<const Unit> units);
 // Accepts a suffix K, M or G (powers of 1024) in either case, optionally followed by B or iB.
 [[nodiscard]] std::optional<double> parse_bytes(std::string_view text);

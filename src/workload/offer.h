@@ -22,6 +22,7 @@ struct Offer {
   std::uint32_t max_message_bytes = Capabilities::unlimited;
   std::uint32_t outstanding_reads = 0;
   std::uint32_t dc_outstanding_reads = 0;  // This applies instead if either side asks for DC.
+  std::uint32_t post_list = 1;
   std::uint32_t page_bytes = 0;
   std::uint32_t cache_line_bytes = 0;
   bool reorders = false;

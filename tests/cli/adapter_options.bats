@@ -112,7 +112,7 @@ keeps_step() {
   paced
   start_pair ib "FAKE_LACKS=rate $line 2.5 --rate_limit_type HW"
   expect_statuses 1 1
-  grep -q 'did not take that --rate_limit' client/err
+  grep -q 'does not support that --rate_limit in hardware' client/err
 }
 
 # The case is "ADAPTER LINE".

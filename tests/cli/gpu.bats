@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# GPU memory: CUDA and ROCm on a stand-in whose memory faults when the CPU touches it, and OpenCL on PoCL.
+# GPU memory: CUDA and ROCm on a mock whose memory faults when the CPU touches it, and OpenCL on PoCL.
 # shellcheck disable=SC2154,SC2030,SC2031,SC2016
 load support
 
@@ -77,7 +77,7 @@ needs_opencl() {
 
 @test "against perftest, a write ping-pong on GPU memory is refused" {
   perftest=${PERFTEST:-/usr/bin}/ib_write_lat
-  [[ -x $perftest && $("$perftest" --version) != *perftest-ng* ]] || skip "this needs a stock perftest"
+  [[ -x $perftest && $("$perftest" --version) != *perftest-ng* ]] || skip "this needs upstream perftest"
   start_server env "LD_PRELOAD=$NULLVERBS" "$perftest"
   start_client env "LD_PRELOAD=$NULLVERBS" ib_write_lat --use_cuda
   expect_statuses 1 1
@@ -150,7 +150,7 @@ needs_opencl() {
   GPUS='' refuses_line 'ib_write_bw --use_cuda' 'CUDA finds no GPU'
   GPUS='' refuses_line 'ib_write_bw --use_rocm 0' 'ROCm finds no GPU'
   GPUS_LACK=driver refuses_line 'ib_write_bw --use_cuda' "CUDA's driver does not start: DRIVER_MISMATCH"
-  refuses_line 'ib_write_bw --use_cuda 1' 'no CUDA device 1: this process sees 0 (Stand-in 0 at 0000:3b:00.0)'
+  refuses_line 'ib_write_bw --use_cuda 1' 'no CUDA device 1: this process sees 0 (Mock 0 at 0000:3b:00.0)'
   refuses_line 'ib_write_bw --use_cuda_bus_id 4:0.0' 'no CUDA device at 0000:04:00.0'
   refuses_line 'ib_write_bw --use_rocm 0 -s 600M' 'it can give 1 GiB'
   refuses_line 'ib_write_bw --use_opencl 0 --use_rocm 0' '--use_rocm and --use_opencl each say'
@@ -169,7 +169,7 @@ needs_opencl() {
 @test "perftest serve answers from GPU memory" {
   start_server perftest serve -d soft0 --use_cuda auto
   for tool in ib_write_lat ib_read_bw; do "$tool" -d soft0 -p "$port" 127.0.0.1 --verify -n 20 --save result; done
-  holds result '.machines.remote.gpu == "Stand-in 0"'
+  holds result '.machines.remote.gpu == "Mock 0"'
 }
 
 @test "auto gives each of eight adapters its own GPU, and a distant one is a finding" {
@@ -196,7 +196,7 @@ needs_opencl() {
 
   "${adapter[@]}" perftest info --format json >client/out
   holds client/out '[.gpus[] | select(.runtime == "CUDA").paths.null0] == ["switch", "switch", "cpu", "cpu"] + [range(4) | "sockets"]'
-  "${adapter[@]}" perftest info | grep -E '^ROCm 2 +Stand-in 2 +0000:34:00.0 +no +cpu$'
+  "${adapter[@]}" perftest info | grep -E '^ROCm 2 +Mock 2 +0000:34:00.0 +no +cpu$'
 }
 
 @test "OpenCL carries verified data for every tool" {

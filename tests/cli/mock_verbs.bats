@@ -36,7 +36,7 @@ numbers() { awk -v kind="$2" '$1 == "create_qp" && $3 == kind { print $2 }' "$1/
   done
 }
 
-# These two depend on the build's rdma-core, which the stand-in is built with too.
+# These two depend on the build's rdma-core, which the mock is built with too.
 has_symbol() { grep -qa "$1" "${NULLVERBS%/*}/featureverbs.so"; }
 
 @test "enhanced reorder is used by both sides or by neither, and only where the library has it" {

@@ -84,7 +84,7 @@ says() {
   timeout 30 cat <&5 >answer || true
 }
 
-@test "a client that names something local, or is a stock perftest, is refused" {
+@test "a client that names something local, or is upstream perftest, is refused" {
   serve
   rest='"version":2,"mtu_bytes":256,"max_message_bytes":256,"outstanding_reads":1,"dc_outstanding_reads":1,"page_bytes":4096,"cache_line_bytes":64,"machine":{}'
   for option in save mmap ib-dev; do

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2034
-# $TOOLS is the folder of the executables under test, and $NULLVERBS the stand-in library.
+# $TOOLS is the folder of the executables under test, and $NULLVERBS the mock library.
 bats_require_minimum_version 1.5.0
 load ../support/ports.bash
 

@@ -53,6 +53,7 @@ load support
   loopback 'ib_send_bw -c UD -q 2' '.results[0] | .size_bytes == 4096 and .lost == 0'
   loopback 'ib_send_bw -c UC -b -s 100' '.results[0].lost == 0'
   loopback 'ib_send_bw -c UD -D 0.2 --rate_limit 5000 --rate_units p' '.results[0] | .lost == 0 and .messages > 0'
+  loopback 'ib_send_bw -c UC -l 64 -r 8 -n 640 -s 64' '.results[0].lost == 0' 'rx-depth 8 becomes 64'
   loopback 'ib_write_bw -c UC' '.results[0].lost == null'
   loopback 'ib_send_lat -c UD -n 300' '.results[0] | .lost == 0 and .samples == 270'
   loopback 'ib_write_lat -c UC -n 300' '.results[0] | .lost == 0 and .samples == 270'

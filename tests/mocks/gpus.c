@@ -1,5 +1,5 @@
 /*
- * gpus: a stand-in for CUDA's driver library and for HIP's, under either name. Its memory faults
+ * gpus: a mock for CUDA's driver library and for HIP's, under either name. Its memory faults
  * when the CPU touches it, and each thread must choose its GPU, as with the real ones.
  *   $GPUS         their PCI addresses, set apart by commas; each has 1 GiB
  *   $GPUS_LACK    "driver", "dmabuf" or both
@@ -102,7 +102,7 @@ int hipGetDeviceCount(int* count) {
 }
 
 int hipDeviceGetName(char* text, int room, int device) {
-  return snprintf(text, (size_t)room, "Stand-in %d", device) < 0;
+  return snprintf(text, (size_t)room, "Mock %d", device) < 0;
 }
 
 int hipDeviceGetPCIBusId(char* text, int room, int device) {

@@ -16,13 +16,13 @@ namespace {
 
 ClusterRules rules_in(const Invocation& invocation) {
   const auto from = [](std::int64_t lowest) {
-    return [lowest](std::string_view typed) {
-      return read_integer(typed, {lowest, int_max}, Quantity::count);
+    return [lowest](std::string_view given) {
+      return read_integer(given, {lowest, int_max}, Quantity::count);
     };
   };
   ClusterRules rules;
-  rules.pairing = invocation.value("pattern", rules.pairing, [](std::string_view typed) {
-    return read_choice(typed, pairing_names);
+  rules.pairing = invocation.value("pattern", rules.pairing, [](std::string_view given) {
+    return read_choice(given, pairing_names);
   });
   if (invocation.own.contains("rounds")) rules.rounds = invocation.value("rounds", 0U, from(1));
   rules.seed = invocation.value("seed", rules.seed, from(0));

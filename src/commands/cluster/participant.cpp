@@ -65,12 +65,12 @@ bool poll_until_done(const auto& job, Communicator& communicator, Duration timeo
 
 bool always() { return true; }
 
-void await_set_up(std::list<Assignment>& duties, Barrier& line, Communicator& communicator,
+void await_set_up(std::list<Assignment>& assignments, Barrier& line, Communicator& communicator,
                   Duration timeout) {
   const auto arrived = std::async(std::launch::async, [&] { line.arrivals.wait(); });
   if (poll_until_done(arrived, communicator, timeout, always)) return;
   // Stopping the unconnected ends frees any that is only waiting for a stuck partner.
-  for (Assignment& assignment : duties)
+  for (Assignment& assignment : assignments)
     if (!assignment.end.is_connected())
       assignment.end.stop(Error(fmt::format("the set-up took over {:.0f} s", in_seconds(timeout)),
                                 "raise --timeout if that is expected"));
@@ -262,15 +262,15 @@ std::optional<std::vector<PairResult>> Participant::run_round(
   if (list.is_null()) return std::nullopt;
 
   std::vector<Pair> pairs;
-  std::list<Assignment> duties;
+  std::list<Assignment> assignments;
   Tree listeners = Tree::array();
   for (const Tree& each : list) {
     const Pair pair{each.at(0).get<Rank>(), each.at(1).get<Rank>()};
     if (pair.client == communicator_->rank() || pair.server == communicator_->rank()) {
       const Side side = pair.client == communicator_->rank() ? Side::client : Side::server;
-      duties.emplace_back(pairs.size(), options_, side);
+      assignments.emplace_back(pairs.size(), options_, side);
       if (side == Side::server) {
-        const auto [port, password] = duties.back().end.ticket_for_client();
+        const auto [port, password] = assignments.back().end.ticket_for_client();
         listeners.push_back({pairs.size(), Tree::array({port, password})});
       }
     }
@@ -280,18 +280,18 @@ std::optional<std::vector<PairResult>> Participant::run_round(
                            .get<std::map<std::size_t, std::pair<std::uint16_t, std::string>>>();
 
   std::promise<void> start;
-  Barrier line{std::latch(std::ssize(duties)), start.get_future().share()};
-  for (Assignment& assignment : duties)
+  Barrier line{std::latch(std::ssize(assignments)), start.get_future().share()};
+  for (Assignment& assignment : assignments)
     assignment.result = std::async(std::launch::async, [&] {
       const auto& [port, password] = tickets.at(assignment.index);
       return assignment.end.run(addresses_[pairs[assignment.index].server], {port, password}, line);
     });
-  await_set_up(duties, line, *communicator_, timeout());
+  await_set_up(assignments, line, *communicator_, timeout());
   communicator_->barrier();
   start.set_value();
 
   Tree ends = Tree::array();
-  for (Assignment& assignment : duties) {
+  for (Assignment& assignment : assignments) {
     if (!poll_until_done(assignment.result, *communicator_,
                          timeout() + options_.wait_before_release.value_or(Duration{}),
                          [&] { return assignment.end.is_ending(); }))

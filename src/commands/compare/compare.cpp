@@ -15,8 +15,8 @@ int compare_files(const Invocation& invocation) {
   refuse_if(invocation.operands.size() != 2, "name two files, the old and the new");
   Thresholds thresholds{.primary = invocation.value("threshold", Thresholds().primary, read_share)};
   thresholds.tail = invocation.value("tail-threshold", 10 * thresholds.primary, read_growth);
-  const Format format = invocation.value("format", Format::table, [](std::string_view typed) {
-    return read_choice(typed, format_names);
+  const Format format = invocation.value("format", Format::table, [](std::string_view given) {
+    return read_choice(given, format_names);
   });
   const auto runs_in = [](const std::string& path) {
     Archive archive = read_archive(path, {Detail::figures, is_incidental_setting});

@@ -24,7 +24,7 @@ class Summary final : public Observer {
 
 Test test_wanted_by(ControlProtocol& client) {
   const auto tool = client.tool_wanted();
-  if (!tool) throw Error("a stock perftest does not say which test it wants");
+  if (!tool) throw Error("an upstream perftest client does not say which test it wants");
   const auto test = test_named(*tool);
   if (!test || test->raw)
     throw Error(fmt::format("this server has no test '{}'", printable(*tool, longest_shown)));

@@ -18,7 +18,7 @@ namespace ip = boost::asio::ip;
 // A mapped IPv4 address is given as IPv4.
 std::optional<ip::address> read_address(const std::string& text) {
   boost::system::error_code problem;
-  const ip::address address = ip::make_address(text, problem);
+  ip::address address = ip::make_address(text, problem);
   if (problem) return std::nullopt;
   if (address.is_v6() && address.to_v6().is_v4_mapped())
     return ip::make_address_v4(ip::v4_mapped, address.to_v6());
@@ -40,9 +40,9 @@ Subnet read_subnet(const std::string& text) {
   return ip::network_v6(address->to_v6(), bits).canonical();
 }
 
-std::vector<Subnet> read_subnets(const std::string& typed) {
+std::vector<Subnet> read_subnets(const std::string& given) {
   std::vector<Subnet> subnets;
-  for (const std::string& part : split(typed, ',')) subnets.push_back(read_subnet(part));
+  for (const std::string& part : split(given, ',')) subnets.push_back(read_subnet(part));
   return subnets;
 }
 
@@ -59,18 +59,18 @@ ServerLimits read_server_limits(const Invocation& invocation) {
   const ServerLimits usual;
   return {.duration = invocation.value(
               "max-duration", usual.duration,
-              [](std::string_view typed) { return read_seconds(typed, std::chrono::seconds(1)); }),
+              [](std::string_view given) { return read_seconds(given, std::chrono::seconds(1)); }),
           .memory_bytes = invocation.value("max-memory", usual.memory_bytes,
-                                           [](std::string_view typed) {
-                                             return read_integer(typed, {1, std::int64_t{1} << 48U},
+                                           [](std::string_view given) {
+                                             return read_integer(given, {1, std::int64_t{1} << 48U},
                                                                  Quantity::bytes);
                                            }),
           .qps = invocation.value("max-qps", usual.qps,
-                                  [](std::string_view typed) {
-                                    return read_integer(typed, {1, 65536}, Quantity::count);
+                                  [](std::string_view given) {
+                                    return read_integer(given, {1, 65536}, Quantity::count);
                                   }),
-          .threads = invocation.value("max-threads", usual.threads, [](std::string_view typed) {
-            return read_integer(typed, {1, 256}, Quantity::count);
+          .threads = invocation.value("max-threads", usual.threads, [](std::string_view given) {
+            return read_integer(given, {1, 256}, Quantity::count);
           })};
 }
 
@@ -90,7 +90,7 @@ ServicePlan plan_service(const Invocation& invocation) {
   plan.options.server_limits = plan.server_limits;
   plan.most_clients = invocation.value(
       "max-clients", plan.most_clients,
-      [](std::string_view typed) { return read_integer(typed, {1, 256}, Quantity::count); });
+      [](std::string_view given) { return read_integer(given, {1, 256}, Quantity::count); });
   for (const auto& subnets : invocation.every("allow", read_subnets))
     plan.allowed.insert(plan.allowed.end(), subnets.begin(), subnets.end());
 

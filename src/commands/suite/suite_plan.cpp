@@ -152,7 +152,7 @@ std::vector<SuiteCase> cases_in(const std::string& text, const Invocation& invoc
 }
 
 void select_cases(std::vector<SuiteCase>& cases, const Invocation& invocation) {
-  const auto as_glob = [](const std::string& typed) { return '*' + typed + '*'; };
+  const auto as_glob = [](const std::string& given) { return '*' + given + '*'; };
   const auto wanted = invocation.every("only", as_glob);
   const auto unwanted = invocation.every("exclude", as_glob);
   std::erase_if(cases, [&](const SuiteCase& each) {

@@ -72,7 +72,7 @@ std::optional<CmRoute> loopback_route(const Options& options, Side side) {
   return route;
 }
 
-void make_way_back(const Options& options) {
+void make_private_pair(const Options& options) {
   if (has_private_network(options))
     enter_private_network(*options.device, far_end, largest_frame_bytes);
 }

@@ -26,7 +26,7 @@ class LoopbackServer {
 };
 
 // Creates the private veth pair that stands for soft0 in a raw Ethernet tool.
-void make_way_back(const Options& options);
+void make_private_pair(const Options& options);
 
 // With -R, builds one end's route to the other from the addresses of the two devices.
 [[nodiscard]] std::optional<CmRoute> loopback_route(const Options& options, Side side);

@@ -140,7 +140,7 @@ Ending connect_and_run(const Options& options, const Plan& plan, Printer& printe
   Descriptor signals = divert_signals();
   std::optional<LoopbackServer> server;
   try {
-    if (options.loopback) make_way_back(options);
+    if (options.loopback) make_private_pair(options);
     if (options.loopback && options.test.metric != Metric::rule_rate) server.emplace(options);
   } catch (const Error& problem) {
     return {.reason = problem};

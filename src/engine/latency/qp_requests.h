@@ -144,7 +144,7 @@ class QpRequests final : public RequestPayload {
 inline void fill_for_requests(const StreamConfig& config, std::span<const QpBuffers> buffers) {
   const NumberedMessages messages(config, buffers);
   if (is_atomic(config.message.operation)) {
-    fill_bytes(buffers.front(), buffers.front().recv, config.message.bytes);
+    fill_bytes(buffers.front(), buffers.front().recv, config.addresses.span());
     return;
   }
   for (std::uint64_t place = 0; place < config.addresses.places; ++place)

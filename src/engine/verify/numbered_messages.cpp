@@ -8,11 +8,13 @@ namespace perftest {
 
 SendOp NumberedMessages::op_of(std::uint32_t qp, std::uint64_t number) const {
   const std::uint64_t offset = addresses_.offset_of(number);
+  const std::uint64_t before = number / words_.places;
   return {.local = buffers_[qp].send + offset,
-          .remote = buffers_[qp].remote + (is_atomic(shape_.operation) ? 0 : offset),
+          .remote = buffers_[qp].remote +
+                    (is_atomic(shape_.operation) ? words_.offset_of(number) : offset),
           .bytes = shape_.bytes,
-          .operand = shape_.operation == Operation::compare_swap ? number : 1,
-          .swap = number + 1};
+          .operand = shape_.operation == Operation::compare_swap ? before : 1,
+          .swap = before + 1};
 }
 
 // No atomic returns all ones, and no pattern starts with a zero.
@@ -30,7 +32,8 @@ void NumberedMessages::check_fetched(std::uint32_t qp, std::uint64_t number,
   }
   std::uint64_t returned = 0;
   std::memcpy(&returned, data, sizeof(returned));
-  if (returned != number) fail_check(name_of(qp, number), "the value returned", number, returned);
+  if (const std::uint64_t before = number / words_.places; returned != before)
+    fail_check(name_of(qp, number), "the value returned", before, returned);
 }
 
 }  // namespace perftest

@@ -15,6 +15,7 @@ class NumberedMessages {
       : buffers_(buffers),
         shape_(config.message),
         addresses_(config.addresses),
+        words_(config.walks_buffer ? config.addresses : AddressPattern{}),
         round_(config.number),
         first_qp_(config.first_qp) {}
 
@@ -27,9 +28,12 @@ class NumberedMessages {
     return buffers_[qp].recv + addresses_.offset_of(number);
   }
 
-  // A message goes from its slot to the same slot of the peer. Atomics all act on the first word,
-  // which therefore counts them, and each returns its own number.
+  // A message goes from its slot to the same slot of the peer. An atomic counts up one of
+  // `words()`, so it returns how many came to that word before it.
   [[nodiscard]] SendOp op_of(std::uint32_t qp, std::uint64_t number) const;
+
+  // The target words of atomics. There is only one, unless --buffer-size spreads them.
+  [[nodiscard]] const AddressPattern& words() const { return words_; }
 
   [[nodiscard]] MessageName name_of(std::uint32_t qp, std::uint64_t number) const {
     return {.channel = first_qp_ + qp, .sequence = number};
@@ -50,6 +54,7 @@ class NumberedMessages {
   std::span<const QpBuffers> buffers_;
   MessageShape shape_;
   AddressPattern addresses_;
+  AddressPattern words_;
   std::uint32_t round_;
   std::uint32_t first_qp_;
 };

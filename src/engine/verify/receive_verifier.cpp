@@ -161,8 +161,12 @@ void ReceiveVerifier::check_sums(std::uint64_t sent) const {
   const std::uint64_t each = sent / qps_.size();
   for (std::uint32_t qp = 0; qp < qps_.size() && is_atomic(config_.message.operation); ++qp) {
     const QpBuffers& buffers = messages_.buffers(qp);
-    std::byte* const word = read_from(buffers, buffers.recv, config_.message.bytes);
-    const std::uint64_t sum = std::atomic_ref(*reinterpret_cast<std::uint64_t*>(word)).load();
+    std::uint64_t sum = 0;
+    for (std::uint64_t place = 0; place < messages_.words().places; ++place) {
+      std::byte* const word = read_from(buffers, buffers.recv + messages_.words().offset_at(place),
+                                        config_.message.bytes);
+      sum += std::atomic_ref(*reinterpret_cast<std::uint64_t*>(word)).load();
+    }
     if (sum != each) fail_check(messages_.name_of(qp, each - 1), "the final sum", each, sum);
   }
 }

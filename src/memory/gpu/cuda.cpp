@@ -22,15 +22,15 @@ void check(const Api& api, Result result, const char* what) {
 }
 
 // Holds a reference to a GPU's primary context.
-class Tenancy {
+class ContextScope {
  public:
-  Tenancy(const Api& api, std::uint32_t index) : api_(&api) {
+  ContextScope(const Api& api, std::uint32_t index) : api_(&api) {
     check(api, api.device(&device_, static_cast<int>(index)), "cannot open the GPU");
     check(api, api.retain(&context_, device_), "cannot make a CUDA context");
   }
-  Tenancy(const Tenancy&) = delete;
-  Tenancy& operator=(const Tenancy&) = delete;
-  ~Tenancy() { api_->release(device_); }
+  ContextScope(const ContextScope&) = delete;
+  ContextScope& operator=(const ContextScope&) = delete;
+  ~ContextScope() { api_->release(device_); }
 
   // The calling thread's later calls are for this GPU.
   [[nodiscard]] const Api& enter() const noexcept {
@@ -140,7 +140,7 @@ class CudaBuffer final : public GpuBuffer {
   }
 
   GpuPlan plan_;
-  Tenancy gpu_;
+  ContextScope gpu_;
   bool is_pinned_;  // An integrated GPU has only the host's memory.
   Mapping host_;
   Address allocation_ = 0;

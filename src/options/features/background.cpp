@@ -30,6 +30,7 @@ std::optional<Options> background_stream(const Options& options) {
       .duration = std::chrono::seconds(int_max),
       .margin = Duration::zero(),
       .threads = 1};
+  stream.device.reset();
   if (options.background_service_level) stream.service_level = options.background_service_level;
   if (options.background_traffic_class && options.cm_queues)
     stream.tos = options.background_traffic_class;

@@ -149,6 +149,10 @@ void plan_receiving(const Planning& planning) {
   }
   const bool shared = queues.shared_receive_queue;
   std::uint32_t depth = wanted_receive_depth(options, workload, shared);
+  // A list arrives all at once, so a shallower queue would itself cause loss.
+  const bool is_below_list =
+      workload.reports_arrivals && stream.role.receives && depth < peer->post_list;
+  if (is_below_list) depth = peer->post_list;
 
   if (stream.role.receives) {
     if (shared && capabilities.max_shared_queue_depth == 0)
@@ -163,7 +167,8 @@ void plan_receiving(const Planning& planning) {
     queues.receive_completions = depth * queue_count;
   }
   note_change(planning, "--rx-depth", options.receive_depth, depth,
-              "to be even and to suit the number of messages");
+              is_below_list ? "to hold the sender's --post_list"
+                            : "to be even and to suit the number of messages");
   queues.receive_depth = depth;
   if (stream.role.receives && queues.receive_list > depth / (shared ? workload.qps : 1))
     throw Error(fmt::format("--recv_post_list of {} does not fit an --rx-depth (-r) of {}",
@@ -211,7 +216,8 @@ void plan_depths(const Planning& planning) {
     planning.stream.queues.receive_depth =
         std::clamp(planning.capabilities.max_shared_queue_depth, 1U,
                    std::max(workload.qps_on_wire(), planning.options.receive_depth.value_or(1)));
-  if (const auto rings = plan_rings(workload, planning.agreed.cache_line_bytes); !rings.empty())
+  if (const auto rings = plan_rings(planning.stream, planning.agreed.cache_line_bytes);
+      !rings.empty())
     fit_to_rings(planning, rings);
   else
     plan_receiving(planning);

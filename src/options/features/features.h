@@ -79,7 +79,7 @@ inline void note_no_effect(const Planning& planning, bool is_unused, std::string
 }
 
 // Returns one ring for each size, if messages are numbered. Both sides compute the same rings.
-[[nodiscard]] std::vector<SlotRing> plan_rings(const Workload& workload,
+[[nodiscard]] std::vector<SlotRing> plan_rings(const StreamPlan& stream,
                                                std::uint32_t cache_line_bytes);
 // The options of the stream that --background adds.
 [[nodiscard]] std::optional<Options> background_stream(const Options& options);

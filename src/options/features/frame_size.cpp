@@ -14,10 +14,7 @@ std::uint32_t largest_on_link(const Capabilities& capabilities, std::uint32_t ta
                                            (tags * vlan_bytes) + fcs_bytes);
 }
 
-void plan_sizes(const Options& options, Side side, const Capabilities& capabilities, RawPlan& raw,
-                std::vector<std::string>& changes) {
-  const std::uint32_t on_link = largest_on_link(capabilities, raw.headers.vlan ? 1 : 0);
-  const std::uint32_t for_headers = raw.headers.payload_at() + fcs_bytes;
+std::uint32_t least_frame_bytes(const Options& options, const RawPlan& raw) {
   const bool needs_tag =
       options.verifies() || options.loads || options.timestamps == TimestampSource::adapter;
   const std::uint32_t pattern_bytes = options.verifies() ? 1 : 0;
@@ -25,8 +22,15 @@ void plan_sizes(const Options& options, Side side, const Capabilities& capabilit
   // pattern.
   const std::uint32_t unpadded =
       smallest_frame_bytes + (options.verifies() && raw.headers.vlan ? vlan_bytes : 0);
-  const std::uint32_t least =
-      std::max(unpadded, for_headers + (needs_tag ? Tag::bytes + pattern_bytes : 0));
+  return std::max(unpadded, raw.headers.payload_at() + fcs_bytes +
+                                (needs_tag ? Tag::bytes + pattern_bytes : 0));
+}
+
+void plan_sizes(const Options& options, Side side, const Capabilities& capabilities, RawPlan& raw,
+                std::vector<std::string>& changes) {
+  const std::uint32_t on_link = largest_on_link(capabilities, raw.headers.vlan ? 1 : 0);
+  const std::uint32_t for_headers = raw.headers.payload_at() + fcs_bytes;
+  const std::uint32_t least = least_frame_bytes(options, raw);
   const auto& mtu = options.mtu_bytes;
   if (mtu > on_link)
     changes.push_back(fmt::format("--mtu {} becomes {}, the port's", *mtu, on_link));

@@ -59,7 +59,7 @@ void size_for_messages(StreamPlan& stream) {
                                   stream.queues.shared_receive_queue);
   std::uint64_t receive_bytes = send_bytes + (needs_more ? 2 * page : 0);
 
-  memory.rings = plan_rings(workload, memory.cache_line_bytes);
+  memory.rings = plan_rings(stream, memory.cache_line_bytes);
   for (const SlotRing ring : memory.rings) {
     send_bytes = std::max(send_bytes, ring.stride * ring.slots);
     receive_bytes = std::max(

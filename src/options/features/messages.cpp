@@ -165,7 +165,7 @@ void finish_messages(const Planning& planning) {
   // EFA reports no limit on outstanding reads, so its support for reads is checked separately.
   if (workload.test.fetches() && planning.stream.queues.outstanding_reads == 0 &&
       workload.transport != Transport::srd)
-    throw Error("one of the two devices takes no reads or atomics").as_unsupported();
+    throw Error("one of the two devices does not support RDMA reads or atomics").as_unsupported();
   if (workload.qps_on_wire() > capabilities.max_qps)
     throw Error(fmt::format("--qp (-q) of {} is too many", workload.qps),
                 fmt::format("{} has {} queue pairs", device, capabilities.max_qps));

@@ -49,6 +49,7 @@ void plan_reads(const Planning& planning) {
   queues.outstanding_reads = transport == Transport::dc ? planning.agreed.dc_outstanding_reads
                                                         : planning.agreed.outstanding_reads;
   const std::int64_t reads = planning.options.outstanding_reads.value_or(0);
+  if (!planning.options.test.fetches()) queues.outstanding_reads = 1;
   queues.reads_are_given = reads > 0;
   if (transport == Transport::srd)
     note_no_effect(planning, reads > 0, "--outs",

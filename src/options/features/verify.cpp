@@ -33,7 +33,8 @@ void plan_verify(const Planning& planning) {
 
 }  // namespace
 
-std::vector<SlotRing> plan_rings(const Workload& workload, std::uint32_t cache_line_bytes) {
+std::vector<SlotRing> plan_rings(const StreamPlan& stream, std::uint32_t cache_line_bytes) {
+  const Workload& workload = stream.workload;
   if (!workload.numbers_messages()) return {};
   constexpr std::uint64_t most_bytes = 64 * mebibyte;
   constexpr std::uint64_t most_slots = 1024;
@@ -49,7 +50,9 @@ std::vector<SlotRing> plan_rings(const Workload& workload, std::uint32_t cache_l
     const std::uint64_t stride =
         header + round_up(keeps_receives_posted(workload) ? workload.largest_size() : size,
                           cache_line_bytes);
-    const std::uint64_t slots = std::min(wanted, most_bytes / workload.qps / stride);
+    std::uint64_t slots = std::min(wanted, most_bytes / workload.qps / stride);
+    // The slots must not make the working set larger than --buffer-size.
+    if (workload.walks_buffer) slots = std::min(slots, stream.memory.walk_bytes / stride);
     rings.push_back(
         {.stride = stride,
          .slots = static_cast<std::uint32_t>(std::bit_floor(std::max<std::uint64_t>(slots, 1)))});

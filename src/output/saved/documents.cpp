@@ -189,12 +189,12 @@ std::optional<std::size_t> read_document(std::string_view text, const Reading& r
   // What only looked like JSON is one more line of the log.
   const std::string_view first_line = text.substr(0, text.find('\n'));
   if (parsed.tree.contains("format") || contains(first_line, "\"format\""))
-    throw Error("the document is damaged", printable(parsed.syntax_error, 200));
+    throw Error("the result is damaged", printable(parsed.syntax_error, 200));
   return first_line.size();
 } catch (const Tree::exception& problem) {
-  throw Error("the document is damaged", printable(problem.what(), 200));
+  throw Error("the result is damaged", printable(problem.what(), 200));
 } catch (const std::out_of_range&) {
-  throw Error("the document is damaged", "it names something that it does not have");
+  throw Error("the result is damaged", "it refers to an entry that is missing");
 }
 
 }  // namespace perftest

@@ -171,8 +171,8 @@ std::optional<double> in_nanoseconds(std::optional<double> microseconds) {
 
 }  // namespace
 
-void PerftestLog::take(std::string_view typed, std::size_t number) {
-  const std::string line = as_shown(typed);
+void PerftestLog::take(std::string_view given, std::size_t number) {
+  const std::string line = as_shown(given);
   auto title = title_in(line);
   const std::size_t waiting = line.find("* Waiting for client to connect");
   const std::string name = names_.source_of(line, title ? title->start : waiting);
@@ -431,7 +431,7 @@ SavedRun read_perftest_json(const std::string& text) try {
   const Tree& settings = tree.at("test_info");
   const Tree& results = tree.at("results");
   auto title = title_in(text_in(settings, "test"));
-  if (!title) throw Error("its JSON is of an unknown test");
+  if (!title) throw Error("its JSON names an unknown test");
   if (!results.contains("MsgSize"))
     throw Error("its JSON was written under --output, and has no size");
   SavedRun& run = title->run;

@@ -27,7 +27,7 @@ inline void add_row_names(std::set<RowName>& names, const SavedRun& run) {
 class PerftestLog {
  public:
   // Throws for a table that is cut short or cannot be understood.
-  void take(std::string_view typed, std::size_t number);
+  void take(std::string_view given, std::size_t number);
   [[nodiscard]] std::vector<SavedRun> finish();
 
  private:

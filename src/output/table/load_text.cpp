@@ -66,7 +66,8 @@ std::string row_additions(const Measurement& row, const Output& output) {
         fmt::format("   {} timestamps lay outside their round trips, and are left out of those\n",
                     row.impossible_timestamps);
   if (const auto bits = row.background_bits_per_second)
-    text += fmt::format("   beside a stream of {}\n", bandwidth_words(*bits / 8, output));
+    text +=
+        fmt::format("   the background stream carried {}\n", bandwidth_words(*bits / 8, output));
   return text;
 }
 

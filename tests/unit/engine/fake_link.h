@@ -82,7 +82,7 @@ class FakeLink {
                      .recv_buf = std::vector<std::byte>(plan.memory.recv_buf_bytes)});
   }
 
-  void post(Side side, FakeMessage message) {
+  void post(Side side, const FakeMessage& message) {
     FakeAdapter& own = adapter(side);
     FakeAdapter::Qp& qp = own.qps.at(message.qp);
     Fate outcome = Fate::delivered;

@@ -140,6 +140,14 @@ TEST_F(Streams, WalkThroughAllOfABufferAtRandom) {
   EXPECT_EQ(std::ranges::max(used), 99U * 1024);
 }
 
+TEST_F(Streams, ThatAreVerifiedUseExactlyTheirBuffer) {
+  run("ib_atomic_bw --verify --buffer-size 4K -n 500");
+  EXPECT_EQ(client.failure + server.failure, "");
+  std::set<std::uint64_t> targets;
+  for (const auto& [time, message] : sender().posted) targets.insert(message.op.remote);
+  EXPECT_EQ(targets.size(), 4096U / 64);
+}
+
 // The second thread starts as the first ends, so their rates must not be added.
 TEST_F(Streams, OfSeveralThreadsAreMergedOverOneSpan) {
   link.per_message = 1us;

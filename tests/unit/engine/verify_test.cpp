@@ -41,7 +41,9 @@ INSTANTIATE_TEST_SUITE_P(
                     "ib_write_bw -s 9 --buffer-size 100K --buffer-order random",
                     "ib_read_bw -s 9 --rate_limit 1000000 --rate_units p", "ib_send_lat -s 9",
                     "ib_write_lat -s 9 --buffer-size 1K", "ib_read_lat -s 9 --buffer-size 1K",
-                    "ib_atomic_lat --latency_gap 1", "ib_write_lat -s 9 -c UC --buffer-size 1000",
+                    "ib_atomic_lat --latency_gap 1", "ib_atomic_lat --buffer-size 1000 --load 1M",
+                    "ib_atomic_bw -A CMP_AND_SWAP --buffer-size 3K --buffer-order random",
+                    "ib_write_lat -s 9 -c UC --buffer-size 1000",
                     "ib_send_lat -s 9 --load 1M --recv_post_list 8"));
 
 using Verification = TwoEnds;

@@ -169,6 +169,7 @@ TEST(Requirements, AreReadAsPeopleTypeThem) {
 TEST(Requirements, TheBadWordIsPointedAt) {
   for (const auto& [typed, word] : std::map<std::string, std::string>{
            {"bandwith>1Gbit/s", "'bandwith' is no figure, and the nearest is bandwidth"},
+           {"bandwidth>1GB/SEC", "'1GB/SEC' is not a number"},
            {"p99<5", "'5' is not a number from 0 up with ns, us"},
            {"p101<5us", "'p101' is no percentile"},
            {"bandwidth>1GB/sec", "'1GB/sec'"},

@@ -39,7 +39,7 @@ void fail_completion(const ibv_wc& completion) {
 
 void fail_post(int code) {
   // Some providers return the errno negated.
-  throw system_failure("the device refused a request", code < 0 ? -code : code);
+  throw system_failure("the device refused a work request", code < 0 ? -code : code);
 }
 
 // No capability says whether an iWARP adapter has immediate data, so the first post finds out.

@@ -62,7 +62,8 @@ class GpuRegistrar {
       throw system_failure("the kernel refused it, as it does where the adapter has no Data Direct",
                            code);
     if (code != EOPNOTSUPP && code != EPROTONOSUPPORT)
-      throw system_failure("the GPU exported one, and the kernel did not take it", code);
+      throw system_failure("the GPU exported a dma-buf, but the kernel could not register it",
+                           code);
     throw Error(data_direct ? "the adapter or its driver has no Data Direct"
                             : "the adapter's driver takes none, or the kernel is older than 5.12");
   }

@@ -11,13 +11,14 @@
 namespace perftest {
 namespace {
 
-constexpr std::uint32_t soundings = 8;  // Half of the probes are small, and half are MTU-sized.
+constexpr std::uint32_t probes_of_each_size =
+    8;  // Half of the probes are small, and half are MTU-sized.
 constexpr std::uint32_t small_probe_bytes = 8;
 constexpr std::uint64_t probe_sent = 1;
 
 template <class Object>
 Handle<Object> for_path_probe(Device& device, Object* object) {
-  if (object == nullptr) throw Error("cannot sound the path");
+  if (object == nullptr) throw Error("cannot probe the path");
   return {object, Release{&device}};
 }
 
@@ -31,11 +32,11 @@ PathProbe::PathProbe(Device& device, const Path& path)
                           device.identity().kind == DeviceKind::shared_memory)),
       mr_(for_path_probe(
           device, device.register_memory(pd_.get(), buffer_->memory(), IBV_ACCESS_LOCAL_WRITE))),
-      completions_(for_path_probe(device, device.create_cq(2 * soundings, nullptr, {}))) {
+      completions_(for_path_probe(device, device.create_cq(2 * probes_of_each_size, nullptr, {}))) {
   ibv_qp_init_attr_ex attributes{.send_cq = completions_.get(),
                                  .recv_cq = completions_.get(),
-                                 .cap = {.max_send_wr = soundings,
-                                         .max_recv_wr = soundings,
+                                 .cap = {.max_send_wr = probes_of_each_size,
+                                         .max_recv_wr = probes_of_each_size,
                                          .max_send_sge = 1,
                                          .max_recv_sge = 1},
                                  .qp_type = IBV_QPT_UD,
@@ -50,8 +51,8 @@ PathProbe::PathProbe(Device& device, const Path& path)
       .addr = address_of(mr_->addr), .length = path.mtu_bytes + grh_bytes, .lkey = mr_->lkey};
   ibv_recv_wr wr{.sg_list = &sge, .num_sge = 1};
   ibv_recv_wr* bad_wr = nullptr;
-  for (std::uint32_t posted = 0; posted < soundings; ++posted)
-    if (ibv_post_recv(qp_.get(), &wr, &bad_wr) != 0) throw Error("cannot sound the path");
+  for (std::uint32_t posted = 0; posted < probes_of_each_size; ++posted)
+    if (ibv_post_recv(qp_.get(), &wr, &bad_wr) != 0) throw Error("cannot probe the path");
 }
 
 void PathProbe::send(const QpAddress& remote, std::uint32_t remote_qpn, std::uint32_t bytes) {
@@ -63,7 +64,7 @@ void PathProbe::send(const QpAddress& remote, std::uint32_t remote_qpn, std::uin
   ibv_send_wr wr{.wr_id = probe_sent, .sg_list = &sge, .num_sge = 1, .opcode = IBV_WR_SEND};
   wr.wr.ud = {.ah = ah_.get(), .remote_qpn = remote_qpn, .remote_qkey = default_qkey};
   ibv_send_wr* bad_wr = nullptr;
-  if (ibv_post_send(qp_.get(), &wr, &bad_wr) != 0) throw Error("cannot sound the path");
+  if (ibv_post_send(qp_.get(), &wr, &bad_wr) != 0) throw Error("cannot probe the path");
 }
 
 void PathProbe::send_secret(const QpAddress& remote, std::uint32_t remote_qpn,
@@ -86,13 +87,13 @@ std::optional<std::uint64_t> PathProbe::take_secret() {
 }
 
 PathProbeReport PathProbe::probe_path(const QpAddress& remote, std::uint32_t remote_qpn) {
-  for (std::uint32_t sent = 0; sent < soundings; ++sent)
-    send(remote, remote_qpn, sent < soundings / 2 ? small_probe_bytes : path_.mtu_bytes);
+  for (std::uint32_t sent = 0; sent < probes_of_each_size; ++sent)
+    send(remote, remote_qpn, sent < probes_of_each_size / 2 ? small_probe_bytes : path_.mtu_bytes);
 
   PathProbeReport heard;
   const Instant deadline = steady_now() + std::chrono::milliseconds(200);
   // Poll once more after the deadline, in case this thread slept through it.
-  for (bool is_late = false; !is_late && heard.small + heard.large < soundings;) {
+  for (bool is_late = false; !is_late && heard.small + heard.large < probes_of_each_size;) {
     std::this_thread::sleep_for(std::chrono::milliseconds(2));
     is_late = steady_now() >= deadline;
     for (ibv_wc done{}; ibv_poll_cq(completions_.get(), 1, &done) > 0;)

@@ -185,7 +185,7 @@ void Resources::confirm_static_rate() {
   if (!qp_set_.caps.has_static_rate &&
       (plan_->paces.front().limiter_is_given || attributes.ah_attr.static_rate != IBV_RATE_MAX))
     throw Error("--rate_limit_type HW cannot run",
-                device_->identity().name + " did not take that --rate_limit",
+                device_->identity().name + " does not support that --rate_limit in hardware",
                 "use --rate_limit_type SW");
 }
 

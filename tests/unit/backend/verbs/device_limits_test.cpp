@@ -31,7 +31,8 @@ TEST(DeviceLimits, AFeatureThatIsAbsentIsStillRefused) {
   const Capabilities bare = capabilities_of({.phys_port_cnt = 1}, {.active_mtu = IBV_MTU_1024});
   EXPECT_THAT(refusal([&] { return stream_of("ib_send_bw --use-srq", bare); }),
               HasSubstr("no shared receive queues"));
-  EXPECT_THAT(refusal([&] { return stream_of("ib_read_bw", bare); }), HasSubstr("takes no reads"));
+  EXPECT_THAT(refusal([&] { return stream_of("ib_read_bw", bare); }),
+              HasSubstr("does not support RDMA reads"));
   EXPECT_THAT(refusal([&] { return stream_of("ib_atomic_bw", bare); }), HasSubstr("no atomic"));
 }
 
