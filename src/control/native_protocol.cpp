@@ -98,8 +98,10 @@ class NativeProtocol final : public ControlProtocol {
   // The peer must hear of a normal end before our QPs are destroyed, or its loop would fail first.
   Closing close_after_stop(const Closing& own) override {
     messages_.send(message::Close{own.conditions, own.failure});
-    const auto theirs = messages_.try_collect<message::Close>();
-    return theirs ? Closing{theirs->conditions, theirs->failure} : Closing{};
+    const auto theirs = messages_.try_collect<message::Close>(std::chrono::seconds(3));
+    if (!theirs)
+      return {.failure = "it gave no verdict at the end, so it may have been stopped or killed"};
+    return {theirs->conditions, theirs->failure};
   }
 
   Closing close(const Closing& own) override {

@@ -77,7 +77,8 @@ RowEvidence evidence_of(const Measurement& row) {
                        .credit_wait = row.credit_wait,
                        .devices = row.devices,
                        .samples = row.samples,
-                       .impossible_timestamps = row.impossible_timestamps};
+                       .impossible_timestamps = row.impossible_timestamps,
+                       .stalled_seconds = row.stalled_seconds};
   for (const FlowResult& flow : row.flows)
     evidence.flows.add({.ports = flow.ports,
                         .health = flow.health,

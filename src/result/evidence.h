@@ -76,6 +76,7 @@ struct RowEvidence {
   std::vector<DeviceShare> devices;
   std::uint64_t samples = 0;
   std::uint64_t impossible_timestamps = 0;
+  double stalled_seconds = 0;
 
   std::vector<std::string> missed_limits;
   std::optional<std::string> missed_loss_limit;

@@ -190,6 +190,7 @@ constexpr auto all_fields = std::to_array<Field>({
   of_whole_row(member<&Row::offered_messages>("offered_messages", "messages")),
   of_whole_row(member<&Row::dropped_by_receiver>("dropped_by_receiver", "messages")),
   of_whole_row(member<&Row::frames_before_joining, Merge::sum>("frames_before_joining", "frames")),
+  of_whole_row(member<&Row::stalled_seconds>("stalled_seconds", "s")),
   of_whole_row(member<&Row::is_overload_test, Merge::all>("overload_test", "")),
   of_whole_row({.key = "histogram", .unit = "samples",
    .write = [](const Row& row, const Plan&) {

@@ -118,6 +118,7 @@ struct Measurement {
   double credit_wait = 0;
   std::uint64_t frames_before_joining = 0;  // A raw stream began before its server listened.
   std::uint64_t impossible_timestamps = 0;
+  double stalled_seconds = 0;  // The peer kept this period of an endless run waiting so long.
 
   // `add_figures` derives these from the above. A saved result or a log states them.
   std::optional<double> bits_per_second;

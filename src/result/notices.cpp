@@ -132,6 +132,12 @@ std::vector<Finding> notices_of(const Evidence& run, bool has_failed) {
       fmt::format("the stream began before this side listened, so its first {} frames are "
                   "unconfirmed, and left out",
                   unseen));
+  double stalled = 0;
+  for (const RowEvidence& row : run.rows) stalled += row.stalled_seconds;
+  add(stalled > 0, "stalled",
+      fmt::format(
+          "the peer did not respond for {:.1f} s between two periods, which lowers the rate",
+          stalled));
   const std::uint64_t stamps = sum_of(run, &RowEvidence::impossible_timestamps);
   add(stamps > 0, "impossible_timestamps",
       fmt::format("{} of the device's timestamps lay outside their round trips, and were left out",

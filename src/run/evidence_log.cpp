@@ -25,8 +25,9 @@ Verdict EvidenceLog::add_period(const Measurement& row) {
 }
 
 void EvidenceLog::extend_period(const Measurement& rest) {
-  if (rest.lost.value_or(0) == 0 && !rest.stopped_at) return;
+  if (rest.lost.value_or(0) == 0 && !rest.stopped_at && !rest.latency) return;
   Measurement both = *period_;
+  if (both.latency && rest.latency) both.latency->samples.add(rest.latency->samples);
   if (rest.lost) both.lost = both.lost.value_or(0) + *rest.lost;
   both.offered_messages += rest.offered_messages;
   if (rest.dropped_by_receiver)

@@ -102,4 +102,18 @@ void add_context(Measurement& row, const MeasurementContext& context) {
   add_figures(row, plan);
 }
 
+void add_stall(Measurement& period, const StreamPlan& plan, Duration waited) {
+  // The receiver of an unreliable stream may wait for stragglers before it answers.
+  const double longest_usual = plan.workload.reliable() ? 0.5 : 2.5;
+  if (in_seconds(waited) < longest_usual) return;
+  period.stalled_seconds = in_seconds(waited);
+  const double measured = period.seconds.value_or(in_seconds(plan.workload.timing->duration));
+  period.seconds = measured + period.stalled_seconds;
+  for (auto* rate : {&period.messages_per_second, &period.outward_per_second})
+    if (*rate) **rate *= measured / *period.seconds;
+  if (period.outward) period.outward->seconds += period.stalled_seconds;
+  if (period.inward) period.inward->seconds += period.stalled_seconds;
+  add_figures(period, plan);
+}
+
 }  // namespace perftest

@@ -20,4 +20,8 @@ struct MeasurementContext {
 // Adds to the row the parts of the context that the verdict needs.
 void add_context(Measurement& row, const MeasurementContext& context);
 
+// The periods of an endless run stand for all of its time. So if this side waited long for the peer
+// before or after one, that time is added to it.
+void add_stall(Measurement& period, const StreamPlan& plan, Duration waited);
+
 }  // namespace perftest

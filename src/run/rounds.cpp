@@ -110,6 +110,7 @@ std::optional<Measurement> Rounds::run_round(Step step) {
   const Role& role = stream_->role;
   stop_->sleep_until(next_round_at_);
   const auto loop = prepare(step);
+  const Instant prepared_at = steady_now();
   const Ticks start = await_start(step);
   const Instant began_at = steady_now();
   const auto bits_before = parts_.streams->bits_of_others();
@@ -138,11 +139,14 @@ std::optional<Measurement> Rounds::run_round(Step step) {
   own.partial = stop_->raised();
   own.dropped_by_receiver = drops_.in(own);
   if (!step.is_warm_up) parts_.environment->stream_ended(own, parts_.watchdog->progress_set());
+  const Instant ended_at = steady_now();
   SideCounts theirs = parts_.peer->exchange_counts(step, own);
+  const Duration waited = (began_at - prepared_at) + (steady_now() - ended_at);
   if (stop_->is_good_end()) count_cut_round(*loop, own, theirs);
   if (step.is_warm_up) return std::nullopt;
   auto row = row_of(*loop, step, own, theirs);
   if (!row) return row;
+  if (stream_->workload.endless && !stop_->raised()) add_stall(*row, *stream_, waited);
   row->background_bits_per_second = beside;
   if (own.sent && !stream_->raw) row->qp_messages = own.sent->by_qp;
   return row;

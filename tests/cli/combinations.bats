@@ -95,3 +95,32 @@ runs_until_stopped() {
   [[ $(logged client reg_mr relaxed) == '0 0' ]]
   [[ $(logged client 'modify_qp.*state=rtr' flow_label) == '5 5' ]]
 }
+
+soak='--run_infinitely -D 0.2 --format json'
+
+@test "a soak test fails if its peer is frozen when it is stopped" {
+  start_server ib_write_bw -d soft0
+  # shellcheck disable=SC2086
+  start_client env --default-signal=INT ib_write_bw -d soft0 --verify $soak
+  await has_periods
+  kill -STOP "$server"
+  kill -INT "$client"
+  finish "$client" || status=$?
+  [[ $status == 1 ]]
+  grep -q 'gave no verdict' client/err
+}
+
+@test "a peer that stalls between two periods lowers a row" {
+  start_server ib_write_bw -d soft0
+  # shellcheck disable=SC2086
+  start_client env --default-signal=INT ib_write_bw -d soft0 --verify -s 64 --rate_limit 100 --rate_units p $soak
+  await has_periods
+  kill -STOP "$server"
+  sleep 1.5
+  kill -CONT "$server"
+  await grep -qE '"stalled_seconds":(0\.[5-9]|[1-9])' client/out
+  kill -INT "$client"
+  expect_statuses 0 0
+  jq -es 'any(.[].results[]; .stalled_seconds > 0.5 and .messages_per_second < 40)' client/out >/dev/null
+  grep -q 'did not respond' client/err
+}

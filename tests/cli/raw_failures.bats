@@ -201,3 +201,15 @@ END
   ends client 1
   grep -q 'same --duration' client/err
 }
+
+@test "a server fails if a later size never arrives" {
+  "${inside[@]}" ip link set far-port mtu 600
+  for tool in raw_ethernet_{bw,lat}; do
+    serve "$tool $udp --sizes 100,1500 -n 20 --timeout 0.3"
+    call "$tool $udp --sizes 100,1500 -n 20 --timeout 0.3"
+    finish "$client" || true
+    status=0
+    finish "$server" || status=$?
+    [[ $status == 1 && $(rows server/out) -ge 1 ]]
+  done
+}

@@ -28,6 +28,12 @@ class FramePort {
 
   // With no control connection, each loop keeps its own watch for silence.
   [[nodiscard]] Duration timeout() const { return timeout_; }
+  // A server waits for its client without a deadline, but not for the next size or repeat. The
+  // client pauses before that, so this much is allowed on top of `timeout()`.
+  [[nodiscard]] std::optional<Duration> pause_before(const StreamConfig& config) const {
+    if (config.number == 1 || plan.workload.endless) return std::nullopt;
+    return std::chrono::seconds(2);
+  }
   // The error for when frames were expected, and none came for `timeout()`.
   [[nodiscard]] Error silence(bool any_came);
   [[nodiscard]] RxConfig rx_config() const;

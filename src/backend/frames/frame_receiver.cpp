@@ -27,9 +27,12 @@ FrameReceiver::FrameReceiver(FramePort& port, const LoopContext& context,
   if (port_->raw.forwards) response_ = Response::reflection;
 }
 
-// A server waits for its first frame without a deadline.
 void FrameReceiver::expect_from(Ticks start) {
-  if (!config_.role.leads) return;
+  if (!config_.role.leads) {
+    if (const auto pause = port_->pause_before(config_))
+      last_heard_ = running_.at(start) + context_.clock->rate().ticks(*pause);
+    return;
+  }
   last_heard_ = running_.at(start);
   if (!config_.timing && !step()) quiet_at_ = start;
 }

@@ -72,7 +72,9 @@ Answer PingResponder::await(Ticks& sent_at, Ticks slowest) {
     over_at =
         sent_at + rate.ticks(*silence + config_.requests.think_time) + Ticks{10 * slowest.count};
   }
-  const Ticks given_up_at = began_at_ ? sent_at + rate.ticks(port_->timeout()) : Ticks::never();
+  const auto pause = began_at_ ? Duration::zero() : port_->pause_before(config_);
+  const Ticks given_up_at =
+      pause ? sent_at + rate.ticks(*pause + port_->timeout()) : Ticks::never();
 
   bool has_ping = false;
   std::optional<std::uint64_t> peer_sent;
@@ -85,7 +87,7 @@ Answer PingResponder::await(Ticks& sent_at, Ticks slowest) {
   if (peer_sent) rx_state_.end_after(*peer_sent);
   if (peer_sent || over_at || context_.stop->raised()) return Answer::round_over;
   rx_state_.give_up();
-  throw port_->silence(true);
+  throw port_->silence(began_at_.has_value());
 }
 
 std::optional<Duration> PingResponder::final_silence(Ticks now) const {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "engine/verify/pattern.h"
+#include "backend/frames/frame_pattern.h"
 #include "util/mapping.h"
 
 namespace perftest {
@@ -51,7 +51,7 @@ void RxQueue::verify(Arrival& arrival) {
     has_seen_patterns_ = true;
     const auto content = std::as_bytes(arrival.frame.subspan(seen.pattern_at));
     check_content({.channel = seen.flow, .sequence = seen.tag->sequence, .is_frame = true},
-                  frame_pattern(seen.tag->sequence), content.data(), content.size());
+                  frame_pattern(*seen.tag), content.data(), content.size());
     return;
   }
   // One such frame may be a stranger's. A few, before any other, come from the peer.

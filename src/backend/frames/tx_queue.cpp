@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "backend/frames/frame_pattern.h"
 #include "engine/stream/send_window.h"
-#include "engine/verify/pattern.h"
 #include "util/mapping.h"
 #include "util/units.h"
 
@@ -68,7 +68,7 @@ void TxQueue::add(std::uint32_t qp, std::uint32_t flow, const std::optional<Tag>
   const Bytes frame = add_to_list(qp, framer_.bytes());
   if (framer_.uses_patterns() && tag) [[unlikely]] {
     const auto content = std::as_writable_bytes(framer_.after_tag(frame));
-    frame_pattern(tag->sequence).fill(content.data(), content.size());
+    frame_pattern(*tag).fill(content.data(), content.size());
   }
   framer_.write_headers(frame, flow, tag);
 }

@@ -21,10 +21,6 @@ class Pattern {
   std::uint64_t key_;
 };
 
-// The pattern of a raw frame is the same in both directions, since a forwarder sends it back as it
-// is.
-[[nodiscard]] inline Pattern frame_pattern(std::uint64_t sequence) { return {0, sequence}; }
-
 // An error names a message by this.
 struct MessageName {
   std::uint32_t channel = 0;  // This is a queue pair, or a frame's flow.

@@ -6,6 +6,7 @@
 
 #include "backend/frames/sequence_tracker.h"
 #include "control/listener.h"
+#include "run/evidence_log.h"
 #include "stats/outage.h"
 #include "stats/rate_meter.h"
 #include "unit/support.h"
@@ -109,6 +110,21 @@ TEST(PendingClients, TakesOnlyACallerWithThePassword) {
   EXPECT_FALSE(call(greeting));
   EXPECT_FALSE(call("secreT" + greeting));
   EXPECT_EQ(call("secret" + greeting).value().greeting, greeting);
+}
+
+TEST(EndlessRun, TheSamplesOfItsUnfinishedPeriodAreJudged) {
+  const Plan plan = plan_of("ib_read_lat --run_infinitely --require max<10us");
+  const auto period = [](std::uint64_t ticks) {
+    Histogram samples;
+    samples.record(ticks);
+    return Measurement{.messages = 1,
+                       .lost = 0,
+                       .latency = Latency{.rate = {1e9}, .samples = samples.distribution()}};
+  };
+  EvidenceLog evidence(plan);
+  EXPECT_FALSE(evidence.add_period(period(1'000)).failure);
+  evidence.extend_period(period(50'000));
+  EXPECT_TRUE(evidence.verdict().failure);
 }
 
 }  // namespace

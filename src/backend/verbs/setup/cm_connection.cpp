@@ -183,8 +183,7 @@ void CmConnection::accept(QpSet& qp_set) {
     check_cm(rdma_accept(id.get(), &conn_param), "accept a queue pair");
     ids_.push_back(std::move(id));
   }
-  // On UD the reply may be lost and the request repeated, so the listener must stay.
-  if (!is_datagram()) listener_.reset();
+  if (!is_datagram()) stop_listening();
 }
 
 void CmConnection::set_remote(QpContext& qp_context, ibv_ah_attr vector, std::uint32_t remote_qpn) {

@@ -20,6 +20,9 @@ class CmConnection {
 
   // Connects the QPs. On UD, it also sets the destination of each QP that sends.
   void join(QpSet& qp_set, ibv_pd* pd);
+  // Frees the port for the next thread. On UD a request may be repeated until the client has
+  // joined.
+  void stop_listening() { listener_.reset(); }
 
  private:
   [[nodiscard]] bool is_datagram() const { return plan_->workload.transport == Transport::ud; }

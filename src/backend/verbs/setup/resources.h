@@ -36,6 +36,7 @@ class Resources {
     cm_.emplace(*plan_, control, route, stop);
   }
   void join_through_cm() { cm_->join(qp_set_, working_pd()); }
+  void stop_listening() { cm_->stop_listening(); }
 
   // QP i is joined to the peer's QP i.
   void connect(std::span<const QpAddress> remote);

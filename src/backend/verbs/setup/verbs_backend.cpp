@@ -56,6 +56,7 @@ class VerbsConnection final : public Connection {
       peer.synchronise();
       resources_.join_through_cm();
       peer.synchronise();
+      resources_.stop_listening();
     }
     std::vector<QpAddress> remote = peer.exchange_addresses(addresses());
     if (control.probes_client && !plan_->workload.reliable())
