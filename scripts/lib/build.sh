@@ -17,13 +17,14 @@ build() {
     (cd "$folder" && ../../configure "${arguments[@]}") || return
     echo "${arguments[*]}" >"$folder/arguments"
   fi
+  # The unit tests are the longest to compile, so they must not start last.
   # shellcheck disable=SC2086
-  make_in "$folder" all ${TARGETS:-} && make_in "$folder" install
+  make_in "$folder" ${TARGETS:-} all && make_in "$folder" install
 }
 
 # A -Werror build under ASan and UBSan, in build/sanitised.
 build_sanitised() {
-  local flags='-O1 -g1 -Werror -fsanitize=address,undefined -fno-sanitize-recover=all'
+  local flags='-Og -g1 -Werror -fsanitize=address,undefined -fno-sanitize-recover=all'
   TARGETS=test-programs build sanitised build/sanitised/installed --enable-tests \
     "CXXFLAGS=$flags -D_GLIBCXX_ASSERTIONS" 'CFLAGS=-O2 -Werror'
 }

@@ -53,20 +53,10 @@ load support
   loopback 'ib_send_bw -c UD -q 2' '.results[0] | .size_bytes == 4096 and .lost == 0'
   loopback 'ib_send_bw -c UC -b -s 100' '.results[0].lost == 0'
   loopback 'ib_send_bw -c UD -D 0.2 --rate_limit 5000 --rate_units p' '.results[0] | .lost == 0 and .messages > 0'
-  loopback 'ib_send_bw -c UC -l 64 -r 8 -n 640 -s 64' '.results[0].lost == 0' 'rx-depth 8 becomes 64'
+  loopback 'ib_send_bw -c UC -l 64 -r 8 -n 640 -s 64' '.results[0].lost == 0' 'waited for receive credits'
   loopback 'ib_write_bw -c UC' '.results[0].lost == null'
   loopback 'ib_send_lat -c UD -n 300' '.results[0] | .lost == 0 and .samples == 270'
   loopback 'ib_write_lat -c UC -n 300' '.results[0] | .lost == 0 and .samples == 270'
-}
-
-@test "a counted run that loses messages prints its row, gives the count and fails on both sides" {
-  # Each list is far longer than the receives that are posted.
-  pair 'ib_send_bw -r 2 --format json' 'ib_send_bw -c UD -s 8 -n 100000 -l 100'
-  expect_statuses 1 1
-  lost=$(jq '.results[0].lost' server/out)
-  holds server/out '.status == "failed" and (.results[0] | .messages + .lost == 100000)'
-  grep -q "$lost messages were lost" client/err
-  [[ $(rows client/out) == 1 ]]
 }
 
 @test "a sweep has every size" {

@@ -17,6 +17,7 @@ result() { holds "$1/out" ".results[0] | $2"; }
     over FAKE_LOSE_EVERY=40 "$line -c UD" 1 1
     result client ".lost == $(injected) and .partial == false"
     grep -q "$(injected) messages were lost" client/err
+    [[ $line != 'ib_send_bw -n 400' ]] || result server '.messages + .lost == 400'
     over FAKE_LOSE_EVERY=40 "$line -c UD --require lost<=5%" 0 0
     grep -qE "lost $(injected) of [0-9]+ messages \(2" client/err
     run -1 grep -iE 'error|fail' client/err server/err

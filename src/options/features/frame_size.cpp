@@ -26,10 +26,32 @@ std::uint32_t least_frame_bytes(const Options& options, const RawPlan& raw) {
                                 (needs_tag ? Tag::bytes + pattern_bytes : 0));
 }
 
+// A frame must hold its headers, and fit on the link.
+void check_fit(const Options& options, Side side, const Capabilities& capabilities,
+               const RawPlan& raw, std::vector<std::string>& changes) {
+  const std::uint32_t size = raw.size_bytes;
+  const std::uint32_t on_link = largest_on_link(capabilities, raw.headers.vlan ? 1 : 0);
+  const std::uint32_t for_headers = raw.headers.payload_at() + fcs_bytes;
+  if (size < for_headers && side == Side::server && options.goes_one_way())
+    changes.push_back(
+        fmt::format("--size {} is too small for these headers, which take {}: only upstream "
+                    "perftest sends such frames",
+                    size, for_headers));
+  else if (size < for_headers)
+    throw Error(fmt::format("a frame of {} bytes is too small", size),
+                fmt::format("these headers and the FCS take {}", for_headers),
+                fmt::format("give a --size (-s) of at least {}", for_headers));
+  if (size > on_link)
+    throw Error(fmt::format("--size (-s) of {} is too large", size),
+                on_link == largest_frame_bytes
+                    ? fmt::format("a frame has at most {} bytes", on_link)
+                    : fmt::format("{} has an MTU of {}, which allows frames of {} bytes",
+                                  capabilities.device, *capabilities.link_mtu_bytes, on_link));
+}
+
 void plan_sizes(const Options& options, Side side, const Capabilities& capabilities, RawPlan& raw,
                 std::vector<std::string>& changes) {
   const std::uint32_t on_link = largest_on_link(capabilities, raw.headers.vlan ? 1 : 0);
-  const std::uint32_t for_headers = raw.headers.payload_at() + fcs_bytes;
   const std::uint32_t least = least_frame_bytes(options, raw);
   const auto& mtu = options.mtu_bytes;
   if (mtu > on_link)
@@ -53,22 +75,8 @@ void plan_sizes(const Options& options, Side side, const Capabilities& capabilit
       changes.push_back(fmt::format("--size {} becomes {}, {}", given, size,
                                     given < size ? "the smallest frame" : "the --mtu"));
   }
-  if (size < for_headers && side == Side::server && options.goes_one_way())
-    changes.push_back(
-        fmt::format("--size {} is too small for these headers, which take {}: only upstream "
-                    "perftest sends such frames",
-                    size, for_headers));
-  else if (size < for_headers)
-    throw Error(fmt::format("a frame of {} bytes is too small", size),
-                fmt::format("these headers and the FCS take {}", for_headers),
-                fmt::format("give a --size (-s) of at least {}", for_headers));
-  if (size > on_link)
-    throw Error(fmt::format("--size (-s) of {} is too large", size),
-                on_link == largest_frame_bytes
-                    ? fmt::format("a frame has at most {} bytes", on_link)
-                    : fmt::format("{} has an MTU of {}, which allows frames of {} bytes",
-                                  capabilities.device, *capabilities.link_mtu_bytes, on_link));
   raw.size_bytes = size;
+  check_fit(options, side, capabilities, raw, changes);
   const std::uint32_t known =
       capabilities.link_mtu_bytes ? on_link : std::max(size, standard_frame_bytes);
   raw.mtu_bytes = std::min(on_link, mtu.value_or(known));
