@@ -17,12 +17,20 @@ result() { holds "$1/out" ".results[0] | $2"; }
     over FAKE_LOSE_EVERY=40 "$line -c UD" 1 1
     result client ".lost == $(injected) and .partial == false"
     grep -q "$(injected) messages were lost" client/err
-    [[ $line != 'ib_send_bw -n 400' ]] || result server '.messages + .lost == 400'
     over FAKE_LOSE_EVERY=40 "$line -c UD --require lost<=5%" 0 0
     grep -qE "lost $(injected) of [0-9]+ messages \(2" client/err
     run -1 grep -iE 'error|fail' client/err server/err
   done
   over FAKE_LOSE_EVERY=4 'ib_send_bw -c UD --require lost<=5%' 1 1
+}
+
+@test "a counted run that loses messages prints its row, gives the count and fails on both sides" {
+  start_pair ib 'ib_send_bw --format json' 'FAKE_LOSE_EVERY=40 ib_send_bw -c UD -s 8 -n 400 -l 100'
+  expect_statuses 1 1
+  lost=$(jq '.results[0].lost' server/out)
+  holds server/out '.status == "failed" and (.results[0] | .messages + .lost == 400)'
+  grep -q "$lost messages were lost" client/err
+  [[ $(rows client/out) == 1 ]]
 }
 
 @test "overload passes, and says what it lost" {
