@@ -8,15 +8,16 @@ AM_CXXFLAGS = -std=c++20 -pthread -fno-semantic-interposition -fvisibility-inlin
 include src/sources.am
 
 # Headers are most of the compiler's work, so each of these folders is compiled at once, with its
-# subfolders. A hyphen stands for a slash. The longest are first.
-units = units/output.cpp units/options.cpp units/commands.cpp units/backend-verbs-data_path.cpp \
-  units/result.cpp units/engine.cpp units/control.cpp units/backend-verbs-devices.cpp \
-  units/backend-verbs-setup.cpp units/backend-frames.cpp units/run.cpp units/host.cpp \
-  units/util.cpp units/packet.cpp units/stats.cpp units/memory.cpp units/workload.cpp
+# subfolders. A hyphen stands for a slash, and a plus joins folders that use the same libraries. The
+# longest are first.
+units = units/output+result.cpp units/options.cpp units/commands.cpp \
+  units/backend-verbs-data_path.cpp units/control+util+run.cpp \
+  units/backend-verbs-devices+backend-verbs-setup.cpp units/host+memory+stats.cpp \
+  units/backend-frames+engine+packet+workload.cpp
 $(units) units/unit.cpp: Makefile
-	$(AM_V_GEN)$(MKDIR_P) units && folder=`basename $@ .cpp | tr - /` && \
+	$(AM_V_GEN)$(MKDIR_P) units && folders=`basename $@ .cpp | tr +- '|/'` && \
 	  printf '#include "%s"\n' $(core_files) $(unit_test_files) | \
-	  $(SED) -n -E "s,\"(src|tests)/($$folder/.*\.cpp)\",\"\2\",p" >$@
+	  $(SED) -n -E "s,\"(src|tests)/(($$folders)/.*\.cpp)\",\"\2\",p" >$@
 
 # One private library, so that the executables stay small.
 pkglib_LTLIBRARIES = libperftest-core.la

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/core/noncopyable.hpp>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -77,11 +78,8 @@ struct ConnectionInfo {
 };
 
 // One thread's queues and buffers.
-class Connection {
+class Connection : boost::noncopyable {
  public:
-  Connection() = default;
-  Connection(const Connection&) = delete;
-  Connection& operator=(const Connection&) = delete;
   virtual ~Connection() = default;
 
   [[nodiscard]] virtual std::span<const QpAddress> addresses() const = 0;
@@ -92,11 +90,8 @@ class Connection {
   [[nodiscard]] virtual LoopSource& loops() = 0;
 };
 
-class Backend {
+class Backend : boost::noncopyable {
  public:
-  Backend() = default;
-  Backend(const Backend&) = delete;
-  Backend& operator=(const Backend&) = delete;
   virtual ~Backend() = default;
 
   // There is one for each device that was named.

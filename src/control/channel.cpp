@@ -4,7 +4,6 @@
 
 #include <array>
 #include <cerrno>
-#include <memory>
 
 #include "util/units.h"
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/core/noncopyable.hpp>
 #include <cstddef>
 #include <memory>
 #include <optional>
@@ -39,11 +40,8 @@ struct Closing {
 };
 
 // The steps of a run, in order. A protocol decides what each of them puts on the wire.
-class ControlProtocol {
+class ControlProtocol : boost::noncopyable {
  public:
-  ControlProtocol() = default;
-  ControlProtocol(const ControlProtocol&) = delete;
-  ControlProtocol& operator=(const ControlProtocol&) = delete;
   virtual ~ControlProtocol() = default;
 
   // This end's IP address on the control connection.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/core/noncopyable.hpp>
 #include <deque>
 #include <optional>
 #include <string>
@@ -21,11 +22,8 @@ struct PendingClient {
 };
 
 // Accepts clients on a TCP port or an rdma_cm port.
-class Listener {
+class Listener : boost::noncopyable {
  public:
-  Listener() = default;
-  Listener(const Listener&) = delete;
-  Listener& operator=(const Listener&) = delete;
   virtual ~Listener() = default;
 
   [[nodiscard]] virtual int descriptor() const = 0;

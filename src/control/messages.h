@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -38,7 +37,6 @@ struct Start {
   Duration at{};
 };
 struct Done {
-  std::uint64_t sent = 0;
   std::vector<std::uint64_t> by_thread;
 };
 struct Credit {
@@ -62,7 +60,7 @@ struct Abort {
 using Any = std::variant<Heartbeat, Hello, QpAddresses, Connected, Ready, Time, Start, Done,
                          Results, Close, Abort, PathProbeReport, Credit, AddressProbe>;
 
-[[nodiscard]] std::string frame(const Any& message);
+[[nodiscard]] std::string frame(Any message);
 
 // Takes the first message off `bytes`, if it is all there. One of an unknown type reads as a
 // heartbeat. Throws for what is malformed or past a limit.

@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <array>
-#include <numeric>
 
 #include "control/control_protocol.h"
 #include "control/message_channel.h"
@@ -64,7 +63,7 @@ class NativeProtocol final : public ControlProtocol {
   }
 
   void done_sending(const std::vector<std::uint64_t>& by_thread) override {
-    messages_.send(message::Done{std::reduce(by_thread.begin(), by_thread.end()), by_thread});
+    messages_.send(message::Done{by_thread});
   }
 
   void send_probe(const AddressProbe& probe) override { messages_.send(probe); }

@@ -12,8 +12,6 @@
 namespace perftest {
 namespace {
 
-using std::chrono::seconds;
-
 class UpstreamProtocol final : public ControlProtocol {
  public:
   UpstreamProtocol(Channel channel, const ControlContext& control_context, std::string version)
@@ -137,8 +135,8 @@ class UpstreamProtocol final : public ControlProtocol {
       return {};
     }
     // With no closing barrier, our QP must stay to acknowledge the peer's last write.
-    static_cast<void>(
-        control_context_.stop->await(channel_.descriptor(), POLLRDHUP, steady_now() + seconds(2)));
+    static_cast<void>(control_context_.stop->await(channel_.descriptor(), POLLRDHUP,
+                                                   steady_now() + std::chrono::seconds(2)));
     return {};
   }
 
@@ -170,7 +168,7 @@ class UpstreamProtocol final : public ControlProtocol {
       control_context_.stop->raise_as_good_end();
     // Upstream's ib_write_lat hangs up once its own part is done, so our loop gets another second.
     if (!hung_up_at_) hung_up_at_ = now;
-    if (now - *hung_up_at_ >= seconds(1)) control_context_.stop->raise(peer_hung_up());
+    if (now - *hung_up_at_ >= std::chrono::seconds(1)) control_context_.stop->raise(peer_hung_up());
   }
 
  private:

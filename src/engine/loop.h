@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/core/noncopyable.hpp>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -26,11 +27,8 @@ struct LoopContext {
 
 // One side's timed loop for one round. Making it posts the first receives. `run` and `drain` return
 // early when the stop is raised.
-class Loop {
+class Loop : boost::noncopyable {
  public:
-  Loop() = default;
-  Loop(const Loop&) = delete;
-  Loop& operator=(const Loop&) = delete;
   virtual ~Loop() = default;
 
   // Starts at `start`, and returns when this side has sent all that it sends unprompted.

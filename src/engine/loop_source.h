@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/core/noncopyable.hpp>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -11,11 +12,8 @@ namespace perftest {
 
 // Makes the loop for each round on one thread's QPs. For a back end that has a `Queue`, this is
 // `QueueLoops`.
-class LoopSource {
+class LoopSource : boost::noncopyable {
  public:
-  LoopSource() = default;
-  LoopSource(const LoopSource&) = delete;
-  LoopSource& operator=(const LoopSource&) = delete;
   virtual ~LoopSource() = default;
 
   // The first receives are posted on return, and nothing has been sent.

@@ -1,7 +1,6 @@
 #include "engine/stream_config.h"
 
 #include <algorithm>
-#include <cstdint>
 
 namespace perftest {
 namespace {

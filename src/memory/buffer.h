@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/core/noncopyable.hpp>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -19,11 +20,8 @@ struct Memory {
 };
 
 // Memory for messages: page-aligned, and resident so that no loop faults on it.
-class Buffer {
+class Buffer : boost::noncopyable {
  public:
-  Buffer() = default;
-  Buffer(const Buffer&) = delete;
-  Buffer& operator=(const Buffer&) = delete;
   virtual ~Buffer() = default;
 
   [[nodiscard]] virtual Memory memory() const = 0;

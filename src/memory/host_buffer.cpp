@@ -65,7 +65,7 @@ std::unique_ptr<Buffer> huge_page_buffer(std::size_t bytes, std::size_t alike) {
   } catch (const Error& problem) {
     const std::uint64_t pages = round_up(bytes, *page) / *page * alike;
     throw Error(
-        fmt::format("--use_hugepages needs {} free huge page{} of {}", pages, pages == 1 ? "" : "s",
+        fmt::format("--use_hugepages needs {} of {}", counted(pages, "free huge page"),
                     show_bytes(*page)),
         problem.what(),
         fmt::format("raise the sysctl vm.nr_hugepages by {} for each end that runs here", pages));

@@ -57,9 +57,9 @@ void check(const Options& options) {
 void apply_row(const Option& option, const Planning& planning) {
   const Test test = planning.options.test;
   auto text = option.show(planning.options);
-  planning.note(
-      text && option.elsewhere == Elsewhere::noted && !option.tools.contains(test),
-      fmt::format("{} is ignored, as it is only for {}", option.label(), option.tools.name));
+  if (text && option.elsewhere == Elsewhere::noted && !option.tools.contains(test))
+    planning.note(true, fmt::format("{} is ignored, as it is only for {}", option.label(),
+                                    option.tools.name));
   if (!text && option.fallback != nullptr) text = option.fallback(test);
   if (text && option.value.apply) option.value.apply(*text, planning.plan, planning.stream);
 }

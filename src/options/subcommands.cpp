@@ -8,9 +8,6 @@
 #include <boost/program_options/parsers.hpp>
 #include <boost/program_options/value_semantic.hpp>
 
-#include "options/make_plan.h"
-#include "workload/cluster_rules.h"
-
 namespace perftest {
 
 HelpSection Subcommand::options() const {

@@ -1,13 +1,6 @@
 #include "options/value.h"
 
-#include <fmt/format.h>
-
-#include <algorithm>
 #include <cmath>
-#include <limits>
-
-#include "util/error.h"
-#include "util/units.h"
 
 namespace perftest {
 

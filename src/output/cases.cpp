@@ -8,7 +8,6 @@
 #include "output/saved/archive.h"
 #include "util/json_tree.h"
 #include "util/units.h"
-#include "workload/test.h"
 
 namespace perftest {
 namespace {

@@ -7,6 +7,7 @@
 
 #include "output/html/markup.h"
 #include "result/notices.h"
+#include "util/text.h"
 
 namespace perftest {
 namespace {
@@ -54,12 +55,11 @@ std::vector<std::string> median_lines(const ClusterResult& record, const Cluster
     const std::size_t count = verdict.counts.at(local);
     if (count == 0) continue;
     const auto median = verdict.medians.at(local);
-    std::string line =
-        fmt::format("{} pair{} {}: {}", count, count == 1 ? "" : "s",
-                    local == 1 ? "within a host" : "between hosts",
-                    median ? fmt::format("the {} is {}", count <= 3 ? "best" : "median",
-                                         figure_text(record, *median))
-                           : "none was good");
+    std::string line = fmt::format(
+        "{} {}: {}", counted(count, "pair"), local == 1 ? "within a host" : "between hosts",
+        median ? fmt::format("the {} is {}", count <= 3 ? "best" : "median",
+                             figure_text(record, *median))
+               : "none was good");
     if (median && (count == 1 || (local == 1 && !rules.judges_local)))
       line += ", which is not compared with other pairs";
     lines.push_back(line + '.');
@@ -105,8 +105,8 @@ std::optional<std::string> loss_line(const ClusterResult& record) {
     offered += std::max(result.lost, result.offered_messages);
   }
   if (pairs == 0) return std::nullopt;
-  return fmt::format("Loss: {} pair{} {}. The figures are of what arrived.", pairs,
-                     pairs == 1 ? "" : "s", describe_loss(lost, offered));
+  return fmt::format("Loss: {} {}. The figures are of what arrived.", counted(pairs, "pair"),
+                     describe_loss(lost, offered));
 }
 
 }  // namespace

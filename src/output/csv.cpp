@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "output/json.h"
-#include "output/table/figures.h"
 #include "result/field_parts.h"
 #include "result/fields.h"
 #include "util/text.h"

@@ -4,8 +4,6 @@
 
 #include <algorithm>
 
-#include "output/table/figures.h"
-
 namespace perftest {
 namespace {
 

@@ -5,7 +5,6 @@
 #include <numeric>
 
 #include "stats/confidence.h"
-#include "stats/series.h"
 #include "util/json_tree.h"
 
 namespace perftest {

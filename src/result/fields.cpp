@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "result/field_parts.h"
+#include "result/merge.h"
 #include "stats/series.h"
 #include "util/json_tree.h"
 
@@ -34,8 +35,8 @@ void merge_into(Value& sum, const Value& more) {
     sum = sum ? sum : more;
   else if constexpr (std::is_arithmetic_v<Value>)
     sum += more;
-  else if (more)
-    sum = sum ? *sum + *more : *more;
+  else
+    add_known(sum, more);
 }
 
 template <auto Member, Merge Rule>

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <map>
 
 #include "host/port_counters.h"
@@ -69,7 +68,7 @@ Observation distant_gpu(const Conditions& end) {
 }
 
 // Drivers count some events twice, so only the largest of the counters with one meaning is used.
-Observation counted(const Conditions& end, CounterKind kind) {
+Observation counter_changes(const Conditions& end, CounterKind kind) {
   std::map<std::string_view, std::uint64_t> changes;
   for (const auto& [name, change] : end.counters)
     if (const auto meaning = meaning_of(name); meaning && meaning->kind == kind && change > 0)
@@ -124,10 +123,10 @@ std::vector<Finding> findings_in(const Conditions& conditions, std::optional<Sid
   add("no_blueflame", no_blueflame(conditions));
   add("remote_numa_node", remote_numa_node(conditions));
   add("distant_gpu", distant_gpu(conditions));
-  add("bad_link", counted(conditions, CounterKind::link));
-  add("retransmissions", counted(conditions, CounterKind::retransmission));
-  add("congestion", counted(conditions, CounterKind::congestion));
-  add("pauses", counted(conditions, CounterKind::pause));
+  add("bad_link", counter_changes(conditions, CounterKind::link));
+  add("retransmissions", counter_changes(conditions, CounterKind::retransmission));
+  add("congestion", counter_changes(conditions, CounterKind::congestion));
+  add("pauses", counter_changes(conditions, CounterKind::pause));
   add("too_many_threads", crowded(conditions));
   add("descheduled", descheduled(conditions));
   add("cpu_bound", bound_by_cpu(conditions));

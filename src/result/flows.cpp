@@ -1,7 +1,6 @@
 #include "result/flows.h"
 
 #include <algorithm>
-#include <cmath>
 #include <tuple>
 #include <utility>
 

@@ -6,7 +6,6 @@
 #include <string_view>
 #include <vector>
 
-#include "stats/outage.h"
 #include "stats/ticks.h"
 #include "util/names.h"
 

@@ -11,7 +11,6 @@
 #include "result/latency.h"
 #include "stats/outage.h"
 #include "stats/rate_meter.h"
-#include "stats/ticks.h"
 
 namespace perftest {
 

@@ -35,11 +35,6 @@ void add_count(std::optional<Count>& sum, const std::optional<Count>& more) {
   sum->by_qp.insert(sum->by_qp.end(), more->by_qp.begin(), more->by_qp.end());
 }
 
-template <class Number>
-void add_known(std::optional<Number>& sum, const std::optional<Number>& more) {
-  if (more) sum = sum ? *sum + *more : *more;
-}
-
 void add_latency(Latency& sum, const Latency& more) {
   sum.samples.add(more.samples);
   sum.kept.insert(sum.kept.end(), more.kept.begin(), more.kept.end());

@@ -8,6 +8,12 @@
 
 namespace perftest {
 
+// A sum stays unknown until one of its parts is known.
+template <class Number>
+void add_known(std::optional<Number>& sum, const std::optional<Number>& more) {
+  if (more) sum = sum ? *sum + *more : *more;
+}
+
 // Sums the threads' counts, and keeps the originals in the result's `threads`.
 [[nodiscard]] SideCounts merge_counts(std::vector<SideCounts> threads);
 

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <set>
 
+#include "util/text.h"
+
 namespace perftest {
 namespace {
 
@@ -125,15 +127,14 @@ std::vector<Finding> notices_of(const Evidence& run, bool has_failed) {
   const std::uint64_t copies = sum_of(run, &RowEvidence::duplicated);
   add(copies > 0, "duplicates",
       fmt::format(
-          "{} frames were copies, which are left out; look for a loop or a mirror on the path",
-          copies));
+          "{} came twice, and the copies are left out; look for a loop or a mirror on the path",
+          counted(copies, "frame")));
   const std::uint64_t unseen = sum_of(run, &RowEvidence::frames_before_joining);
   add(unseen > 0, "joined_late",
       fmt::format("the stream began before this side listened, so its first {} frames are "
                   "unconfirmed, and left out",
                   unseen));
-  double stalled = 0;
-  for (const RowEvidence& row : run.rows) stalled += row.stalled_seconds;
+  const double stalled = sum_of(run, &RowEvidence::stalled_seconds);
   add(stalled > 0, "stalled",
       fmt::format(
           "the peer did not respond for {:.1f} s between two periods, which lowers the rate",

@@ -10,23 +10,29 @@
 namespace perftest {
 namespace {
 
-// A request that was never sent counts as having infinite latency.
-std::optional<double> seconds_in(const Requirement& requirement, const Latency& latency,
-                                 std::uint64_t unsent) {
-  const Distribution& gaps = latency.samples;
-  if (requirement.measure != Measure::percentile && unsent > 0) return HUGE_VAL;
-  double gap = requirement.measure == Measure::mean ? gaps.mean() : gaps.deviation();
+// Requests that have no sample count too. One that was never sent has infinite latency. One that
+// fell in a stall between two periods is taken to have waited for all of that stall.
+std::optional<double> seconds_in(const Requirement& requirement, const Measurement& row) {
+  const Distribution& gaps = row.latency->samples;
+  const double gap_seconds = row.latency->nanoseconds(1) / 1e9;
+  const auto unsent = static_cast<double>(row.load ? row.load->unsent : 0);
+  const double stalled = row.load ? row.load->offered_per_second * row.stalled_seconds
+                                  : std::min(std::ceil(row.stalled_seconds), 1.0);
+  const double missed = (unsent + stalled) / static_cast<double>(gaps.count());
+  const double worst =
+      unsent > 0 ? HUGE_VAL
+                 : std::max(row.stalled_seconds, static_cast<double>(gaps.max()) * gap_seconds);
   if (requirement.measure == Measure::percentile) {
-    // With too few samples, the percentile would only be the maximum, and might wrongly pass.
-    const std::uint64_t above = 1'000'000 - requirement.quantile.per_million;
-    if (above > 0 && gaps.count() < 1'000'000 / above) return std::nullopt;
-    const double among_samples =
-        std::ceil(requirement.quantile.per_million *
-                  (1 + (static_cast<double>(unsent) / static_cast<double>(gaps.count()))));
-    if (among_samples > 1e6) return HUGE_VAL;
-    gap = gaps.at({static_cast<std::uint32_t>(among_samples)});
+    if (gaps.count() < requirement.fewest_samples()) return std::nullopt;
+    const double among_samples = std::ceil(requirement.quantile.per_million * (1 + missed));
+    if (among_samples > 1e6) return worst;
+    return gaps.at({static_cast<std::uint32_t>(among_samples)}) * gap_seconds;
   }
-  return latency.nanoseconds(gap) / 1e9;
+  const double share = missed / (1 + missed);
+  const double excess = worst - (gaps.mean() * gap_seconds);
+  if (requirement.measure == Measure::mean) return (gaps.mean() * gap_seconds) + (share * excess);
+  return std::sqrt(1 - share) *
+         std::hypot(gaps.deviation() * gap_seconds, std::sqrt(share) * excess);
 }
 
 std::optional<double> bandwidth_in(const Requirement& requirement, const Measurement& row,
@@ -53,9 +59,7 @@ std::optional<double> loss_in(const Requirement& requirement, const Measurement&
 
 std::optional<double> figure_in(const Requirement& requirement, const Measurement& row,
                                 const Plan& plan) {
-  if (requirement.is_time())
-    return row.latency ? seconds_in(requirement, *row.latency, row.load ? row.load->unsent : 0)
-                       : std::nullopt;
+  if (requirement.is_time()) return row.latency ? seconds_in(requirement, row) : std::nullopt;
   // What was sent says nothing of what arrived, and the loss that is known may be only a part.
   if (!row.is_confirmed && requirement.measure != Measure::cpu &&
       requirement.measure != Measure::messages)
@@ -85,6 +89,8 @@ std::optional<std::string> miss_of(const Requirement& requirement, const Measure
     found = std::isinf(*figure)
                 ? "is unbounded, since requests never left"
                 : fmt::format("is {:.6g}{}", *figure / requirement.unit_factor, requirement.unit);
+  if (figure && row.stalled_seconds > 0)
+    found += fmt::format(", with the peer's stall of {:.1f} s", row.stalled_seconds);
   return fmt::format("--require '{}' is not met {}: {} {}",
                      printable(requirement.text, longest_shown), where, requirement.name, found);
 }

@@ -27,8 +27,8 @@ Failure path_died(const RowEvidence& row, const Evidence& /*run*/) {
 
 Failure dead_qps(const RowEvidence& row, const Evidence& /*run*/) {
   if (row.unreached_qps == 0) return std::nullopt;
-  return Error(fmt::format("the path of {} queue pair{} was dead when the run ended",
-                           row.unreached_qps, row.unreached_qps == 1 ? "" : "s"),
+  return Error(fmt::format("the path of {} was dead when the run ended",
+                           counted(row.unreached_qps, "queue pair")),
                "no closing write arrived", "check the link; --write_with_imm counts what is lost");
 }
 

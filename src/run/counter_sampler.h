@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/core/noncopyable.hpp>
 #include <cstdint>
 #include <optional>
 #include <set>
@@ -15,12 +16,10 @@
 namespace perftest {
 
 // Samples --cpu_util and --report-counters during a round, never from inside its loop.
-class CounterSampler {
+class CounterSampler : boost::noncopyable {
  public:
   // Throws if a counter cannot be read.
   CounterSampler(const Plan& plan, const LocalHost& local_host, Watchdog& watchdog);
-  CounterSampler(const CounterSampler&) = delete;
-  CounterSampler& operator=(const CounterSampler&) = delete;
   ~CounterSampler() { watchdog_->set_periodic_task({}); }
 
   // Call this just before the traffic starts.

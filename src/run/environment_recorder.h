@@ -1,22 +1,19 @@
 #pragma once
 
-#include <cstdint>
+#include <boost/core/noncopyable.hpp>
 #include <optional>
 #include <string>
 
 #include "host/conditions.h"
-#include "host/sysfs.h"
 #include "run/local_host.h"
 
 namespace perftest {
 
 // Measures how long the calling thread is descheduled during its lifetime, and adds that to
 // `progress`.
-class OffCpuTimer {
+class OffCpuTimer : boost::noncopyable {
  public:
   explicit OffCpuTimer(Progress& progress);
-  OffCpuTimer(const OffCpuTimer&) = delete;
-  OffCpuTimer& operator=(const OffCpuTimer&) = delete;
   ~OffCpuTimer();
 
  private:

@@ -113,6 +113,11 @@ void add_stall(Measurement& period, const StreamPlan& plan, Duration waited) {
     if (*rate) **rate *= measured / *period.seconds;
   if (period.outward) period.outward->seconds += period.stalled_seconds;
   if (period.inward) period.inward->seconds += period.stalled_seconds;
+  for (Measurement& thread : period.threads) add_stall(thread, plan, waited);
+  for (DeviceShare& device : period.devices) {
+    device.messages_per_second *= device.seconds / (device.seconds + period.stalled_seconds);
+    device.seconds += period.stalled_seconds;
+  }
   add_figures(period, plan);
 }
 

@@ -1,9 +1,7 @@
 #pragma once
 
-#include "control/control_protocol.h"
 #include "result/measurement.h"
 #include "run/worker_pool.h"
-#include "workload/plan.h"
 
 namespace perftest {
 

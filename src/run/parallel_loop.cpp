@@ -24,8 +24,6 @@ class ParallelLoop final : public Loop {
         clock_(&clock),
         watchdog_(&watchdog),
         sent_(loops_.size()) {}
-  ParallelLoop(const ParallelLoop&) = delete;
-  ParallelLoop& operator=(const ParallelLoop&) = delete;
   ~ParallelLoop() override {
     if (!draining_.empty()) watchdog_->stop().raise(Error("the round was given up"));
     for (const auto& job : draining_) job.wait();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/core/noncopyable.hpp>
 #include <condition_variable>
 #include <deque>
 #include <functional>
@@ -10,11 +11,9 @@
 namespace perftest {
 
 // A thread on one CPU, which does its jobs in turn and sleeps between them.
-class PinnedThread {
+class PinnedThread : boost::noncopyable {
  public:
   explicit PinnedThread(unsigned cpu);
-  PinnedThread(const PinnedThread&) = delete;
-  PinnedThread& operator=(const PinnedThread&) = delete;
   // The destructor finishes the queued jobs first.
   ~PinnedThread();
 

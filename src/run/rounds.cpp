@@ -127,14 +127,14 @@ std::optional<Measurement> Rounds::run_round(Step step) {
   if (role.passive()) watch_passively(*loop);
   auto beside = parts_.streams->bits_of_others();
   if (beside) beside = (*beside - *bits_before) / in_seconds(steady_now() - began_at);
+  parts_.streams->confirm_others();
   SideCounts own = loop->counts();
   // A paced round starts with a burst, so it must wait until the previous round's time is used up.
   if (const auto& paces = stream_->paces; own.sent && !paces.empty())
     next_round_at_ = began_at + paces.at(step.size_index).time_for(own.sent->total);
-  // With no control connection, nothing says when the receiver of a stream is ready again. It waits
-  // up to a second for stragglers.
+  // With no control connection, nothing says when the receiver of a stream is ready again.
   if (role.peer == PeerKind::unknown && role.leads && !stream_->workload.test.is_latency())
-    next_round_at_ = std::max(next_round_at_, steady_now() + std::chrono::milliseconds(1500));
+    next_round_at_ = std::max(next_round_at_, steady_now() + (raw_straggler_time * 3 / 2));
   own.series = workers_->series();
   own.partial = stop_->raised();
   own.dropped_by_receiver = drops_.in(own);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/core/noncopyable.hpp>
 #include <optional>
 
 #include "run/counter_sampler.h"
@@ -12,7 +13,7 @@
 namespace perftest {
 
 // The measuring part of a run, between two ends that are connected.
-class Rounds {
+class Rounds : boost::noncopyable {
  public:
   struct Parts {
     const Plan* plan;
@@ -33,8 +34,6 @@ class Rounds {
         counter_sampler_(*parts.plan, *parts.local_host, *parts.watchdog),
         drops_(*parts.plan, *parts.local_host) {}
 
-  Rounds(const Rounds&) = delete;
-  Rounds& operator=(const Rounds&) = delete;
   ~Rounds() { parts_.observer->rounds_ended(); }
 
   // Throws if the run is stopped, after reporting what was measured until then.

@@ -2,9 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <functional>
-#include <iterator>
 
 #include "options/make_plan.h"
 #include "run/evidence_log.h"

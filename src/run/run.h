@@ -1,5 +1,7 @@
 #pragma once
 
+#include <boost/core/noncopyable.hpp>
+
 #include "control/control_protocol.h"
 #include "result/run_result.h"
 #include "result/verdict.h"
@@ -19,11 +21,8 @@ struct LiveStats {
 };
 
 // Receives a run's events, never from inside a timed loop. The default methods do nothing.
-class Observer {
+class Observer : boost::noncopyable {
  public:
-  Observer() = default;
-  Observer(const Observer&) = delete;
-  Observer& operator=(const Observer&) = delete;
   virtual ~Observer() = default;
 
   virtual void agreed(const Plan& /*plan*/) {}

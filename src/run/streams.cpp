@@ -1,10 +1,13 @@
 #include "run/streams.h"
 
 #include <algorithm>
+#include <functional>
 #include <iterator>
+#include <thread>
 
 #include "host/realtime.h"
 #include "run/run.h"
+#include "util/units.h"
 
 namespace perftest {
 
@@ -36,23 +39,36 @@ std::vector<QpAddress> Streams::connect(ControlProtocol& peer) {
 }
 
 void Streams::start_others() {
-  const auto run = [this](Worker& worker) {
+  const auto run = [this](std::size_t index, std::uint32_t thread) {
     try {
-      worker.prepare({})->run({});
+      pools_[index].worker(thread).prepare({})->run({});
     } catch (const std::exception& problem) {
       stop_->raise(Error("the background stream failed", problem.what(), as_error(problem).fix()));
     }
   };
   for (std::size_t index = 1; index < pools_.size(); ++index) {
+    if (plan_->streams[index].role.sends)
+      std::ranges::move(pools_[index].start(std::bind_front(run, index)),
+                        std::back_inserter(running_));
+  }
+  confirm_others();
+  stop_->throw_if_raised();
+}
+
+// A paused traffic class gives no error, so only a further completion shows that its path works.
+void Streams::confirm_others() {
+  for (std::size_t index = 1; index < pools_.size(); ++index) {
     const StreamPlan& stream = plan_->streams[index];
-    if (!stream.role.sends) continue;
-    std::ranges::move(pools_[index].start(run), std::back_inserter(running_));
-    const Instant deadline = steady_now() + stream.progress_timeouts.front();
-    while (others_progress_[index - 1].messages() == 0) {
-      if (steady_now() > deadline)
-        throw Error("no message of the background stream has got through", {},
-                    "check its service level and its traffic class on the path");
-      stop_->sleep_until(steady_now() + std::chrono::milliseconds(1));
+    const ProgressSet& progress = others_progress_[index - 1];
+    const std::uint64_t before = progress.messages();
+    constexpr std::chrono::milliseconds nap(1);
+    for (Duration waited{}; stream.role.sends && progress.messages() == before && !stop_->raised();
+         waited += nap) {
+      if (waited > stream.progress_timeouts.front())
+        stop_->raise(Error("the background stream is stalled",
+                           "no message of it got through for " + show_seconds(waited - nap),
+                           "check its service level and its traffic class on the path"));
+      std::this_thread::sleep_for(nap);
     }
   }
 }

@@ -1,8 +1,8 @@
 #pragma once
 
+#include <boost/core/noncopyable.hpp>
 #include <deque>
 #include <future>
-#include <memory>
 #include <optional>
 #include <vector>
 
@@ -12,11 +12,9 @@ namespace perftest {
 
 // The workers of every stream in a plan. The first stream is measured in rounds. Each of the others
 // runs without a break from before the first round until after the last.
-class Streams {
+class Streams : boost::noncopyable {
  public:
   Streams(const Plan& plan, const LocalHost& local_host, Watchdog& watchdog);
-  Streams(const Streams&) = delete;
-  Streams& operator=(const Streams&) = delete;
   ~Streams() { stop_others(); }
 
   [[nodiscard]] WorkerPool& measured() { return pools_.front(); }
@@ -27,6 +25,8 @@ class Streams {
 
   // Returns once each background stream has delivered a message. A later failure stops the run.
   void start_others();
+  // Waits for each of them to deliver one more message, and raises the stop if one does not.
+  void confirm_others();
   void stop_others();
   // Returns the bits that the background streams have sent, or nothing if this side sends none.
   [[nodiscard]] std::optional<double> bits_of_others() const;

@@ -6,8 +6,6 @@
 #include <array>
 #include <csignal>
 
-#include "util/units.h"
-
 namespace perftest {
 namespace {
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/core/noncopyable.hpp>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -14,17 +15,19 @@ namespace perftest {
 
 // A thread that waits for signals and control messages, checks the loop's progress, and raises the
 // stop.
-class Watchdog {
+class Watchdog : boost::noncopyable {
  public:
   // `signals` is a signalfd, or nothing.
   explicit Watchdog(Descriptor signals = {});
-  Watchdog(const Watchdog&) = delete;
-  Watchdog& operator=(const Watchdog&) = delete;
   ~Watchdog();
 
   [[nodiscard]] Stop& stop() { return stop_; }
   [[nodiscard]] ProgressSet& progress_set() { return progress_set_; }
   [[nodiscard]] std::thread::native_handle_type thread() { return thread_.native_handle(); }
+
+  [[nodiscard]] ControlContext control_context(Side side, Duration timeout) {
+    return {.side = side, .timeout = timeout, .stop = &stop_, .progress_set = &progress_set_};
+  }
 
   // Takes ownership of the peer, which then lives as long as the watchdog.
   ControlProtocol& watch(std::unique_ptr<ControlProtocol> peer);

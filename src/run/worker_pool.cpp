@@ -31,21 +31,17 @@ void WorkerPool::run_before_other_tasks() {
   if (!plan_->role.passive()) for_each([](std::uint32_t /*thread*/) { run_before_all_others(); });
 }
 
-std::vector<std::future<void>> WorkerPool::start(const std::function<void(Worker&)>& job) {
+std::vector<std::future<void>> WorkerPool::start(const std::function<void(std::uint32_t)>& job) {
   std::vector<std::future<void>> jobs;
   jobs.reserve(threads_.size());
-  for (std::size_t thread = 0; thread < threads_.size(); ++thread)
-    jobs.push_back(
-        threads_[thread]->submit([job, worker = workers_[thread].get()] { job(*worker); }));
+  for (std::uint32_t thread = 0; thread < threads_.size(); ++thread)
+    jobs.push_back(threads_[thread]->submit([job, thread] { job(thread); }));
   return jobs;
 }
 
 void WorkerPool::for_each(const std::function<void(std::uint32_t)>& job) {
   if (!has_threads()) job(0);
-  std::vector<std::future<void>> jobs;
-  jobs.reserve(threads_.size());
-  for (std::uint32_t thread = 0; thread < threads_.size(); ++thread)
-    jobs.push_back(threads_[thread]->submit([&job, thread] { job(thread); }));
+  std::vector<std::future<void>> jobs = start(job);
   for (const auto& each : jobs) each.wait();
   for (auto& each : jobs) each.get();
 }

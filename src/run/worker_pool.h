@@ -24,7 +24,7 @@ class WorkerPool {
   WorkerPool(const StreamPlan& plan, const std::vector<WorkerPlacement>& placements,
              const Parts& parts);
 
-  [[nodiscard]] const Worker& worker(std::size_t thread) const { return *workers_.at(thread); }
+  [[nodiscard]] Worker& worker(std::size_t thread) const { return *workers_.at(thread); }
   [[nodiscard]] std::vector<QpAddress> qp_addresses() const;
   // Traffic may flow once this returns. It gives the peer's addresses.
   std::vector<QpAddress> connect(ControlProtocol& peer, const Control& control, const Stop& stop);
@@ -35,7 +35,7 @@ class WorkerPool {
                                                           Watchdog& watchdog);
 
   // Starts a job on each worker's thread, and does not wait.
-  [[nodiscard]] std::vector<std::future<void>> start(const std::function<void(Worker&)>& job);
+  [[nodiscard]] std::vector<std::future<void>> start(const std::function<void(std::uint32_t)>& job);
   void run_before_other_tasks();
 
   [[nodiscard]] bool has_threads() const { return !threads_.empty(); }

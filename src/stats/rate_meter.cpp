@@ -1,7 +1,6 @@
 #include "stats/rate_meter.h"
 
 #include <cmath>
-#include <utility>
 
 namespace perftest {
 namespace {

@@ -41,8 +41,6 @@ class MpiCommunicator final : public Communicator {
     MPI_Comm_rank(host, &local_rank_);
     MPI_Comm_free(&host);
   }
-  MpiCommunicator(const MpiCommunicator&) = delete;
-  MpiCommunicator& operator=(const MpiCommunicator&) = delete;
   ~MpiCommunicator() override = default;
 
   // MPI waits here for every rank, and one may have frozen since the verdict.

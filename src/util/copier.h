@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/core/noncopyable.hpp>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -8,11 +9,8 @@ namespace perftest {
 
 // Copies to and from memory that the CPU must not touch. Any thread may call it, and a copy is
 // complete when the call returns.
-class Copier {
+class Copier : boost::noncopyable {
  public:
-  Copier() = default;
-  Copier(const Copier&) = delete;
-  Copier& operator=(const Copier&) = delete;
   virtual ~Copier() = default;
 
   virtual void copy_in(std::uint64_t address, std::span<const std::byte> bytes) const = 0;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <boost/core/noncopyable.hpp>
 #include <cerrno>
 #include <filesystem>
 #include <random>
@@ -21,7 +22,7 @@ namespace {
 }
 
 // A temporary file beside the target, so that the rename is atomic. It is removed unless renamed.
-class Draft {
+class Draft : boost::noncopyable {
  public:
   Draft(const std::string& target, const std::string& name)
       : path_(std::filesystem::path(target).replace_filename(
@@ -29,8 +30,6 @@ class Draft {
         file_(open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, DEFFILEMODE)) {
     if (!file_) fail_to_write(name, errno);
   }
-  Draft(const Draft&) = delete;
-  Draft& operator=(const Draft&) = delete;
   ~Draft() { unlink(path_.c_str()); }
 
   [[nodiscard]] int descriptor() const { return file_.get(); }

@@ -1,9 +1,11 @@
 #include "util/text.h"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <fstream>
 #include <numeric>
-#include <vector>
 
 namespace perftest {
 namespace {
@@ -36,12 +38,7 @@ std::string printable(std::string_view text, std::size_t limit) {
 }
 
 std::string join(std::span<const std::string> parts, std::string_view separator) {
-  std::string joined;
-  for (const std::string& part : parts) {
-    if (&part != parts.data()) joined += separator;
-    joined += part;
-  }
-  return joined;
+  return fmt::to_string(fmt::join(parts, separator));
 }
 
 std::string_view nearest(std::string_view given, std::span<const std::string_view> candidates) {

@@ -32,6 +32,11 @@ inline constexpr std::size_t longest_shown = 60;
 [[nodiscard]] inline bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
+// Such as "1 round" and "2 rounds".
+[[nodiscard]] std::string counted(auto count, std::string_view noun) {
+  return std::to_string(count).append(" ").append(noun).append(count == 1 ? "" : "s");
+}
+
 // One row for `in_columns`, which pads each column to its widest cell and shows empty cells as "-".
 using Cells = std::vector<std::string>;
 [[nodiscard]] std::string in_columns(const std::vector<Cells>& rows);

@@ -9,7 +9,6 @@
 #include <charconv>
 #include <cmath>
 #include <ctime>
-#include <span>
 
 #include "util/text.h"
 

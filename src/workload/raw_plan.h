@@ -9,6 +9,9 @@
 
 namespace perftest {
 
+// A raw receiver waits this long for stragglers once it knows that a stream has ended.
+inline constexpr std::chrono::milliseconds raw_straggler_time{1000};
+
 // The part of a plan that only the raw Ethernet tools have.
 struct RawPlan {
   Headers headers;  // These are the headers of the frames that this side sends.

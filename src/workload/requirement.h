@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <string>
-#include <string_view>
 
 #include "stats/distribution.h"
 
@@ -34,6 +33,11 @@ struct Requirement {
   std::string unit;
   double unit_factor = 1;
 
+  // With fewer samples, a percentile would only be the maximum, and might wrongly pass.
+  [[nodiscard]] std::uint64_t fewest_samples() const {
+    const std::uint64_t above = 1'000'000 - quantile.per_million;
+    return measure == Measure::percentile && above > 0 ? 1'000'000 / above : 0;
+  }
   [[nodiscard]] bool is_time() const {
     return measure == Measure::percentile || measure == Measure::mean ||
            measure == Measure::deviation;

@@ -156,6 +156,11 @@ ranks() { launch -n "$1" perftest cluster --save result "${@:2}"; }
   slow --require 'bandwidth>1Mbit/s'
 }
 
+@test "a percentile that needs more samples is refused, and no host is blamed" {
+  run -1 launch -n 2 perftest cluster -- ib_send_lat -d soft0 -n 50 --require 'p99<1s'
+  [[ $output == *'p99 needs 100 samples, and each pair would take 45'* && $output != *Bad* ]]
+}
+
 @test "a host whose name does not resolve is named alone" {
   unshare --user --map-root-user --uts true || skip "this needs user namespaces"
   line=(perftest cluster --save result --bad-hosts bad "${tool[@]}")

@@ -96,6 +96,14 @@ runs_until_stopped() {
   [[ $(logged client 'modify_qp.*state=rtr' flow_label) == '5 5' ]]
 }
 
+@test "a background stream that is paused without an error fails the run" {
+  needs_fixture
+  line=(env FAKE_PAUSED_SL=3 "$launcher" ib ib_read_lat --loopback --background 4K -D 1 --timeout 0.5)
+  "${line[@]}" --background-sl 2
+  run -1 "${line[@]}" --background-sl 3
+  [[ $output == *'the background stream is stalled'* ]]
+}
+
 soak='--run_infinitely -D 0.2 --format json'
 
 @test "a soak test fails if its peer is frozen when it is stopped" {

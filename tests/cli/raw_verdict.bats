@@ -155,5 +155,5 @@ drops() { switch_does "iifname near-port $1 numgen inc mod 1000000000 $2 counter
 table netdev copies { chain in { type filter hook ingress device near-port priority 0; dup to far-port; }; }
 END
   both "raw_ethernet_bw $udp -n 100 $paced"
-  grep -qE '(99|100) frames were copies' server/err
+  grep -qE '(99|100) frames came twice' server/err
 }

@@ -36,6 +36,7 @@ void load_settings(void) {
       .completion_age = variable("FAKE_COMPLETION_AGE"),
       .lose_every = strtoull(variable("FAKE_LOSE_EVERY") ?: "0", NULL, 10),
       .lose_after = strtoull(variable("FAKE_LOSE_AFTER") ?: "-1", NULL, 10),
+      .paused_sl = strtoull(variable("FAKE_PAUSED_SL") ?: "-1", NULL, 10),
       .slow_lid = strtoull(variable("FAKE_SLOW_LID") ?: "0", NULL, 10),
       .sink = is_on("FAKE_SINK"),
       .logs_wqes = is_on("FAKE_LOG_WQES"),

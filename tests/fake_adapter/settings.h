@@ -14,7 +14,7 @@ struct settings {
   const char* fabric_folder;
   const char* interface;
   const char* completion_age;
-  uint64_t lose_every, lose_after, slow_lid;
+  uint64_t lose_every, lose_after, slow_lid, paused_sl;
   bool sink, logs_wqes, uncounted_grh, vendor_kernel;
 };
 

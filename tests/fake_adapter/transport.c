@@ -335,11 +335,17 @@ static bool must_wait(const struct object* qp) {
   return false;
 }
 
+static bool is_paused(const struct object* qp) {
+  static uint64_t count;
+
+  return qp->qp.dest.sl == settings.paused_sl && ++count > 1000;
+}
+
 enum outcome execute(struct object* qp, struct send_wqe* wqe) {
   enum outcome outcome = check_request(qp, wqe);
 
   if (outcome != SUCCESS) return outcome;
-  if (must_wait(qp)) return NOT_YET;
+  if (must_wait(qp) || is_paused(qp)) return NOT_YET;
   if (!is_reliable(qp->qp.type) && is_lost_on_purpose()) {
     drop(qp, "injected");
     return SUCCESS;

@@ -85,11 +85,8 @@ void run_with(const std::vector<std::string>& words) {
   const Options options = parse_command_line(test_named(words.at(1)).value(), arguments);
   LoopbackServer server(options);
   Watchdog watchdog;
-  ControlProtocol& peer = watchdog.watch(
-      native_protocol(server.take_channel(), {.side = Side::client,
-                                              .timeout = std::chrono::seconds(10),
-                                              .stop = &watchdog.stop(),
-                                              .progress_set = &watchdog.progress_set()}));
+  ControlProtocol& peer = watchdog.watch(native_protocol(
+      server.take_channel(), watchdog.control_context(Side::client, std::chrono::seconds(10))));
   const LocalHost local_host(options, CoreShare::first_of_two, watchdog);
   sabotage(dynamic_cast<VerbsBackend&>(local_host.backend()).device(), words.at(0));
   Observer nobody;

@@ -7,7 +7,6 @@
 #include "backend/frames/handshake.h"
 #include "backend/frames/sequence_tracker.h"
 #include "backend/frames/slow_flows.h"
-#include "result/measurement.h"
 #include "stats/flow_histograms.h"
 
 namespace perftest {

@@ -32,7 +32,7 @@ class FramePort {
   // client pauses before that, so this much is allowed on top of `timeout()`.
   [[nodiscard]] std::optional<Duration> pause_before(const StreamConfig& config) const {
     if (config.number == 1 || plan.workload.endless) return std::nullopt;
-    return std::chrono::seconds(2);
+    return 2 * raw_straggler_time;
   }
   // The error for when frames were expected, and none came for `timeout()`.
   [[nodiscard]] Error silence(bool any_came);

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "backend/frames/handshake.h"
-
 namespace perftest {
 namespace {
 
@@ -208,8 +206,7 @@ void FrameReceiver::judge_silence(Ticks now) {
   const TickRate rate = context_.clock->rate();
   const Ticks running = running_.at(now);
   const auto lasted = [&](Duration time) { return running > *last_heard_ + rate.ticks(time); };
-  // Stragglers from a slower path get this long.
-  const bool is_quiet = lasted(1s);
+  const bool is_quiet = lasted(raw_straggler_time);
   if (rx_state_.knows_end()) {
     if (is_quiet) rx_state_.stop_waiting();
     is_finished_ = rx_state_.is_complete() || is_quiet;

@@ -4,8 +4,6 @@
 #include <cstdint>
 #include <utility>
 
-#include "backend/frames/handshake.h"
-
 namespace perftest {
 
 using namespace std::chrono_literals;

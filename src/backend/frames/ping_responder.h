@@ -1,7 +1,6 @@
 #pragma once
 
 #include <optional>
-#include <vector>
 
 #include "backend/frames/frame_port.h"
 #include "engine/latency/ping_pong_loop.h"

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <optional>
-#include <vector>
 
 #include "backend/frames/flow_stats.h"
 #include "engine/latency/ping_pong_loop.h"

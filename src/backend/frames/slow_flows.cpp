@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <chrono>
 
-#include "backend/frames/frame_port.h"
 #include "backend/frames/handshake.h"
 
 namespace perftest {

@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "backend/frames/frame_port.h"
-#include "result/flows.h"
 
 namespace perftest {
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/core/noncopyable.hpp>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -11,11 +12,9 @@
 namespace perftest {
 
 // The rules and the multicast group that bring frames to a worker's QPs. They go when it does.
-class Steering {
+class Steering : boost::noncopyable {
  public:
   Steering(const QpSet& qp_set, const RawPlan& plan, Side side, std::uint8_t port);
-  Steering(const Steering&) = delete;
-  Steering& operator=(const Steering&) = delete;
   ~Steering();
 
   // All that the plan asks for, with the flows dealt to the QPs in turn.

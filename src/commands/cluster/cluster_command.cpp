@@ -39,9 +39,8 @@ class Coordinator {
   [[nodiscard]] bool conduct() {
     const PairSchedule schedule(record_.members, plan_->rules);
     open_journal();
-    print(fmt::format("{}: {} of {} ranks, in {} round{}\n", printable(record_.command),
-                      record_.pattern, record_.members.size(), schedule.size(),
-                      schedule.size() == 1 ? "" : "s"));
+    print(fmt::format("{}: {} of {} ranks, in {}\n", printable(record_.command), record_.pattern,
+                      record_.members.size(), counted(schedule.size(), "round")));
     const Instant began_at = steady_now();
     Instant told_at = began_at;
     for (std::size_t round = 0; round < schedule.size(); ++round) {

@@ -9,7 +9,6 @@
 #include "options/value.h"
 #include "util/error.h"
 #include "workload/defaults.h"
-#include "workload/plan.h"
 
 namespace perftest {
 namespace {
@@ -50,8 +49,16 @@ void refuse_beyond_cluster(Options line) {
   refuse_if(!line.measures_and_ends(), "a pair must measure, and end");
   line.device.reset();
   line.host = "peer";
-  refuse_if(make_plan(line, Side::client, {}, std::nullopt).measured().workload.rounds() != 1,
-            "a pair keeps one figure", "give one size, one rate and no --repeat");
+  const Workload workload = make_plan(line, Side::client, {}, std::nullopt).measured().workload;
+  refuse_if(workload.rounds() != 1, "a pair keeps one figure",
+            "give one size, one rate and no --repeat");
+  // Every pair would miss such a limit, and healthy hosts would be named as bad.
+  const std::uint64_t samples = (workload.iterations - workload.left_out) * workload.threads;
+  for (const Requirement& limit : line.requirements)
+    if (!workload.timing && samples < limit.fewest_samples())
+      throw Error(fmt::format("{} needs {} samples, and each pair would take {}", limit.name,
+                              limit.fewest_samples(), samples),
+                  {}, "raise --iters (-n)");
   refuse_if(line.gpu_touch_is_endless.has_value(), "--gpu_touch cannot run");
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/core/noncopyable.hpp>
 #include <chrono>
 #include <cstdint>
 #include <functional>
@@ -10,11 +11,8 @@ namespace perftest {
 
 // The processes that a launcher started together. Every one makes the same calls in the same order,
 // from one thread, and sleeps while it waits.
-class Communicator {
+class Communicator : boost::noncopyable {
  public:
-  Communicator() = default;
-  Communicator(const Communicator&) = delete;
-  Communicator& operator=(const Communicator&) = delete;
   virtual ~Communicator() = default;
 
   [[nodiscard]] virtual std::uint32_t rank() const = 0;

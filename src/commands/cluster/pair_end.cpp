@@ -14,8 +14,6 @@ namespace {
 class BarrierObserver final : public Observer {
  public:
   BarrierObserver(Barrier& line, std::atomic<Stage>& stage) : line_(&line), stage_(&stage) {}
-  BarrierObserver(const BarrierObserver&) = delete;
-  BarrierObserver& operator=(const BarrierObserver&) = delete;
   ~BarrierObserver() override { arrive(); }
 
   void connected(const Setup& /*setup*/) override {
@@ -99,10 +97,7 @@ PairResult PairEnd::run(const std::string& server, const ServerTicket& ticket,
     share(&watchdog.stop());
     const auto withdraw = [](PairEnd* end) { end->share(nullptr); };
     const std::unique_ptr<PairEnd, decltype(withdraw)> sharing(this, withdraw);
-    const ControlContext control_context{.side = side_,
-                                         .timeout = control_.timeout,
-                                         .stop = &watchdog.stop(),
-                                         .progress_set = &watchdog.progress_set()};
+    const ControlContext control_context = watchdog.control_context(side_, control_.timeout);
     std::unique_ptr<ControlProtocol> met;
     if (side_ == Side::client) {
       options_.host = control_.host = server;

@@ -6,7 +6,6 @@
 #include <array>
 #include <list>
 #include <set>
-#include <thread>
 
 #include "backend/verbs/devices/system/system_device.h"
 #include "commands/cluster/pair_end.h"

@@ -6,7 +6,6 @@
 
 #include "output/html/markup.h"
 #include "util/json_tree.h"
-#include "workload/test.h"
 
 namespace perftest {
 namespace {
@@ -78,7 +77,8 @@ std::string comparison_text(const Comparison& comparison, Thresholds thresholds)
   std::vector<std::string> differences;
   differences.reserve(comparison.differences.size());
   for (const auto& [setting, before, after] : comparison.differences)
-    differences.push_back(fmt::format("{}: {} -> {}", setting, before, after));
+    differences.push_back(fmt::format("{}: {} -> {}", setting, before == "null" ? "unset" : before,
+                                      after == "null" ? "unset" : after));
   std::string text = changes_text(comparison) + titled_list("What else differs", differences) +
                      titled_list("Missing from NEW", comparison.missing) +
                      titled_list("Runs that were not good", comparison.failures);
@@ -95,9 +95,9 @@ std::string comparison_text(const Comparison& comparison, Thresholds thresholds)
         single, count);
   if (const auto unsure = std::ranges::count_if(comparison.changes, &Change::is_unsure); unsure > 0)
     text += fmt::format(
-        "Unsure: {} are past the threshold and fail, though noise could explain that. A larger "
+        "Unsure: {} failed the threshold, though noise could explain that. A larger "
         "--repeat would tell.\n",
-        unsure);
+        counted(unsure, "figure"));
   const bool has_tail = std::ranges::count(comparison.changes, Compared::tail, &Change::figure) > 0;
   return text +
          fmt::format("{}: {} of {} figures regressed by more than {:g}%{}{}{}.\n",

@@ -3,10 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <deque>
-#include <numeric>
 #include <set>
 #include <tuple>
 
@@ -98,6 +96,8 @@ RowFigure figure_for(Compared figure) {
   return row_figure::lost_share;
 }
 
+bool is_rate(Compared figure) { return figure == Compared::bandwidth || figure == Compared::rate; }
+
 // Noise is a share of the figure, so it is judged on logarithms.
 std::vector<double> logarithms(const Repeats& repeats, Compared figure) {
   std::vector<double> values;
@@ -128,13 +128,19 @@ bool add_samples(std::vector<Samples>& all, const std::string& row, const Repeat
         after.run->is_from_perftest)
       old = 0;
     const auto recent = mean_of(after.rows, figure_for(figure));
-    if (!old || !recent || (figure == Compared::loss && *old + *recent == 0)) return false;
+    if (!old || !recent) return false;
+    // No link has a latency of zero, and nothing can be worse than a rate of zero.
+    if (figure == Compared::loss ? *old + *recent == 0
+                                 : *old <= 0 || (*recent <= 0 && !is_rate(figure)))
+      return false;
     all.push_back(
         {{row, figure, *old, *recent}, logarithms(before, figure), logarithms(after, figure)});
     return true;
   };
   if (!add(Compared::bandwidth) && !add(Compared::median) && !add(Compared::mean)) return false;
-  add(Compared::tail);
+  // Only upstream's timed runs have no tail.
+  if (!add(Compared::tail) && before.rows.front()->latency_ns.p99 && !after.run->is_from_perftest)
+    return false;
   if (before.rows.front()->offered_load()) add(Compared::rate);
   add(Compared::loss);
   return true;
@@ -154,8 +160,7 @@ Change weigh(const Samples& samples, std::size_t count, Thresholds thresholds) {
     change.is_past_threshold = change.after > change.before + thresholds.primary;
     return change;
   }
-  const bool more_is_better =
-      change.figure == Compared::bandwidth || change.figure == Compared::rate;
+  const bool more_is_better = is_rate(change.figure);
   const double threshold = change.figure == Compared::tail ? thresholds.tail : thresholds.primary;
   change.is_past_threshold = more_is_better ? change.after < change.before * (1 - threshold)
                                             : change.after > change.before * (1 + threshold);

@@ -167,9 +167,9 @@ class Service {
       kill(test.process, SIGKILL);
       test.kill_at = steady_now() + time_to_end;
     }
-    std::array<char, PIPE_BUF> sge{};
-    const ssize_t count = read(test.outcome.get(), sge.data(), sge.size());
-    if (count > 0) test.line.append(sge.data(), static_cast<std::size_t>(count));
+    std::array<char, PIPE_BUF> bytes{};
+    const ssize_t count = read(test.outcome.get(), bytes.data(), bytes.size());
+    if (count > 0) test.line.append(bytes.data(), static_cast<std::size_t>(count));
     if (count != 0) return false;
 
     int status = 0;

@@ -43,11 +43,9 @@ std::string serve_test(PendingClient client, const ServicePlan& service, Descrip
   Summary summary;
   ControlProtocol* peer = nullptr;
   try {
-    peer = &watchdog.watch(answer_client(std::move(client.channel), client.greeting,
-                                         {.side = Side::server,
-                                          .timeout = service.control.timeout,
-                                          .stop = &watchdog.stop(),
-                                          .progress_set = &watchdog.progress_set()}));
+    peer = &watchdog.watch(
+        answer_client(std::move(client.channel), client.greeting,
+                      watchdog.control_context(Side::server, service.control.timeout)));
     Options options = service.options;
     options.test = test_wanted_by(*peer);
     summary.text = options.test.tool();

@@ -1,7 +1,5 @@
 #include "commands/serve/service_plan.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <boost/asio/ip/address.hpp>
 

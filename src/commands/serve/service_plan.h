@@ -2,7 +2,6 @@
 
 #include <boost/asio/ip/network_v4.hpp>
 #include <boost/asio/ip/network_v6.hpp>
-#include <cstdint>
 #include <string>
 #include <variant>
 #include <vector>

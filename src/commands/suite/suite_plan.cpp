@@ -11,7 +11,6 @@
 #include "options/option_table.h"
 #include "util/error.h"
 #include "util/text_file.h"
-#include "workload/plan.h"
 
 namespace perftest {
 namespace {

@@ -39,11 +39,9 @@ int be_server(Options options, Channel channel) {
   options.requirements.clear();
   options.interval = std::nullopt;
   Watchdog watchdog;
-  ControlProtocol& client = watchdog.watch(
-      native_protocol(std::move(channel), {.side = Side::server,
-                                           .timeout = options.timeout.value_or(defaults::timeout),
-                                           .stop = &watchdog.stop(),
-                                           .progress_set = &watchdog.progress_set()}));
+  ControlProtocol& client = watchdog.watch(native_protocol(
+      std::move(channel),
+      watchdog.control_context(Side::server, options.timeout.value_or(defaults::timeout))));
   try {
     const LocalHost local_host(at_far_end, CoreShare::second_of_two, watchdog,
                                loopback_route(options, Side::server));

@@ -2,6 +2,8 @@
 
 #include <sys/types.h>
 
+#include <boost/core/noncopyable.hpp>
+
 #include "backend/verbs/devices/system/cm.h"
 #include "control/channel.h"
 #include "options/options.h"
@@ -10,11 +12,9 @@ namespace perftest {
 
 // The server of --loopback: a child process that prints nothing, since its errors cross the
 // channel. It must be made before any thread is started or device opened.
-class LoopbackServer {
+class LoopbackServer : boost::noncopyable {
  public:
   explicit LoopbackServer(const Options& options);
-  LoopbackServer(const LoopbackServer&) = delete;
-  LoopbackServer& operator=(const LoopbackServer&) = delete;
   ~LoopbackServer();
 
   [[nodiscard]] Channel take_channel() { return std::move(channel_); }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/core/noncopyable.hpp>
 #include <condition_variable>
 #include <functional>
 #include <mutex>
@@ -12,14 +13,12 @@ namespace perftest {
 
 // A thread that reads a loop's live counters periodically. Blocked output therefore delays neither
 // the loop nor the watchdog.
-class MonitorThread {
+class MonitorThread : boost::noncopyable {
  public:
   // The second argument is the seconds since the loop began.
   using Look = std::function<void(const LiveStats&, double)>;
 
   MonitorThread(Duration period, Look look);
-  MonitorThread(const MonitorThread&) = delete;
-  MonitorThread& operator=(const MonitorThread&) = delete;
   ~MonitorThread();
 
   // Starts the periodic callback, on the spare CPUs if there are any.

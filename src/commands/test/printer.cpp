@@ -10,7 +10,6 @@
 #include "output/perftest_json.h"
 #include "output/repeats.h"
 #include "output/table/details.h"
-#include "output/table/flow_text.h"
 #include "output/table/table.h"
 #include "util/text.h"
 

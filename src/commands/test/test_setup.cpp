@@ -21,10 +21,7 @@ class TestSetup {
         plan_(&plan),
         printer_(&printer),
         watchdog_(&watchdog),
-        control_context_{.side = options.side(),
-                         .timeout = plan.control.timeout,
-                         .stop = &watchdog.stop(),
-                         .progress_set = &watchdog.progress_set()} {}
+        control_context_(watchdog.control_context(options.side(), plan.control.timeout)) {}
 
   void run_with(LoopbackServer& server) {
     ControlProtocol& peer =

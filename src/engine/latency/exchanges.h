@@ -1,8 +1,8 @@
 #pragma once
 
 #include <atomic>
+#include <boost/core/noncopyable.hpp>
 #include <cstdint>
-#include <optional>
 #include <type_traits>
 #include <utility>
 
@@ -172,7 +172,7 @@ class WritePingPong : public NumberedPing<Q, S> {
 // This is for sends, and for writes with immediate data. The payload is read only where a message
 // can be lost and the peer numbers its own.
 template <Queue Q, SendQueue S>
-class SendPingPong : public NumberedPing<Q, S> {
+class SendPingPong : public NumberedPing<Q, S>, boost::noncopyable {
  public:
   SendPingPong(ExchangeQueue<Q> owner, const LoopContext& context, const StreamConfig& config)
       : NumberedPing<Q, S>(*owner.queue, context, config, 0),
@@ -182,8 +182,6 @@ class SendPingPong : public NumberedPing<Q, S> {
     if (!is_numbered_) this->leave_payload_unchanged();
     receives_->prime(config.receive, {}, config.message.bytes);
   }
-  SendPingPong(const SendPingPong&) = delete;
-  SendPingPong& operator=(const SendPingPong&) = delete;
   ~SendPingPong() {
     if (owes_receive_) receives_->release(arrival_.id);
   }

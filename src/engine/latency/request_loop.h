@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/core/noncopyable.hpp>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -11,7 +12,6 @@
 #include "engine/pacer.h"
 #include "engine/samples.h"
 #include "engine/stream_config.h"
-#include "stats/outage.h"
 #include "stats/running_time.h"
 #include "stats/schedule.h"
 
@@ -42,11 +42,8 @@ class AnswerSink {
 
 // The messages of a `RequestLoop`. Messages and requests are each numbered from 0 after the
 // opening. Only `open` and `probe_flows` may wait.
-class RequestPayload {
+class RequestPayload : boost::noncopyable {
  public:
-  RequestPayload() = default;
-  RequestPayload(const RequestPayload&) = delete;
-  RequestPayload& operator=(const RequestPayload&) = delete;
   virtual ~RequestPayload() = default;
 
   // Returns nothing at a stop.

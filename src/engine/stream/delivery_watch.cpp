@@ -3,9 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "stats/outage.h"
 #include "util/error.h"
-#include "util/units.h"
 
 namespace perftest {
 

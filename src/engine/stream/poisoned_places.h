@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <boost/core/noncopyable.hpp>
 #include <cstddef>
 #include <cstdint>
 #include <vector>
@@ -11,14 +12,12 @@ namespace perftest {
 
 // Places in the receive buffers that hold a random word while this lives, so that a write to
 // any of them shows. The buffer may be the user's file, so what was there is put back.
-class PoisonedPlaces {
+class PoisonedPlaces : boost::noncopyable {
  public:
   static constexpr std::uint32_t most_bytes = 8;
 
   // Each place has `bytes`, and those of one `add` are `step` apart.
   PoisonedPlaces(std::size_t bytes, std::size_t step);
-  PoisonedPlaces(const PoisonedPlaces&) = delete;
-  PoisonedPlaces& operator=(const PoisonedPlaces&) = delete;
   ~PoisonedPlaces();
 
   void add(const QpBuffers& qp, std::uint64_t address, std::size_t places);

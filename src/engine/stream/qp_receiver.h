@@ -3,9 +3,7 @@
 #include <fmt/format.h>
 
 #include <cstdint>
-#include <memory>
 #include <optional>
-#include <utility>
 
 #include "engine/receive_pool.h"
 #include "engine/stream/receive_credits.h"

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/core/noncopyable.hpp>
 #include <cstdint>
 #include <optional>
 #include <utility>
@@ -13,11 +14,9 @@ namespace perftest {
 
 // The receiving half of a stream. It keeps the account of what arrived, and decides when the peer's
 // messages have ended. A payload adds the polling.
-class Receiver {
+class Receiver : boost::noncopyable {
  public:
   Receiver(const LoopContext& context, const StreamConfig& config);
-  Receiver(const Receiver&) = delete;
-  Receiver& operator=(const Receiver&) = delete;
   virtual ~Receiver() = default;
 
   // `start` is the moment that the two sides agreed on.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/core/noncopyable.hpp>
 #include <cstdint>
 
 #include "engine/queue.h"
@@ -23,11 +24,8 @@ struct SendWindow {
 }
 
 // The content of a stream's messages.
-class SendPayload {
+class SendPayload : boost::noncopyable {
  public:
-  SendPayload() = default;
-  SendPayload(const SendPayload&) = delete;
-  SendPayload& operator=(const SendPayload&) = delete;
   virtual ~SendPayload() = default;
 
   // Posts the next `count` messages of the window, and returns how many the queue took. Of the

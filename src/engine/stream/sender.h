@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/core/noncopyable.hpp>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -20,11 +21,8 @@ struct Allowance {
 };
 
 // Builds and posts one kind of payload, and takes its completions. Each call handles a whole batch.
-class Transmitter {
+class Transmitter : boost::noncopyable {
  public:
-  Transmitter() = default;
-  Transmitter(const Transmitter&) = delete;
-  Transmitter& operator=(const Transmitter&) = delete;
   virtual ~Transmitter() = default;
 
   // Each of these two returns a count of messages, and does not wait.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <boost/core/noncopyable.hpp>
 #include <cstdint>
 #include <functional>
 #include <future>
@@ -19,15 +20,13 @@ namespace perftest {
 // The target poisons the last bytes of each place that the writes go to, and a thread looks now and
 // then whether those have been overwritten. After the round the target asks for closing writes, one
 // on every QP, which show which QPs still have a path.
-class WriteConfirmation {
+class WriteConfirmation : boost::noncopyable {
  public:
   // Writes so many bytes to the start of the peer's buffer on every QP, and waits until they leave.
   using WriteOnEveryQp = std::function<void(std::uint32_t bytes)>;
 
   WriteConfirmation(const LoopContext& context, const StreamConfig& config,
                     std::span<const QpBuffers> buffers, WriteOnEveryQp write);
-  WriteConfirmation(const WriteConfirmation&) = delete;
-  WriteConfirmation& operator=(const WriteConfirmation&) = delete;
   ~WriteConfirmation() { stop_watching(); }
 
   // Both ends call this once this side's own writes have ended.

@@ -6,7 +6,6 @@
 
 #include "util/error.h"
 #include "util/text.h"
-#include "workload/test.h"
 
 namespace perftest {
 namespace {

@@ -2,7 +2,6 @@
 
 #include <memory>
 #include <optional>
-#include <span>
 
 #include "host/pci_tree.h"
 #include "memory/gpu/runtime.h"

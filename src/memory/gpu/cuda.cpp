@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <boost/core/noncopyable.hpp>
 #include <cstring>
 
 #include "host/sysfs.h"
@@ -22,14 +23,12 @@ void check(const Api& api, Result result, const char* what) {
 }
 
 // Holds a reference to a GPU's primary context.
-class ContextScope {
+class ContextScope : boost::noncopyable {
  public:
   ContextScope(const Api& api, std::uint32_t index) : api_(&api) {
     check(api, api.device(&device_, static_cast<int>(index)), "cannot open the GPU");
     check(api, api.retain(&context_, device_), "cannot make a CUDA context");
   }
-  ContextScope(const ContextScope&) = delete;
-  ContextScope& operator=(const ContextScope&) = delete;
   ~ContextScope() { api_->release(device_); }
 
   // The calling thread's later calls are for this GPU.
@@ -71,8 +70,6 @@ class CudaBuffer final : public GpuBuffer {
     check(api, result, "cannot allocate GPU memory");
     data_ = pointer_to(round_up(allocation_, gpu_page_bytes));
   }
-  CudaBuffer(const CudaBuffer&) = delete;
-  CudaBuffer& operator=(const CudaBuffer&) = delete;
   ~CudaBuffer() override {
     if (allocation_ == 0) return;
     const Api& api = gpu_.enter();

@@ -44,8 +44,6 @@ class SharedBuffer final : public GpuBuffer {
       throw Error(fmt::format("OpenCL device {} has no room for {} bytes", gpu.index, bytes));
     data_ = pointer_to(round_up(address_of(allocation_), page_bytes()));
   }
-  SharedBuffer(const SharedBuffer&) = delete;
-  SharedBuffer& operator=(const SharedBuffer&) = delete;
   ~SharedBuffer() override { api_->free(context_.get(), allocation_); }
 
   // With coarse sharing, the address on the host is only a shadow.

@@ -34,8 +34,6 @@ class RocmBuffer final : public GpuBuffer {
     check(api, result, "cannot allocate GPU memory");
     data_ = pointer_to(round_up(address_of(allocation_), gpu_page_bytes));
   }
-  RocmBuffer(const RocmBuffer&) = delete;
-  RocmBuffer& operator=(const RocmBuffer&) = delete;
   ~RocmBuffer() override { api_->free(allocation_); }
 
   [[nodiscard]] Residence residence() const override { return Residence::gpu; }

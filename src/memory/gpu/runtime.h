@@ -1,9 +1,9 @@
 #pragma once
 
+#include <boost/core/noncopyable.hpp>
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <string>
 #include <vector>
 
 #include "memory/buffer.h"
@@ -48,11 +48,8 @@ class GpuBuffer : public Buffer, public Copier {
 };
 
 // The interface to one vendor's GPU runtime.
-class GpuRuntime {
+class GpuRuntime : boost::noncopyable {
  public:
-  GpuRuntime() = default;
-  GpuRuntime(const GpuRuntime&) = delete;
-  GpuRuntime& operator=(const GpuRuntime&) = delete;
   virtual ~GpuRuntime() = default;
 
   // Lists the GPUs visible to this process. There is at least one.

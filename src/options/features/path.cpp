@@ -141,7 +141,7 @@ Feature path_feature() {
   return {.title = "Device and path", .options = {
     {.name = "ib-dev", .letter = 'd', .value = text(&Options::device, "device"),
      .setting = {"path.device", &Path::device, incidental},
-     .help = "Device to measure (default: the first adapter), or several with commas. soft0 needs no hardware",
+     .help = "Device to measure (default: the first adapter). soft0 needs no hardware. An ib_* tool takes several, with commas",
      .raw_help = "An adapter (default: the first), any Ethernet interface, or soft0 with --loopback"},
     {.name = "ib-port", .letter = 'i', .value = integer(&Options::device_port, {1, 255}),
      .fallback = always<defaults::device_port>,
@@ -170,7 +170,7 @@ Feature path_feature() {
     {.name = "tclass", .value = integer(&Options::traffic_class, {0, int_max}), .tools = verbs,
      .elsewhere = Elsewhere::noted, .level = Level::real_kernel,
      .setting = {"path.traffic_class", &Path::traffic_class},
-     .help = "Traffic class of the global route header. With -R, -T sets it"},
+     .help = "Traffic class of the global route header. An ib_* tool with -R takes -T instead"},
     {.name = "tos", .letter = 'T', .value = integer(&Options::tos, {0, 255}),
      .level = Level::real_kernel,
      .setting = {"path.tos", &Path::tos},

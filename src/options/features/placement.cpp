@@ -4,6 +4,7 @@
 
 #include "options/features/features.h"
 #include "options/make_plan.h"
+#include "util/text.h"
 
 namespace perftest {
 
@@ -69,8 +70,8 @@ void refuse_starvation(const Plan& plan, std::uint32_t cpus, bool shares_host) {
       plan.busy_threads() + (peer_spins ? plan.measured().workload.threads : 0);
   if (plan.realtime && spinners >= cpus)
     throw Error("--realtime would starve the other end, or the watchdog",
-                fmt::format("{} thread{} would spin on the {} CPU{} that this process may use",
-                            spinners, spinners == 1 ? "" : "s", cpus, cpus == 1 ? "" : "s"),
+                fmt::format("{} would spin on the {} that this process may use",
+                            counted(spinners, "thread"), counted(cpus, "CPU")),
                 "allow it one more CPU than that");
 }
 

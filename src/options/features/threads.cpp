@@ -1,7 +1,7 @@
 
 #include "options/features/features.h"
 #include "util/progress.h"
-#include "workload/thread_plan.h"
+#include "util/text.h"
 
 namespace perftest {
 
@@ -43,8 +43,8 @@ void finish_threads(const Planning& planning) {
   refuse_upstream(planning, planning.stream.workload.threads > 1, "more than one thread or device");
   const std::uint32_t busy = planning.plan.busy_threads();
   const std::uint32_t cores = planning.capabilities.cores;
-  planning.note(busy > cores, fmt::format("{} threads share {} core{}, which will hold them back",
-                                          busy, cores, cores == 1 ? "" : "s"));
+  planning.note(busy > cores, fmt::format("{} threads share {}, which will hold them back", busy,
+                                          counted(cores, "core")));
 }
 
 }  // namespace

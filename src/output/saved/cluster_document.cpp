@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "util/json_tree.h"
-
 namespace perftest {
 namespace {
 

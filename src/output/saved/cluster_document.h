@@ -1,7 +1,5 @@
 #pragma once
 
-#include <chrono>
-
 #include "result/cluster/faults.h"
 #include "util/json_tree.h"
 

@@ -3,10 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 #include <exception>
 #include <functional>
-#include <numeric>
 #include <utility>
 
 #include "output/saved/saved_evidence.h"

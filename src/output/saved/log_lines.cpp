@@ -5,7 +5,6 @@
 #include <boost/algorithm/string/replace.hpp>
 #include <span>
 #include <utility>
-#include <vector>
 
 #include "util/text.h"
 

@@ -2,12 +2,9 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <array>
 #include <cmath>
 #include <limits>
-#include <map>
-#include <set>
 
 #include "result/verdict.h"
 #include "util/error.h"

@@ -1,7 +1,6 @@
 #include "output/saved/saved_evidence.h"
 
 #include <algorithm>
-#include <cstdint>
 #include <string>
 
 #include "result/fields.h"

@@ -4,11 +4,8 @@
 
 #include <algorithm>
 #include <optional>
-#include <span>
-#include <utility>
 
 #include "output/table/figures.h"
-#include "result/evidence.h"
 
 namespace perftest {
 namespace {

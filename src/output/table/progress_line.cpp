@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "output/table/figures.h"
-
 namespace perftest {
 namespace {
 

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <span>
 
 #include "output/table/figures.h"
 #include "output/table/frame_boxes.h"

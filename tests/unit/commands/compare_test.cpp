@@ -50,6 +50,20 @@ TEST(Compare, FindsAFallOfAFifthWithAnyNumberOfRepeats) {
   EXPECT_GT(sweeps.share_failing(0.02, 5, 5, 0.1), 0.95);
 }
 
+TEST(Compare, TakesNoZeroOrMissingFigureForAnImprovement) {
+  const auto passes = [](const Measurement& before, const Measurement& after, bool is_log = false) {
+    return compare_runs(std::vector{SavedRun{.rows = {before}}},
+                        std::vector{SavedRun{.is_from_perftest = is_log, .rows = {after}}}, {})
+        .is_good();
+  };
+  const Measurement good{.latency_ns = {.mean = 1100, .p50 = 1000, .p99 = 2000}};
+  EXPECT_TRUE(passes(good, good));
+  EXPECT_FALSE(passes(good, {.latency_ns = {.mean = 0, .p50 = 0, .p99 = 0}}));
+  EXPECT_FALSE(passes(good, {.latency_ns = {.mean = 1100, .p50 = 1000}}));
+  EXPECT_TRUE(passes(good, {.latency_ns = {.mean = 1100}}, true));
+  EXPECT_FALSE(passes({.bits_per_second = 0}, {.bits_per_second = 1}));
+}
+
 TEST(Compare, JudgesTheTailTheAchievedRateAndLoss) {
   const auto row = [](double p99_ns, double rate, double lost_share) {
     return Measurement{.messages_per_second = rate,

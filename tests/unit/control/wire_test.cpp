@@ -155,7 +155,6 @@ Message read_as(const std::string& text) {
   return std::get<Message>(message::take(bytes).value());
 }
 
-// Released ends send these, so they must always be read.
 TEST(Messages, AnotherVersionIsRefusedInOneLineThatNamesBoth) {
   EXPECT_THAT(refusal([] { return read_as<message::Hello>(R"({"type":"hello","version":1})"); }),
               HasSubstr("versions 1 and 2 of the control protocol"));
@@ -168,6 +167,24 @@ TEST(Messages, CarryABackEndsOwnAddress) {
   std::string bytes = message::frame(message::QpAddresses{{address}});
   EXPECT_THAT(std::get<message::QpAddresses>(message::take(bytes).value()).each,
               ElementsAre(address));
+}
+
+TEST(Messages, TellAZeroFromAnUnknown) {
+  const SideCounts counts{.pings_lost = 0,
+                          .strays = Strays{.foreign = 1, .unsent = 0},
+                          .flows = {{.messages = 5, .lost = 0}, {.stopped_at = 1.5}},
+                          .threads = {{.changes_seen = 0}, {}}};
+  std::string bytes = message::frame(message::Results{counts});
+  const SideCounts read = std::get<message::Results>(message::take(bytes).value()).side_counts;
+  EXPECT_EQ(read.pings_lost, 0U);
+  EXPECT_EQ(read.dropped_by_receiver, std::nullopt);
+  EXPECT_EQ(read.strays.value().unsent, 0U);
+  EXPECT_EQ(read.strays.value().unmatched, std::nullopt);
+  EXPECT_EQ(read.flows.at(0).lost, 0U);
+  EXPECT_EQ(read.flows.at(1).lost, std::nullopt);
+  EXPECT_EQ(read.flows.at(1).stopped_at, 1.5);
+  EXPECT_EQ(read.threads.at(0).changes_seen, 0U);
+  EXPECT_EQ(read.threads.at(1).changes_seen, std::nullopt);
 }
 
 TEST(Messages, Version2IsRead) {
@@ -196,7 +213,7 @@ TEST(Messages, Version2IsRead) {
 
 TEST(Messages, ArriveWholeHoweverTheBytesAreCut) {
   const std::string stream =
-      message::frame(message::QpAddresses{{roce}}) + message::frame(message::Done{7, {7}});
+      message::frame(message::QpAddresses{{roce}}) + message::frame(message::Done{{7}});
   std::string unread;
   std::vector<message::Any> taken;
   for (const char byte : stream) {
@@ -205,7 +222,7 @@ TEST(Messages, ArriveWholeHoweverTheBytesAreCut) {
   }
   ASSERT_EQ(taken.size(), 2U);
   EXPECT_THAT(std::get<message::QpAddresses>(taken[0]).each, ElementsAre(roce));
-  EXPECT_EQ(std::get<message::Done>(taken[1]).sent, 7U);
+  EXPECT_THAT(std::get<message::Done>(taken[1]).by_thread, ElementsAre(7U));
 }
 
 TEST(Messages, TheMostQueuePairsFitOne) {
@@ -225,9 +242,14 @@ TEST(Messages, WhatIsPastALimitIsRefused) {
   EXPECT_THAT(refusal_of_bytes("\x7f\xff\xff\xff"), HasSubstr("limit is 16777216"));
   EXPECT_THAT(refusal_of_bytes(framed(std::string(100'000, '['))), HasSubstr("nested"));
   EXPECT_EQ(refusal_of_bytes(framed(R"({"type":"later","text":"\"[[[[[[[[[[["})")), "(accepted)");
-  for (const char* text :
-       {"", "[]", "{}", R"({"type":1})", R"({"type":"done"})", R"({"type":"done","sent":-1})",
-        R"({"type":"done","sent":1.5})", R"({"type":"ready","size_bytes":4294967296})"})
+  for (
+      const char* text :
+      {"", "[]", "{}", R"({"type":1})", R"({"type":"done"})", R"({"type":"done","sent":[-1]})",
+       R"({"type":"done","sent":[1.5]})", R"({"type":"done","sent":[]})",
+       R"({"type":"done","sent":{"a":1}})",
+       R"({"type":"results","size_bytes":8,"partial":false,"stopped_at":-1})",
+       R"({"type":"results","size_bytes":8,"partial":false,"sent":{"total":1,"last_arrival":{"arrived":1,"sent":2,"seconds":0}}})",
+       R"({"type":"ready","size_bytes":4294967296})"})
     EXPECT_THAT(refusal_of_bytes(framed(text)), HasSubstr("cannot be right")) << text;
 }
 

@@ -7,6 +7,7 @@
 #include "options/requirement_parser.h"
 #include "result/requirements.h"
 #include "stats/confidence.h"
+#include "stats/histogram.h"
 #include "stats/schedule.h"
 #include "stats/series.h"
 #include "unit/support.h"
@@ -187,6 +188,27 @@ TEST(Requirements, PercentIsOfTheLineRateInEachDirection) {
   };
   EXPECT_EQ(miss("ib_write_bw host"), std::nullopt);
   EXPECT_THAT(miss("ib_write_bw -b host").value(), HasSubstr("bandwidth is 47.5%"));
+}
+
+TEST(Requirements, AStallBetweenPeriodsCountsAgainstLatency) {
+  Histogram samples;
+  for (int each = 0; each < 9000; ++each) samples.record(1000);
+  Measurement row{.latency = Latency{.rate = {1e9}, .samples = samples.distribution()}};
+  const auto miss = [&](const char* limit) {
+    return miss_of(parse_requirement(limit), row, plan_of("ib_read_lat host")).value_or("met");
+  };
+  EXPECT_EQ(miss("max<1ms"), "met");
+  // In a closed loop it delays one request.
+  row.stalled_seconds = 1;
+  EXPECT_THAT(miss("max<1ms"), HasSubstr("max is 1000ms, with the peer's stall of 1.0 s"));
+  EXPECT_EQ(miss("max<2s"), "met");
+  EXPECT_EQ(miss("p99<1ms"), "met");
+  // On a schedule it delays all that were due, which are a tenth here.
+  row.load = Load{1000};
+  EXPECT_EQ(miss("p50<1ms"), "met");
+  EXPECT_THAT(miss("p99<1ms"), HasSubstr("p99 is 1000ms"));
+  EXPECT_THAT(miss("mean<1ms"), HasSubstr("mean is 100.001ms"));
+  EXPECT_THAT(miss("stdev<1ms"), HasSubstr("stdev is 300ms"));
 }
 
 TEST(Requirements, AFigureThatIsMissingFails) {

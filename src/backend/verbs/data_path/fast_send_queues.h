@@ -2,6 +2,7 @@
 
 #include <infiniband/verbs.h>
 
+#include <boost/core/noncopyable.hpp>
 #include <cstdint>
 #include <type_traits>
 
@@ -64,16 +65,8 @@ class QpExSendQueue {
   static constexpr bool is_flexible = Variant == QpExVariant::flexible;
 
   [[gnu::always_inline]] void add(ibv_qp_ex* qp, const SendOp& op) const {
-    const bool has_immediate = is_flexible && has_immediate_;
-    if constexpr (Op == Operation::send) has_immediate ? ibv_wr_send_imm(qp, 0) : ibv_wr_send(qp);
-    if constexpr (Op == Operation::write)
-      has_immediate ? ibv_wr_rdma_write_imm(qp, context_.rkey, op.remote, 0)
-                    : ibv_wr_rdma_write(qp, context_.rkey, op.remote);
-    if constexpr (Op == Operation::read) ibv_wr_rdma_read(qp, context_.rkey, op.remote);
-    if constexpr (Op == Operation::fetch_add)
-      ibv_wr_atomic_fetch_add(qp, context_.rkey, op.remote, 1);
-    if constexpr (Op == Operation::compare_swap)
-      ibv_wr_atomic_cmp_swp(qp, context_.rkey, op.remote, 0, 0);
+    begin_work_request(qp, Op, is_flexible && has_immediate_, context_.rkey,
+                       {.remote = op.remote, .operand = Op == Operation::fetch_add ? 1U : 0U});
     if (is_datagram()) ibv_wr_set_ud_addr(qp, context_.ah, context_.remote_qpn, context_.qkey);
     if (is_flexible && rules_.names_destination) context_.address(context_);
     if (is_inline())
@@ -101,7 +94,7 @@ class QpExSendQueue {
 
 // A send queue that builds one work request up front, and reuses it for every ibv_post_send.
 template <bool HasRemoteAddress>
-class PostSendQueue {
+class PostSendQueue : boost::noncopyable {
  public:
   static constexpr bool may_be_busy = false;
 
@@ -112,10 +105,6 @@ class PostSendQueue {
         inline_flag_(shape.bytes <= owner.posting().inline_bytes ? IBV_SEND_INLINE : 0) {
     wr_.sg_list = &sge_;
   }
-  // The work request points to `sge_`, so a copy would point into the original.
-  PostSendQueue(const PostSendQueue&) = delete;
-  PostSendQueue& operator=(const PostSendQueue&) = delete;
-  ~PostSendQueue() = default;
 
   void set_id(std::uint64_t id) { wr_.wr_id = id; }
   void set_signalled(bool is_signalled) {

@@ -2,6 +2,7 @@
 
 #include <infiniband/verbs.h>
 
+#include <boost/core/noncopyable.hpp>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -19,7 +20,7 @@ namespace perftest {
 
 // The engine's `Queue` on a set of verbs QPs. Posting and polling dispatch through the verbs
 // context, so this one data path serves adapters and the built-in devices alike.
-class VerbsQueue {
+class VerbsQueue : boost::noncopyable {
  public:
   struct Send : VerbsSendQueue {
     Send(const VerbsQueue& queue, std::uint32_t qp, const MessageShape& shape)
@@ -29,9 +30,6 @@ class VerbsQueue {
   static constexpr bool target_needs_progress = false;
 
   VerbsQueue(const QpSet& qp_set, const StreamPlan& plan);
-  VerbsQueue(const VerbsQueue&) = delete;
-  VerbsQueue& operator=(const VerbsQueue&) = delete;
-  ~VerbsQueue() = default;
 
   [[nodiscard]] const QpSet& qp_set() const { return *qp_set_; }
   [[nodiscard]] const PostingRules& posting() const { return posting_; }

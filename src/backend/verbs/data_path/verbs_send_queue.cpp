@@ -94,27 +94,9 @@ bool VerbsSendQueue::post(const SendOp& op) {
 
 void VerbsSendQueue::build(const SendOp& op, std::span<const ibv_sge> sges, unsigned flags) {
   ibv_qp_ex* const qp = qp_->qp_ex;
-  const std::uint32_t immediate = htobe32(op.immediate);
   qp->wr_id = id_;
   qp->wr_flags = flags;
-  switch (shape_.operation) {
-    case Operation::send:
-      shape_.has_immediate ? ibv_wr_send_imm(qp, immediate) : ibv_wr_send(qp);
-      break;
-    case Operation::write:
-      shape_.has_immediate ? ibv_wr_rdma_write_imm(qp, qp_->rkey, op.remote, immediate)
-                           : ibv_wr_rdma_write(qp, qp_->rkey, op.remote);
-      break;
-    case Operation::read:
-      ibv_wr_rdma_read(qp, qp_->rkey, op.remote);
-      break;
-    case Operation::fetch_add:
-      ibv_wr_atomic_fetch_add(qp, qp_->rkey, op.remote, op.operand);
-      break;
-    case Operation::compare_swap:
-      ibv_wr_atomic_cmp_swp(qp, qp_->rkey, op.remote, op.operand, op.swap);
-      break;
-  }
+  begin_work_request(qp, shape_.operation, shape_.has_immediate, qp_->rkey, op);
   if (rules_.is_datagram) ibv_wr_set_ud_addr(qp, qp_->ah, qp_->remote_qpn, qp_->qkey);
   if (rules_.names_destination) qp_->address(*qp_);
   set_data(sges, (flags & IBV_SEND_INLINE) != 0);

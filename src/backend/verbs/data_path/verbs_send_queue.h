@@ -1,5 +1,6 @@
 #pragma once
 
+#include <endian.h>
 #include <infiniband/verbs.h>
 
 #include <cstdint>
@@ -21,6 +22,31 @@ struct PostingRules {
 
 // Builds an ibv_post_send work request with the fields that the QP and the operation fix.
 [[nodiscard]] ibv_send_wr work_request_for(const QpContext& qp, const MessageShape& shape);
+
+// Makes the first ibv_wr_* call of a message. With a constant operation, it leaves no branch.
+[[gnu::always_inline]] inline void begin_work_request(ibv_qp_ex* qp, Operation operation,
+                                                      bool has_immediate, const std::uint32_t& rkey,
+                                                      const SendOp& op) {
+  const std::uint32_t immediate = htobe32(op.immediate);
+  switch (operation) {
+    case Operation::send:
+      has_immediate ? ibv_wr_send_imm(qp, immediate) : ibv_wr_send(qp);
+      break;
+    case Operation::write:
+      has_immediate ? ibv_wr_rdma_write_imm(qp, rkey, op.remote, immediate)
+                    : ibv_wr_rdma_write(qp, rkey, op.remote);
+      break;
+    case Operation::read:
+      ibv_wr_rdma_read(qp, rkey, op.remote);
+      break;
+    case Operation::fetch_add:
+      ibv_wr_atomic_fetch_add(qp, rkey, op.remote, op.operand);
+      break;
+    case Operation::compare_swap:
+      ibv_wr_atomic_cmp_swp(qp, rkey, op.remote, op.operand, op.swap);
+      break;
+  }
+}
 
 // The general send queue. It posts any message through either API, and branches per message.
 class VerbsSendQueue {

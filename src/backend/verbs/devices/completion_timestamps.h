@@ -2,17 +2,15 @@
 
 #include <infiniband/verbs.h>
 
+#include <boost/core/noncopyable.hpp>
 #include <cstdint>
 
 namespace perftest {
 
 // A device's completion timestamps. They are used only to compute ages, so the device's clock need
 // not be synchronised with the host's.
-class CompletionTimestamps {
+class CompletionTimestamps : boost::noncopyable {
  public:
-  CompletionTimestamps() = default;
-  CompletionTimestamps(const CompletionTimestamps&) = delete;
-  CompletionTimestamps& operator=(const CompletionTimestamps&) = delete;
   virtual ~CompletionTimestamps() = default;
 
   // Polls one completion, like ibv_poll_cq. The CQ must have CqOptions::has_timestamps.

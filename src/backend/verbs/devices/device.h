@@ -2,9 +2,8 @@
 
 #include <infiniband/verbs.h>
 
-#include <array>
+#include <boost/core/noncopyable.hpp>
 #include <cerrno>
-#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -14,7 +13,6 @@
 #include "backend/verbs/devices/completion_timestamps.h"
 #include "backend/verbs/devices/raw_port.h"
 #include "memory/buffer.h"
-#include "util/copier.h"
 
 namespace perftest {
 
@@ -33,11 +31,8 @@ struct CqOptions {
 
 // The verbs calls that do not dispatch through the context. Posting and polling do, so loops call
 // libibverbs for those. A call fails as in verbs: it returns null with errno set, or the errno.
-class Device {
+class Device : boost::noncopyable {
  public:
-  Device() = default;
-  Device(const Device&) = delete;
-  Device& operator=(const Device&) = delete;
   virtual ~Device() = default;
 
   [[nodiscard]] virtual DeviceIdentity identity() const = 0;

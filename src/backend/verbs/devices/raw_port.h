@@ -2,6 +2,7 @@
 
 #include <infiniband/verbs.h>
 
+#include <boost/core/noncopyable.hpp>
 #include <cstdint>
 #include <optional>
 
@@ -25,11 +26,8 @@ struct Backlog {
 };
 
 // A device's calls for raw packet QPs. Failure is reported as in `Device`.
-class RawPort {
+class RawPort : boost::noncopyable {
  public:
-  RawPort() = default;
-  RawPort(const RawPort&) = delete;
-  RawPort& operator=(const RawPort&) = delete;
   virtual ~RawPort() = default;
 
   [[nodiscard]] virtual std::optional<Interface> interface(std::uint8_t port) const = 0;

@@ -12,7 +12,6 @@
 #include "backend/verbs/setup/connection.h"
 #include "backend/verbs/setup/ece.h"
 #include "engine/staging.h"
-#include "util/mapping.h"
 #include "util/mtu.h"
 
 namespace perftest {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/core/noncopyable.hpp>
 #include <cstdint>
 #include <vector>
 
@@ -10,12 +11,10 @@
 namespace perftest {
 
 // Connects QPs through rdma_cm, as upstream perftest's -R does. The destructor disconnects them.
-class CmConnection {
+class CmConnection : boost::noncopyable {
  public:
   // A server starts to listen here.
   CmConnection(const StreamPlan& plan, const Control& control, CmRoute route, const Stop& stop);
-  CmConnection(const CmConnection&) = delete;
-  CmConnection& operator=(const CmConnection&) = delete;
   ~CmConnection();
 
   // Connects the QPs. On UD, it also sets the destination of each QP that sends.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/core/noncopyable.hpp>
 #include <cstdint>
 #include <memory>
 #include <thread>
@@ -12,12 +13,10 @@ namespace perftest {
 
 // The control connection over rdma_cm, on one RC QP. A thread relays between the QP and a socket,
 // one SEND per write, so the control protocols see an ordinary socket.
-class CmLink {
+class CmLink : boost::noncopyable {
  public:
   // The ID must have a resolved route, or come from a connect request. This posts the receives.
   CmLink(std::unique_ptr<CmEvents> events, CmId id);
-  CmLink(const CmLink&) = delete;
-  CmLink& operator=(const CmLink&) = delete;
   ~CmLink();
 
   [[nodiscard]] rdma_cm_id* id() const { return id_.get(); }

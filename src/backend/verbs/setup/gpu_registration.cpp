@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <array>
 #include <system_error>
 #include <vector>
 
@@ -10,7 +9,6 @@
 #include "util/error.h"
 #include "util/text.h"
 #include "util/units.h"
-#include "workload/test.h"
 
 namespace perftest {
 namespace {

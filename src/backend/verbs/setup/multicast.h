@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/core/noncopyable.hpp>
 #include <cstdint>
 #include <optional>
 
@@ -9,11 +10,9 @@
 namespace perftest {
 
 // One side's multicast membership for -g. It must be destroyed before the QP that it attached.
-class Multicast {
+class Multicast : boost::noncopyable {
  public:
   Multicast(Device& device, Port port, Path path);
-  Multicast(const Multicast&) = delete;
-  Multicast& operator=(const Multicast&) = delete;
   ~Multicast();
 
   // Joins this side's group, and makes `own` the group's address.

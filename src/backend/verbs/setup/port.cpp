@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "backend/verbs/devices/open.h"
 #include "backend/verbs/devices/system/system_device.h"
 #include "backend/verbs/setup/device_limits.h"

@@ -2,16 +2,13 @@
 
 #include <cstdint>
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
 #include "backend/backend.h"
 #include "backend/verbs/devices/device.h"
 #include "backend/verbs/setup/gids.h"
-#include "host/sysfs.h"
 #include "workload/capabilities.h"
-#include "workload/qp_address.h"
 
 namespace perftest {
 

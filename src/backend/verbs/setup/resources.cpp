@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <random>
 
 #include "backend/verbs/setup/qp_factory.h"
 #include "backend/verbs/setup/raw_connection.h"

@@ -7,7 +7,6 @@
 #include <optional>
 #include <random>
 #include <span>
-#include <utility>
 #include <vector>
 
 #include "backend/verbs/setup/cm_connection.h"

@@ -1,12 +1,12 @@
 #pragma once
 
+#include <boost/core/noncopyable.hpp>
 #include <cstdint>
 #include <map>
 #include <optional>
 #include <span>
 #include <string>
 
-#include "workload/qp_address.h"
 #include "workload/stream_plan.h"
 
 namespace perftest {
@@ -17,11 +17,9 @@ namespace perftest {
 
 // A port's memberships of InfiniBand multicast groups, granted by the subnet administrator. The
 // first port to join creates a group. The destructor leaves them all.
-class SubnetGroups {
+class SubnetGroups : boost::noncopyable {
  public:
   SubnetGroups(const std::string& device, const Path& path);
-  SubnetGroups(const SubnetGroups&) = delete;
-  SubnetGroups& operator=(const SubnetGroups&) = delete;
   ~SubnetGroups();
 
   // Gives the group's LID.

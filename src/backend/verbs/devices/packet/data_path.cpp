@@ -87,7 +87,7 @@ void DataPath::forget(const QueuePair& qp) {
 }
 
 bool DataPath::is_registered(const ibv_sge& sge) const {
-  const ibv_mr* mr = sge.lkey < buffers.size() ? buffers[sge.lkey] : nullptr;
+  const ibv_mr* mr = sge.lkey < mrs.size() ? mrs[sge.lkey] : nullptr;
   return mr != nullptr && sge.addr >= address_of(mr->addr) &&
          sge.addr + sge.length <= address_of(mr->addr) + mr->length;
 }

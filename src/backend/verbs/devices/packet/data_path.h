@@ -53,7 +53,7 @@ class DataPath : public ibv_context {
   ReceiveSocket inlet;
   SendSocket outlet;
   RuleTable rules;
-  std::vector<const ibv_mr*> buffers;  // The index is the key. A deregistered MR leaves a null.
+  std::vector<const ibv_mr*> mrs;  // The index is the key. A deregistered MR leaves a null.
   PortCounters counters;
   std::chrono::nanoseconds last_came_at{};  // This is when the last received frame arrived.
 

@@ -109,8 +109,8 @@ class PacketDevice final : public Device, public RawPort {
                              .pd = pd,
                              .addr = memory.data,
                              .length = memory.bytes,
-                             .lkey = static_cast<std::uint32_t>(path_.buffers.size())});
-    path_.buffers.push_back(mr);
+                             .lkey = static_cast<std::uint32_t>(path_.mrs.size())});
+    path_.mrs.push_back(mr);
     return mr;
   }
 
@@ -179,7 +179,7 @@ class PacketDevice final : public Device, public RawPort {
 
   void destroy(ibv_pd* pd) noexcept override { dispose<ibv_pd>(pd); }
   void destroy(ibv_mr* mr) noexcept override {
-    path_.buffers[mr->lkey] = nullptr;
+    path_.mrs[mr->lkey] = nullptr;
     dispose<ibv_mr>(mr);
   }
   void destroy(ibv_comp_channel* channel) noexcept override { dispose<EventChannel>(channel); }

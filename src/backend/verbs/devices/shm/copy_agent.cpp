@@ -92,7 +92,7 @@ void CopyAgent::serve() {
                         .operand = mailbox.operand,
                         .swap = mailbox.swap};
     // The region may have gone since the sender checked it.
-    const MrRecord& mr = directory_->buffers.at(slot_of(access.key));
+    const MrRecord& mr = directory_->mrs.at(slot_of(access.key));
     mailbox.allowed = access.bytes > 0 && access.bytes <= mailbox.data.size() &&
                       mr.allows(access.key, mr.pd, 0, access.address, access.bytes);
     try {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cstdint>
+#include <boost/core/noncopyable.hpp>
 #include <thread>
 
 #include "backend/verbs/devices/shm/access.h"
@@ -13,11 +13,9 @@ namespace perftest::shm {
 void perform_through_agent(const Access& access, Peer& peer);
 
 // The thread that serves this context's mailbox, once it has memory that cannot be shared.
-class CopyAgent {
+class CopyAgent : boost::noncopyable {
  public:
   CopyAgent(Directory& directory, const Copiers& copiers);
-  CopyAgent(const CopyAgent&) = delete;
-  CopyAgent& operator=(const CopyAgent&) = delete;
   ~CopyAgent();
 
  private:

@@ -87,7 +87,7 @@ struct Directory {
   std::int32_t lifeline;
   std::atomic<std::uint32_t> mr_slots_used;
   std::atomic<std::uint32_t> qp_slots_used;
-  alignas(apart) std::array<MrRecord, max_objects> buffers;
+  alignas(apart) std::array<MrRecord, max_objects> mrs;
   std::array<QpRecord, max_objects> qps;
   Mailbox mailbox;
 };

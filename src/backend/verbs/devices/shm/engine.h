@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <boost/core/noncopyable.hpp>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -15,11 +16,9 @@ namespace perftest::shm {
 class SendQueue;
 
 // Does an adapter's background work: it retries stalled sends and detects dead peers.
-class Engine {
+class Engine : boost::noncopyable {
  public:
   Engine();
-  Engine(const Engine&) = delete;
-  Engine& operator=(const Engine&) = delete;
   ~Engine();
 
   // The peer lives as long as the engine. Throws if no context has this GID.

@@ -25,7 +25,7 @@ Peer::Peer(const ibv_gid& gid)
 // Maps the peer's MRs and QPs now, so that the first message does not pay for it.
 void Peer::map_ahead() {
   for (std::uint32_t slot = 0; slot < directory().mr_slots_used; ++slot)
-    static_cast<void>(mr(directory().buffers.at(slot).key));
+    static_cast<void>(mr(directory().mrs.at(slot).key));
   for (std::uint32_t slot = 0; slot < directory().qp_slots_used; ++slot)
     static_cast<void>(route(directory().qps.at(slot).number));
 }
@@ -72,10 +72,10 @@ Route Peer::map_route(std::uint32_t number) {
 }
 
 RemoteMr Peer::mr(std::uint32_t key) {
-  const MrRecord& record = directory().buffers.at(slot_of(key));
+  const MrRecord& record = directory().mrs.at(slot_of(key));
   if (key == 0 || record.key != key) return {};
   const std::scoped_lock lock(mutex_);
-  RemoteMr& known = buffers_[slot_of(key)];
+  RemoteMr& known = mrs_[slot_of(key)];
   if (known.key == key) return known;
   RemoteMr found{.key = key, .address = record.address};
   if (record.descriptor >= 0) {

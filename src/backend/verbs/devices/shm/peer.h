@@ -60,7 +60,7 @@ class Peer {
 
   std::mutex mutex_;
   std::map<std::uint32_t, Route> routes_;  // The key is the QP number's slot.
-  std::map<std::uint32_t, RemoteMr> buffers_;
+  std::map<std::uint32_t, RemoteMr> mrs_;
   // The key is the ring's offset in the peer's segment.
   std::map<std::uint64_t, std::weak_ptr<ReceiveRing>> receive_rings_;
   std::map<std::uint64_t, std::weak_ptr<CompletionRing>> completion_rings_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/core/noncopyable.hpp>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -10,11 +11,9 @@
 namespace perftest::shm {
 
 // A soft0 QP: its state machine, and posting through ibv_post_send or the ibv_wr_* calls.
-class QueuePair : public ibv_qp_ex {
+class QueuePair : public ibv_qp_ex, boost::noncopyable {
  public:
   QueuePair(Context& owner, const ibv_qp_init_attr_ex& attributes);
-  QueuePair(const QueuePair&) = delete;
-  QueuePair& operator=(const QueuePair&) = delete;
   ~QueuePair();
 
   static QueuePair& of(ibv_qp_ex* qp) { return *static_cast<QueuePair*>(qp); }

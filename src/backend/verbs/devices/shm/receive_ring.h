@@ -5,7 +5,6 @@
 #include <atomic>
 #include <bit>
 #include <cstdint>
-#include <span>
 
 #include "backend/verbs/devices/shm/directory.h"
 #include "util/mapping.h"

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/core/noncopyable.hpp>
 #include <cstdint>
 #include <vector>
 
@@ -30,11 +31,9 @@ class Numbers {
 class Segment {
  public:
   // A range of the segment. Its pages are freed when the lease is destroyed.
-  class Lease {
+  class Lease : boost::noncopyable {
    public:
     Lease(Segment& segment, std::uint64_t bytes);
-    Lease(const Lease&) = delete;
-    Lease& operator=(const Lease&) = delete;
     ~Lease();
 
     [[nodiscard]] Extent extent() const { return extent_; }

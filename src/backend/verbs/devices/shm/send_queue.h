@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <boost/core/noncopyable.hpp>
 #include <cstdint>
 #include <cstring>
 #include <span>
@@ -13,7 +14,7 @@ namespace perftest::shm {
 
 // A QP's send queue. `commit` carries out the requests in order. If one must wait for the peer, the
 // queue stalls, and the engine's mutex guards it until it has drained.
-class SendQueue {
+class SendQueue : boost::noncopyable {
  public:
   struct Retries {
     std::uint8_t ack_timeout = 0;
@@ -24,8 +25,6 @@ class SendQueue {
   // `own` is the route into this QP, whose receives a failed send flushes.
   SendQueue(Engine& engine, const Directory& directory, const Copiers& copiers, Route own,
             CompletionRing& completions, const ibv_qp_cap& capacity);
-  SendQueue(const SendQueue&) = delete;
-  SendQueue& operator=(const SendQueue&) = delete;
   ~SendQueue();
 
   // Adds a request to the batch, which is later committed or abandoned. Returns null if the queue

@@ -186,7 +186,7 @@ class SoftDevice final : public Device {
 
  private:
   MrRecord& mr_record(std::uint32_t key) const {
-    return context_.segment.directory().buffers[slot_of(key)];
+    return context_.segment.directory().mrs[slot_of(key)];
   }
 
   Context context_;

@@ -50,7 +50,7 @@ ibv_wc_status Transmitter::check_locally(const WorkRequest& wr) const {
   const bool written = atomic || wr.opcode == IBV_WR_RDMA_READ;
   for (const ibv_sge& sge : wr.sges) {
     if (sge.length != 0 &&
-        !own_->buffers[slot_of(sge.lkey)].allows(
+        !own_->mrs[slot_of(sge.lkey)].allows(
             sge.lkey, qp_->pd, written ? IBV_ACCESS_LOCAL_WRITE : 0, sge.addr, sge.length))
       return IBV_WC_LOC_PROT_ERR;
   }
@@ -132,7 +132,7 @@ Attempt Transmitter::reach(const WorkRequest& wr, Action action, std::uint32_t n
   if ((target.access & needed_access) == 0) return reject(IBV_WC_REM_INV_REQ_ERR);
   if (is_atomic(wr.opcode) && wr.remote_address % sizeof(std::uint64_t) != 0)
     return reject(IBV_WC_REM_INV_REQ_ERR);
-  if (wr.bytes != 0 && !peer_->directory().buffers[slot_of(wr.rkey)].allows(
+  if (wr.bytes != 0 && !peer_->directory().mrs[slot_of(wr.rkey)].allows(
                            wr.rkey, target.pd, needed_access, wr.remote_address, wr.bytes))
     return reject(IBV_WC_REM_ACCESS_ERR);
 
@@ -178,7 +178,7 @@ ibv_wc_status Transmitter::check_receive(std::uint64_t bytes) const {
   std::uint64_t room = 0;
   for (const ibv_sge& sge : std::span(receive_.sges).first(receive_.num_sge)) {
     if (sge.length != 0 &&
-        !peer_->directory().buffers[slot_of(sge.lkey)].allows(
+        !peer_->directory().mrs[slot_of(sge.lkey)].allows(
             sge.lkey, route_.record->pd, IBV_ACCESS_LOCAL_WRITE, sge.addr, sge.length))
       return IBV_WC_LOC_PROT_ERR;
     room += sge.length;

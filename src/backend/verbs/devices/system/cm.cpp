@@ -5,7 +5,6 @@
 
 #include <bit>
 #include <chrono>
-#include <utility>
 
 #include "util/text.h"
 

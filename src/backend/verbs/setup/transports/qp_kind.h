@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/core/noncopyable.hpp>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -13,11 +14,9 @@ namespace perftest {
 enum class QpEnd : std::uint8_t { whole, initiator, target };
 
 // Creates and connects one transport's QPs, without rdma_cm. The base class handles RC, UC and UD.
-class QpKind {
+class QpKind : boost::noncopyable {
  public:
   QpKind(Device& device, const StreamPlan& plan) : device_(&device), plan_(&plan) {}
-  QpKind(const QpKind&) = delete;
-  QpKind& operator=(const QpKind&) = delete;
   virtual ~QpKind() = default;
 
   // `create_srq` and `create_qp` return null with errno set on failure.

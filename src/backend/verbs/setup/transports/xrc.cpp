@@ -16,9 +16,9 @@ class XrcQps final : public QpKind {
     ibv_xrcd_init_attr attributes{.comp_mask = IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS,
                                   .fd = -1,
                                   .oflags = O_CREAT};
-    pd_.reset(ibv_open_xrcd(adapter(), &attributes));
+    xrcd_.reset(ibv_open_xrcd(adapter(), &attributes));
     const int code = errno;
-    if (!pd_)
+    if (!xrcd_)
       throw system_failure("cannot open an XRC domain on " + device.identity().name, code)
           .as_unsupported(code == EOPNOTSUPP);
   }
@@ -29,7 +29,7 @@ class XrcQps final : public QpKind {
                                                  IBV_SRQ_INIT_ATTR_XRCD | IBV_SRQ_INIT_ATTR_CQ,
                                     .srq_type = IBV_SRQT_XRC,
                                     .pd = pd,
-                                    .xrcd = pd_.get(),
+                                    .xrcd = xrcd_.get(),
                                     .cq = arrivals};
     return receives_ = ibv_create_srq_ex(adapter(), &attributes);
   }
@@ -37,7 +37,7 @@ class XrcQps final : public QpKind {
   ibv_qp* create_qp(ibv_qp_init_attr_ex& attributes, QpEnd end) override {
     if (end == QpEnd::target) {
       attributes = {
-          .qp_type = IBV_QPT_XRC_RECV, .comp_mask = IBV_QP_INIT_ATTR_XRCD, .xrcd = pd_.get()};
+          .qp_type = IBV_QPT_XRC_RECV, .comp_mask = IBV_QP_INIT_ATTR_XRCD, .xrcd = xrcd_.get()};
     } else {
       attributes.qp_type = IBV_QPT_XRC_SEND;
       attributes.recv_cq = nullptr;
@@ -62,7 +62,7 @@ class XrcQps final : public QpKind {
   }
 
  private:
-  std::unique_ptr<ibv_xrcd, int (*)(ibv_xrcd*)> pd_{nullptr, ibv_close_xrcd};
+  std::unique_ptr<ibv_xrcd, int (*)(ibv_xrcd*)> xrcd_{nullptr, ibv_close_xrcd};
   ibv_srq* receives_ = nullptr;
 };
 
