@@ -20,10 +20,10 @@ namespace perftest {
 // A type that crosses the control connection has a function `members(io, value)`, which names each
 // of its members once. `MemberWriter` and `MemberReader` both go by it.
 //
-//   io.required(name, member, most)   the member must be there;
-//   io.optional(name, member, most)   it is left out if it is empty, and keeps its default if
-//   absent; io.positional(members...)         the value is a list of these, with null for an
-//   unknown one; io.check(holds, cause)            a reader refuses the message unless this holds.
+// - `io.required(name, member, most)`: the member must be there.
+// - `io.optional(name, member, most)`: it is left out if empty, and keeps its default if absent.
+// - `io.positional(members...)`: the value is a list of these, with null for an unknown one.
+// - `io.check(holds, cause)`: a reader refuses the message unless this holds.
 //
 // `most` is the largest number, or the most entries or characters.
 
@@ -77,6 +77,7 @@ class MemberReader {
     read(json_->at(name), value, most);
   }
   void optional(const char* name, auto& value, std::uint64_t most = largest_count) const {
+    check(json_->is_object(), "an object was expected");
     if (json_->contains(name)) required(name, value, most);
   }
   void positional(auto&... values) const {
@@ -136,6 +137,7 @@ class MemberReader {
   // A counter's change may fill all 64 bits.
   template <class Entry>
   static void read_entries(const Tree& json, std::map<std::string, Entry>& named) {
+    check(json.is_object(), "an object was expected");
     for (const auto& [name, entry] : json.items()) read(entry, named[printable(name)], UINT64_MAX);
   }
 

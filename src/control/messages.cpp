@@ -97,8 +97,6 @@ void members(auto& io, SideCounts& counts) {
   io.optional("descheduled_seconds", counts.descheduled_seconds);
   io.optional("strays", counts.strays);
   io.optional("flows", counts.flows);
-  io.optional("series", counts.series, Series::most_bins);
-  io.optional("threads", counts.threads, most_threads);
 }
 
 void members(auto& io, Conditions& conditions) {
@@ -153,7 +151,12 @@ void members(auto& io, QpAddresses& addresses) {
 void members(auto& io, Time& time) { io.required("ns", time.now); }
 void members(auto& io, Start& start) { io.required("ns", start.at); }
 void members(auto& io, Credit& credit) { io.required("credits", credit.by_thread, most_threads); }
-void members(auto& io, Results& results) { members(io, results.side_counts); }
+
+void members(auto& io, Results& results) {
+  members(io, results.side_counts);
+  io.optional("series", results.side_counts.series, Series::most_bins);
+  io.optional("threads", results.side_counts.threads, most_threads);
+}
 
 void members(auto& io, Ready& ready) {
   io.required("size_bytes", ready.size_bytes);

@@ -19,9 +19,10 @@ std::optional<double> seconds_in(const Requirement& requirement, const Measureme
   const double stalled = row.load ? row.load->offered_per_second * row.stalled_seconds
                                   : std::min(std::ceil(row.stalled_seconds), 1.0);
   const double missed = (unsent + stalled) / static_cast<double>(gaps.count());
-  const double worst =
-      unsent > 0 ? HUGE_VAL
-                 : std::max(row.stalled_seconds, static_cast<double>(gaps.max()) * gap_seconds);
+  const double worst = unsent > 0
+                           ? HUGE_VAL
+                           : std::max(row.stalled_seconds / row.latency->samples_per_round_trip(),
+                                      static_cast<double>(gaps.max()) * gap_seconds);
   if (requirement.measure == Measure::percentile) {
     if (gaps.count() < requirement.fewest_samples()) return std::nullopt;
     const double among_samples = std::ceil(requirement.quantile.per_million * (1 + missed));

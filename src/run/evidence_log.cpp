@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "run/measurement_context.h"
+
 namespace perftest {
 
 void EvidenceLog::add(const Measurement& row) {
@@ -25,7 +27,8 @@ Verdict EvidenceLog::add_period(const Measurement& row) {
 }
 
 void EvidenceLog::extend_period(const Measurement& rest) {
-  if (rest.lost.value_or(0) == 0 && !rest.stopped_at && !rest.latency) return;
+  if (rest.lost.value_or(0) == 0 && !rest.stopped_at && !rest.latency && rest.stalled_seconds == 0)
+    return;
   Measurement both = *period_;
   if (both.latency && rest.latency) both.latency->samples.add(rest.latency->samples);
   if (rest.lost) both.lost = both.lost.value_or(0) + *rest.lost;
@@ -33,6 +36,7 @@ void EvidenceLog::extend_period(const Measurement& rest) {
   if (rest.dropped_by_receiver)
     both.dropped_by_receiver = both.dropped_by_receiver.value_or(0) + *rest.dropped_by_receiver;
   both.stopped_at = rest.stopped_at;
+  if (rest.stalled_seconds > 0) count_stall(both, plan_->measured(), rest.stalled_seconds);
   if (plan_->measured().workload.is_one_endless_round() && !rest.flows.empty())
     both.flows = rest.flows;
   static_cast<void>(add_period(both));

@@ -105,18 +105,21 @@ void add_context(Measurement& row, const MeasurementContext& context) {
 void add_stall(Measurement& period, const StreamPlan& plan, Duration waited) {
   // The receiver of an unreliable stream may wait for stragglers before it answers.
   const double longest_usual = plan.workload.reliable() ? 0.5 : 2.5;
-  if (in_seconds(waited) < longest_usual) return;
-  period.stalled_seconds = in_seconds(waited);
+  if (in_seconds(waited) >= longest_usual) count_stall(period, plan, in_seconds(waited));
+}
+
+void count_stall(Measurement& period, const StreamPlan& plan, double stall) {
+  period.stalled_seconds += stall;
   const double measured = period.seconds.value_or(in_seconds(plan.workload.timing->duration));
-  period.seconds = measured + period.stalled_seconds;
+  period.seconds = measured + stall;
   for (auto* rate : {&period.messages_per_second, &period.outward_per_second})
     if (*rate) **rate *= measured / *period.seconds;
-  if (period.outward) period.outward->seconds += period.stalled_seconds;
-  if (period.inward) period.inward->seconds += period.stalled_seconds;
-  for (Measurement& thread : period.threads) add_stall(thread, plan, waited);
+  if (period.outward) period.outward->seconds += stall;
+  if (period.inward) period.inward->seconds += stall;
+  for (Measurement& thread : period.threads) count_stall(thread, plan, stall);
   for (DeviceShare& device : period.devices) {
-    device.messages_per_second *= device.seconds / (device.seconds + period.stalled_seconds);
-    device.seconds += period.stalled_seconds;
+    device.messages_per_second *= device.seconds / (device.seconds + stall);
+    device.seconds += stall;
   }
   add_figures(period, plan);
 }

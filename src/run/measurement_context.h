@@ -21,5 +21,7 @@ void add_context(Measurement& row, const MeasurementContext& context);
 // The periods of an endless run stand for all of its time. So if this side waited long for the peer
 // before or after one, that time is added to it.
 void add_stall(Measurement& period, const StreamPlan& plan, Duration waited);
+// Adds so many seconds of a stall, however few they are.
+void count_stall(Measurement& period, const StreamPlan& plan, double stall);
 
 }  // namespace perftest

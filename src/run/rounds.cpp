@@ -127,7 +127,9 @@ std::optional<Measurement> Rounds::run_round(Step step) {
   if (role.passive()) watch_passively(*loop);
   auto beside = parts_.streams->bits_of_others();
   if (beside) beside = (*beside - *bits_before) / in_seconds(steady_now() - began_at);
-  parts_.streams->confirm_others();
+  // An endless run goes on without a wait, since a later check will see a stall that begins now.
+  const bool is_endless = stream_->workload.endless;
+  parts_.streams->confirm_others(is_endless ? Streams::Since::last_check : Streams::Since::now);
   SideCounts own = loop->counts();
   // A paced round starts with a burst, so it must wait until the previous round's time is used up.
   if (const auto& paces = stream_->paces; own.sent && !paces.empty())
@@ -141,12 +143,14 @@ std::optional<Measurement> Rounds::run_round(Step step) {
   if (!step.is_warm_up) parts_.environment->stream_ended(own, parts_.watchdog->progress_set());
   const Instant ended_at = steady_now();
   SideCounts theirs = parts_.peer->exchange_counts(step, own);
-  const Duration waited = (began_at - prepared_at) + (steady_now() - ended_at);
+  // Neither the wait for the first period, nor that for the counts of a cut one, is a stall.
+  const Duration waited = (parts_.evidence->has_period() ? began_at - prepared_at : Duration{}) +
+                          (stop_->raised() ? Duration{} : steady_now() - ended_at);
   if (stop_->is_good_end()) count_cut_round(*loop, own, theirs);
   if (step.is_warm_up) return std::nullopt;
   auto row = row_of(*loop, step, own, theirs);
   if (!row) return row;
-  if (stream_->workload.endless && !stop_->raised()) add_stall(*row, *stream_, waited);
+  if (is_endless) add_stall(*row, *stream_, waited);
   row->background_bits_per_second = beside;
   if (own.sent && !stream_->raw) row->qp_messages = own.sent->by_qp;
   return row;
@@ -226,6 +230,7 @@ void Rounds::run_periods() {
   } catch (const Error&) {
     if (!stop_->is_good_end()) throw;
   }
+  if (const auto stall = parts_.streams->stall_at_end()) parts_.evidence->stop(*stall);
   parts_.peer->end_endless_run({});
 }
 

@@ -1,9 +1,12 @@
 #include "run/streams.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <functional>
 #include <iterator>
 #include <thread>
+#include <utility>
 
 #include "host/realtime.h"
 #include "run/run.h"
@@ -21,7 +24,7 @@ Streams::Streams(const Plan& plan, const LocalHost& local_host, Watchdog& watchd
   for (std::size_t index = 1; index < plan.streams.size(); ++index)
     pools_.emplace_back(
         plan.streams[index], placements[index],
-        WorkerPool::Parts{&local_host, &others_stop_, &others_progress_.emplace_back()});
+        WorkerPool::Parts{&local_host, &others_stop_, &others_.emplace_back().progress});
   for (const auto& of_stream : placements)
     for (const WorkerPlacement& placement : of_stream)
       if (placement.cpu) cpus_.insert(*placement.cpu);
@@ -51,26 +54,50 @@ void Streams::start_others() {
       std::ranges::move(pools_[index].start(std::bind_front(run, index)),
                         std::back_inserter(running_));
   }
-  confirm_others();
+  confirm_others(Since::now);
   stop_->throw_if_raised();
 }
 
 // A paused traffic class gives no error, so only a further completion shows that its path works.
-void Streams::confirm_others() {
+std::optional<Error> Streams::await_others(Since since, Duration timeout, const auto& gives_up) {
   for (std::size_t index = 1; index < pools_.size(); ++index) {
     const StreamPlan& stream = plan_->streams[index];
-    const ProgressSet& progress = others_progress_[index - 1];
-    const std::uint64_t before = progress.messages();
-    constexpr std::chrono::milliseconds nap(1);
-    for (Duration waited{}; stream.role.sends && progress.messages() == before && !stop_->raised();
-         waited += nap) {
-      if (waited > stream.progress_timeouts.front())
-        stop_->raise(Error("the background stream is stalled",
-                           "no message of it got through for " + show_seconds(waited - nap),
-                           "check its service level and its traffic class on the path"));
-      std::this_thread::sleep_for(nap);
+    Background& other = others_[index - 1];
+    const auto has_advanced = [&] {
+      const std::uint64_t messages = other.progress.messages();
+      if (std::exchange(other.messages, messages) == messages) return false;
+      other.silence = {};
+      return true;
+    };
+    if (!stream.role.sends || (has_advanced() && since == Since::last_check)) continue;
+    // One message gets time to cross at 1 MiB/s. A pause of this process does not count.
+    const Duration allowed = timeout + std::chrono::microseconds(stream.workload.largest_size());
+    for (Instant last = steady_now(); !has_advanced() && !gives_up();) {
+      if (other.silence > allowed)
+        return Error(
+            "the background stream is stalled",
+            fmt::format("no message of it got through for {:.1f} s", in_seconds(other.silence)),
+            "check its service level and its traffic class on the path");
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      const Instant now = steady_now();
+      other.silence +=
+          std::min<Duration>(now - std::exchange(last, now), std::chrono::milliseconds(100));
     }
   }
+  return std::nullopt;
+}
+
+void Streams::confirm_others(Since since) {
+  if (const auto stall =
+          await_others(since, plan_->control.timeout, [this] { return stop_->raised(); }))
+    stop_->raise(*stall);
+}
+
+// The peer waits only three seconds for our verdict.
+std::optional<Error> Streams::stall_at_end() {
+  const Instant deadline = steady_now() + std::chrono::seconds(2);
+  return await_others(Since::now, std::chrono::milliseconds(500),
+                      [&] { return steady_now() > deadline; });
 }
 
 void Streams::stop_others() {
@@ -82,7 +109,7 @@ std::optional<double> Streams::bits_of_others() const {
   if (running_.empty()) return std::nullopt;
   double bits = 0;
   for (std::size_t index = 1; index < pools_.size(); ++index)
-    bits += static_cast<double>(others_progress_[index - 1].messages()) *
+    bits += static_cast<double>(others_[index - 1].progress.messages()) *
             plan_->streams[index].workload.largest_size() * 8;
   return bits;
 }

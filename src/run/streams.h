@@ -14,6 +14,8 @@ namespace perftest {
 // runs without a break from before the first round until after the last.
 class Streams : boost::noncopyable {
  public:
+  enum class Since : std::uint8_t { now, last_check };
+
   Streams(const Plan& plan, const LocalHost& local_host, Watchdog& watchdog);
   ~Streams() { stop_others(); }
 
@@ -25,17 +27,28 @@ class Streams : boost::noncopyable {
 
   // Returns once each background stream has delivered a message. A later failure stops the run.
   void start_others();
-  // Waits for each of them to deliver one more message, and raises the stop if one does not.
-  void confirm_others();
+  // Waits until each of them has delivered a message since then, or else raises the stop.
+  void confirm_others(Since since);
+  // The same brief check for an endless run that the user has stopped.
+  [[nodiscard]] std::optional<Error> stall_at_end();
   void stop_others();
   // Returns the bits that the background streams have sent, or nothing if this side sends none.
   [[nodiscard]] std::optional<double> bits_of_others() const;
 
  private:
+  struct Background {
+    ProgressSet progress;
+    std::uint64_t messages = 0;  // This is the count at the last check.
+    Duration silence{};          // The checks have waited so long for the next message.
+  };
+
+  [[nodiscard]] std::optional<Error> await_others(Since since, Duration timeout,
+                                                  const auto& gives_up);
+
   const Plan* plan_;
   Stop* stop_;
   Stop others_stop_;
-  std::deque<ProgressSet> others_progress_;
+  std::deque<Background> others_;
   std::deque<WorkerPool> pools_;
   std::vector<std::future<void>> running_;
   Cpus cpus_;

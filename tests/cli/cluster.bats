@@ -159,6 +159,8 @@ ranks() { launch -n "$1" perftest cluster --save result "${@:2}"; }
 @test "a percentile that needs more samples is refused, and no host is blamed" {
   run -1 launch -n 2 perftest cluster -- ib_send_lat -d soft0 -n 50 --require 'p99<1s'
   [[ $output == *'p99 needs 100 samples, and each pair would take 45'* && $output != *Bad* ]]
+  run -1 launch -n 2 perftest cluster -- ib_send_lat -d soft0 -D 1 -f 0 --load 50 --require 'p99<1s'
+  [[ $output == *'each pair would take 50'* ]]
 }
 
 @test "a host whose name does not resolve is named alone" {

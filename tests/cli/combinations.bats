@@ -102,6 +102,19 @@ runs_until_stopped() {
   "${line[@]}" --background-sl 2
   run -1 "${line[@]}" --background-sl 3
   [[ $output == *'the background stream is stalled'* ]]
+  # The user stops a soak test long before the timeout.
+  line=(env --default-signal=INT FAKE_PAUSED_SL=3 "$launcher" ib ib_read_lat --loopback --background 4K
+    --run_infinitely -D 0.2 --format json --timeout 60)
+  for level in 2 3; do
+    launch_client "${line[@]}" --background-sl "$level"
+    await grep -q '"results":\[{' client/out
+    sleep 0.5
+    kill -INT "$client"
+    status=0
+    finish "$client" || status=$?
+    [[ $status == $((level - 2)) ]]
+  done
+  grep -q 'the background stream is stalled' client/err
 }
 
 soak='--run_infinitely -D 0.2 --format json'
@@ -116,6 +129,21 @@ soak='--run_infinitely -D 0.2 --format json'
   finish "$client" || status=$?
   [[ $status == 1 ]]
   grep -q 'gave no verdict' client/err
+}
+
+@test "a stall before the last, unfinished period counts against a limit on latency" {
+  start_server ib_read_lat -d soft0
+  start_client env --default-signal=INT ib_read_lat -d soft0 --run_infinitely -D 1 --format json --require 'max<0.8s'
+  await grep -q '"results":\[{' client/out
+  sleep 0.2
+  kill -STOP "$server"
+  sleep 2.2
+  kill -CONT "$server"
+  sleep 0.3
+  kill -INT "$client"
+  finish "$client" || status=$?
+  [[ $status == 1 ]]
+  grep -q "with the peer's stall of" client/err
 }
 
 @test "a peer that stalls between two periods lowers a row" {

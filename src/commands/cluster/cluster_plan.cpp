@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "options/command_line.h"
 #include "options/make_plan.h"
@@ -37,6 +38,16 @@ ClusterRules rules_in(const Invocation& invocation) {
   return rules;
 }
 
+// It is infinite where only the path's speed limits it.
+double most_samples(const Workload& workload) {
+  if (!workload.timing)
+    return static_cast<double>((workload.iterations - workload.left_out) * workload.threads);
+  const double seconds = in_seconds(workload.timing->duration - (2 * workload.timing->margin));
+  if (!workload.loads.empty()) return seconds * workload.loads.front();
+  const double gap = in_seconds(workload.think_time);
+  return gap > 0 ? seconds * workload.threads / gap : HUGE_VAL;
+}
+
 void refuse_beyond_cluster(Options line) {
   refuse_if(line.host || line.loopback || line.tcp_port || line.reversed || line.connectionless ||
                 line.multicast_group,
@@ -53,12 +64,12 @@ void refuse_beyond_cluster(Options line) {
   refuse_if(workload.rounds() != 1, "a pair keeps one figure",
             "give one size, one rate and no --repeat");
   // Every pair would miss such a limit, and healthy hosts would be named as bad.
-  const std::uint64_t samples = (workload.iterations - workload.left_out) * workload.threads;
+  const double samples = most_samples(workload);
   for (const Requirement& limit : line.requirements)
-    if (!workload.timing && samples < limit.fewest_samples())
-      throw Error(fmt::format("{} needs {} samples, and each pair would take {}", limit.name,
+    if (samples < static_cast<double>(limit.fewest_samples()))
+      throw Error(fmt::format("{} needs {} samples, and each pair would take {:.0f}", limit.name,
                               limit.fewest_samples(), samples),
-                  {}, "raise --iters (-n)");
+                  {}, "raise --iters (-n) or --duration (-D)");
   refuse_if(line.gpu_touch_is_endless.has_value(), "--gpu_touch cannot run");
 }
 

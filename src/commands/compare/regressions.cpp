@@ -96,8 +96,6 @@ RowFigure figure_for(Compared figure) {
   return row_figure::lost_share;
 }
 
-bool is_rate(Compared figure) { return figure == Compared::bandwidth || figure == Compared::rate; }
-
 // Noise is a share of the figure, so it is judged on logarithms.
 std::vector<double> logarithms(const Repeats& repeats, Compared figure) {
   std::vector<double> values;
@@ -121,6 +119,10 @@ bool add_samples(std::vector<Samples>& all, const std::string& row, const Repeat
   if (!before.run->is_from_perftest && before.rows.front()->is_confirmed &&
       !after.rows.front()->is_confirmed)
     return false;
+  // No link has a latency of zero, and nothing can be worse than a rate of zero.
+  if (mean_of(before.rows, row_figure::bits_per_second) == 0.0) return false;
+  for (const RowFigure latency : {row_figure::p50_ns, row_figure::mean_ns, row_figure::p99_ns})
+    if (mean_of(before.rows, latency) == 0.0 || mean_of(after.rows, latency) == 0.0) return false;
   const auto add = [&](Compared figure) {
     auto old = mean_of(before.rows, figure_for(figure));
     // A log mentions loss only if there was some.
@@ -128,11 +130,7 @@ bool add_samples(std::vector<Samples>& all, const std::string& row, const Repeat
         after.run->is_from_perftest)
       old = 0;
     const auto recent = mean_of(after.rows, figure_for(figure));
-    if (!old || !recent) return false;
-    // No link has a latency of zero, and nothing can be worse than a rate of zero.
-    if (figure == Compared::loss ? *old + *recent == 0
-                                 : *old <= 0 || (*recent <= 0 && !is_rate(figure)))
-      return false;
+    if (!old || !recent || (figure == Compared::loss && *old + *recent == 0)) return false;
     all.push_back(
         {{row, figure, *old, *recent}, logarithms(before, figure), logarithms(after, figure)});
     return true;
@@ -160,7 +158,8 @@ Change weigh(const Samples& samples, std::size_t count, Thresholds thresholds) {
     change.is_past_threshold = change.after > change.before + thresholds.primary;
     return change;
   }
-  const bool more_is_better = is_rate(change.figure);
+  const bool more_is_better =
+      change.figure == Compared::bandwidth || change.figure == Compared::rate;
   const double threshold = change.figure == Compared::tail ? thresholds.tail : thresholds.primary;
   change.is_past_threshold = more_is_better ? change.after < change.before * (1 - threshold)
                                             : change.after > change.before * (1 + threshold);

@@ -61,6 +61,8 @@ TEST(Compare, TakesNoZeroOrMissingFigureForAnImprovement) {
   EXPECT_FALSE(passes(good, {.latency_ns = {.mean = 0, .p50 = 0, .p99 = 0}}));
   EXPECT_FALSE(passes(good, {.latency_ns = {.mean = 1100, .p50 = 1000}}));
   EXPECT_TRUE(passes(good, {.latency_ns = {.mean = 1100}}, true));
+  EXPECT_FALSE(passes(good, {.latency_ns = {.mean = 1100, .p50 = 0}}, true));
+  EXPECT_FALSE(passes(good, {.latency_ns = {.mean = 1100, .p50 = 1000, .p99 = 0}}, true));
   EXPECT_FALSE(passes({.bits_per_second = 0}, {.bits_per_second = 1}));
 }
 

@@ -246,6 +246,7 @@ TEST(Messages, WhatIsPastALimitIsRefused) {
       const char* text :
       {"", "[]", "{}", R"({"type":1})", R"({"type":"done"})", R"({"type":"done","sent":[-1]})",
        R"({"type":"done","sent":[1.5]})", R"({"type":"done","sent":[]})",
+       R"({"type":"credit","credits":[1]})", R"({"type":"close","conditions":{"counters":[1]}})",
        R"({"type":"done","sent":{"a":1}})",
        R"({"type":"results","size_bytes":8,"partial":false,"stopped_at":-1})",
        R"({"type":"results","size_bytes":8,"partial":false,"sent":{"total":1,"last_arrival":{"arrived":1,"sent":2,"seconds":0}}})",

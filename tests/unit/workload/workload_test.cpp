@@ -203,6 +203,9 @@ TEST(Requirements, AStallBetweenPeriodsCountsAgainstLatency) {
   EXPECT_THAT(miss("max<1ms"), HasSubstr("max is 1000ms, with the peer's stall of 1.0 s"));
   EXPECT_EQ(miss("max<2s"), "met");
   EXPECT_EQ(miss("p99<1ms"), "met");
+  row.latency->kind = LatencyKind::half_round_trip;
+  EXPECT_THAT(miss("max<1ms"), HasSubstr("max is 500ms"));
+  row.latency->kind = LatencyKind::from_due;
   // On a schedule it delays all that were due, which are a tenth here.
   row.load = Load{1000};
   EXPECT_EQ(miss("p50<1ms"), "met");
