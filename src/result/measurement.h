@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -98,7 +99,7 @@ struct Measurement {
   std::uint64_t offered_messages = 0;
   std::uint32_t repeat = 0;
   std::optional<Load> load;
-  std::optional<Split> split;
+  std::shared_ptr<const Split> split;  // Few rows have this, and a long log has many rows.
   std::optional<double> background_bits_per_second;
   std::vector<std::uint64_t> series;
   std::vector<std::uint64_t> qp_messages;

@@ -48,8 +48,10 @@ void add_thread(Measurement& sum, const Measurement& thread) {
   if (thread.latency && sum.latency) add_latency(*sum.latency, *thread.latency);
   if (!sum.latency) sum.latency = thread.latency;
   if (thread.split && sum.split) {
-    add_latency(sum.split->to_completion, thread.split->to_completion);
-    add_latency(sum.split->in_host, thread.split->in_host);
+    const auto both = std::make_shared<Split>(*sum.split);
+    add_latency(both->to_completion, thread.split->to_completion);
+    add_latency(both->in_host, thread.split->in_host);
+    sum.split = both;
   }
   if (!sum.split) sum.split = thread.split;
 }

@@ -314,8 +314,8 @@ std::optional<Measurement> RequestLoop::measurement(const SideCounts& local,
   }
   if (auto first = split_samples_ ? split_samples_->first.take(LatencyKind::round_trip, rate_)
                                   : std::nullopt)
-    result.split = {std::move(*first),
-                    *split_samples_->second.take(LatencyKind::round_trip, rate_)};
+    result.split = std::make_shared<const Split>(
+        Split{std::move(*first), *split_samples_->second.take(LatencyKind::round_trip, rate_)});
   payload_->add_to(result, local, remote);
   return result;
 }

@@ -185,6 +185,8 @@ void PerftestLog::take(std::string_view given, std::size_t number) {
   // The last horizontal rule opened this table, so the previous table was never closed.
   if (follows_closing) tables_[source.tables.back()].is_open = true;
   source.tables.push_back(tables_.size());
+  // Rows are large, so the spare room of thousands of tables would add up.
+  if (!tables_.empty()) tables_.back().run.rows.shrink_to_fit();
   tables_.push_back({std::move(title->run), number, std::exchange(source.is_waiting, false),
                      title->both_directions});
   if (!name.empty())
