@@ -124,9 +124,9 @@ class MemberReader {
 
   template <class List>
   static void read_entries(const Tree& json, List& list) {
-    for (std::size_t index = 0; index < json.size(); ++index) {
+    for (const Tree& each : json.get_ref<const Tree::array_t&>()) {
       typename List::value_type entry{};
-      read(json.at(index), entry);
+      read(each, entry);
       list.insert(list.end(), std::move(entry));
     }
   }

@@ -216,7 +216,7 @@ Any parse(std::string_view text) {
     if (const auto* hello = std::get_if<Hello>(&message)) check_offer(hello->info.offer);
     return message;
   } catch (const Tree::exception& problem) {
-    throw bad_message(problem.what());
+    throw bad_message(cause_of(problem));
   }
 }
 

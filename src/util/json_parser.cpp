@@ -52,7 +52,7 @@ class TreeBuilder final : public nlohmann::json_sax<Tree> {
   }
   bool parse_error(std::size_t /*at*/, const std::string& /*token*/,
                    const Tree::exception& problem) override {
-    parsed_->syntax_error = problem.what();
+    parsed_->syntax_error = cause_of(problem);
     return false;
   }
 

@@ -27,4 +27,10 @@ template <class Value>
   return value_of<std::string>(tree, name).value_or("");
 }
 
+// The library's message, without its leading "[json.exception.NAME.NUMBER] ".
+[[nodiscard]] inline std::string cause_of(const Tree::exception& problem) {
+  const std::string text = problem.what();
+  return text.substr(text.find("] ") + 2);
+}
+
 }  // namespace perftest

@@ -190,7 +190,7 @@ std::optional<std::size_t> read_document(std::string_view text, const Reading& r
     throw Error("the result is damaged", printable(parsed.syntax_error, 200));
   return first_line.size();
 } catch (const Tree::exception& problem) {
-  throw Error("the result is damaged", printable(problem.what(), 200));
+  throw Error("the result is damaged", printable(cause_of(problem), 200));
 } catch (const std::out_of_range&) {
   throw Error("the result is damaged", "it refers to an entry that is missing");
 }

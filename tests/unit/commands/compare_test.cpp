@@ -198,7 +198,7 @@ TEST(Archive, NamesWhatIsWrong) {
            {"{\"name\": 1}\nhello", "it has no result"},
            {"\n{\"format\":1,\"tool\":\"ib", "at line 2: the JSON that starts there has no end"},
            {R"({"format":2,"runs":[]})", "it is of format 2"},
-           {R"({"format":1,"tool":7})", "damaged"},
+           {R"({"format":1,"tool":7})", "damaged: type must be string, but is number"},
            {"{\"a\":" + std::string(1'000'000, '['), "nested more than 32 deep"},
            {"{\ntest_info: {\ntest: Send_BW_Test,\n},\n}", "not valid"},
            {" #bytes #iterations t_avg[usec]\n 2 5 1.0\n", "no title"}})

@@ -1,5 +1,6 @@
 #include "result/fields.h"
 
+#include <map>
 #include <set>
 
 #include "unit/support.h"
@@ -10,6 +11,21 @@ namespace {
 TEST(Fields, EachHasItsOwnKey) {
   std::set<std::string_view> keys;
   for (const Field& field : fields()) EXPECT_TRUE(keys.insert(field.key).second) << field.key;
+}
+
+TEST(Fields, AKeyThatNamesAUnitHasThatUnit) {
+  const std::map<std::string_view, std::string_view> unit_by_ending{
+      {"_ns", "ns"},
+      {"seconds", "s"},
+      {"_bytes", "bytes"},
+      {"_percent", "%"},
+      {"_share", "share"},
+      {"bits_per_second", "bit/s"},
+      {"messages", "messages"},
+      {"messages_per_second", "messages/s"}};
+  for (const Field& field : fields())
+    for (const auto& [ending, unit] : unit_by_ending)
+      EXPECT_TRUE(!field.key.ends_with(ending) || field.unit == unit) << field.key;
 }
 
 TEST(Fields, WhatIsWrittenIsReadBack) {
