@@ -26,6 +26,14 @@ save() { "${@:2}" -d soft0 --loopback --save "$1" >"$1.log" 2>/dev/null; }
   [[ $output == *'8 B '*' ok'*'64 B '*'-10.0%'*REGRESSION*'local.firmware: '*' -> 9.9'* ]]
   perftest compare steady slower --threshold 11%
   perftest compare slower steady
+  # jq may write 0.0 as 0, which is no change of a setting.
+  sed -E 's/": ?([0-9]+)\.0([,}]|$)/":\1\2/g' old >whole
+  run -1 cmp -s old whole
+  run -0 perftest compare old whole
+  [[ $output != *margin_seconds* ]]
+  jq '.results[0].bits_per_second = -1' steady >negative
+  run perftest compare steady negative
+  [[ $status != 0 && $output == *'a rate or a latency is negative'* ]]
   jq '.results |= .[:3]' steady >shorter
   run -1 perftest compare steady shorter
   [[ $output == *'Missing from NEW:'*'64 B'* ]]

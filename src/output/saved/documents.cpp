@@ -17,9 +17,18 @@
 namespace perftest {
 namespace {
 
+// Tools such as jq write 1.0 as 1, which is the same setting.
+std::string setting_text(const Tree& value) {
+  if (value.is_number_float()) return fmt::format("{}", value.get<double>());
+  if (!value.is_array()) return text_of(value);
+  std::vector<std::string> items;
+  for (const Tree& item : value) items.push_back(setting_text(item));
+  return '[' + join(items, ",") + ']';
+}
+
 void flatten(const Tree& tree, const std::string& name, Settings& settings) {
   if (!tree.is_object())
-    settings[name] = tree.is_string() ? tree.get<std::string>() : text_of(tree);
+    settings[name] = tree.is_string() ? tree.get<std::string>() : setting_text(tree);
   else
     for (const auto& [key, value] : tree.items())
       flatten(value, fmt::format("{}.{}", name, key), settings);

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "result/fields.h"
+#include "util/error.h"
 #include "util/text.h"
 
 namespace perftest {
@@ -53,6 +54,10 @@ RowInFile read_row(const Tree& json, std::vector<FlowResult> flows) {
                   .says_if_overload_test = !member_of(json, "overload_test").is_null()};
   Measurement& row = saved.row;
   row.size_bytes = json.at("size_bytes");
+  for (const auto& figure : {row.bits_per_second, row.messages_per_second, row.latency_ns.p50,
+                             row.latency_ns.mean, row.latency_ns.p99})
+    if (figure && *figure < 0)
+      throw Error("the result is damaged", "a rate or a latency is negative");
   row.flows = std::move(flows);
   for (const FlowResult& flow : row.flows) row.duplicated += flow.count.duplicated.value_or(0);
   for (const Tree& direction : member_of(json, "directions"))
