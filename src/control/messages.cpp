@@ -95,6 +95,7 @@ void members(auto& io, SideCounts& counts) {
   io.optional("unreached_qps", counts.unreached_qps, UINT32_MAX);
   io.optional("dropped_by_receiver", counts.dropped_by_receiver);
   io.optional("descheduled_seconds", counts.descheduled_seconds);
+  io.optional("period_seconds", counts.period_seconds);
   io.optional("strays", counts.strays);
   io.optional("flows", counts.flows);
 }

@@ -98,9 +98,13 @@ class NativeProtocol final : public ControlProtocol {
   Closing close_after_stop(const Closing& own) override {
     messages_.send(message::Close{own.conditions, own.failure});
     const auto theirs = messages_.try_collect<message::Close>(std::chrono::seconds(3));
-    if (!theirs)
+    if (!theirs) {
+      // A peer that was only stopped reads both of our verdicts when it resumes.
+      messages_.send(message::Close{own.conditions, "it waited 3 s for this side's verdict"});
       return {.failure = "it gave no verdict at the end, so it may have been stopped or killed"};
-    return {theirs->conditions, theirs->failure};
+    }
+    const auto last = messages_.try_collect<message::Close>({}).value_or(*theirs);
+    return {last.conditions, last.failure};
   }
 
   Closing close(const Closing& own) override {

@@ -55,6 +55,7 @@ Evidence evidence_of(const Plan& plan) {
           .allows_loss = workload.allows_loss,
           .has_one_load = workload.loads.size() == 1,
           .may_be_idle = plan.control.connectionless,
+          .has_separate_periods = workload.endless && !workload.is_one_endless_round(),
           .shared_cpus = plan.shared_cpus};
 }
 
@@ -94,10 +95,12 @@ void add_evidence(Evidence& evidence, const Measurement& row, const Plan& plan) 
   const bool is_whole_stream = !stream.workload.test.is_latency() && !row.partial;
   RowEvidence added = evidence_of(row);
   added.is_measured = has_measured(row, stream);
+  added.has_answered_frames = stream.raw && stream.workload.test.is_latency() &&
+                              !stream.role.leads && row.offered_messages > 1;
   added.cause_of_loss = cause_of_loss(row, stream);
   added.is_untimed = is_whole_stream && row.messages > 0 && !row.messages_per_second;
-  added.lacks_sequence_numbers =
-      is_whole_stream && stream.raw && row.is_confirmed && !row.lost && stream.role.receives;
+  added.lacks_sequence_numbers = is_whole_stream && stream.raw && row.is_confirmed && !row.lost &&
+                                 stream.role.receives && row.messages > 0;
   if (stream.raw && row.messages_per_second > 0.0)
     added.seconds_for_all_flows = static_cast<double>(row.flows.size()) *
                                   stream.raw->flow_schedule.burst / *row.messages_per_second;

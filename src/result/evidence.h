@@ -49,6 +49,7 @@ class FlowTotals {
 struct RowEvidence {
   std::uint64_t size_bytes = 0;
   bool is_measured = true;
+  bool has_answered_frames = false;  // A raw latency server saw its client.
   bool partial = false;
   std::optional<double> stopped_at;
   std::uint64_t unreached_qps = 0;
@@ -92,6 +93,7 @@ struct Evidence {
   bool has_one_load = false;
   bool may_be_idle = false;  // Senders come and go while a multicast group's receiver listens.
   bool goes_on = false;      // The rows are a period of an endless run that has not ended.
+  bool has_separate_periods = false;  // Its times count from the start of a period.
   std::optional<std::string> shared_cpus;
   std::vector<RowEvidence> rows;
   std::vector<std::string> missed_limits;  // These limits apply to the run as a whole.

@@ -44,6 +44,7 @@ struct SideCounts {
   std::optional<std::uint64_t> dropped_by_receiver;
   std::optional<double> stopped_at;  // When a latency client's answers stopped for good.
   double descheduled_seconds = 0;
+  std::optional<double> period_seconds;  // How long this side took over a period of an endless run.
 };
 
 // How an open loop kept to its schedule.
@@ -118,7 +119,7 @@ struct Measurement {
   double credit_wait = 0;
   std::uint64_t frames_before_joining = 0;  // A raw stream began before its server listened.
   std::uint64_t impossible_timestamps = 0;
-  double stalled_seconds = 0;  // The peer kept this period of an endless run waiting so long.
+  double stalled_seconds = 0;  // One side of an endless run kept the other waiting so long.
 
   // `add_figures` derives these from the above. A saved result or a log states them.
   std::optional<double> bits_per_second;

@@ -116,7 +116,7 @@ std::vector<Finding> notices_of(const Evidence& run, bool has_failed) {
   // Scripts run plain UC writes and upstream peers daily, and some fail on any text on stderr.
   add(!std::ranges::all_of(run.rows, &RowEvidence::is_confirmed), "unconfirmed",
       run.is_raw ? "this side counts what it sent, and cannot know what arrived: see the "
-                   "receiver's result"
+                   "other side's result"
                  : "the figures are of what was sent, and how much of it arrived is unconfirmed",
       run.is_raw);
   add(std::ranges::any_of(run.rows, &RowEvidence::lacks_sequence_numbers), "unconfirmed",
@@ -137,7 +137,7 @@ std::vector<Finding> notices_of(const Evidence& run, bool has_failed) {
   const double stalled = sum_of(run, &RowEvidence::stalled_seconds);
   add(stalled > 0, "stalled",
       fmt::format(
-          "the peer did not respond for {:.1f} s between two periods, which lowers the rate",
+          "one side did not respond for {:.1f} s, which counts in the period and lowers its rate",
           stalled));
   const std::uint64_t stamps = sum_of(run, &RowEvidence::impossible_timestamps);
   add(stamps > 0, "impossible_timestamps",

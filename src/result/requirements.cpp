@@ -11,7 +11,7 @@ namespace perftest {
 namespace {
 
 // Requests that have no sample count too. One that was never sent has infinite latency. One that
-// fell in a stall between two periods is taken to have waited for all of that stall.
+// fell in a stall outside the periods is taken to have waited for all of that stall.
 std::optional<double> seconds_in(const Requirement& requirement, const Measurement& row) {
   const Distribution& gaps = row.latency->samples;
   const double gap_seconds = row.latency->nanoseconds(1) / 1e9;
@@ -71,6 +71,11 @@ std::optional<double> figure_in(const Requirement& requirement, const Measuremen
   return requirement.measure == Measure::rate ? row.messages_per_second : row.cpu_percent;
 }
 
+// A figure is written as a limit would be typed, with no exponent for a large one.
+std::string shown(double figure) {
+  return figure >= 1e5 ? fmt::format("{:.0f}", figure) : fmt::format("{:.6g}", figure);
+}
+
 }  // namespace
 
 std::optional<std::string> miss_of(const Requirement& requirement, const Measurement& row,
@@ -87,11 +92,11 @@ std::optional<std::string> miss_of(const Requirement& requirement, const Measure
     found = "cannot be known, since the run was too short to time";
   if (requirement.is_time() && row.latency) found = "needs more samples";
   if (figure)
-    found = std::isinf(*figure)
-                ? "is unbounded, since requests never left"
-                : fmt::format("is {:.6g}{}", *figure / requirement.unit_factor, requirement.unit);
+    found = std::isinf(*figure) ? "is unbounded, since requests never left"
+                                : fmt::format("is {}{}", shown(*figure / requirement.unit_factor),
+                                              requirement.unit);
   if (figure && row.stalled_seconds > 0)
-    found += fmt::format(", with the peer's stall of {:.1f} s", row.stalled_seconds);
+    found += fmt::format(", with a stall of {:.1f} s", row.stalled_seconds);
   return fmt::format("--require '{}' is not met {}: {} {}",
                      printable(requirement.text, longest_shown), where, requirement.name, found);
 }

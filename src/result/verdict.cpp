@@ -18,9 +18,10 @@ std::string were_lost(std::uint64_t count) {
   return fmt::format("{} {} lost", count, count == 1 ? "message was" : "messages were");
 }
 
-Failure path_died(const RowEvidence& row, const Evidence& /*run*/) {
+Failure path_died(const RowEvidence& row, const Evidence& run) {
   if (!row.stopped_at) return std::nullopt;
-  return Error(fmt::format("nothing got through after {:.2f} s of the run", *row.stopped_at),
+  return Error(fmt::format("nothing got through after {:.2f} s of {}", *row.stopped_at,
+                           run.has_separate_periods ? "a period" : "the run"),
                row.lost > 0 ? were_lost(row.lost) : "",
                "check the link, and that the peer still runs");
 }
@@ -57,6 +58,9 @@ Failure nothing_measured(const RowEvidence& row, const Evidence& run) {
   if (row.is_measured || run.may_be_idle) return std::nullopt;
   if (row.lost > 0) return Error(were_lost(row.lost), row.cause_of_loss);
   if (run.times_rules) return Error("no rule was timed");
+  if (row.has_answered_frames)
+    return Error("the client's frames were answered, but none could be timed here", {},
+                 "if the client has --load, give it on both sides");
   if (!row.is_confirmed && !run.is_raw && row.offered_messages > 0)
     return Error(fmt::format("no message of {} bytes arrived", row.size_bytes),
                  "the target's buffer did not change", "check the link, the GIDs and the MTU");

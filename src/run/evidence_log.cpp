@@ -31,6 +31,7 @@ void EvidenceLog::extend_period(const Measurement& rest) {
     return;
   Measurement both = *period_;
   if (both.latency && rest.latency) both.latency->samples.add(rest.latency->samples);
+  if (both.load && rest.load) both.load->unsent += rest.load->unsent;
   if (rest.lost) both.lost = both.lost.value_or(0) + *rest.lost;
   both.offered_messages += rest.offered_messages;
   if (rest.dropped_by_receiver)
@@ -40,6 +41,20 @@ void EvidenceLog::extend_period(const Measurement& rest) {
   if (plan_->measured().workload.is_one_endless_round() && !rest.flows.empty())
     both.flows = rest.flows;
   static_cast<void>(add_period(both));
+}
+
+void EvidenceLog::add_last_wait(Duration without_progress) {
+  if (!period_) return;
+  const StreamPlan& stream = plan_->measured();
+  Duration usual = stream.longest_pause(0);
+  // A stream shows its progress only at each signalled completion.
+  if (const double rate = period_->messages_per_second.value_or(0);
+      rate > 0 && !stream.workload.test.is_latency())
+    usual += std::chrono::duration_cast<Duration>(std::chrono::duration<double>(
+        stream.queues.cq_moderation.front() * (stream.workload.qps / rate)));
+  Measurement period = *period_;
+  add_stall(period, stream, without_progress - usual);
+  if (period.stalled_seconds > period_->stalled_seconds) static_cast<void>(add_period(period));
 }
 
 Verdict EvidenceLog::verdict() const {

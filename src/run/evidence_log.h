@@ -22,6 +22,8 @@ class EvidenceLog {
   [[nodiscard]] bool has_period() const { return period_.has_value(); }
   // Judges the latest period again, with the loss of the shorter one that ended the run.
   void extend_period(const Measurement& rest);
+  // Judges the latest period again, if the run made no progress for unusually long before its end.
+  void add_last_wait(Duration without_progress);
 
   void stop(const Error& reason) { evidence_.stop = reason; }
   [[nodiscard]] bool has_stopped() const { return evidence_.stop.has_value(); }

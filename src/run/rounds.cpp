@@ -7,6 +7,16 @@
 #include "run/measurement_context.h"
 
 namespace perftest {
+namespace {
+
+// The peer has waited for our counts for as long as our period outlasted its own.
+Duration wait_of_peer(const SideCounts& own, const SideCounts& theirs) {
+  if (!own.period_seconds || !theirs.period_seconds) return {};
+  return std::chrono::duration_cast<Duration>(std::chrono::duration<double>(
+      std::clamp(*own.period_seconds - *theirs.period_seconds, 0.0, *own.period_seconds)));
+}
+
+}  // namespace
 
 void Rounds::measure() {
   parts_.streams->start_others();
@@ -142,10 +152,11 @@ std::optional<Measurement> Rounds::run_round(Step step) {
   own.dropped_by_receiver = drops_.in(own);
   if (!step.is_warm_up) parts_.environment->stream_ended(own, parts_.watchdog->progress_set());
   const Instant ended_at = steady_now();
+  if (is_endless) own.period_seconds = in_seconds(ended_at - began_at);
   SideCounts theirs = parts_.peer->exchange_counts(step, own);
   // Neither the wait for the first period, nor that for the counts of a cut one, is a stall.
-  const Duration waited = (parts_.evidence->has_period() ? began_at - prepared_at : Duration{}) +
-                          (stop_->raised() ? Duration{} : steady_now() - ended_at);
+  Duration waited = parts_.evidence->has_period() ? began_at - prepared_at : Duration{};
+  if (!stop_->raised()) waited += steady_now() - ended_at + wait_of_peer(own, theirs);
   if (stop_->is_good_end()) count_cut_round(*loop, own, theirs);
   if (step.is_warm_up) return std::nullopt;
   auto row = row_of(*loop, step, own, theirs);
@@ -203,6 +214,15 @@ void Rounds::report_cut_period(std::optional<Measurement> row) {
     report_period(std::move(row));
 }
 
+// A stall that lasts until an endless run is stopped leaves no sample and ends no period.
+void Rounds::judge_last_wait() {
+  // A side with no control connection may just have outlasted its sender.
+  const bool may_be_idle =
+      (stream_->raw || parts_.plan->control.connectionless) && !stream_->role.leads;
+  if (stop_->is_good_end() && !stream_->role.passive() && !may_be_idle)
+    parts_.evidence->add_last_wait(parts_.watchdog->time_without_progress());
+}
+
 void Rounds::report_period(std::optional<Measurement> row) {
   const Conditions conditions = parts_.environment->end_period();
   if (!row) return;
@@ -230,6 +250,7 @@ void Rounds::run_periods() {
   } catch (const Error&) {
     if (!stop_->is_good_end()) throw;
   }
+  judge_last_wait();
   if (const auto stall = parts_.streams->stall_at_end()) parts_.evidence->stop(*stall);
   parts_.peer->end_endless_run({});
 }
@@ -258,6 +279,7 @@ void Rounds::run_endless() {
     announce_loop({});
     loop->next_period();
   }
+  judge_last_wait();
   if (stop_->is_good_end() && stream_->raw) loop->finish();
   parts_.peer->end_endless_run(loop->counts());
 }

@@ -48,6 +48,7 @@ class Rounds : boost::noncopyable {
   void run_periods();
   void report_period(std::optional<Measurement> row);
   void report_cut_period(std::optional<Measurement> row);
+  void judge_last_wait();
   void count_cut_round(Loop& loop, SideCounts& own, SideCounts& theirs);
   [[nodiscard]] std::optional<Measurement> period_of(Loop& loop, SideCounts own,
                                                      const SideCounts& theirs);

@@ -66,6 +66,11 @@ void Watchdog::expect_progress(std::optional<Duration> timeout) {
   if (timeout && progress_set_.carries_credits) wakeup_.notify();
 }
 
+Duration Watchdog::time_without_progress() {
+  const std::scoped_lock lock(mutex_);
+  return time_without_progress_;
+}
+
 void Watchdog::give_up_at(Instant deadline, const Error& reason) {
   const std::scoped_lock lock(mutex_);
   limit_.emplace(deadline, reason);
@@ -100,7 +105,9 @@ void Watchdog::run() {
     // Time in which this process was itself stopped is not held against the loop.
     const Instant now = steady_now();
     if (limit_ && now >= limit_->first) stop_.raise(limit_->second);
-    check_progress(std::min<Duration>(now - std::exchange(last, now), 2 * tick));
+    const Duration elapsed = std::min<Duration>(now - std::exchange(last, now), 2 * tick);
+    check_progress(elapsed);
+    count_time_without_progress(elapsed);
   }
 }
 
@@ -121,6 +128,16 @@ void Watchdog::check_progress(Duration elapsed) {
   stalled_for_ = std::exchange(last_progress_, messages) == messages ? stalled_for_ + elapsed
                                                                      : Duration::zero();
   if (stalled_for_ >= *timeout_) stop_.raise(no_progress(*timeout_));
+}
+
+// What a loop collects after the stop must not hide the wait that came before it.
+void Watchdog::count_time_without_progress(Duration elapsed) {
+  if (std::exchange(has_seen_stop_, stop_.raised())) return;
+  const std::uint64_t messages = progress_set_.messages_in_all_rounds();
+  if (std::exchange(progress_in_all_rounds_, messages) == messages)
+    time_without_progress_ += elapsed;
+  else
+    time_without_progress_ = Duration::zero();
 }
 
 }  // namespace perftest

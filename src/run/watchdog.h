@@ -33,6 +33,8 @@ class Watchdog : boost::noncopyable {
   ControlProtocol& watch(std::unique_ptr<ControlProtocol> peer);
   // Stops the run if the progress counter stalls for `timeout`. An empty value ends the check.
   void expect_progress(std::optional<Duration> timeout);
+  // For how long no loop has made progress, in or between rounds. It stands still after the stop.
+  [[nodiscard]] Duration time_without_progress();
 
   void give_up_at(Instant deadline, const Error& reason);
 
@@ -44,6 +46,7 @@ class Watchdog : boost::noncopyable {
   void run();
   void take_signal();
   void check_progress(Duration elapsed);
+  void count_time_without_progress(Duration elapsed);
 
   ProgressSet progress_set_;
   Stop stop_;
@@ -58,6 +61,9 @@ class Watchdog : boost::noncopyable {
   std::optional<Duration> timeout_;
   Duration stalled_for_{};
   std::uint64_t last_progress_ = 0;
+  Duration time_without_progress_{};
+  std::uint64_t progress_in_all_rounds_ = 0;
+  bool has_seen_stop_ = false;
   bool closing_ = false;
 
   std::thread thread_;

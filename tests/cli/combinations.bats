@@ -129,6 +129,12 @@ soak='--run_infinitely -D 0.2 --format json'
   finish "$client" || status=$?
   [[ $status == 1 ]]
   grep -q 'gave no verdict' client/err
+  sleep 0.2
+  kill -CONT "$server"
+  status=0
+  finish "$server" || status=$?
+  [[ $status == 1 ]]
+  grep -q "waited 3 s for this side's verdict" server/err
 }
 
 @test "a stall before the last, unfinished period counts against a limit on latency" {
@@ -143,7 +149,53 @@ soak='--run_infinitely -D 0.2 --format json'
   kill -INT "$client"
   finish "$client" || status=$?
   [[ $status == 1 ]]
-  grep -q "with the peer's stall of" client/err
+  grep -q "with a stall of" client/err
+}
+
+# stalled_at_end TOOL OPTION...: the server is stopped from the first row until just after SIGINT.
+stalled_at_end() {
+  start_server "$1" -d soft0
+  start_client env --default-signal=INT "$@" -d soft0 --run_infinitely -D 2 --format json
+  await grep -q '"results":\[{' client/out
+  sleep 0.2
+  kill -STOP "$server"
+  sleep 2
+  kill -INT "$client"
+  sleep 0.2
+  kill -CONT "$server"
+  expect_statuses 0 1
+}
+
+@test "a stall that lasts until SIGINT counts against the limits" {
+  stalled_at_end ib_send_lat --load 1k --require 'p90<0.5s'
+  grep -q "with a stall of" client/err
+  stalled_at_end ib_write_lat --require 'max<0.5s'
+  grep -q "with a stall of" client/err
+  stalled_at_end ib_write_bw --verify -s 1M --rate_limit 200 --rate_units p --require 'rate>140/s'
+  grep -q "with a stall of" client/err
+}
+
+@test "requests that were due during a stall at SIGINT are said never to have left" {
+  start_server ib_send_lat -d soft0
+  start_client env --default-signal=INT ib_send_lat -d soft0 --load 10k --run_infinitely -D 1 --format json
+  await grep -q '"results":\[{' client/out
+  sleep 0.2
+  kill -STOP "$server"
+  sleep 2.3
+  kill -INT "$client"
+  kill -CONT "$server"
+  expect_statuses 1 1
+  grep -q 'requests never left' client/err
+}
+
+@test "a pause that was asked for is no stall at SIGINT" {
+  start_server ib_read_lat -d soft0
+  start_client env --default-signal=INT ib_read_lat -d soft0 --latency_gap 1500 --run_infinitely -D 4 \
+    --format json --require 'max<0.5s'
+  await grep -q '"results":\[{' client/out
+  sleep 1.2
+  kill -INT "$client"
+  expect_statuses 0 0
 }
 
 @test "a peer that stalls between two periods lowers a row" {
@@ -159,4 +211,5 @@ soak='--run_infinitely -D 0.2 --format json'
   expect_statuses 0 0
   jq -es 'any(.[].results[]; .stalled_seconds > 0.5 and .messages_per_second < 40)' client/out >/dev/null
   grep -q 'did not respond' client/err
+  grep -q 'did not respond' server/err
 }

@@ -68,6 +68,14 @@ drops() { switch_does "iifname near-port $1 numgen inc mod 1000000000 $2 counter
   result client '.partial and (.stopped_at_seconds * 1000 + .lost - 1500 | fabs) < 100'
 }
 
+@test "a server that was not told of the client's --load names it" {
+  serve "raw_ethernet_lat $udp -D 0.5"
+  call "raw_ethernet_lat $udp -D 0.5 --load 1k"
+  ends client 0
+  ends server 1
+  grep -q 'if the client has --load, give it on both sides' server/err
+}
+
 @test "flows that were never probed fail the run, which says how long it must be" {
   both "raw_ethernet_lat $udp --flows 500 -D 0.3 --latency_gap 2000" 1 1
   result client '[.flows[] | select(.messages == 0) | .health] | length > 300 and unique == ["untested"]'

@@ -90,7 +90,8 @@ void RxState::note_misfit(const Tag& tag, std::uint32_t size) {
   if (misfits_ == enough)
     throw Error(
         fmt::format("the peer sends frames of {} bytes, not {}", size, rx_config_.size_bytes), {},
-        "give the same --size (-s) on both sides");
+        "give the same --size (-s) or --sizes on both sides; if you did, the path may have dropped "
+        "every frame of one size");
 }
 
 void RxState::end_after(std::uint64_t frames) {

@@ -143,7 +143,7 @@ void Printer::explain(const std::optional<Error>& reason) {
     if (const Measurement* last = record_.rows.empty() ? nullptr : &record_.rows.back();
         last != nullptr && last->partial) {
       text += "; the last result is partial";
-      if (last->stopped_at && !contains(text, " s of the run"))
+      if (last->stopped_at && !contains(text, "nothing got through after"))
         text += fmt::format(", and its traffic ends at {:.2f} s", *last->stopped_at);
     }
     complain(test, text, reason->fix());

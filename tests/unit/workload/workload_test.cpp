@@ -200,7 +200,7 @@ TEST(Requirements, AStallBetweenPeriodsCountsAgainstLatency) {
   EXPECT_EQ(miss("max<1ms"), "met");
   // In a closed loop it delays one request.
   row.stalled_seconds = 1;
-  EXPECT_THAT(miss("max<1ms"), HasSubstr("max is 1000ms, with the peer's stall of 1.0 s"));
+  EXPECT_THAT(miss("max<1ms"), HasSubstr("max is 1000ms, with a stall of 1.0 s"));
   EXPECT_EQ(miss("max<2s"), "met");
   EXPECT_EQ(miss("p99<1ms"), "met");
   row.latency->kind = LatencyKind::half_round_trip;
