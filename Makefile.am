@@ -14,7 +14,8 @@ units = units/output+result.cpp units/options.cpp units/commands.cpp \
   units/backend-verbs-data_path.cpp units/control+util+run.cpp \
   units/backend-verbs-devices+backend-verbs-setup.cpp units/host+memory+stats.cpp \
   units/backend-frames+engine+packet+workload.cpp
-$(units) units/unit.cpp: Makefile
+fabric_unit = units/backend-fabric.cpp
+$(units) $(fabric_unit) units/unit.cpp: Makefile
 	$(AM_V_GEN)$(MKDIR_P) units && folders=`basename $@ .cpp | tr +- '|/'` && \
 	  printf '#include "%s"\n' $(core_files) $(unit_test_files) | \
 	  $(SED) -n -E "s,\"(src|tests)/(($$folders)/.*\.cpp)\",\"\2\",p" >$@
@@ -25,6 +26,11 @@ libperftest_core_la_LIBADD = $(CORE_LIBS)
 libperftest_core_la_LDFLAGS = -avoid-version -no-undefined
 nodist_libperftest_core_la_SOURCES = $(units)
 libperftest_core_la_SOURCES =
+if HAVE_FABRIC
+nodist_libperftest_core_la_SOURCES += $(fabric_unit)
+else
+libperftest_core_la_SOURCES += src/backend/fabric/not_built.cpp
+endif
 if HAVE_MLX5
 libperftest_core_la_SOURCES += src/backend/verbs/setup/transports/dc.cpp
 endif
@@ -88,7 +94,7 @@ nobase_dist_doc_DATA = README.md CHANGELOG.md CONTRIBUTING.md LICENSE SECURITY.m
   docs/suite.md docs/troubleshooting.md docs/verdict.md
 EXTRA_DIST = $(core_files) autogen.sh bench/commands.sh bench/ceilings.sh bench/faults.sh bench/options.sh \
   bench/provider.sh bench/raw.sh bench/run bench/load.sh debian perftest.rpmlintrc perftest.spec scripts
-CLEANFILES = $(units) units/unit.cpp perftest-cluster_*
+CLEANFILES = $(units) $(fabric_unit) units/unit.cpp perftest-cluster_*
 CONFIGURE_DEPENDENCIES = $(srcdir)/perftest.spec
 
 EXTRA_DIST += src/perftest-serve.service.in

@@ -94,6 +94,9 @@ PERFTEST_MAY_HAVE([REORDER], [enhanced-reorder], [enhanced reorder], [libmlx5 of
   [mlx5dv_create_qp(nullptr, nullptr, nullptr); return MLX5DV_QP_CREATE_OOO_DP], [-lmlx5])
 PERFTEST_MAY_HAVE([HINTS], [processing-hints], [PCIe processing hints], [rdma-core 59],
   [infiniband/verbs.h], [ibv_reg_mr_ex(nullptr, nullptr); ibv_alloc_dmah(nullptr, nullptr)], [])
+dnl Only the headers are needed, since the library is loaded at run time.
+PERFTEST_MAY_HAVE([FABRIC], [libfabric], [the libfabric back end], [the headers of libfabric 1.11],
+  [rdma/fi_domain.h], [return FI_HMEM_ROCR], [])
 AC_SUBST([CORE_LIBS])
 
 dnl PERFTEST_PROVIDER_HAS(NAME, WHAT, HEADER, STATEMENT)

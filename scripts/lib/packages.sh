@@ -9,7 +9,8 @@ packages_for() {
         libibverbs-dev:rdma-core-devel ibverbs-providers:libibverbs libhwloc-dev:hwloc-devel \
         libnl-route-3-dev:libnl3-devel pkgconf:pkgconf-pkg-config \
         librdmacm-dev:rdma-core-devel libibumad-dev:rdma-core-devel \
-        libboost-program-options-dev:boost-devel libfmt-dev:fmt-devel nlohmann-json3-dev:json-devel
+        libboost-program-options-dev:boost-devel libfmt-dev:fmt-devel nlohmann-json3-dev:json-devel \
+        libfabric-dev:libfabric-devel
       ;;
     test)
       echo libgmock-dev:gmock-devel librapidcheck-dev: bats:bats jq:jq \

@@ -33,6 +33,7 @@ struct DeviceSelector {
   std::optional<std::string> gid_name;
   bool prefers_ipv6 = false;
   std::optional<SocketAddress> source;
+  bool has_device_memory = false;
   std::optional<CmRoute> route;  // With -R, this decides the device and the port.
 };
 
@@ -40,7 +41,8 @@ struct DeviceSelector {
 struct PortInfo {
   std::string device;
   DeviceKind kind = DeviceKind::adapter;
-  std::string sysfs_path;  // This is the device's folder. A built-in device has none.
+  bool is_hardware = true;  // Otherwise a CPU moves the messages, and loops must yield to it.
+  std::string sysfs_path;   // This is the device's folder. A built-in device has none.
   std::uint8_t number = 1;
   std::string firmware;
   bool is_ethernet = false;
@@ -75,6 +77,7 @@ struct ConnectionInfo {
   std::uint32_t peer_receive_depth = 0;
   std::optional<Registration> gpu_registration;
   std::vector<PortInfo> ports;
+  std::optional<FabricSetup> fabric;
 };
 
 // One thread's queues and buffers.
@@ -101,15 +104,14 @@ class Backend : boost::noncopyable {
                                                          const ConnectionRequest& request) = 0;
 
   // Prefers the local addresses that the control connection has shown to reach the peer.
-  virtual void prefer_source(Capabilities& /*capabilities*/,
-                             const SocketAddress& /*source*/) const {}
+  virtual void prefer_source(Capabilities& /*capabilities*/, const SocketAddress& /*source*/) {}
+  // Throws if the first device could not use this GPU's memory.
+  virtual void try_gpu(const Gpu& gpu, const GpuPlan& plan) const = 0;
   // Adds what only this back end can find out about the machine.
   virtual void add_conditions(const StreamPlan& /*plan*/, Conditions& /*conditions*/) const {}
   // Both ends call this after traffic has stalled. It adds what can be found out about the path.
-  [[nodiscard]] virtual Error diagnose(const Error& reason, const StreamPlan& /*plan*/,
-                                       const Setup& /*setup*/, ControlProtocol& /*peer*/) const {
-    return reason;
-  }
+  [[nodiscard]] virtual Error diagnose(const Error& reason, const StreamPlan& plan,
+                                       const Setup& setup, ControlProtocol& peer) const = 0;
 };
 
 // Each back end has one such function. It gives null for a test or a device that is not its own.

@@ -33,6 +33,18 @@ void members(auto& io, QpAddress& qp) {
   io.optional("credits_address", qp.credits_address, UINT64_MAX);
   io.optional("gid", qp.gid);
   io.optional("opaque", qp.opaque, most_opaque_bytes);
+  io.optional("key", qp.key, UINT64_MAX);
+}
+
+void members(auto& io, EndpointOffer& endpoint) {
+  io.required("type", endpoint.type, 8);
+  io.required("provider", endpoint.provider, 64);
+  io.required("max_message_bytes", endpoint.max_message_bytes);
+  io.required("max_slots", endpoint.max_slots);
+  io.optional("has_cq_data", endpoint.has_cq_data);
+  io.optional("orders_data", endpoint.orders_data);
+  io.optional("orders_atomics", endpoint.orders_atomics);
+  io.check(endpoint.max_message_bytes > 0 && endpoint.max_slots > 0, "an endpoint has no room");
 }
 
 void members(auto& io, AddressProbe& probe) {
@@ -135,6 +147,8 @@ void members(auto& io, Hello& hello) {
   io.optional("gid_kinds", offer.gid_kinds, most_gid_kinds);
   io.optional("boot_id", offer.boot_id, 64);
   io.optional("cpus", offer.cpus, most_cpus);
+  io.optional("provider", offer.provider, 64);
+  io.optional("endpoints", offer.endpoints, endpoint_types.size());
   // A flag that is absent is false, so a later feature is negotiated by adding one.
   io.optional("reorders", offer.reorders);
   io.optional("judges_loss", offer.judges_loss);

@@ -31,6 +31,7 @@ struct SendOp {
   std::uint32_t immediate = 0;
   std::uint64_t operand = 0;  // An atomic operation adds this, or compares with it.
   std::uint64_t swap = 0;
+  bool has_more = false;  // A queue that may be busy is told if its list goes on after this one.
 };
 
 struct SendDone {

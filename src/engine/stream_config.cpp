@@ -34,7 +34,8 @@ SendConfig send_config(const StreamPlan& plan, const RoundFacts& round) {
                   .list = plan.queues.post_list,
                   .signal_every = plan.queues.cq_moderation.at(size_index),
                   .drains = workload.rounds() > 1 || workload.verifies || plan.raw ||
-                            (workload.endless && !workload.is_one_endless_round())};
+                            (workload.endless && !workload.is_one_endless_round()),
+                  .counts_when_checked = plan.completes_before_arrival() && workload.verifies};
   if (!plan.paces.empty() && !round.device_paces &&
       plan.paces.at(size_index).limiter != Limiter::packet_pacing)
     send.pace = plan.paces.at(size_index);
@@ -117,6 +118,7 @@ StreamConfig stream_config(const StreamPlan& plan, const RoundFacts& round) {
           .reliable = workload.reliable(),
           .bidirectional = workload.bidirectional,
           .verifies = workload.verifies,
+          .is_buffered = plan.fabric.has_value(),
           .has_gpu = workload.has_gpu,
           .iterations = iterations_in(workload, step),
           .timing = step.is_warm_up ? std::nullopt : workload.timing,

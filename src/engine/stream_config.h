@@ -18,6 +18,8 @@ struct SendConfig {
   std::optional<Pace> pace;  // This is set if the loop must keep the rate limit itself.
   // The round ends only when every message has completed, even if it is timed.
   bool drains = false;
+  // A completion does not show arrival, so a verified message counts once the peer has checked it.
+  bool counts_when_checked = false;
 };
 
 struct ReceiveConfig {
@@ -70,7 +72,8 @@ struct StreamConfig {
   bool reliable = true;
   bool bidirectional = false;
   bool verifies = false;
-  bool has_gpu = false;  // One side or both use GPU memory.
+  bool is_buffered = false;  // A message that has completed may still wait in a buffer on its way.
+  bool has_gpu = false;      // One side or both use GPU memory.
 
   std::uint64_t iterations = 0;  // This count is for each QP, and 0 in a timed round.
   std::optional<Timing> timing;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "options/endpoint_choice.h"
 #include "options/features/features.h"
 #include "options/settings.h"
 #include "util/units.h"
@@ -41,6 +42,12 @@ void check_row(const Option& option, const Options& options) {
       throw Error(fmt::format("{} is only for {}", option.label(), option.tools.name));
     return;
   }
+  if (option.api == Api::verbs && options.uses_fabric)
+    throw Error(option.label() + " is only for verbs devices", "libfabric has no such setting")
+        .as_unsupported();
+  if (option.api == Api::libfabric && !options.uses_fabric)
+    throw Error(option.label() + " is only for libfabric", {}, "give -d ofi:PROVIDER")
+        .as_unsupported();
   if (!option.needs.empty() && !options.has(option.needs))
     throw Error(fmt::format("{} needs {}", option.label(), find_option(option.needs)->label()));
   for (const auto& [name, reason] : option.excludes)
@@ -72,13 +79,17 @@ Plan plan_streams(const Options& options, Side side, const Capabilities& capabil
   if (auto background = background_stream(options)) each.push_back(std::move(*background));
 
   Plan plan{.streams = std::vector<StreamPlan>(each.size())};
+  std::vector<Capabilities> chosen(each.size());
+  std::ranges::transform(each, chosen.begin(), [&](const Options& stream) {
+    return with_endpoint_chosen(stream, capabilities, peer);
+  });
   const Offer own = make_offer(options, capabilities);
   const Offer agreed = negotiate(own, peer);
   std::vector<Planning> plannings;
   plannings.reserve(each.size());
   for (std::size_t index = 0; index < each.size(); ++index)
     plannings.push_back(
-        {each[index], side, capabilities, own, peer, agreed, plan, plan.streams[index]});
+        {each[index], side, chosen[index], own, peer, agreed, plan, plan.streams[index]});
 
   for (const Planning& planning : plannings) {
     for (const Option* option : all_options()) apply_row(*option, planning);

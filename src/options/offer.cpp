@@ -4,6 +4,7 @@
 #include <map>
 #include <utility>
 
+#include "options/endpoint_choice.h"
 #include "options/make_plan.h"
 #include "options/option_table.h"
 #include "util/error.h"
@@ -43,6 +44,19 @@ OptionTexts shared_options(const Options& options) {
 
 std::string spelled(const OptionTexts::value_type& option) {
   return "--" + option.first + (option.second.empty() ? "" : " " + option.second);
+}
+
+void refuse_other_provider(const Options& options, Side side, const Offer& peer) {
+  if (options.uses_fabric && peer.kind == PeerKind::perftest)
+    throw Error("libfabric needs perftest-ng on both sides", "the peer is upstream perftest");
+  const std::string own =
+      options.uses_fabric ? FabricName::in(split(*options.device, ',').front())->provider : "";
+  const auto described = [](const std::string& provider) {
+    return provider.empty() ? "a verbs device" : "libfabric's provider " + provider;
+  };
+  if (own != peer.provider)
+    disagree(side, described(own), described(peer.provider),
+             "name the same provider with --ib-dev (-d) on both sides");
 }
 
 bool rivals(std::string_view a, std::string_view b) {
@@ -85,6 +99,8 @@ Offer make_offer(const Options& options, const Capabilities& capabilities) {
   offer.has_gpu = options.uses_gpu();
   offer.link_bits_per_second = capabilities.link_bits_per_second;
   offer.has_route_gid = capabilities.has_route_gid;
+  offer.provider = capabilities.provider;
+  offer.endpoints = offer_endpoints(options, capabilities);
   // With -R, rdma_cm chooses the GID itself.
   if (!options.cm_queues)
     for (const GidChoice& choice : capabilities.gid_choices) offer.gid_kinds.push_back(choice.kind);
@@ -95,6 +111,7 @@ Options merge(Options options, Side side, const Offer& peer) {
   if (peer.tool != options.test.tool())
     disagree(side, options.test.tool(), peer.tool, "run the same tool on both sides");
 
+  refuse_other_provider(options, side, peer);
   if (peer.kind == PeerKind::perftest && options.needs_write_immediate() &&
       !options.write_immediate)
     throw Error("ib_write_lat on GPU memory needs perftest-ng on both sides",

@@ -59,11 +59,11 @@ std::span<const Feature> features() {
   static const std::array all{
       peer_feature(),        path_feature(),      multicast_feature(),  raw_addresses_feature(),
       raw_headers_feature(), raw_flows_feature(), frame_size_feature(), messages_feature(),
-      length_feature(),      threads_feature(),   load_feature(),       background_feature(),
-      buffer_feature(),      verify_feature(),    delivery_feature(),   queues_feature(),
-      depths_feature(),      rate_feature(),      memory_feature(),     gpu_feature(),
-      placement_feature(),   report_feature(),    limits_feature(),     obsolete_feature(),
-      general_feature()};
+      fabric_feature(),      length_feature(),    threads_feature(),    load_feature(),
+      background_feature(),  buffer_feature(),    verify_feature(),     delivery_feature(),
+      queues_feature(),      depths_feature(),    rate_feature(),       memory_feature(),
+      gpu_feature(),         placement_feature(), report_feature(),     limits_feature(),
+      obsolete_feature(),    general_feature()};
   return all;
 }
 

@@ -26,6 +26,9 @@ enum class Elsewhere : std::uint8_t {
   accepted,  // It asks for nothing that the tool does not do anyway.
 };
 
+// The kind of device that an option is for. Any other refuses it.
+enum class Api : std::uint8_t { any, verbs, libfabric };
+
 enum class Scope : std::uint8_t {
   local,    // It is never taken from the peer.
   shared,   // Given on one side, it applies to both.
@@ -74,6 +77,7 @@ struct Option {
   std::string (*fallback)(Test) = nullptr;  // This gives the default.
   Tools tools;
   Elsewhere elsewhere = Elsewhere::refused;
+  Api api = Api::any;
   Scope scope = Scope::local;
   Peer peer = Peer::any;
   Level level = Level::built_in;

@@ -117,6 +117,8 @@ struct StreamOptions {
   bool write_immediate = false;
   bool send_immediate = false;
 
+  bool tagged = false;
+  std::optional<CompletionLevel> completion;
   std::optional<std::uint64_t> iterations;
   std::optional<Duration> duration;
   std::optional<Duration> margin;
@@ -180,6 +182,7 @@ struct Options : StreamOptions, RawOptions, GpuOptions {
   std::optional<Duration> wait_before_release;
 
   std::optional<std::string> device;
+  bool uses_fabric = false;  // The device is one of libfabric's.
   std::optional<std::uint8_t> device_port;
   std::optional<std::uint8_t> gid_index;
   std::optional<std::string> gid_name;  // An address or an interface may replace `gid_index`.

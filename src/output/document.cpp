@@ -30,6 +30,17 @@ std::string with_list(const Json& object, std::string_view name, const auto& ite
   return text;
 }
 
+Json describe(const FabricSetup& fabric, const StreamPlan& stream) {
+  return {{"provider", fabric.provider},
+          {"fabric", fabric.fabric},
+          {"domain", fabric.domain},
+          {"version", fabric.version},
+          {"endpoint_type", name_in(transport_names, stream.workload.transport)},
+          {"completion", name_in(completion_level_names, stream.fabric->completion)},
+          {"progress", fabric.progress},
+          {"tagged", stream.fabric->is_tagged}};
+}
+
 std::string row_text(const Measurement& row, const Plan& plan) {
   return with_list(describe(row, plan), "flows", row.flows, [&](const FlowResult& flow) {
     Json described = describe(flow, row);
@@ -68,6 +79,7 @@ std::string document_json(const RunResult& record) {
                 {"started_at", show_time(record.started_at)},
                 {"device_kind", nullptr},
                 {"device", nullptr},
+                {"libfabric", nullptr},
                 {"gpus", Json::array()},
                 {"peer", nullptr},
                 {"clock", nullptr},
@@ -83,6 +95,10 @@ std::string document_json(const RunResult& record) {
                           {"inline_bytes", setup->inline_bytes},
                           {"static_rate", setup->has_static_rate},
                           {"outstanding_reads", setup->outstanding_reads}};
+    if (setup->fabric) {
+      document["device"]["link_layer"] = nullptr;
+      document["libfabric"] = describe(*setup->fabric, record.plan.measured());
+    }
     for (const auto& [gpu, way] : setup->gpus)
       document["gpus"].push_back(
           {{"runtime", name_in(gpu_kind_names, record.plan.measured().memory.gpu->kind)},
@@ -90,7 +106,7 @@ std::string document_json(const RunResult& record) {
            {"name", gpu.name},
            {"pci_address", gpu.pci_address.empty() ? Json() : Json(gpu.pci_address)},
            {"registration", name_in(registration_names, way)},
-           {"gpudirect", is_gpudirect(way)}});
+           {"gpudirect", way == Registration::hmem ? Json() : Json(is_gpudirect(way))}});
     if (record.plan.measured().role.peer != PeerKind::unknown)
       document["peer"] =
           record.plan.measured().role.peer == PeerKind::perftest ? "perftest" : "perftest-ng";

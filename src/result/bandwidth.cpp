@@ -1,6 +1,7 @@
 #include "result/bandwidth.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "stats/outage.h"
 
@@ -41,7 +42,7 @@ class Direction {
     MeasuredSpan span = *sent_->span;
     if (changes_seen_ == 0U && !partial_)
       return MeasuredSpan{.opened_at = span.opened_at, .seconds = span.seconds};
-    if (!received_ || lost().value_or(0) == 0) return span;
+    if (!received_ || lost().value_or(0) == 0) return no_faster_than_received(span);
     const double share = static_cast<double>(received_->total) / static_cast<double>(sent_->total);
     span.messages = static_cast<std::uint64_t>(static_cast<double>(span.messages) * share);
     // A counted sender's span holds the whole run, even a tail that was all lost.
@@ -54,12 +55,28 @@ class Direction {
     // Only a paced sender knows how much time its last burst stands for.
     if (!received_ || !received_->span || (rules_.paced && lost().value_or(0) == 0))
       return delivered();
-    // A receiver that caught up only near the end has timed too little to represent the run.
-    const bool covers_run = rules_.timed || received_->span->messages >= received_->total / 2;
-    return covers_run || !sent_ || !sent_->span ? received_->span : delivered();
+    return receiver_covers_run() || !sent_ || !sent_->span ? received_->span : delivered();
   }
 
  private:
+  // A receiver that caught up only near the end has timed too little to represent the run.
+  [[nodiscard]] bool receiver_covers_run() const {
+    return received_ && received_->span &&
+           (rules_.timed || received_->span->messages >= received_->total / 2);
+  }
+
+  // A sender that has filled a buffer has run ahead of the path.
+  [[nodiscard]] MeasuredSpan no_faster_than_received(MeasuredSpan span) const {
+    if (!rules_.buffered || rules_.paced || partial_ || !receiver_covers_run()) return span;
+    const MeasuredSpan& received = *received_->span;
+    const double rate = received.per_second();
+    if (rate >= span.per_second() || rate <= 0) return span;
+    if (rules_.timed) span.messages = static_cast<std::uint64_t>(std::ceil(rate * span.seconds));
+    span.seconds = static_cast<double>(span.messages) / rate;
+    span.peak_per_second = std::max(rate, std::min(span.peak_per_second, received.peak_per_second));
+    return span;
+  }
+
   BandwidthRules rules_;
   std::optional<Count> sent_;
   std::optional<Count> received_;

@@ -11,6 +11,7 @@ struct BandwidthRules {
   bool reliable = true;
   bool bidirectional = false;
   bool paced = false;
+  bool buffered = false;  // A message that has completed may still wait in a buffer on its way.
 };
 
 // Computes a side's row from both sides' counts. Returns nothing if neither side measured.

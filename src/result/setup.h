@@ -17,6 +17,18 @@ struct GpuSetup {
   Registration registration = Registration::copied;
 };
 
+// What libfabric gave.
+struct FabricSetup {
+  std::string provider;
+  std::string fabric;
+  std::string domain;
+  std::string version;
+  std::string progress;
+  // Each endpoint's address, as text.
+  std::vector<std::string> local;
+  std::vector<std::string> remote;
+};
+
 // How the plan was carried out, known once the two sides are connected.
 struct Setup {
   std::string device;
@@ -30,6 +42,7 @@ struct Setup {
   std::uint32_t inline_bytes = 0;
   std::uint32_t outstanding_reads = 0;
   std::vector<GpuSetup> gpus;  // There is one for each device, or there are none.
+  std::optional<FabricSetup> fabric;
   std::vector<QpAddress> local;
   std::vector<QpAddress> remote;
   std::string clock;

@@ -4,8 +4,10 @@
 #include <stdexcept>
 #include <utility>
 
+#include "backend/fabric/open_fabric.h"
 #include "backend/frames/open_frames.h"
 #include "backend/verbs/data_path/open_verbs.h"
+#include "options/make_plan.h"
 #include "util/text.h"
 #include "workload/defaults.h"
 
@@ -14,7 +16,7 @@ namespace perftest {
 namespace {
 
 // The first back end that accepts the test and the device is used.
-constexpr auto backends = std::to_array<OpenBackend>({open_frames, open_verbs});
+constexpr auto backends = std::to_array<OpenBackend>({open_frames, open_fabric, open_verbs});
 
 DeviceSelector selector_for(const Options& options, std::optional<CmRoute> route) {
   DeviceSelector selector{.test = options.test,
@@ -28,6 +30,8 @@ DeviceSelector selector_for(const Options& options, std::optional<CmRoute> route
       selector.names.emplace_back(std::move(name));
   else
     selector.names.emplace_back();
+  const auto gpu = gpu_asked_for(options);
+  selector.has_device_memory = gpu && gpu->memory != CudaMemory::host;
   if (options.link) selector.is_ethernet = options.link == Link::ethernet;
   if (options.source_address && !options.test.raw)
     selector.source = look_up(*options.source_address, options.ipv6_control).front();

@@ -54,8 +54,8 @@ EnvironmentRecorder::EnvironmentRecorder(const Plan& plan, const LocalHost& loca
       conditions_.nearest_gpu_path = static_cast<double>(*gpu.nearest_path);
     }
   }
-  conditions_.mtu_bytes = plan.measured().path.mtu_bytes;
-  if (!plan.measured().raw)
+  if (!plan.measured().fabric) conditions_.mtu_bytes = plan.measured().path.mtu_bytes;
+  if (!plan.measured().raw && !plan.measured().fabric)
     conditions_.port_mtu_bytes = local_host.port().capabilities.active_mtu_bytes;
   if (plan.measured().memory.relaxed_ordering &&
       is_slow_with_relaxed_ordering(local_host.port().sysfs_path))

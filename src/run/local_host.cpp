@@ -24,6 +24,12 @@ void combine(Capabilities& all, const Capabilities& more) {
                            &Capabilities::max_sge, &Capabilities::max_sge_rd, &Capabilities::pkeys,
                            &Capabilities::vectors, &Capabilities::ports})
     all.*limit = std::min(all.*limit, more.*limit);
+  // libfabric's domains must agree, since one plan serves them all.
+  std::erase_if(all.endpoints, [&](const EndpointCapabilities& endpoint) {
+    return std::ranges::count(more.endpoints, endpoint.type, &EndpointCapabilities::type) == 0;
+  });
+  refuse_if(!all.provider.empty() && all.endpoints.empty(),
+            "the devices have no type of endpoint in common");
   all.has_atomics = all.has_atomics && more.has_atomics;
   all.reorder_depths.dc = std::min(all.reorder_depths.dc, more.reorder_depths.dc);
   all.max_dc_outstanding_reads =

@@ -85,7 +85,7 @@ void Rounds::announce_loop(Step step) const {
   if (stream_->role.passive()) return;
   const Placement& placement = parts_.local_host->placement();
   Cpus busy = workers_->has_threads() ? parts_.streams->cpus() : Cpus{current_cpu().cpu};
-  if (stream_->workload.both_run_loops()) busy.merge(Cpus(placement.other_end));
+  if (stream_->workload.both_spin()) busy.merge(Cpus(placement.other_end));
   Cpus spare = placement.housekeeping;
   std::erase_if(spare, [&](unsigned cpu) { return busy.contains(cpu); });
   parts_.observer->loop_begins({step.size_index, &parts_.watchdog->progress_set(), workers_->live(),
@@ -263,6 +263,7 @@ void Rounds::run_endless() {
   const bool needs_peers_count = stream_->workload.bidirectional &&
                                  !stream_->workload.is_two_sided() &&
                                  stream_->role.peer == PeerKind::perftest_ng;
+  if (stream_->role.passive() && stream_->spins()) watch_passively(*loop);
   while (!stream_->role.passive()) {
     watch({}, [&] {
       loop->run(start);

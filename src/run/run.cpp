@@ -13,6 +13,19 @@
 namespace perftest {
 namespace {
 
+// Lists the addresses and the domains of all the threads.
+std::optional<FabricSetup> fabric_setup_of(const WorkerPool& workers) {
+  std::optional<FabricSetup> all = workers.worker(0).connection().info().fabric;
+  for (std::size_t thread = 1; all && thread < workers.size(); ++thread) {
+    const FabricSetup more = workers.worker(thread).connection().info().fabric.value();
+    all->local.insert(all->local.end(), more.local.begin(), more.local.end());
+    all->remote.insert(all->remote.end(), more.remote.begin(), more.remote.end());
+    if (std::ranges::count(split(all->domain, ','), more.domain) == 0)
+      all->domain += ',' + more.domain;
+  }
+  return all;
+}
+
 Setup connect(Streams& streams, const LocalHost& local_host, ControlProtocol& peer) {
   const WorkerPool& workers = streams.measured();
   auto local = workers.qp_addresses();
@@ -36,6 +49,7 @@ Setup connect(Streams& streams, const LocalHost& local_host, ControlProtocol& pe
           .inline_bytes = info.inline_bytes,
           .outstanding_reads = info.outstanding_reads,
           .gpus = std::move(gpus),
+          .fabric = fabric_setup_of(workers),
           .local = std::move(local),
           .remote = std::move(remote),
           .clock = std::string(local_host.clock().name()),

@@ -44,13 +44,16 @@ std::vector<QpAddress> Streams::connect(ControlProtocol& peer) {
 void Streams::start_others() {
   const auto run = [this](std::size_t index, std::uint32_t thread) {
     try {
-      pools_[index].worker(thread).prepare({})->run({});
+      const auto loop = pools_[index].worker(thread).prepare({});
+      loop->run({});
+      // The target polls here, if its provider needs that.
+      loop->drain();
     } catch (const std::exception& problem) {
       stop_->raise(Error("the background stream failed", problem.what(), as_error(problem).fix()));
     }
   };
   for (std::size_t index = 1; index < pools_.size(); ++index) {
-    if (plan_->streams[index].role.sends)
+    if (plan_->streams[index].spins())
       std::ranges::move(pools_[index].start(std::bind_front(run, index)),
                         std::back_inserter(running_));
   }
@@ -106,7 +109,7 @@ void Streams::stop_others() {
 }
 
 std::optional<double> Streams::bits_of_others() const {
-  if (running_.empty()) return std::nullopt;
+  if (running_.empty() || !plan_->streams.back().role.sends) return std::nullopt;
   double bits = 0;
   for (std::size_t index = 1; index < pools_.size(); ++index)
     bits += static_cast<double>(others_[index - 1].progress.messages()) *

@@ -10,7 +10,7 @@ Worker::Worker(StreamPlan plan, const WorkerPlacement& placement, const Parts& p
       first_qp_(parts.first_qp),
       connection_(parts.local_host->backend().open(plan_, placement.request)),
       wait_(parts.local_host->clock(), *parts.stop,
-            parts.local_host->ports().at(placement.request.device).kind != DeviceKind::adapter ||
+            !parts.local_host->ports().at(placement.request.device).is_hardware ||
                 placement.shares_a_core,
             plan_.queues.events ? std::bind_front(&LoopSource::sleep, &connection_->loops(),
                                                   parts.stop->descriptor())

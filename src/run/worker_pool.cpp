@@ -28,7 +28,7 @@ WorkerPool::WorkerPool(const StreamPlan& plan, const std::vector<WorkerPlacement
 }
 
 void WorkerPool::run_before_other_tasks() {
-  if (!plan_->role.passive()) for_each([](std::uint32_t /*thread*/) { run_before_all_others(); });
+  if (plan_->spins()) for_each([](std::uint32_t /*thread*/) { run_before_all_others(); });
 }
 
 std::vector<std::future<void>> WorkerPool::start(const std::function<void(std::uint32_t)>& job) {

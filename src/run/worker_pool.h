@@ -24,6 +24,7 @@ class WorkerPool {
   WorkerPool(const StreamPlan& plan, const std::vector<WorkerPlacement>& placements,
              const Parts& parts);
 
+  [[nodiscard]] std::size_t size() const { return workers_.size(); }
   [[nodiscard]] Worker& worker(std::size_t thread) const { return *workers_.at(thread); }
   [[nodiscard]] std::vector<QpAddress> qp_addresses() const;
   // Traffic may flow once this returns. It gives the peer's addresses.

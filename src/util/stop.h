@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <boost/core/noncopyable.hpp>
 #include <mutex>
 #include <optional>
 
@@ -12,6 +13,19 @@ namespace perftest {
 // The one flag that ends a run early, with the first reason given for it. Any thread may raise it.
 class Stop {
  public:
+  // Marks a time in which this thread may be in a library that never returns. libfabric's shm spins
+  // on a lock that a killed or stopped peer may hold.
+  class LibraryCall : boost::noncopyable {
+   public:
+    explicit LibraryCall(const Stop& stop) : stop_(&stop) { ++stop_->library_calls_; }
+    ~LibraryCall() { --stop_->library_calls_; }
+
+   private:
+    const Stop* stop_;
+  };
+
+  [[nodiscard]] bool is_in_library() const { return library_calls_ > 0; }
+
   void raise(const Error& reason);
   // A signal replaces any earlier reason, because it is what the user did.
   void raise_for_signal(int signal);
@@ -36,6 +50,7 @@ class Stop {
 
  private:
   std::atomic<bool> raised_ = false;
+  mutable std::atomic<unsigned> library_calls_ = 0;
   Wakeup wakeup_;
   mutable std::mutex mutex_;
   std::optional<Error> reason_;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "packet/address.h"
+#include "workload/fabric.h"
 
 namespace perftest {
 
@@ -68,6 +69,12 @@ struct Capabilities {
   bool counts_grh = true;  // It is false if a UD receive's byte_len may leave out the GRH.
   InlineDefaults inline_defaults;
   ReorderDepths reorder_depths;
+
+  // The next three members describe a libfabric domain. The plan of each stream narrows them to
+  // the one type of endpoint that the stream uses.
+  std::string provider;
+  std::vector<EndpointCapabilities> endpoints;
+  std::optional<EndpointOffer> agreed_endpoint;
 
   // The next five members describe raw packet QPs.
   std::optional<Mac> mac = Mac{};

@@ -37,7 +37,8 @@ enum class Registration : std::uint8_t {
   data_direct,
   shared_virtual,
   host,
-  copied
+  copied,
+  hmem,  // A libfabric provider decides, and does not say.
 };
 inline constexpr auto registration_names =
     name_table<Registration>({{Registration::peer_memory, "peer-memory"},
@@ -45,7 +46,8 @@ inline constexpr auto registration_names =
                               {Registration::data_direct, "data-direct"},
                               {Registration::shared_virtual, "shared-virtual"},
                               {Registration::host, "host"},
-                              {Registration::copied, "copied"}});
+                              {Registration::copied, "copied"},
+                              {Registration::hmem, "FI_HMEM"}});
 [[nodiscard]] constexpr bool is_gpudirect(Registration way) {
   return way == Registration::peer_memory || way == Registration::dma_buf ||
          way == Registration::data_direct;

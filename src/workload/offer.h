@@ -35,6 +35,8 @@ struct Offer {
   bool is_paced = false;         // It has a --rate_limit.
   bool confirms_writes = false;  // It can tell whether plain UC writes arrive.
   bool asks_for_probe = false;   // It sends no unreliable stream to an unproven address.
+  std::string provider;          // It is empty unless this side uses libfabric.
+  std::vector<EndpointOffer> endpoints;
   // `boot_id` and `cpus` show whether the two ends share a CPU.
   std::string boot_id;
   std::set<unsigned> cpus;

@@ -76,7 +76,7 @@ struct Plan {
   [[nodiscard]] std::uint32_t busy_threads() const {
     std::uint32_t threads = 0;
     for (const StreamPlan& stream : streams)
-      threads += stream.role.passive() ? 0 : stream.workload.threads;
+      threads += stream.spins() ? stream.workload.threads : 0;
     return threads;
   }
 };

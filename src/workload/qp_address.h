@@ -26,6 +26,7 @@ struct QpAddress {
   std::uint64_t credits_address = 0;
   // A back end whose addresses have none of these parts puts its own bytes here.
   std::vector<std::uint8_t> opaque;
+  std::uint64_t key = 0;  // A libfabric key may be wider than `rkey`.
 
   friend bool operator==(const QpAddress&, const QpAddress&) = default;
 };

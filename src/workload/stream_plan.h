@@ -9,6 +9,7 @@
 
 #include "util/mapping.h"
 #include "workload/address_pattern.h"
+#include "workload/fabric.h"
 #include "workload/gid.h"
 #include "workload/gpu.h"
 #include "workload/pace.h"
@@ -20,11 +21,12 @@ namespace perftest {
 // A datagram's receive starts with room for the global route header.
 inline constexpr std::uint32_t grh_bytes = 40;
 
-// These post with ibv_wr_* and with ibv_post_send.
-enum class Posting : std::uint8_t { qp_ex, post_send };
+// These post with ibv_wr_*, with ibv_post_send, and with libfabric's calls.
+enum class Posting : std::uint8_t { qp_ex, post_send, fabric };
 
-inline constexpr auto posting_names =
-    name_table<Posting>({{Posting::qp_ex, "ibv_wr"}, {Posting::post_send, "ibv_post_send"}});
+inline constexpr auto posting_names = name_table<Posting>({{Posting::qp_ex, "ibv_wr"},
+                                                           {Posting::post_send, "ibv_post_send"},
+                                                           {Posting::fabric, "libfabric"}});
 
 struct Queues {
   static constexpr std::uint32_t poll_batch = 64;
@@ -142,6 +144,7 @@ struct StreamPlan {
   Path path;
   MemoryPlan memory;
   std::optional<RawPlan> raw;
+  std::optional<FabricPlan> fabric;
   std::vector<Pace> paces;  // Under a rate limit, there is one for each size.
   // How long a round of each size may go without progress. More bytes in flight get more time.
   std::vector<Duration> progress_timeouts;
@@ -174,6 +177,18 @@ struct StreamPlan {
     constexpr std::uint64_t entry_bytes = 128;
     return entry_bytes *
            ((std::uint64_t{queues.send_depth} * workload.qps) + queues.receive_completions);
+  }
+
+  [[nodiscard]] bool spins() const { return !role.passive() || fabric; }
+
+  // At the inject level a completion does not show arrival. So a plain stream asks the peer to
+  // acknowledge each signalled message, and a verified one counts only what the peer has checked.
+  [[nodiscard]] bool completes_before_arrival() const {
+    return fabric && fabric->completion == CompletionLevel::inject && workload.reliable() &&
+           workload.loop() == LoopKind::stream && !workload.test.fetches();
+  }
+  [[nodiscard]] bool needs_acknowledgements() const {
+    return completes_before_arrival() && !workload.verifies;
   }
 
   // False on the server of reads, atomics or timed bursts, which measures no latency of its own.

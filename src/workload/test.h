@@ -13,8 +13,19 @@ namespace perftest {
 
 enum class Verb : std::uint8_t { send, write, read, atomic };
 enum class Metric : std::uint8_t { latency, bandwidth, burst_latency, rule_rate };
-// The numbers are those of upstream perftest's protocol.
-enum class Transport : std::uint8_t { rc = 0, uc = 1, ud = 2, raw = 3, xrc = 4, dc = 5, srd = 6 };
+// The numbers are those of upstream perftest's protocol, which lacks libfabric's endpoint types.
+enum class Transport : std::uint8_t {
+  rc = 0,
+  uc = 1,
+  ud = 2,
+  raw = 3,
+  xrc = 4,
+  dc = 5,
+  srd = 6,
+  rdm = 7,
+  msg = 8,
+  dgram = 9
+};
 enum class AtomicOperation : std::uint8_t { fetch_and_add, compare_and_swap };
 enum class Operation : std::uint8_t { send, write, read, fetch_add, compare_swap };
 enum class LoopKind : std::uint8_t { stream, ping_pong, request, rule_creation };
@@ -29,7 +40,10 @@ inline constexpr auto transport_names = name_table<Transport>({{Transport::rc, "
                                                                {Transport::raw, "RawEth"},
                                                                {Transport::xrc, "XRC"},
                                                                {Transport::dc, "DC"},
-                                                               {Transport::srd, "SRD"}});
+                                                               {Transport::srd, "SRD"},
+                                                               {Transport::rdm, "RDM"},
+                                                               {Transport::msg, "MSG"},
+                                                               {Transport::dgram, "DGRAM"}});
 inline constexpr auto atomic_names =
     name_table<AtomicOperation>({{AtomicOperation::fetch_and_add, "FETCH_AND_ADD"},
                                  {AtomicOperation::compare_and_swap, "CMP_AND_SWAP"}});
@@ -41,6 +55,8 @@ inline constexpr auto side_names =
   return (transport != Transport::dc || HAVE_MLX5 != 0) &&
          (transport != Transport::srd || HAVE_EFA != 0);
 }
+
+[[nodiscard]] constexpr bool is_fabric(Transport transport) { return transport >= Transport::rdm; }
 
 [[nodiscard]] constexpr bool is_atomic(Operation operation) {
   return operation == Operation::fetch_add || operation == Operation::compare_swap;

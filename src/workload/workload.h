@@ -108,7 +108,10 @@ struct Workload {
     return sizes.size() * std::max<std::size_t>(loads.size(), 1) * repeat_count;
   }
 
-  [[nodiscard]] bool reliable() const { return transport == Transport::rc || names_destination(); }
+  [[nodiscard]] bool reliable() const {
+    return transport == Transport::rc || names_destination() || transport == Transport::rdm ||
+           transport == Transport::msg;
+  }
   [[nodiscard]] bool names_destination() const {
     return has_two_ends() || transport == Transport::srd;
   }
@@ -117,6 +120,8 @@ struct Workload {
   [[nodiscard]] bool both_run_loops() const {
     return is_two_sided() || bidirectional || test.is_ping_pong() || checks_streams();
   }
+  // A libfabric provider may need the target of a write, a read or an atomic to poll.
+  [[nodiscard]] bool both_spin() const { return both_run_loops() || is_fabric(transport); }
   // XRC and DC have separate initiator and target QPs. `has_both_ends` tests need both on each
   // side.
   [[nodiscard]] bool has_two_ends() const {

@@ -78,7 +78,7 @@ std::uint32_t full_directions(const Options& line, Pairing pairing) {
   const bool sets_limit =
       line.least_bandwidth ||
       std::ranges::count(line.requirements, Measure::bandwidth, &Requirement::measure) > 0;
-  const bool is_datagram = line.transport == Transport::ud ||
+  const bool is_datagram = line.transport == Transport::ud || line.transport == Transport::dgram ||
                            (line.transport == Transport::srd && line.test.verb == Verb::send);
   const std::uint32_t size =
       line.sizes ? line.sizes->back()

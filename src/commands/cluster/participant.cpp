@@ -44,7 +44,7 @@ struct Assignment {
 // Returns the bits per second that the port and its PCIe link allow. A software device has no such
 // figure, because the CPU limits it.
 std::optional<double> capacity_of(const PortInfo& port) {
-  if (port.kind != DeviceKind::adapter) return std::nullopt;
+  if (!port.is_hardware) return std::nullopt;
   const auto pcie = read_port_conditions(port.folders()).pcie_bits_per_second();
   return pcie && port.link_bits_per_second ? std::min(pcie, port.link_bits_per_second)
                                            : std::max(pcie, port.link_bits_per_second);

@@ -12,8 +12,6 @@
 #include <ctime>
 #include <list>
 
-#include "backend/verbs/devices/open.h"
-#include "backend/verbs/setup/gpu_registration.h"
 #include "commands/serve/served_test.h"
 #include "commands/test/printer.h"
 #include "control/tcp.h"
@@ -192,19 +190,27 @@ class Service {
   Instant quiet_until_;
 };
 
-// An initialised GPU runtime does not survive a fork, so the check runs in a child.
-void check_gpu(const Options& options, const GpuPlan& plan) {
+// Checks the device at start-up, so that a server that could serve nobody does not look healthy.
+void check_device(const Options& options) {
+  const auto backend = open_backend(options, std::nullopt);
+  const PortInfo port = backend->ports().front();
+  const Topology topology;
+  static_cast<void>(topology.place(topology.mask(), std::nullopt, CoreShare::alone,
+                                   {.cpus = options.cores, .numa_node = options.numa_node}));
+  if (port.capabilities.is_iwarp)
+    throw Error(port.device + " is an iWARP device",
+                "it needs -R, which 'perftest serve' does not have", "start each tool itself");
+  if (const auto gpu = gpu_asked_for(options))
+    backend->try_gpu(choose_gpu(open_gpu_runtime(*gpu), *gpu, PciTree(), port.sysfs_path), *gpu);
+}
+
+// Neither a GPU runtime nor libfabric survives a fork once it is in use, so they are tried in a
+// child.
+void check_device_in_child(const Options& options) {
   const pid_t child = fork();
   if (child == 0) {
     try {
-      const auto device = open_device(options.device);
-      const Gpu gpu =
-          choose_gpu(open_gpu_runtime(plan), plan, PciTree(), device->identity().sysfs_path);
-      const Handle<ibv_pd> pd(device->create_pd(), Release{device.get()});
-      if (!pd) throw system_failure("cannot create a protection domain", errno);
-      const auto buffer = gpu.runtime->allocate(gpu.facts, gpu_page_bytes);
-      static_cast<void>(register_gpu_buffer(*device, pd.get(), *gpu.runtime, *buffer, plan,
-                                            IBV_ACCESS_LOCAL_WRITE));
+      check_device(options);
       _exit(EXIT_SUCCESS);
     } catch (const Error& problem) {
       complain("perftest", problem.what(), problem.fix());
@@ -212,32 +218,24 @@ void check_gpu(const Options& options, const GpuPlan& plan) {
     }
   }
   if (int status = 0; child < 0 || waitpid(child, &status, 0) != child || status != 0)
-    throw Error("no test could use that GPU");
-}
-
-// Checks the device at start-up, so that a server that could serve nobody does not look healthy.
-void check_device(const Options& options) {
-  if (options.device_count() > 1)
-    throw Error("'perftest serve' takes one device", {},
-                "start one on each, with its own --port (-p)");
-  const PortInfo port = open_backend(options, std::nullopt)->ports().front();
-  const Topology topology;
-  static_cast<void>(topology.place(topology.mask(), std::nullopt, CoreShare::alone,
-                                   {.cpus = options.cores, .numa_node = options.numa_node}));
-  if (port.capabilities.is_iwarp)
-    throw Error(port.device + " is an iWARP device",
-                "it needs -R, which 'perftest serve' does not have", "start each tool itself");
+    throw Error(options.uses_gpu() ? "no test could use that GPU"
+                                   : "no test could use that device");
 }
 
 }  // namespace
 
 void serve(const Invocation& invocation) {
   ServicePlan plan = plan_service(invocation);
-  check_device(plan.options);
+  if (plan.options.device_count() > 1)
+    throw Error("'perftest serve' takes one device", {},
+                "start one on each, with its own --port (-p)");
   // If SIGCHLD is ignored, a child leaves no exit status.
   static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
 
-  if (const auto gpu = gpu_asked_for(plan.options)) check_gpu(plan.options, *gpu);
+  if (plan.options.uses_gpu() || plan.options.uses_fabric)
+    check_device_in_child(plan.options);
+  else
+    check_device(plan.options);
   Service(std::move(plan)).run();
 }
 

@@ -30,7 +30,8 @@ class QpReceiver final : public Receiver {
         queue_(&queue),
         parts_(parts),
         is_plain_(parts.pool != nullptr && parts.link == nullptr && parts.verifier == nullptr),
-        expected_(config.timing || parts.verifier != nullptr
+        // The sender's last completions may need this side to go on polling.
+        expected_(config.timing || parts.verifier != nullptr || Q::target_needs_progress
                       ? no_limit
                       : config.iterations * queue.buffers().size()) {
     if (parts.pool == nullptr) return;
@@ -122,6 +123,8 @@ class QpReceiver final : public Receiver {
       });
     } else {
       queue_->progress();
+      // An endless round has no end to wait for, and the sender's steps go on polling.
+      if (config_.endless && config_.role.sends) is_finished_ = true;
     }
     if (parts_.verifier != nullptr) is_busy = parts_.verifier->step() || is_busy;
     if (parts_.link != nullptr) parts_.link->flush();
@@ -139,7 +142,7 @@ class QpReceiver final : public Receiver {
     if (running < *quiet_since_ + context_.clock->rate().ticks(config_.straggler_time())) return;
     if (config_.reliable)
       throw Error(fmt::format("the peer ended after {} of {} messages", arrived_,
-                              config_.timing ? peer_sent : expected_),
+                              expected_ == no_limit ? peer_sent : expected_),
                   {}, "give the same --iters (-n) and --qp (-q) on both sides");
     is_finished_ = true;
   }

@@ -58,7 +58,7 @@ class QpTransmitter final : public Transmitter {
     std::uint64_t messages = 0;
     while (poll(messages) != 0 && step_was_full_) {
     }
-    return messages;
+    return send_.counts_when_checked ? credits_.verifier->newly_checked() : messages;
   }
 
   std::uint64_t post(Allowance allowance) override {
@@ -108,7 +108,7 @@ class QpTransmitter final : public Transmitter {
   }
 
   [[nodiscard]] bool waits_without_event() const override {
-    return (has_credits_ || Q::Send::may_be_busy) && !ready_.empty();
+    return ((has_credits_ || Q::Send::may_be_busy) && !ready_.empty()) || send_.counts_when_checked;
   }
 
   [[nodiscard]] std::vector<std::uint64_t> posted_by_qp() const override {

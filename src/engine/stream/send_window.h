@@ -47,7 +47,9 @@ std::uint64_t post_each(S& queue, SendWindow& window, std::uint64_t count, const
       queue.set_id(
           send_id(window.qp, value_of(number, config.signal_every - window.until_signal + 1)));
       queue.set_signalled(is_signalled);
-      is_taken = list.post(op_of(number));
+      SendOp op = op_of(number);
+      op.has_more = listed + 1 != config.list && number + 1 != end;
+      is_taken = list.post(op);
       if (!is_taken) break;
       window.until_signal = is_signalled ? config.signal_every : window.until_signal - 1;
       ++number;

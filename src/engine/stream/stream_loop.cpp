@@ -110,7 +110,8 @@ std::optional<Measurement> StreamLoop::measurement(const SideCounts& local,
   return measure_bandwidth({.timed = config_.timing.has_value(),
                             .reliable = config_.reliable,
                             .bidirectional = config_.bidirectional,
-                            .paced = config_.is_paced},
+                            .paced = config_.is_paced,
+                            .buffered = config_.is_buffered},
                            local, remote);
 }
 

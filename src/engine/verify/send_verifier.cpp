@@ -1,6 +1,7 @@
 #include "engine/verify/send_verifier.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "engine/staging.h"
 
@@ -41,6 +42,14 @@ void SendVerifier::posted(const SendWindow& window, std::uint64_t count) {
   const std::uint64_t posted = window.posted + count;
   if (!fetches_ && credits_->is_on_data_path())
     credits_->set(own_kind(), window.qp, posted, posted == window.end);
+}
+
+std::uint64_t SendVerifier::newly_checked() {
+  std::uint64_t checked = 0;
+  for (std::uint32_t qp = 0; qp < completed_.size(); ++qp)
+    checked +=
+        std::min(completed_[qp].next(), credits_->from_peer(VerifyCredits::Kind::consumed, qp));
+  return checked - std::exchange(checked_, checked);
 }
 
 std::uint64_t SendVerifier::completed(std::uint64_t id, std::uint64_t times) {

@@ -26,6 +26,9 @@ class SendVerifier {
   // The id's value is the low part of the message's number. Returns how many messages completed.
   std::uint64_t completed(std::uint64_t id, std::uint64_t times);
 
+  // How many messages have completed and been checked by the peer since the last call.
+  [[nodiscard]] std::uint64_t newly_checked();
+
   void publish() { credits_->publish(own_kind()); }
   void idle() { credits_->publish_all(own_kind()); }
   // The target cannot check the last messages before it has heard of them.
@@ -41,6 +44,7 @@ class SendVerifier {
   VerifyCredits* credits_;
   bool fetches_;
   std::vector<SlotWindow> completed_;
+  std::uint64_t checked_ = 0;
 };
 
 template <Queue Q>

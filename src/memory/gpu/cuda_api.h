@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-#include "memory/gpu/library.h"
+#include "util/vendor_library.h"
 
 // The part of CUDA's driver interface that we call. Where cuda.h renames a call, the symbol has the
 // later name.

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "memory/gpu/library.h"
+#include "util/vendor_library.h"
 
 // The part of OpenCL 2.0 that we call.
 namespace perftest::opencl {

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "memory/gpu/library.h"
+#include "util/vendor_library.h"
 
 // The part of HIP that we call, and one call of the HSA runtime, which HIP's library links.
 namespace perftest::rocm {

@@ -11,6 +11,8 @@ using namespace tools;
 
 constexpr std::uint32_t default_receive_depth = 512;
 constexpr std::uint32_t default_moderation = 100;
+// A group waits a round trip for its completion, so several must fit in the send queue.
+constexpr std::uint32_t default_fabric_moderation = 32;
 constexpr std::uint32_t largest_moderated_bytes = 8192;
 
 void check_depths(const Options& options) {
@@ -38,11 +40,25 @@ void note_change(const Planning& planning, std::string_view option,
                 fmt::format("{} {} becomes {}, {}", option, given.value_or(0), used, reason));
 }
 
-std::uint32_t wanted_moderation(const Options& options, const Capabilities& capabilities,
+// libfabric completes every message that is not injected, in any order.
+std::uint32_t fabric_moderation(const Options& options, const StreamPlan& stream,
                                 std::uint32_t size) {
-  if (options.test.is_latency() || capabilities.signals_every_send ||
+  const Queues& queues = stream.queues;
+  const bool is_injected =
+      size <= queues.inline_bytes && queues.post_list == 1 && queues.num_sge == 1;
+  if (!is_injected && !stream.needs_acknowledgements()) return 1;
+  if (options.cq_moderation) return *options.cq_moderation;
+  if (queues.post_list > 1) return queues.post_list;
+  if (options.rate_limit) return stream.needs_acknowledgements() ? 2 : 1;
+  return default_fabric_moderation;
+}
+
+std::uint32_t wanted_moderation(const Planning& planning, std::uint32_t size) {
+  const Options& options = planning.options;
+  if (options.test.is_latency() || planning.capabilities.signals_every_send ||
       (options.verifies() && !options.test.raw))
     return 1;
+  if (planning.stream.fabric) return fabric_moderation(options, planning.stream, size);
   if (options.cq_moderation) return *options.cq_moderation;
   if (const std::uint32_t list = options.post_list.value_or(1); list > 1) return list;
   // A slow stream's completions must not come in large groups.
@@ -68,17 +84,26 @@ void plan_sending(const Planning& planning) {
         fmt::format("--post_list (-l) of {} does not fit a --tx-depth (-t) of {}", list, depth));
   if (!workload.timing) depth = at_most(depth, std::max<std::uint64_t>(workload.iterations, list));
 
-  const std::uint64_t fewest = wanted_moderation(options, capabilities, workload.largest_size());
+  const std::uint64_t fewest = wanted_moderation(planning, workload.largest_size());
   const std::uint32_t room =
       at_most(capabilities.max_completions / workload.qps * fewest, capabilities.max_queue_depth);
   depth = fit(depth, room, options.send_depth || room < list, "--tx-depth (-t)", capabilities);
   note_change(planning, "--tx-depth", options.send_depth, depth, "the number of messages");
 
+  // What an atomic returns can be checked only if they are carried out in order.
+  if (stream.fabric && !stream.fabric->agreed.orders_atomics && workload.verifies &&
+      workload.test.verb == Verb::atomic) {
+    refuse_both(list > 1, "--post_list (-l)", "--verify", "the provider lacks FI_ORDER_ATOMIC_WAW");
+    depth = 1;
+    note_change(planning, "--tx-depth", options.send_depth, depth,
+                "as the provider lacks FI_ORDER_ATOMIC_WAW");
+  }
+  if (stream.fabric && workload.test.fetches()) queues.outstanding_reads = depth;
   queues.send_depth = depth;
   queues.send_completions =
       at_most(std::uint64_t{depth} * workload.qps, capabilities.max_completions);
   for (const std::uint32_t size : workload.sizes)
-    queues.cq_moderation.push_back(std::min(wanted_moderation(options, capabilities, size), depth));
+    queues.cq_moderation.push_back(std::min(wanted_moderation(planning, size), depth));
 
   const std::uint32_t moderation = queues.cq_moderation.front();
   note_change(planning, "--cq-mod", options.cq_moderation, moderation,
@@ -239,7 +264,7 @@ Feature depths_feature() {
     {.name = "cq-mod", .letter = 'Q', .value = integer(&Options::cq_moderation, {1, 1024}),
      .tools = bandwidth, .elsewhere = Elsewhere::accepted,
      .setting = {"queues.cq_moderation", &Queues::cq_moderation},
-     .help = "Ask for one completion in this many sends (default 100, and 1 above 8 KiB)"},
+     .help = "Ask for one completion in this many sends (default 100, and 1 above 8 KiB; on libfabric, 32 where they are injected, else 1)"},
   }, .check = check_depths, .plan = plan_depths};
 }
 // clang-format on

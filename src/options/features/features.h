@@ -25,6 +25,7 @@ namespace perftest {
 [[nodiscard]] Feature raw_flows_feature();
 [[nodiscard]] Feature frame_size_feature();
 [[nodiscard]] Feature messages_feature();
+[[nodiscard]] Feature fabric_feature();
 [[nodiscard]] Feature length_feature();
 [[nodiscard]] Feature threads_feature();
 [[nodiscard]] Feature load_feature();
@@ -81,6 +82,9 @@ inline void note_no_effect(const Planning& planning, bool is_unused, std::string
 // Returns one ring for each size, if messages are numbered. Both sides compute the same rings.
 [[nodiscard]] std::vector<SlotRing> plan_rings(const StreamPlan& stream,
                                                std::uint32_t cache_line_bytes);
+// True if the messages need numbers, and libfabric has no remote CQ data to carry them.
+[[nodiscard]] bool sends_number_in_front(const Options& options, const EndpointOffer& agreed);
+
 // The options of the stream that --background adds.
 [[nodiscard]] std::optional<Options> background_stream(const Options& options);
 

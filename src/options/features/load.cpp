@@ -82,7 +82,7 @@ Feature load_feature() {
      .setting = {"workload.latency_gap_seconds", &Workload::think_time},
      .help = "Spin for this many microseconds before each request. Samples do not include the gap"},
     {.name = "timestamps", .value = choice(&Options::timestamps, timestamp_names), .neutral = "host",
-     .tools = round_trips, .scope = Scope::shared, .peer = Peer::ours,
+     .tools = round_trips, .api = Api::verbs, .scope = Scope::shared, .peer = Peer::ours,
      .setting = {"workload.timestamps", +[](const StreamPlan& stream) { return json_of(stream.workload.timestamps ? "adapter" : "host"); }},
      .help = "With adapter, split each round trip at the time of its completion (default host)",
      .raw_help = "With adapter, split each round trip at the adapter's or the kernel's receive time (default host)"},

@@ -80,8 +80,8 @@ void plan_memory(const Planning& planning) {
   else
     size_for_messages(stream);
   memory.buffer_bytes = memory.bytes_for(stream.workload.qps);
-  memory.relaxed_ordering =
-      !options.strict_ordering && (stream.raw || !stream.workload.watches_last_byte());
+  memory.relaxed_ordering = !options.strict_ordering && !stream.fabric &&
+                            (stream.raw || !stream.workload.watches_last_byte());
   memory.null_mr = options.null_mr;
   memory.stays_zeroed = options.server_limits.has_value();
   if (options.processing_hint)
@@ -120,10 +120,11 @@ Feature memory_feature() {
      .tools = verbs, .elsewhere = Elsewhere::noted,
      .setting = {"memory.file_offset", &MemoryPlan::file_offset},
      .help = "Where in that file the buffer starts"},
-    {.name = "odp", .value = flag(&MemoryPlan::on_demand), .level = Level::mock,
+    {.name = "odp", .value = flag(&MemoryPlan::on_demand), .api = Api::verbs, .level = Level::mock,
      .setting = {"memory.on_demand"},
      .help = "Register with on-demand paging"},
     {.name = "use-null-mr", .value = flag(&Options::null_mr), .tools = reads_and_writes,
+     .api = Api::verbs,
      .level = Level::mock,
      .setting = {"memory.null_region", &MemoryPlan::null_mr},
      .help = "Use the adapter's null region, which has no memory, in place of this side's buffer"},
@@ -131,17 +132,21 @@ Feature memory_feature() {
      .elsewhere = Elsewhere::noted,
      .setting = {"memory.payload", &MemoryPlan::payload_path},
      .help = "Fill each message from a file of words such as 0xdeadbeef, with commas between them"},
-    {.name = "disable_pcie_relaxed", .value = flag(&Options::strict_ordering), .level = Level::mock,
+    {.name = "disable_pcie_relaxed", .value = flag(&Options::strict_ordering),
+     .api = Api::verbs, .level = Level::mock,
      .setting = {"memory.relaxed_ordering", &MemoryPlan::relaxed_ordering},
      .help = "Register without PCIe relaxed ordering"},
     {.name = "ph", .value = integer(&Options::processing_hint, {0, 3}), .tools = verbs,
+     .api = Api::verbs,
      .level = Level::mock, .library = hints,
      .setting = {"memory.hints", +[](const StreamPlan& stream) { return json_of(describe(stream.memory.hints)); }},
      .help = "PCIe processing hint: 0 bidirectional, 1 requester, 2 target, 3 target with priority"},
-    {.name = "tph_mem", .value = hinted_memory(), .tools = verbs, .level = Level::mock,
+    {.name = "tph_mem", .value = hinted_memory(), .tools = verbs,
+     .api = Api::verbs, .level = Level::mock,
      .library = hints,
      .help = "With --ph and --cpu_id, whether the memory is volatile or persistent"},
     {.name = "cpu_id", .value = integer(&Options::hinted_cpu, {0, int_max}), .tools = verbs,
+     .api = Api::verbs,
      .level = Level::mock, .library = hints,
      .help = "With --ph and --tph_mem, the CPU whose steering tag is used"},
   }, .settings = {

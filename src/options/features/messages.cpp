@@ -21,7 +21,8 @@ std::string transports_of(Test test) {
   return list_choices(names);
 }
 
-// RawEth is accepted but not listed, because the tool decides whether a test is raw.
+// RawEth is accepted but not listed, because the tool decides whether a test is raw. Nor are
+// libfabric's endpoint types, since scripts run each transport of that list on a verbs device.
 Value transport() {
   std::vector<std::string_view> offered;
   for (const Transport each :
@@ -30,6 +31,7 @@ Value transport() {
   Value value = choice(&Options::transport, transport_names);
   value.placeholder = list_choices(offered);
   value.placeholder_in = transports_of;
+  for (const Transport each : endpoint_types) offered.push_back(name_in(transport_names, each));
   value.store = [any = value.store, offered](Options& options, std::string_view input) {
     if (input != name_in(transport_names, Transport::raw) &&
         std::ranges::count(offered, input) == 0)
@@ -102,7 +104,9 @@ std::vector<std::uint32_t> plan_sizes(const Options& options, const Capabilities
   // EFA's port reports the size limit for sends. The limit for reads and writes is checked later.
   const bool is_beyond_port =
       options.transport == Transport::srd && options.test.verb != Verb::send;
-  const std::uint32_t on_port = is_beyond_port ? Capabilities::unlimited : agreed.max_message_bytes;
+  const std::uint32_t on_port =
+      is_beyond_port ? Capabilities::unlimited
+                     : std::min(agreed.max_message_bytes, capabilities.max_message_bytes);
   const std::uint32_t limit = datagram ? agreed.mtu_bytes : on_port;
   const std::string device =
       limit < capabilities.max_message_bytes ? "the peer's device" : capabilities.device;
@@ -136,6 +140,8 @@ void plan_messages(const Planning& planning) {
   } else {
     workload.transport =
         options.multicast_group ? Transport::ud : options.transport.value_or(Transport::rc);
+    if (const auto& endpoint = capabilities.agreed_endpoint)
+      workload.transport = value_named(transport_names, endpoint->type).value();
     if (!capabilities.has_connections && workload.transport != Transport::ud &&
         workload.transport != Transport::srd)
       throw Error(capabilities.device + " has only UD and SRD", {}, "give --connection (-c) SRD")
@@ -181,7 +187,7 @@ Feature messages_feature() {
     {.name = "connection", .letter = 'c', .value = transport(), .tools = verbs,
      .elsewhere = Elsewhere::noted, .scope = Scope::shared,
      .setting = {"workload.transport", +[](const StreamPlan& stream) { return json_of(name_in(transport_names, stream.workload.transport)); }},
-     .help = "Transport (default RC)"},
+     .help = "Transport (default RC). For libfabric, see its section"},
     {.name = "size", .letter = 's',
      .value = integer(&Options::size_bytes, {1, int_max}, Quantity::bytes),
      .fallback = by_tool<defaults::size_bytes>, .tools = any_size, .elsewhere = Elsewhere::accepted,

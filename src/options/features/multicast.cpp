@@ -55,6 +55,7 @@ void plan_multicast(const Planning& planning) {
 Feature multicast_feature() {
   return {.title = "Multicast", .options = {
     {.name = "mcg", .letter = 'g', .value = flag(&Options::multicast_group), .tools = verbs_sends,
+     .api = Api::verbs,
      .scope = Scope::shared, .level = Level::real_kernel,
      .excludes = {{"rdma_cm", "rdma_cm would connect the two hosts, and not the group"},
                   {"qp", "each queue pair would receive every message"},
@@ -62,10 +63,12 @@ Feature multicast_feature() {
      .setting = {"workload.multicast", &Workload::multicast},
      .help = "Send to a multicast group, on UD"},
     {.name = "MGID", .letter = 'M', .value = group(), .tools = verbs_sends,
-     .elsewhere = Elsewhere::noted, .scope = Scope::shared, .level = Level::real_kernel,
+     .elsewhere = Elsewhere::noted,
+     .api = Api::verbs, .scope = Scope::shared, .level = Level::real_kernel,
      .setting = {"path.group", &Path::group},
      .help = "The group, as 16 numbers joined by ':' or as an IP address"},
     {.name = "connectionless", .value = flag(&Options::connectionless), .tools = verbs_sends,
+     .api = Api::verbs,
      .level = Level::real_kernel,
      .setting = {"control.connectionless", &Control::connectionless, incidental},
      .help = "As ib_send_bw -g --run_infinitely, receive with no control connection"},

@@ -8,6 +8,24 @@ namespace {
 
 using namespace tools;
 
+Value device_names() {
+  Value value = text(&Options::device, "device");
+  value.store = [as_text = value.store](Options& options, std::string_view input) {
+    as_text(options, input);
+    const std::vector<std::string> names = split(input, ',');
+    const auto first = FabricName::in(names.front());
+    options.uses_fabric = first.has_value();
+    for (const std::string& name : names) {
+      const auto each = FabricName::in(name);
+      if (each && (each->provider.empty() || each->domain == ""))
+        throw Error("libfabric's devices are named ofi:PROVIDER or ofi:PROVIDER/DOMAIN");
+      if (!name.empty() && (each ? each->provider : "") != (first ? first->provider : ""))
+        throw Error("the devices of a list must all be verbs devices, or all of one provider");
+    }
+  };
+  return value;
+}
+
 Value link_layer() {
   Value value = choice(&Options::link, link_names);
   value.placeholder = "IB/Ethernet";
@@ -139,63 +157,65 @@ void finish_path(const Planning& planning) {
 // clang-format off
 Feature path_feature() {
   return {.title = "Device and path", .options = {
-    {.name = "ib-dev", .letter = 'd', .value = text(&Options::device, "device"),
+    {.name = "ib-dev", .letter = 'd', .value = device_names(),
      .setting = {"path.device", &Path::device, incidental},
-     .help = "Device to measure (default: the first adapter). soft0 needs no hardware. An ib_* tool takes several, with commas",
+     .help = "Device to measure (default: the first adapter). soft0 needs no hardware, and ofi:PROVIDER is libfabric. An ib_* tool takes several, with commas",
      .raw_help = "An adapter (default: the first), any Ethernet interface, or soft0 with --loopback"},
     {.name = "ib-port", .letter = 'i', .value = integer(&Options::device_port, {1, 255}),
-     .fallback = always<defaults::device_port>,
+     .fallback = always<defaults::device_port>, .api = Api::verbs,
      .setting = {"path.port", &Path::port, incidental},
      .help = "Port of the device"},
-    {.name = "gid-index", .letter = 'x', .value = gid_choice(), .tools = verbs,
+    {.name = "gid-index", .letter = 'x', .value = gid_choice(), .tools = verbs, .api = Api::verbs,
      .setting = {"path.gid_index", &Path::gid_index},
      .help = "GID table entry (default: none on InfiniBand; on Ethernet, the best of a kind that both sides have)"},
     {.name = "mtu", .letter = 'm',
-     .value = integer(&Options::mtu_bytes, {0, int_max}, Quantity::bytes),
+     .value = integer(&Options::mtu_bytes, {0, int_max}, Quantity::bytes), .api = Api::verbs,
      .setting = {"path.mtu_bytes", &Path::mtu_bytes},
      .help = "Path MTU: 256, 512, 1024, 2048 or 4096 (default: the port's). The lower side's is used",
      .raw_help = "Largest frame, 64 to 9600 (default: the port's). It is also the default size for bandwidth"},
     {.name = "sl", .letter = 'S', .value = integer(&Options::service_level, {0, 15}),
-     .fallback = always<0>,
+     .fallback = always<0>, .api = Api::verbs,
      .setting = {"path.service_level", &Path::service_level},
      .help = "Service level",
      .raw_help = "Service level; on an interface, the socket's priority"},
     {.name = "qp-timeout", .letter = 'u', .value = integer(&Path::ack_timeout, {0, 31}),
-     .fallback = always<14>, .tools = verbs, .elsewhere = Elsewhere::noted,
+     .fallback = always<14>, .tools = verbs, .elsewhere = Elsewhere::noted, .api = Api::verbs,
      .setting = {"path.qp_timeout"},
      .help = "Wait 4.096 us * 2^n for an acknowledgement"},
     {.name = "ipv6", .value = flag(&Options::prefers_ipv6_gid), .tools = verbs,
-     .elsewhere = Elsewhere::noted, .level = Level::real_kernel,
+     .elsewhere = Elsewhere::noted, .api = Api::verbs, .level = Level::real_kernel,
      .help = "Prefer a GID that is not an IPv4 address"},
     {.name = "tclass", .value = integer(&Options::traffic_class, {0, int_max}), .tools = verbs,
-     .elsewhere = Elsewhere::noted, .level = Level::real_kernel,
+     .elsewhere = Elsewhere::noted, .api = Api::verbs, .level = Level::real_kernel,
      .setting = {"path.traffic_class", &Path::traffic_class},
      .help = "Traffic class of the global route header. An ib_* tool with -R takes -T instead"},
-    {.name = "tos", .letter = 'T', .value = integer(&Options::tos, {0, 255}),
+    {.name = "tos", .letter = 'T', .value = integer(&Options::tos, {0, 255}), .api = Api::verbs,
      .level = Level::real_kernel,
      .setting = {"path.tos", &Path::tos},
      .help = "With -R, the type of service. The client's value applies",
      .raw_help = "IPv4 TOS or IPv6 traffic class. The server's rules match it"},
-    {.name = "flow_label", .value = flow_labels(), .level = Level::real_kernel,
+    {.name = "flow_label", .value = flow_labels(), .api = Api::verbs, .level = Level::real_kernel,
      .setting = {"path.flow_labels", &Path::flow_labels},
      .help = "Flow labels of the global route header. The queue pairs take them in turn",
      .raw_help = "IPv6 flow label. The server's rules match it"},
     {.name = "pkey_index", .value = integer(&Path::pkey_index, {0, 65535}), .fallback = always<0>,
-     .tools = verbs, .elsewhere = Elsewhere::noted, .level = Level::mock,
+     .tools = verbs, .elsewhere = Elsewhere::noted, .api = Api::verbs, .level = Level::mock,
      .setting = {"path.pkey_index"},
      .help = "Partition key table entry"},
     {.name = "dlid", .value = integer(&Options::destination_lid, {0, 65535}), .tools = verbs,
-     .elsewhere = Elsewhere::noted, .level = Level::mock,
+     .elsewhere = Elsewhere::noted, .api = Api::verbs, .level = Level::mock,
      .setting = {"path.destination_lid", &Path::destination_lid},
      .help = "Send to this LID instead of the peer's"},
-    {.name = "force-link", .value = link_layer(), .level = Level::mock,
+    {.name = "force-link", .value = link_layer(), .api = Api::verbs, .level = Level::mock,
      .help = "Take the port's link layer to be this"},
     {.name = "dualport", .letter = 'O', .value = flag(&Options::dual_port), .tools = verbs_bandwidth,
+     .api = Api::verbs,
      .scope = Scope::shared, .level = Level::mock,
      .excludes = {{"rdma_cm", "rdma_cm's route leaves through one port"}},
      .setting = {"workload.dual_port", &Workload::dual_port},
      .help = "Use ports 1 and 2, with --qp queue pairs on each"},
     {.name = "report-per-port", .value = flag(&Options::report_per_port), .tools = verbs_bandwidth,
+     .api = Api::verbs,
      .scope = Scope::shared, .level = Level::mock, .needs = "dualport",
      .help = "With -O in a timed run, add columns for each port"},
   }, .check = check_path, .plan = plan_path, .finish = finish_path};

@@ -35,7 +35,7 @@ std::optional<std::string> shared_cpus(const StreamPlan& stream, const Offer& ow
   Cpus common;
   std::ranges::set_intersection(own.cpus, peer.cpus, std::inserter(common, common.end()));
   const std::size_t in_all = own.cpus.size() + peer.cpus.size() - common.size();
-  const bool are_too_few = stream.workload.both_run_loops() && !stream.queues.events &&
+  const bool are_too_few = stream.workload.both_spin() && !stream.queues.events &&
                            !common.empty() && in_all < 2 * std::size_t{stream.workload.threads};
   const bool is_one_machine = !own.boot_id.empty() && own.boot_id == peer.boot_id;
   return are_too_few && is_one_machine && peer.kind == PeerKind::perftest_ng
@@ -65,7 +65,7 @@ void finish_placement(const Planning& planning) {
 
 void refuse_starvation(const Plan& plan, std::uint32_t cpus, bool shares_host) {
   const bool peer_spins =
-      shares_host && (plan.measured().workload.both_run_loops() || !plan.measured().role.drives);
+      shares_host && (plan.measured().workload.both_spin() || !plan.measured().role.drives);
   const std::uint32_t spinners =
       plan.busy_threads() + (peer_spins ? plan.measured().workload.threads : 0);
   if (plan.realtime && spinners >= cpus)

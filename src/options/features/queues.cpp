@@ -8,6 +8,10 @@ namespace {
 using namespace tools;
 
 void check_queues(const Options& options) {
+  constexpr std::uint32_t most_verbs_inline_bytes = 1024;
+  if (options.inline_bytes > most_verbs_inline_bytes && !options.uses_fabric)
+    throw Error(fmt::format("--inline_size (-I) cannot be '{}'", *options.inline_bytes),
+                fmt::format("on a verbs device it is from 0 to {}", most_verbs_inline_bytes));
   refuse_both(options.events && options.test.verb == Verb::write && options.test.is_latency() &&
                   !options.writes_immediate(),
               "--events (-e)", "ib_write_lat without --write_with_imm",
@@ -36,7 +40,12 @@ std::uint32_t receive_bytes(const Workload& workload, bool is_shared, std::uint3
              : bytes;
 }
 
-std::uint32_t default_inline(const Workload& workload, InlineDefaults sizes) {
+std::uint32_t default_inline(const Options& options, const Workload& workload,
+                             InlineDefaults sizes) {
+  if (options.num_sge > 1U || options.uses_gpu()) return 0;
+  // libfabric's users inject what they can. But such a message has no completion and no flags.
+  if (options.uses_fabric)
+    return workload.test.fetches() || options.completion || options.post_list > 1U ? 0 : sizes.send;
   if (!workload.test.is_ping_pong()) return 0;
   if (workload.transport == Transport::dc) return std::min(sizes.write, 150U);
   if (workload.test.verb == Verb::write) return sizes.write;
@@ -68,12 +77,11 @@ void plan_queues(const Planning& planning) {
   const bool qp_ex = workload.needs_qp_ex() || ((capabilities.prefers_qp_ex || is_asked_for) &&
                                                 !options.uses_post_send && !stream.raw);
   queues.posting = qp_ex ? Posting::qp_ex : Posting::post_send;
+  if (stream.fabric) queues.posting = Posting::fabric;
   queues.post_list = options.post_list.value_or(1);
   queues.receive_list = options.receive_list.value_or(1);
-  queues.inline_bytes =
-      options.inline_bytes.value_or(options.num_sge > 1U || options.uses_gpu()
-                                        ? 0
-                                        : default_inline(workload, capabilities.inline_defaults));
+  queues.inline_bytes = options.inline_bytes.value_or(
+      default_inline(options, workload, capabilities.inline_defaults));
   queues.inline_is_given = options.inline_bytes.has_value();
   if (options.poll_batch && !workload.test.is_latency())
     queues.completions_per_poll = *options.poll_batch;
@@ -132,14 +140,16 @@ Feature queues_feature() {
      .setting = {"queues.receive_list", &Queues::receive_list},
      .help = "Receives that are posted in one call"},
     {.name = "inline_size", .letter = 'I',
-     .value = integer(&Options::inline_bytes, {0, 1024}, Quantity::bytes), .tools = pushes,
+     .value = integer(&Options::inline_bytes, {0, 65536}, Quantity::bytes), .tools = pushes,
      .setting = {"queues.inline_bytes", &Queues::inline_bytes},
-     .help = "Send messages up to this size inline (default: by device for latency, else 0)"},
+     .help = "Send messages up to this size inline (default: by device for latency, else 0; on libfabric, the inject size)"},
     {.name = "outs", .letter = 'o',
      .value = integer(&Options::outstanding_reads, {-int_max, int_max}), .tools = fetches,
+     .api = Api::verbs,
      .setting = {"queues.outstanding_reads", &Queues::outstanding_reads},
      .help = "Requests that each queue pair may have at the peer (default: the most that both allow)"},
     {.name = "use-srq", .value = flag(&Options::shared_receive_queue), .tools = verbs_sends,
+     .api = Api::verbs,
      .scope = Scope::shared,
      .setting = {"queues.shared_receive_queue", &Queues::shared_receive_queue},
      .help = "Receive through one shared receive queue"},
@@ -148,25 +158,26 @@ Feature queues_feature() {
      .help = "Sleep on completion events instead of polling. In ib_write_lat it needs --write_with_imm",
      .raw_help = "Sleep on completion events instead of polling"},
     {.name = "vector", .letter = 'X', .value = integer(&Queues::vector, {0, 2048}),
-     .fallback = always<0>, .tools = traffic, .level = Level::mock, .needs = "events",
+     .fallback = always<0>, .tools = traffic,
+     .api = Api::verbs, .level = Level::mock, .needs = "events",
      .setting = {"queues.vector"},
      .help = "Completion vector for --events"},
     {.name = "cqe_poll", .value = integer(&Options::poll_batch, {1, 65535}), .tools = bandwidth,
      .elsewhere = Elsewhere::noted,
      .setting = {"queues.poll_batch", &Queues::completions_per_poll},
      .help = "Completions for each poll (default 64)"},
-    {.name = "no_lock", .value = flag(&Queues::lockless), .level = Level::mock,
+    {.name = "no_lock", .value = flag(&Queues::lockless), .api = Api::verbs, .level = Level::mock,
      .setting = {"queues.lockless"},
      .help = "Make the queues in a thread domain, so that the provider takes no locks"},
     {.name = "use_old_post_send", .value = flag(&Options::uses_post_send), .tools = verbs,
-     .elsewhere = Elsewhere::accepted,
+     .elsewhere = Elsewhere::accepted, .api = Api::verbs,
      .setting = {"queues.posting", +[](const StreamPlan& stream) { return json_of(name_in(posting_names, stream.queues.posting)); }},
      .help = "Post with ibv_post_send instead of the ibv_wr_* calls"},
     {.name = "disable_dynamic_polling", .value = flag(), .tools = bandwidth,
      .elsewhere = Elsewhere::accepted,
      .help = "Has no effect: the poll batch is fixed"},
     {.name = "no_enhanced_reorder", .value = flag(&Options::no_enhanced_reorder), .tools = verbs,
-     .elsewhere = Elsewhere::accepted, .level = Level::mock,
+     .elsewhere = Elsewhere::accepted, .api = Api::verbs, .level = Level::mock,
      .setting = {"queues.enhanced_reorder", &Queues::reorders},
      .help = "Consume receives in order, even where both sides' mlx5 adapters need not"},
   }, .settings = {

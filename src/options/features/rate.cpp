@@ -32,6 +32,7 @@ std::uint8_t static_rate_for(double gigabits) {
 
 // Returns why the hardware limiter cannot serve this test, or null if it can.
 const char* obstacle_to_hardware(const Options& options, const Capabilities& capabilities) {
+  if (options.uses_fabric) return "libfabric has no static rate";
   if (options.test.raw || capabilities.is_ethernet) return "only InfiniBand has a static rate";
   if (options.test.fetches())
     return "it paces only what a side sends, and a read's data comes back";

@@ -19,7 +19,8 @@ void check_verify(const Options& options) {
 bool needs_numbers(const Options& options, const Workload& workload) {
   const Test test = workload.test;
   if (!workload.numbers_messages() || test.fetches()) return false;
-  const bool is_in_order = workload.reliable() && workload.transport != Transport::srd;
+  const bool is_in_order =
+      workload.reliable() && workload.transport != Transport::srd && !is_fabric(workload.transport);
   if (test.verb == Verb::write) return test.is_latency() && !is_in_order;
   const bool shares_receives = options.shared_receive_queue || workload.has_two_ends();
   return !is_in_order || (shares_receives && workload.qps > workload.threads);
@@ -51,6 +52,7 @@ std::vector<SlotRing> plan_rings(const StreamPlan& stream, std::uint32_t cache_l
         header + round_up(keeps_receives_posted(workload) ? workload.largest_size() : size,
                           cache_line_bytes);
     std::uint64_t slots = std::min(wanted, most_bytes / workload.qps / stride);
+    if (stream.fabric) slots = std::min<std::uint64_t>(slots, stream.fabric->agreed.max_slots);
     // The slots must not make the working set larger than --buffer-size.
     if (workload.walks_buffer) slots = std::min(slots, stream.memory.walk_bytes / stride);
     rings.push_back(

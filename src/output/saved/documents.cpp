@@ -43,8 +43,8 @@ bool shapes_test(std::string_view name, std::string_view value, const Reading& r
 Settings settings_in(const Tree& document) {
   Settings settings;
   const Tree& plan = member_of(document, "plan");
-  for (const char* part : {"side", "workload", "queues", "path", "memory", "gpu", "raw", "pace",
-                           "background", "realtime"}) {
+  for (const char* part : {"side", "workload", "queues", "path", "memory", "gpu", "raw",
+                           "libfabric", "pace", "background", "realtime"}) {
     const Tree& value = member_of(plan, part);
     if (value.is_object()) settings[part] = "on";
     flatten(value, part, settings);

@@ -46,6 +46,33 @@ void add_queues(const Plan& plan, const auto& add) {
   }
 }
 
+std::string_view directness_of(Registration way) {
+  if (way == Registration::hmem) return "the provider may copy";
+  return is_gpudirect(way) ? "GPUDirect" : "not GPUDirect";
+}
+
+void add_provider(const StreamPlan& stream, const Setup& setup, const auto& add) {
+  const FabricSetup& fabric = *setup.fabric;
+  const bool injects = stream.workload.sizes.front() <= setup.inline_bytes;
+  add(left_column(" Provider        : ", "Provider", fabric.provider));
+  add({"Domain         : ", "Domain", fabric.domain});
+  add(left_column(" libfabric       : ", "libfabric", fabric.version));
+  add({"Progress       : ", "Progress", fabric.progress});
+  add({.label = " Completion level: ",
+       .key = "Completion_level",
+       .value = std::string(name_in(completion_level_names, stream.fabric->completion)),
+       .ending = injects ? " (an injected message has no completion)\n" : "\n"});
+  if (stream.fabric->is_tagged) add({" Tagged          : ", "Tagged", "ON"});
+}
+
+void add_verbs_posting(const StreamPlan& stream, const Setup& setup, const auto& add) {
+  add(left_column(" PCIe relax order: ", "PCIe_relax_order",
+                  on_or_off(stream.memory.relaxed_ordering)));
+  add({"Lock-free      : ", "", on_or_off(stream.queues.lockless)});
+  add(left_column(" ibv_wr* API     : ", "ibv_wr_API", on_or_off(setup.posting == Posting::qp_ex)));
+  add({"Using Enhanced Reorder      : ", "", on_or_off(stream.queues.reorders)});
+}
+
 // Scripts look for the words "bytes of GPU buffer".
 void add_gpus(const Plan& plan, const Setup& setup, const auto& add) {
   const auto& planned = plan.measured().memory.gpu;
@@ -54,8 +81,7 @@ void add_gpus(const Plan& plan, const Setup& setup, const auto& add) {
          fmt::format("{} {}, {}{}{}", name_in(gpu_kind_names, planned->kind), gpu.index, gpu.name,
                      gpu.pci_address.empty() ? "" : ", at ", gpu.pci_address)});
     add({" GPU access      : ", "",
-         fmt::format("{} ({}GPUDirect)", name_in(registration_names, way),
-                     is_gpudirect(way) ? "" : "not ")});
+         fmt::format("{} ({})", name_in(registration_names, way), directness_of(way))});
   }
   if (planned)
     add({" Allocated       : ", "",
@@ -94,7 +120,9 @@ std::vector<HeadingLine> heading_lines(const Plan& plan, const Setup& setup) {
   const Queues& queues = plan.measured().queues;
   std::vector<HeadingLine> settings;
   const auto add = [&](HeadingLine setting) { settings.push_back(std::move(setting)); };
-  if (queues.events) {
+  if (queues.events && setup.fabric) {
+    add({" Test with events. ", "Test with events", "Using FI_WAIT_FD"});
+  } else if (queues.events) {
     add({" Test with events. ", "", fmt::format("Using {}_comp{}", setup.device, queues.vector)});
     add({"", "Test with events", fmt::format("Using_{}_comp{}", setup.device, queues.vector)});
   }
@@ -107,20 +135,22 @@ std::vector<HeadingLine> heading_lines(const Plan& plan, const Setup& setup) {
        setup.device +
            (plan.measured().raw && plan.measured().raw->has_software_rules ? " (AF_PACKET)" : "")});
   add(number(" Number of qps   : ", "Number_of_qps", workload.qps_on_wire(), "\t\t"));
-  add({"Transport type : ", "Transport_type", setup.is_iwarp ? "IW" : "IB"});
+  const char* const verbs_type = setup.is_iwarp ? "IW" : "IB";
+  add({"Transport type : ", "Transport_type", setup.fabric ? "libfabric" : verbs_type});
   add(left_column(" Connection type : ", "Connection_type",
                   std::string(name_in(transport_names, workload.transport))));
   add({"Using SRQ      : ", "Using_SRQ", on_or_off(queues.shared_receive_queue)});
-  add(left_column(" PCIe relax order: ", "PCIe_relax_order",
-                  on_or_off(plan.measured().memory.relaxed_ordering)));
-  add({"Lock-free      : ", "", on_or_off(queues.lockless)});
-  add(left_column(" ibv_wr* API     : ", "ibv_wr_API", on_or_off(setup.posting == Posting::qp_ex)));
-  add({"Using Enhanced Reorder      : ", "", on_or_off(queues.reorders)});
+  if (setup.fabric)
+    add_provider(plan.measured(), setup, add);
+  else
+    add_verbs_posting(plan.measured(), setup, add);
   if (workload.threads > 1) add(number(" Threads         : ", "Threads", workload.threads));
   if (workload.verifies) add({" Verified        : ", "", "ON"});
   add_queues(plan, add);
-  add(number(" Mtu             : ", "Mtu", plan.measured().path.mtu_bytes, "[B]\n"));
-  add({" Link type       : ", "Link_type", setup.is_ethernet ? "Ethernet" : "IB"});
+  if (!setup.fabric) {
+    add(number(" Mtu             : ", "Mtu", plan.measured().path.mtu_bytes, "[B]\n"));
+    add({" Link type       : ", "Link_type", setup.is_ethernet ? "Ethernet" : "IB"});
+  }
   if (plan.measured().raw && plan.measured().raw->forwards)
     add(number(" Buffer size     : ", "Buffer_size", plan.measured().memory.recv_buf_bytes,
                "[B]\n"));

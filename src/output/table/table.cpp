@@ -185,6 +185,9 @@ void write_opening(const Plan& plan, const Setup& setup, const Sink& sink) {
   if (plan.measured().raw) {
     sink(std::exchange(text, {}));
     write_boxes(plan, sink);
+  } else if (setup.fabric) {
+    for (const std::string& name : setup.fabric->local) text += " local address: " + name + '\n';
+    for (const std::string& name : setup.fabric->remote) text += " remote address: " + name + '\n';
   } else {
     for (const QpAddress& qp_address : setup.local)
       text += address_lines("local", qp_address, plan);

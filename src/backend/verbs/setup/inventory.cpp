@@ -13,8 +13,8 @@
 #include "backend/verbs/setup/port.h"
 #include "host/locked_memory.h"
 #include "host/pci_tree.h"
-#include "memory/gpu/library.h"
 #include "util/units.h"
+#include "util/vendor_library.h"
 #include "workload/defaults.h"
 
 namespace perftest {

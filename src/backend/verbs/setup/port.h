@@ -27,6 +27,7 @@ struct Port {
   [[nodiscard]] PortInfo info() const {
     return {.device = device.name,
             .kind = device.kind,
+            .is_hardware = device.kind == DeviceKind::adapter,
             .sysfs_path = device.sysfs_path,
             .number = number,
             .firmware = firmware,

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <array>
 #include <map>
 #include <string>
 
@@ -10,6 +9,7 @@
 #include "backend/verbs/setup/gpu_registration.h"
 #include "engine/queue.h"
 #include "host/locked_memory.h"
+#include "memory/message_buffer.h"
 #include "util/error.h"
 
 namespace perftest {
@@ -60,44 +60,6 @@ unsigned access_for(const Device& device, const StreamPlan& plan) {
   return access;
 }
 
-std::unique_ptr<Buffer> allocate(const MemoryPlan& memory, std::uint64_t index, std::uint64_t parts,
-                                 DeviceKind device) {
-  const std::uint64_t bytes = memory.buffer_bytes / parts;
-  if (memory.file)
-    return file_buffer(*memory.file,
-                       {.offset = memory.file_offset + (index * bytes), .bytes = bytes},
-                       memory.file_offset + memory.buffer_bytes);
-  return memory.huge_pages ? huge_page_buffer(bytes, parts)
-                           : host_buffer(bytes, device == DeviceKind::shared_memory);
-}
-
-// At each place in a slot where a message starts.
-void fill_payload(Buffer& buffer, std::uint64_t start, const StreamPlan& plan,
-                  std::span<const std::byte> payload) {
-  const std::uint32_t size = plan.workload.largest_size();
-  const AddressPattern addresses = plan.addresses(plan.workload.sizes.size() - 1);
-  for (std::uint64_t place = 0; place < addresses.places; ++place)
-    buffer.fill(start + plan.memory.offset_bytes + (place * addresses.step), size, payload);
-}
-
-void fill(Buffer& buffer, std::uint64_t qps, const StreamPlan& plan,
-          std::span<const std::byte> payload) {
-  const MemoryPlan& memory = plan.memory;
-
-  // A ping-pong numbers its messages in the buffer, from zero, and frames bring their own noise.
-  if (!plan.workload.test.is_ping_pong() && !plan.raw && !plan.workload.verifies &&
-      !memory.stays_zeroed)
-    buffer.fill_with_noise();
-  else if (memory.file || memory.gpu)
-    buffer.fill(0, buffer.memory().bytes, std::array<std::byte, 256>{});
-  for (std::uint64_t qp = 0; qp < qps && memory.payload_path; ++qp) {
-    fill_payload(buffer, qp * memory.send_buf_bytes, plan, payload);
-    if (plan.workload.test.fetches())
-      fill_payload(buffer, (qps * memory.send_buf_bytes) + (qp * memory.recv_buf_bytes), plan,
-                   payload);
-  }
-}
-
 }  // namespace
 
 RegisteredBuffers::RegisteredBuffers(Device& device, ibv_pd* pd, const StreamPlan& plan,
@@ -116,10 +78,12 @@ RegisteredBuffers::RegisteredBuffers(Device& device, ibv_pd* pd, const StreamPla
       gpu_registration_ = made.way;
       parts_.push_back({std::move(buffer), std::move(made.mr)});
     } else {
-      parts_.push_back(registered(device, pd, plan, allocate(memory_, index, parts, identity.kind),
-                                  access_for(device, plan)));
+      parts_.push_back(registered(
+          device, pd, plan,
+          message_buffer(memory_, index, parts, identity.kind == DeviceKind::shared_memory),
+          access_for(device, plan)));
     }
-    fill(*parts_.back().buffer, qps_per_part_, plan, sources.payload);
+    fill_message_buffer(*parts_.back().buffer, qps_per_part_, plan, sources.payload);
   }
   // Counters are registered without relaxed ordering, so they cannot overtake earlier data.
   if (plan.queues.has_counters)

@@ -9,6 +9,7 @@
 #include "backend/verbs/devices/system/system_device.h"
 #include "backend/verbs/setup/address_probe.h"
 #include "backend/verbs/setup/diagnosis.h"
+#include "backend/verbs/setup/gpu_registration.h"
 #include "backend/verbs/setup/resources.h"
 #include "workload/defaults.h"
 
@@ -163,8 +164,16 @@ std::vector<Port> VerbsBackend::ports_for(const StreamPlan& plan, Device& device
   return ports;
 }
 
-void VerbsBackend::prefer_source(Capabilities& capabilities, const SocketAddress& source) const {
+void VerbsBackend::prefer_source(Capabilities& capabilities, const SocketAddress& source) {
   follow_route(capabilities, ports_.front().usable_gids, gid_of(source));
+}
+
+void VerbsBackend::try_gpu(const Gpu& gpu, const GpuPlan& plan) const {
+  const Handle<ibv_pd> pd(device_->create_pd(), Release{device_.get()});
+  if (!pd) throw system_failure("cannot create a protection domain", errno);
+  const auto buffer = gpu.runtime->allocate(gpu.facts, gpu_page_bytes);
+  static_cast<void>(
+      register_gpu_buffer(*device_, pd.get(), *gpu.runtime, *buffer, plan, IBV_ACCESS_LOCAL_WRITE));
 }
 
 void VerbsBackend::add_conditions(const StreamPlan& plan, Conditions& conditions) const {

@@ -22,7 +22,8 @@ class VerbsBackend final : public Backend {
   [[nodiscard]] std::vector<PortInfo> ports() const override;
   [[nodiscard]] std::unique_ptr<Connection> open(const StreamPlan& plan,
                                                  const ConnectionRequest& request) override;
-  void prefer_source(Capabilities& capabilities, const SocketAddress& source) const override;
+  void prefer_source(Capabilities& capabilities, const SocketAddress& source) override;
+  void try_gpu(const Gpu& gpu, const GpuPlan& plan) const override;
   void add_conditions(const StreamPlan& plan, Conditions& conditions) const override;
   [[nodiscard]] Error diagnose(const Error& reason, const StreamPlan& plan, const Setup& setup,
                                ControlProtocol& peer) const override;

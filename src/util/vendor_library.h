@@ -17,20 +17,20 @@ class VendorLibrary {
     using Error::Error;
   };
 
-  // Returns null if the library lacks the symbol.
+  // Returns null if the library lacks the symbol. Without a version, it finds the default one.
   template <class Function>
-  [[nodiscard]] Function* find(const char* name) const {
-    return reinterpret_cast<Function*>(symbol(name));
+  [[nodiscard]] Function* find(const char* name, const char* version = nullptr) const {
+    return reinterpret_cast<Function*>(symbol(name, version));
   }
 
   template <class Function>
-  [[nodiscard]] Function* need(const char* name) const {
-    if (auto* found = find<Function>(name)) return found;
+  [[nodiscard]] Function* need(const char* name, const char* version = nullptr) const {
+    if (auto* found = find<Function>(name, version)) return found;
     throw Error(name_ + " is too old", std::string("it has no ") + name);
   }
 
  private:
-  [[nodiscard]] void* symbol(const char* name) const;
+  [[nodiscard]] void* symbol(const char* name, const char* version) const;
 
   std::string name_;
   void* handle_ = nullptr;

@@ -1,4 +1,4 @@
-#include "memory/gpu/library.h"
+#include "util/vendor_library.h"
 
 #include <dlfcn.h>
 
@@ -20,6 +20,8 @@ VendorLibrary::VendorLibrary(std::initializer_list<const char*> names, const std
   throw Error(std::string("cannot load ") + *names.begin(), printable(damage), remedy);
 }
 
-void* VendorLibrary::symbol(const char* name) const { return dlsym(handle_, name); }
+void* VendorLibrary::symbol(const char* name, const char* version) const {
+  return version == nullptr ? dlsym(handle_, name) : dlvsym(handle_, name, version);
+}
 
 }  // namespace perftest

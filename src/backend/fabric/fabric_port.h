@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "backend/backend.h"
+
+namespace perftest {
+
+// Finds the provider and the domain that a device's name gives, with their limits under `caps`.
+// If there is none, the error lists those that there are.
+[[nodiscard]] PortInfo find_fabric_port(const std::string& device, std::uint64_t caps);
+
+}  // namespace perftest

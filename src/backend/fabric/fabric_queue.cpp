@@ -1,0 +1,138 @@
+#include "backend/fabric/fabric_queue.h"
+
+#include <poll.h>
+
+#include <algorithm>
+#include <boost/endian/conversion.hpp>
+
+#include "util/descriptor.h"
+
+namespace perftest {
+
+FabricQueue::FabricQueue(EndpointSet& set)
+    : set_(&set),
+      endpoints_(set.endpoints().data()),
+      injected_(set.most_sends()),
+      receiving_(receiving_for(set)),
+      is_write_(set.plan().workload.test.verb == Verb::write),
+      unposted_(std::size_t{set.plan().queues.receive_depth} * set.buffers().size()),
+      arrivals_(std::max(set.plan().queues.completions_per_poll, Queues::poll_batch)) {
+  // Its memory is now resident, so the loops fault no page.
+  unposted_.clear();
+  if (!set.plan().queues.events) return;
+  if (fi_control(&set.send_cq().cq().fid, FI_GETWAIT, &wait_descriptors_.front()) != 0 ||
+      fi_control(&set.recv_cq().cq().fid, FI_GETWAIT, &wait_descriptors_.back()) != 0)
+    throw Error("--events (-e) cannot run", "the provider's completion queues lack FI_WAIT_FD")
+        .as_unsupported();
+}
+
+FabricQueue::Receiving FabricQueue::receiving_for(const EndpointSet& set) {
+  const fi_info& info = set.info();
+  if (set.plan().workload.test.verb == Verb::write)
+    return ((info.mode | info.rx_attr->mode) & FI_RX_CQ_DATA) != 0 ? Receiving::general
+                                                                   : Receiving::unposted;
+  return set.plan().fabric->is_tagged || set.header_bytes() > 0 ? Receiving::general
+                                                                : Receiving::plain;
+}
+
+void FabricQueue::post_recv_list(std::uint32_t qp, std::span<const RecvSlot> slots) {
+  for (const RecvSlot& slot : slots) {
+    if (receiving_ == Receiving::unposted) {
+      unposted_.push_back(slot.id);
+      continue;
+    }
+    Request& request = *set_->receives().next();
+    set_->receives().take(request);
+    request.id = slot.id;
+    request.qp = qp;
+    request.slot = slot;
+    if (const ssize_t code = try_recv(request, &slot != &slots.back()); code != 0)
+      repeat_recv(code, qp, slot, request);
+  }
+}
+
+ssize_t FabricQueue::try_recv(Request& request, bool has_more) {
+  const Endpoint& endpoint = endpoints_[request.qp];
+  const std::array parts{iovec{request.header(), set_->header_bytes()},
+                         iovec{pointer_to(request.slot.address), request.slot.bytes}};
+  std::array descriptors{endpoint.requests_descriptor, endpoint.descriptor};
+  const std::size_t first = set_->header_bytes() > 0 ? 0 : 1;
+  const std::size_t count = parts.size() - first;
+  const std::uint64_t flags = FI_COMPLETION | (has_more ? FI_MORE : 0);
+  if (set_->plan().fabric->is_tagged) {
+    const fi_msg_tagged message{&parts.at(first),
+                                &descriptors.at(first),
+                                count,
+                                FI_ADDR_UNSPEC,
+                                message_tag,
+                                0,
+                                &request,
+                                0};
+    return fi_trecvmsg(endpoint.ep, &message, flags);
+  }
+  const fi_msg message{
+      &parts.at(first), &descriptors.at(first), count, FI_ADDR_UNSPEC, &request, 0};
+  return fi_recvmsg(endpoint.ep, &message, flags);
+}
+
+// The queue has room for every receive, so the provider is busy only for a moment.
+void FabricQueue::repeat_recv(ssize_t code, std::uint32_t qp, RecvSlot slot, Request& request) {
+  request.qp = qp;
+  request.slot = slot;
+  for (int tries = 0; code == -FI_EAGAIN && tries < 1'000'000; ++tries) {
+    set_->progress();
+    code = try_recv(request, false);
+  }
+  if (code != 0) throw fabric_failure("libfabric refused a receive", code).on_path();
+}
+
+std::span<const RecvDone> FabricQueue::poll_in_general(std::uint32_t most) {
+  const bool is_unposted = receiving_ == Receiving::unposted;
+  const std::size_t room = is_unposted ? std::min<std::size_t>(most, unposted_.size()) : most;
+  if (room == 0) {
+    progress();
+    return {};
+  }
+  std::size_t count = 0;
+  for (const fi_cq_data_entry& entry : set_->recv_cq().take(room)) {
+    // The length of a write is not defined at its target.
+    RecvDone done{.bytes = message_bytes_, .immediate = static_cast<std::uint32_t>(entry.data)};
+    if (is_unposted) {
+      done.id = unposted_.back();
+      unposted_.pop_back();
+      arrivals_[count++] = done;
+      continue;
+    }
+    if (entry.op_context == nullptr)
+      throw Error("a write consumed no receive", "its provider had said FI_RX_CQ_DATA");
+    Request& request = Request::of(entry.op_context);
+    // A packet that is no longer than its header is the provider's own.
+    if (!is_write_ && entry.len <= set_->header_bytes()) {
+      repeat_recv(try_recv(request, false), request.qp, request.slot, request);
+      continue;
+    }
+    done.id = request.id;
+    if (!is_write_) done.bytes = static_cast<std::uint32_t>(entry.len) - set_->header_bytes();
+    if (set_->header_bytes() > set_->prefix_bytes())
+      done.immediate = boost::endian::load_little_u32(
+          reinterpret_cast<unsigned char*>(request.header()) + set_->prefix_bytes());
+    set_->receives().give_back(request);
+    arrivals_[count++] = done;
+  }
+  return std::span(arrivals_).first(count);
+}
+
+// fi_trywait says whether it is safe to block, and arms the descriptors.
+void FabricQueue::sleep(int descriptor, Duration longest) {
+  if (!injected_.empty() || set_->send_cq().holds_any() || set_->recv_cq().holds_any()) return;
+  std::array queues{&set_->send_cq().cq().fid, &set_->recv_cq().cq().fid};
+  const int code = fi_trywait(&set_->fabric(), queues.data(), queues.size());
+  if (code == -FI_EAGAIN) return;
+  check_fabric_call(code, "wait for a completion");
+  std::array watched{pollfd{.fd = wait_descriptors_.front(), .events = POLLIN},
+                     pollfd{.fd = wait_descriptors_.back(), .events = POLLIN},
+                     pollfd{.fd = descriptor, .events = POLLIN}};
+  await_any(watched, steady_now() + longest);
+}
+
+}  // namespace perftest

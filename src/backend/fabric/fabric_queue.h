@@ -1,0 +1,108 @@
+#pragma once
+
+#include <array>
+#include <span>
+#include <vector>
+
+#include "backend/fabric/fabric_send_queue.h"
+
+namespace perftest {
+
+// The engine's `Queue` on a set of connected endpoints.
+class FabricQueue : boost::noncopyable {
+ public:
+  struct Send : FabricSendQueue {
+    Send(FabricQueue& queue, std::uint32_t qp, const MessageShape& shape)
+        : FabricSendQueue(*queue.set_, queue.injected_, qp, shape) {}
+  };
+
+  static constexpr bool target_needs_progress = true;
+
+  explicit FabricQueue(EndpointSet& set);
+
+  [[nodiscard]] std::span<const QpBuffers> buffers() const { return set_->buffers(); }
+  void begin_round(const MessageShape& shape) { message_bytes_ = shape.bytes; }
+
+  [[gnu::always_inline]] void post_recv(std::uint32_t qp, std::span<const RecvSlot> slots) {
+    if (slots.size() != 1 || receiving_ != Receiving::plain) [[unlikely]] {
+      post_recv_list(qp, slots);
+      return;
+    }
+    const RecvSlot& slot = slots.front();
+    const Endpoint& endpoint = endpoints_[qp];
+    RequestPool& pool = set_->receives();
+    Request& request = *pool.next();
+    pool.take(request);
+    request.id = slot.id;
+    if (const ssize_t code = fi_recv(endpoint.ep, pointer_to(slot.address), slot.bytes,
+                                     endpoint.descriptor, FI_ADDR_UNSPEC, &request);
+        code != 0) [[unlikely]]
+      repeat_recv(code, qp, slot, request);
+  }
+
+  [[gnu::always_inline]] std::uint32_t poll_send(std::uint32_t most, const auto& take) {
+    if (!injected_.empty()) {
+      take(SendDone{injected_.pop()});
+      return 1;
+    }
+    std::uint32_t count = 0;
+    EndpointSet& set = *set_;
+    for (const fi_cq_entry& entry : set.send_cq().take(most)) {
+      Request& request = Request::of(entry.op_context);
+      const std::uint64_t id = request.id;
+      set.sends().give_back(request);
+      if (id == unsignalled_id) continue;
+      take(SendDone{id});
+      ++count;
+    }
+    return count;
+  }
+
+  [[gnu::always_inline]] std::uint32_t poll_recv(std::uint32_t most, const auto& take) {
+    if (receiving_ != Receiving::plain) [[unlikely]] {
+      const std::span<const RecvDone> arrivals = poll_in_general(most);
+      for (const RecvDone& done : arrivals) take(done);
+      return static_cast<std::uint32_t>(arrivals.size());
+    }
+    const std::span<const fi_cq_data_entry> entries = set_->recv_cq().take(most);
+    for (const fi_cq_data_entry& entry : entries) {
+      Request& request = Request::of(entry.op_context);
+      set_->receives().give_back(request);
+      take(RecvDone{.id = request.id,
+                    .bytes = static_cast<std::uint32_t>(entry.len),
+                    .immediate = static_cast<std::uint32_t>(entry.data)});
+    }
+    return static_cast<std::uint32_t>(entries.size());
+  }
+
+  void sleep(int descriptor, Duration longest);
+  // Reading one CQ moves the whole endpoint on, and the other is read by whoever has posted.
+  void progress() { set_->recv_cq().progress(); }
+
+ private:
+  enum class Receiving : std::uint8_t {
+    plain,
+    general,   // The receives are tagged, have a header, or are consumed by writes.
+    unposted,  // A write with remote CQ data consumes no receive, so only the ids are kept.
+  };
+
+  [[nodiscard]] static Receiving receiving_for(const EndpointSet& set);
+  void post_recv_list(std::uint32_t qp, std::span<const RecvSlot> slots);
+  [[nodiscard]] ssize_t try_recv(Request& request, bool has_more);
+  [[gnu::cold]] void repeat_recv(ssize_t code, std::uint32_t qp, RecvSlot slot, Request& request);
+  [[nodiscard]] std::span<const RecvDone> poll_in_general(std::uint32_t most);
+
+  EndpointSet* set_;
+  const Endpoint* endpoints_;
+  InjectedIds injected_;
+  Receiving receiving_;
+  bool is_write_;
+  std::uint32_t message_bytes_ = 0;
+  std::vector<std::uint64_t> unposted_;
+  std::vector<RecvDone> arrivals_;
+  std::array<int, 2> wait_descriptors_{-1, -1};
+};
+
+static_assert(Queue<FabricQueue>);
+
+}  // namespace perftest

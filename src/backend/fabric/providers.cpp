@@ -1,0 +1,175 @@
+#include "backend/fabric/providers.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <fstream>
+
+namespace perftest {
+namespace {
+
+// libfabric 2 warns at any use of the name FI_ORDER_DATA, but older providers still promise it.
+constexpr std::uint64_t order_data = std::uint64_t{1} << 16U;
+
+// Two of EFA's fabrics share one provider and one domain, and have different limits.
+constexpr std::string_view efa_direct = "efa-direct";
+
+constexpr auto fabric_types = std::to_array<std::pair<Transport, fi_ep_type>>(
+    {{Transport::rdm, FI_EP_RDM}, {Transport::msg, FI_EP_MSG}, {Transport::dgram, FI_EP_DGRAM}});
+
+Info hints_for(const ProviderQuery& query) {
+  Info hints = copy_of(nullptr);
+  hints->caps = query.caps;
+  hints->mode = FI_CONTEXT | FI_CONTEXT2 | FI_MSG_PREFIX | FI_RX_CQ_DATA;
+  hints->tx_attr->op_flags = query.op_flags;
+  hints->tx_attr->msg_order = hints->rx_attr->msg_order = query.msg_order;
+  for (const auto& [ours, theirs] : fabric_types)
+    if (ours == query.type) hints->ep_attr->type = theirs;
+  fi_domain_attr& domain = *hints->domain_attr;
+  domain.mr_mode = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY |
+                   FI_MR_ENDPOINT | FI_MR_HMEM;
+  domain.threading = FI_THREAD_DOMAIN;
+  // Both ends always poll, and a provider's own thread would compete with them for a core.
+  domain.data_progress = FI_PROGRESS_MANUAL;
+  if (query.needs_cq_data) domain.cq_data_size = sizeof(std::uint32_t);
+  if (!query.provider.empty())
+    hints->fabric_attr->prov_name =
+        strdup(query.provider == efa_direct ? "efa" : query.provider.c_str());
+  return hints;
+}
+
+std::uint32_t as_limit(std::size_t value) {
+  return static_cast<std::uint32_t>(std::min<std::size_t>(value, EndpointCapabilities::unlimited));
+}
+
+// udp reads its socket only as we poll, so the socket's buffer decides how many datagrams can wait.
+// The kernel may charge a whole page and its bookkeeping for each.
+std::optional<std::uint32_t> receive_room_of(const fi_info& info) {
+  if (provider_of(info) != "udp") return std::nullopt;
+  std::uint32_t bytes = 0;
+  if (!(std::ifstream("/proc/sys/net/core/rmem_default") >> bytes)) bytes = 212992;
+  return std::max(bytes / 4608, 1U);
+}
+
+void read_limits(const fi_info& info, EndpointCapabilities& endpoint) {
+  const bool has_prefix = (info.mode & FI_MSG_PREFIX) != 0 && info.ep_attr->msg_prefix_size > 0;
+  endpoint.max_message_bytes = as_limit(info.ep_attr->max_msg_size);
+  // A prefix takes a scatter/gather entry of its own, which fi_inject does not have.
+  endpoint.inject_bytes = has_prefix ? 0 : as_limit(info.tx_attr->inject_size);
+  endpoint.max_sge = std::max(as_limit(info.tx_attr->iov_limit), 1U) - (has_prefix ? 1 : 0);
+  endpoint.max_queue_depth = as_limit(std::min(info.tx_attr->size, info.rx_attr->size));
+  endpoint.receive_room = receive_room_of(info);
+  if (info.domain_attr->cq_data_size >= sizeof(std::uint32_t))
+    endpoint.features.insert(FabricFeature::cq_data);
+  if ((info.rx_attr->comp_order & order_data) != 0)
+    endpoint.features.insert(FabricFeature::data_order);
+}
+
+// Calls `use` for each type of endpoint in each domain that answers the query, with its best entry.
+void for_each_endpoint(std::vector<FabricDomain>& domains, const ProviderQuery& query,
+                       const auto& use) {
+  const ProviderEntries entries = find_entries(query);
+  for (auto info = entries.each.rbegin(); info != entries.each.rend(); ++info)
+    for (FabricDomain& domain : domains)
+      if (domain.name == (*info)->domain_attr->name && domain.provider == provider_of(**info))
+        for (EndpointCapabilities& endpoint : domain.endpoints)
+          if (endpoint.type == type_of(**info)) use(**info, endpoint);
+}
+
+std::vector<FabricDomain> list_domains(const std::string& provider) {
+  std::vector<FabricDomain> domains;
+  const ProviderEntries entries = find_entries({.provider = provider});
+  for (const fi_info* info : entries.each) {
+    const FabricDomain found{.provider = provider_of(*info), .name = info->domain_attr->name};
+    auto domain = std::ranges::find_if(domains, [&](const FabricDomain& each) {
+      return each.provider == found.provider && each.name == found.name;
+    });
+    if (domain == domains.end()) domain = domains.insert(domain, found);
+    if (std::ranges::count(domain->endpoints, type_of(*info), &EndpointCapabilities::type) > 0)
+      continue;
+    read_limits(*info, domain->endpoints.emplace_back(EndpointCapabilities{
+                           .type = type_of(*info), .provider = found.provider}));
+    std::ranges::sort(domain->endpoints, {}, &EndpointCapabilities::type);
+  }
+  return domains;
+}
+
+// Nothing acknowledges a datagram, so it completes once it has been handed to the network. That is
+// the transmit level, whether or not the provider lists it.
+void fit_levels_to_datagrams(EndpointCapabilities& endpoint) {
+  endpoint.features.erase(FabricFeature::delivery_complete);
+  if (!endpoint.has(FabricFeature::inject_complete))
+    endpoint.features.insert(FabricFeature::transmit_complete);
+}
+
+}  // namespace
+
+ProviderEntries find_entries(const ProviderQuery& query) {
+  const FabricLibrary& library = fabric_library();
+  fi_info* list = nullptr;
+  const int code =
+      library.getinfo(library.api_version(), nullptr, nullptr, 0, hints_for(query).get(), &list);
+  if (code != -FI_ENODATA) check_fabric_call(code, "list its providers");
+  ProviderEntries entries{.list = Info(code == 0 ? list : nullptr)};
+  for (const fi_info* info = entries.list.get(); info != nullptr; info = info->next)
+    if (info->domain_attr->name != nullptr &&
+        std::ranges::count(fabric_types, info->ep_attr->type,
+                           &std::pair<Transport, fi_ep_type>::second) > 0)
+      entries.each.push_back(info);
+  return entries;
+}
+
+std::string provider_of(const fi_info& info) {
+  const fi_fabric_attr& fabric = *info.fabric_attr;
+  return fabric.name != nullptr && fabric.name == efa_direct ? fabric.name : fabric.prov_name;
+}
+
+Transport type_of(const fi_info& info) {
+  return std::ranges::find(fabric_types, info.ep_attr->type,
+                           &std::pair<Transport, fi_ep_type>::second)
+      ->first;
+}
+
+std::uint64_t flag_of(CompletionLevel level) {
+  if (level == CompletionLevel::inject) return FI_INJECT_COMPLETE;
+  return level == CompletionLevel::transmit ? FI_TRANSMIT_COMPLETE : FI_DELIVERY_COMPLETE;
+}
+
+// Every test starts with an exchange of messages, so all need FI_MSG.
+std::uint64_t caps_for(Verb verb, bool has_device_memory) {
+  const std::uint64_t one_sided = verb == Verb::atomic ? FI_ATOMIC : FI_RMA;
+  return FI_MSG | (verb == Verb::send ? 0 : one_sided) | (has_device_memory ? FI_HMEM : 0);
+}
+
+std::vector<FabricDomain> find_domains(const std::string& provider, std::uint64_t caps) {
+  std::vector<FabricDomain> domains = list_domains(provider);
+  if (domains.empty()) return domains;
+  if (caps != FI_MSG) for_each_endpoint(domains, {.provider = provider, .caps = caps}, read_limits);
+
+  // A provider reports a capability only when it is asked for.
+  using Probe = std::pair<FabricFeature, ProviderQuery>;
+  for (auto [feature, query] : std::to_array<Probe>(
+           {{FabricFeature::tagged, {.caps = FI_MSG | FI_TAGGED}},
+            {FabricFeature::rma, {.caps = FI_MSG | FI_RMA}},
+            {FabricFeature::atomics, {.caps = FI_MSG | FI_ATOMIC}},
+            {FabricFeature::device_memory, {.caps = FI_MSG | FI_HMEM}},
+            {FabricFeature::atomic_order, {.caps = caps | FI_ATOMIC, .msg_order = atomic_order}},
+            {FabricFeature::inject_complete, {.op_flags = FI_INJECT_COMPLETE}},
+            {FabricFeature::transmit_complete, {.op_flags = FI_TRANSMIT_COMPLETE}},
+            {FabricFeature::delivery_complete, {.op_flags = FI_DELIVERY_COMPLETE}}})) {
+    query.provider = provider;
+    for_each_endpoint(domains, query, [found = feature](const fi_info&, auto& endpoint) {
+      endpoint.features.insert(found);
+    });
+  }
+  for (FabricDomain& domain : domains)
+    for (EndpointCapabilities& endpoint : domain.endpoints)
+      if (endpoint.type == Transport::dgram) fit_levels_to_datagrams(endpoint);
+  return domains;
+}
+
+FabricInventory take_fabric_inventory() {
+  return {.version = fabric_library().version_text(), .domains = find_domains({}, FI_MSG)};
+}
+
+}  // namespace perftest
