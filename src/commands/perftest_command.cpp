@@ -29,7 +29,9 @@ void show_info(const Invocation& invocation) {
                        name_table<Format>({{Format::table, "table"}, {Format::json, "json"}}));
   });
   const Inventory inventory = take_inventory();
-  print(format == Format::json ? inventory_json(inventory) : inventory_table(inventory));
+  const FabricInventory fabric = take_fabric_inventory();
+  print(format == Format::json ? inventory_json(inventory, fabric)
+                               : inventory_table(inventory, fabric));
 }
 
 // Fedora and RHEL keep each MPI's programs in its own folder, with its name as a suffix.

@@ -19,7 +19,8 @@ EndpointOffer offer_of(const Options& options, const EndpointCapabilities& endpo
           .max_slots = std::max(std::min(depth / 2, endpoint.receive_room.value_or(depth)), 1U),
           .has_cq_data = endpoint.has(FabricFeature::cq_data),
           .orders_data = endpoint.has(FabricFeature::data_order),
-          .orders_atomics = endpoint.has(FabricFeature::atomic_order)};
+          .orders_atomics = endpoint.has(FabricFeature::atomic_order),
+          .overlaps_atomics = endpoint.overlaps_atomics};
 }
 
 std::optional<EndpointOffer> common_to(EndpointOffer own, const std::optional<Offer>& peer) {
@@ -33,6 +34,7 @@ std::optional<EndpointOffer> common_to(EndpointOffer own, const std::optional<Of
   own.has_cq_data = own.has_cq_data && theirs->has_cq_data;
   own.orders_data = own.orders_data && theirs->orders_data;
   own.orders_atomics = own.orders_atomics && theirs->orders_atomics;
+  own.overlaps_atomics = own.overlaps_atomics && theirs->overlaps_atomics;
   return own;
 }
 

@@ -45,7 +45,7 @@ std::span<const Subcommand> subcommands() {
        {"junit", 0, "file", "Write the outcomes as JUnit XML"},
        {"save", 0, "file", "Write every result as JSON, for compare and report"}},
      .tool_options = {"loopback", "port", "ipv6-addr", "timeout", "ib-dev", "peer-dev", "ib-port", "gid-index", "connection", "rdma_cm", "mtu", "sl", "tclass",
-                      "repeat", "use_cuda", "use_rocm", "use_opencl", "help"}},
+                      "completion", "repeat", "use_cuda", "use_rocm", "use_opencl", "help"}},
     {.name = "compare", .purpose = "Find regressions between two saved results, or logs of perftest", .operands = "OLD NEW",
      .own_options = {
        {"threshold", 0, "percent", "A figure may be this much worse (default 5)"},

@@ -51,6 +51,8 @@ Evidence evidence_of(const Plan& plan) {
                         !(workload.endless && plan.measured().role.passive()),
           .is_timed = workload.timing.has_value(),
           .is_raw = plan.measured().raw.has_value(),
+          .receives_into_socket =
+              plan.measured().fabric && plan.measured().fabric->agreed.provider == "udp",
           .times_rules = workload.test.metric == Metric::rule_rate,
           .allows_loss = workload.allows_loss,
           .has_one_load = workload.loads.size() == 1,

@@ -88,6 +88,7 @@ struct Evidence {
   bool needs_rows = true;  // Some servers have no figures of their own.
   bool is_timed = false;
   bool is_raw = false;
+  bool receives_into_socket = false;  // The socket's buffer is the receive queue that counts.
   bool times_rules = false;
   bool allows_loss = false;
   bool has_one_load = false;

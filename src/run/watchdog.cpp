@@ -13,6 +13,9 @@ constexpr std::chrono::milliseconds tick(200);
 constexpr std::chrono::milliseconds credit_tick(10);
 constexpr std::chrono::microseconds quick_credit_tick(250);
 
+// A loop sees the stop at once, and waits for less than this for what is still in flight.
+constexpr std::chrono::seconds longest_library_call(2);
+
 constexpr std::array stopping_signals{SIGINT, SIGTERM};
 
 sigset_t set_of_stopping_signals() {
@@ -76,6 +79,11 @@ void Watchdog::give_up_at(Instant deadline, const Error& reason) {
   limit_.emplace(deadline, reason);
 }
 
+void Watchdog::set_last_resort(std::function<int(const Error&)> report) {
+  const std::scoped_lock lock(mutex_);
+  last_resort_ = std::move(report);
+}
+
 void Watchdog::set_periodic_task(std::function<Deadline()> task) {
   const std::scoped_lock lock(mutex_);
   task_ = std::move(task);
@@ -108,6 +116,7 @@ void Watchdog::run() {
     const Duration elapsed = std::min<Duration>(now - std::exchange(last, now), 2 * tick);
     check_progress(elapsed);
     count_time_without_progress(elapsed);
+    check_library(elapsed);
   }
 }
 
@@ -128,6 +137,14 @@ void Watchdog::check_progress(Duration elapsed) {
   stalled_for_ = std::exchange(last_progress_, messages) == messages ? stalled_for_ + elapsed
                                                                      : Duration::zero();
   if (stalled_for_ >= *timeout_) stop_.raise(no_progress(*timeout_));
+}
+
+void Watchdog::check_library(Duration elapsed) {
+  stuck_for_ = stop_.raised() && stop_.is_in_library() ? stuck_for_ + elapsed : Duration::zero();
+  if (!last_resort_ || stuck_for_ < longest_library_call || !stop_.abandon_library_calls()) return;
+  const Error reason = stop_.reason().value();
+  _exit(last_resort_(Error(std::string(reason.what()) + "; a call into libfabric did not return",
+                           {}, reason.fix())));
 }
 
 // What a loop collects after the stop must not hide the wait that came before it.

@@ -38,6 +38,10 @@ class Watchdog : boost::noncopyable {
 
   void give_up_at(Instant deadline, const Error& reason);
 
+  // If a library does not return after the stop, `report` is called on the watchdog's thread with
+  // the reason, and the process exits with its result.
+  void set_last_resort(std::function<int(const Error&)> report);
+
   // Runs `task` on the watchdog's thread, at once and then at each deadline that it returns. The
   // previous task is not running once this returns.
   void set_periodic_task(std::function<Deadline()> task);
@@ -47,6 +51,7 @@ class Watchdog : boost::noncopyable {
   void take_signal();
   void check_progress(Duration elapsed);
   void count_time_without_progress(Duration elapsed);
+  void check_library(Duration elapsed);
 
   ProgressSet progress_set_;
   Stop stop_;
@@ -63,6 +68,8 @@ class Watchdog : boost::noncopyable {
   std::uint64_t last_progress_ = 0;
   Duration time_without_progress_{};
   std::uint64_t progress_in_all_rounds_ = 0;
+  std::function<int(const Error&)> last_resort_;
+  Duration stuck_for_{};
   bool has_seen_stop_ = false;
   bool closing_ = false;
 

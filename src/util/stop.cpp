@@ -5,6 +5,19 @@
 
 namespace perftest {
 
+Stop::LibraryCall::~LibraryCall() {
+  --stop_->library_calls_;
+  stop_->has_abandoned_calls_.wait(true);
+}
+
+bool Stop::abandon_library_calls() {
+  has_abandoned_calls_ = true;
+  if (is_in_library()) return true;
+  has_abandoned_calls_ = false;
+  has_abandoned_calls_.notify_all();
+  return false;
+}
+
 void Stop::raise(const Error& reason) {
   const std::scoped_lock lock(mutex_);
   if (!reason_) reason_ = reason;

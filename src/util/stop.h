@@ -18,13 +18,16 @@ class Stop {
   class LibraryCall : boost::noncopyable {
    public:
     explicit LibraryCall(const Stop& stop) : stop_(&stop) { ++stop_->library_calls_; }
-    ~LibraryCall() { --stop_->library_calls_; }
+    ~LibraryCall();
 
    private:
     const Stop* stop_;
   };
 
   [[nodiscard]] bool is_in_library() const { return library_calls_ > 0; }
+  // Returns false if no thread is in a library. Otherwise none comes back, and the caller must end
+  // the process.
+  [[nodiscard]] bool abandon_library_calls();
 
   void raise(const Error& reason);
   // A signal replaces any earlier reason, because it is what the user did.
@@ -51,6 +54,7 @@ class Stop {
  private:
   std::atomic<bool> raised_ = false;
   mutable std::atomic<unsigned> library_calls_ = 0;
+  std::atomic<bool> has_abandoned_calls_ = false;
   Wakeup wakeup_;
   mutable std::mutex mutex_;
   std::optional<Error> reason_;

@@ -88,7 +88,9 @@ struct EndpointCapabilities {
   std::uint32_t max_message_bytes = unlimited;
   std::uint32_t inject_bytes = 0;
   std::uint32_t max_queue_depth = unlimited;
-  std::uint32_t max_sge = unlimited;
+  std::uint32_t max_sge = unlimited;  // This leaves out the entry of a prefix.
+  bool has_prefix = false;
+  bool overlaps_atomics = true;  // More than one atomic operation may be in flight.
   // So many datagrams can wait for this side, if its posted receives do not decide that.
   std::optional<std::uint32_t> receive_room;
 
@@ -104,6 +106,7 @@ struct EndpointOffer {
   bool has_cq_data = false;
   bool orders_data = false;
   bool orders_atomics = false;
+  bool overlaps_atomics = true;
 };
 
 // The part of a stream's plan that only libfabric has.

@@ -34,9 +34,7 @@ void fail_cq_read(fid_cq& cq, ssize_t code) {
     cause += fmt::format(" (provider's code {}: {})", entry.prov_errno,
                          printable(detail == nullptr ? "" : detail));
   }
-  throw Error("a request over libfabric failed", cause,
-              "check that the peer still runs, and the path; FI_LOG_LEVEL=warn may say more")
-      .on_path();
+  throw Error("a request over libfabric failed", cause).on_path();
 }
 
 }  // namespace perftest

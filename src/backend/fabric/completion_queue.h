@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <boost/core/noncopyable.hpp>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "backend/fabric/library.h"
@@ -56,6 +57,14 @@ class CompletionQueue : boost::noncopyable {
       tail_ += count;
     else if (count != -FI_EAGAIN && count != 0)
       fail_cq_read(*cq_, count);
+  }
+
+  // Reads until `most` entries wait to be taken, or a read finds nothing.
+  void gather(std::size_t most) {
+    if (head_ == tail_) head_ = tail_ = entries_.data();
+    for (const Entry* before = nullptr; tail_ != before && std::cmp_less(tail_ - head_, most);
+         progress())
+      before = tail_;
   }
 
  private:

@@ -84,13 +84,13 @@ void connect_all(const ConnectContext& context, fid_eq& eq, const QpAddress& ser
 Error ConnectContext::cannot_reach(const std::string& cause) const {
   const fi_info& info = set->info();
   const std::string provider = provider_of(info);
-  const bool is_local = provider == "shm" || provider == "sm2";
   return Error(
       fmt::format("ofi:{}/{} cannot reach the peer's endpoint", provider, info.domain_attr->name),
       cause,
-      is_local ? provider + " reaches only the same user on the same machine"
-               : "check that both sides' domains are on one network, and that no firewall "
-                 "blocks the ports that the provider chooses");
+      set->quirks().is_local
+          ? provider + " reaches only the same user on the same machine"
+          : "check that both sides' domains are on one network, and that no firewall "
+            "blocks the ports that the provider chooses");
 }
 
 std::vector<QpAddress> ConnectContext::exchange_names(std::span<const QpAddress> own) const {

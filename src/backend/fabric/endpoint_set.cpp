@@ -2,6 +2,7 @@
 
 #include <rdma/fi_atomic.h>
 
+#include "backend/fabric/providers.h"
 #include "memory/message_buffer.h"
 
 namespace perftest {
@@ -52,6 +53,7 @@ EndpointSet::EndpointSet(Info info, const StreamPlan& plan, const ConnectionRequ
     : plan_(&plan),
       gpu_(request.gpu),
       info_(std::move(info)),
+      quirks_(quirks_of(provider_of(*info_))),
       prefix_bytes_(prefix_bytes_of(*info_)),
       header_bytes_(prefix_bytes_ +
                     (plan.fabric->sends_number_in_front ? FabricPlan::number_bytes : 0)),

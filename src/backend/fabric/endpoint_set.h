@@ -8,6 +8,7 @@
 
 #include "backend/backend.h"
 #include "backend/fabric/completion_queue.h"
+#include "backend/fabric/provider_quirks.h"
 #include "backend/fabric/region.h"
 #include "backend/fabric/request_pool.h"
 
@@ -43,6 +44,7 @@ class EndpointSet : boost::noncopyable {
 
   [[nodiscard]] const StreamPlan& plan() const { return *plan_; }
   [[nodiscard]] fi_info& info() const { return *info_; }
+  [[nodiscard]] const ProviderQuirks& quirks() const { return quirks_; }
   [[nodiscard]] fid_fabric& fabric() const { return *fabric_; }
   [[nodiscard]] std::span<Endpoint> endpoints() { return endpoints_; }
   [[nodiscard]] std::span<const QpBuffers> buffers() const { return buffers_; }
@@ -70,6 +72,7 @@ class EndpointSet : boost::noncopyable {
   const StreamPlan* plan_;
   const Gpu* gpu_;
   Info info_;
+  ProviderQuirks quirks_;
   std::uint32_t prefix_bytes_;
   std::uint32_t header_bytes_;
   std::size_t most_sends_;

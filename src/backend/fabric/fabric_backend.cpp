@@ -107,7 +107,8 @@ class FabricBackend final : public Backend {
     const FabricSetup& fabric = setup.fabric.value();
     return Error(fmt::format("{}; the path is from {} to {}, over {}", reason.what(),
                              fabric.local.front(), fabric.remote.front(), fabric.provider),
-                 {}, reason.fix());
+                 {},
+                 "check the path, and that the peer still runs; FI_LOG_LEVEL=warn may say more");
   }
 
  private:

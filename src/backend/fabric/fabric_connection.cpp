@@ -20,18 +20,13 @@ void remove_shm_file(const fi_info& info, const EndpointName& name) {
     shm_unlink(text.substr(scheme.size()).c_str());
 }
 
-std::optional<std::uint32_t> receive_room_in(const PortInfo& port, Transport type) {
-  return std::ranges::find(port.capabilities.endpoints, type, &EndpointCapabilities::type)
-      ->receive_room;
-}
-
 class FabricConnection final : public Connection {
  public:
   FabricConnection(Info info, PortInfo port, const StreamPlan& plan,
                    const ConnectionRequest& request)
       : port_(std::move(port)),
         set_(std::make_unique<EndpointSet>(std::move(info), plan, request)),
-        loops_(make_fabric_loops(*set_, receive_room_in(port_, plan.workload.transport))),
+        loops_(make_fabric_loops(*set_)),
         own_(plan.workload.qps) {}
 
   ~FabricConnection() override {

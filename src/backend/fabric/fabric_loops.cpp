@@ -48,8 +48,7 @@ class ExclusiveLoop final : public Loop {
 
 class EndpointLoops final : public FabricLoops {
  public:
-  EndpointLoops(EndpointSet& set, std::optional<std::uint32_t> receive_room)
-      : set_(&set), receive_room_(receive_room), loops_(set) {}
+  explicit EndpointLoops(EndpointSet& set) : set_(&set), loops_(set) {}
 
   void start() override {
     idle_.emplace([set = set_] { set->progress(); });
@@ -66,22 +65,21 @@ class EndpointLoops final : public FabricLoops {
   void sleep(int descriptor, Duration longest) override { loops_.sleep(descriptor, longest); }
 
   [[nodiscard]] std::optional<std::uint64_t> receive_room() const override {
-    if (!receive_room_) return std::nullopt;
-    return std::min(*receive_room_, set_->plan().queues.receive_depth);
+    const auto room = set_->quirks().receive_room;
+    if (!room) return std::nullopt;
+    return std::min(*room, set_->plan().queues.receive_depth);
   }
 
  private:
   EndpointSet* set_;
-  std::optional<std::uint32_t> receive_room_;
   QueueLoops<FabricQueue> loops_;
   std::optional<IdleProgress> idle_;
 };
 
 }  // namespace
 
-std::unique_ptr<FabricLoops> make_fabric_loops(EndpointSet& set,
-                                               std::optional<std::uint32_t> receive_room) {
-  return std::make_unique<EndpointLoops>(set, receive_room);
+std::unique_ptr<FabricLoops> make_fabric_loops(EndpointSet& set) {
+  return std::make_unique<EndpointLoops>(set);
 }
 
 }  // namespace perftest

@@ -14,7 +14,6 @@ class FabricLoops : public LoopSource {
   virtual void start() = 0;
 };
 
-[[nodiscard]] std::unique_ptr<FabricLoops> make_fabric_loops(
-    EndpointSet& set, std::optional<std::uint32_t> receive_room);
+[[nodiscard]] std::unique_ptr<FabricLoops> make_fabric_loops(EndpointSet& set);
 
 }  // namespace perftest

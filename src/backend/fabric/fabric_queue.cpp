@@ -8,6 +8,13 @@
 #include "util/descriptor.h"
 
 namespace perftest {
+namespace {
+
+bool may_be_overrun(const StreamPlan& plan) {
+  return !plan.workload.reliable() && !plan.workload.test.is_latency();
+}
+
+}  // namespace
 
 FabricQueue::FabricQueue(EndpointSet& set)
     : set_(&set),
@@ -31,8 +38,9 @@ FabricQueue::Receiving FabricQueue::receiving_for(const EndpointSet& set) {
   if (set.plan().workload.test.verb == Verb::write)
     return ((info.mode | info.rx_attr->mode) & FI_RX_CQ_DATA) != 0 ? Receiving::general
                                                                    : Receiving::unposted;
-  return set.plan().fabric->is_tagged || set.header_bytes() > 0 ? Receiving::general
-                                                                : Receiving::plain;
+  const bool is_plain =
+      !set.plan().fabric->is_tagged && set.header_bytes() == 0 && !may_be_overrun(set.plan());
+  return is_plain ? Receiving::plain : Receiving::general;
 }
 
 void FabricQueue::post_recv_list(std::uint32_t qp, std::span<const RecvSlot> slots) {
@@ -93,8 +101,13 @@ std::span<const RecvDone> FabricQueue::poll_in_general(std::uint32_t most) {
     progress();
     return {};
   }
+  // udp takes one datagram from its socket for each read, so a side that also sends would lose
+  // most.
+  if (may_be_overrun(set_->plan())) set_->recv_cq().gather(room);
+  const std::span<const fi_cq_data_entry> entries = set_->recv_cq().take(room);
+  if (entries.empty()) after_empty_poll(set_->send_cq());
   std::size_t count = 0;
-  for (const fi_cq_data_entry& entry : set_->recv_cq().take(room)) {
+  for (const fi_cq_data_entry& entry : entries) {
     // The length of a write is not defined at its target.
     RecvDone done{.bytes = message_bytes_, .immediate = static_cast<std::uint32_t>(entry.data)};
     if (is_unposted) {

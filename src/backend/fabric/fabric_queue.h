@@ -47,7 +47,9 @@ class FabricQueue : boost::noncopyable {
     }
     std::uint32_t count = 0;
     EndpointSet& set = *set_;
-    for (const fi_cq_entry& entry : set.send_cq().take(most)) {
+    const std::span<const fi_cq_entry> entries = set.send_cq().take(most);
+    if (entries.empty()) after_empty_poll(set.recv_cq());
+    for (const fi_cq_entry& entry : entries) {
       Request& request = Request::of(entry.op_context);
       const std::uint64_t id = request.id;
       set.sends().give_back(request);
@@ -65,6 +67,7 @@ class FabricQueue : boost::noncopyable {
       return static_cast<std::uint32_t>(arrivals.size());
     }
     const std::span<const fi_cq_data_entry> entries = set_->recv_cq().take(most);
+    if (entries.empty()) after_empty_poll(set_->send_cq());
     for (const fi_cq_data_entry& entry : entries) {
       Request& request = Request::of(entry.op_context);
       set_->receives().give_back(request);
@@ -76,15 +79,27 @@ class FabricQueue : boost::noncopyable {
   }
 
   void sleep(int descriptor, Duration longest);
-  // Reading one CQ moves the whole endpoint on, and the other is read by whoever has posted.
-  void progress() { set_->recv_cq().progress(); }
+  void progress() {
+    set_->recv_cq().progress();
+    after_empty_poll(set_->send_cq());
+  }
 
  private:
   enum class Receiving : std::uint8_t {
     plain,
-    general,   // The receives are tagged, have a header, or are consumed by writes.
+    general,   // The receives are tagged, have a header, are consumed by writes, or may be overrun.
     unposted,  // A write with remote CQ data consumes no receive, so only the ids are kept.
   };
+
+  // With most providers, reading one CQ moves the whole endpoint on, and a second read would only
+  // delay the next poll. But the manual does not promise that.
+  [[gnu::always_inline]] void after_empty_poll(auto& other_cq) {
+    if (--polls_to_other_cq_ != 0) [[likely]]
+      return;
+    polls_to_other_cq_ =
+        set_->quirks().progresses_cqs_apart || set_->plan().queues.events ? 1 : 256;
+    other_cq.progress();
+  }
 
   [[nodiscard]] static Receiving receiving_for(const EndpointSet& set);
   void post_recv_list(std::uint32_t qp, std::span<const RecvSlot> slots);
@@ -98,6 +113,7 @@ class FabricQueue : boost::noncopyable {
   Receiving receiving_;
   bool is_write_;
   std::uint32_t message_bytes_ = 0;
+  std::uint32_t polls_to_other_cq_ = 1;
   std::vector<std::uint64_t> unposted_;
   std::vector<RecvDone> arrivals_;
   std::array<int, 2> wait_descriptors_{-1, -1};

@@ -21,6 +21,7 @@ FabricSendQueue::FabricSendQueue(EndpointSet& set, InjectedIds& injected, std::u
       has_cq_data_(shape.has_immediate && !set.plan().fabric->sends_number_in_front),
       header_bytes_(shape.operation == Operation::send ? set.header_bytes() : 0),
       num_sge_(set.plan().queues.num_sge),
+      inject_flag_(is_inline_ && !set.quirks().loses_inject_context ? FI_INJECT : 0),
       level_(set.info().tx_attr->op_flags),
       signalled_level_(set.plan().needs_acknowledgements() ? FI_TRANSMIT_COMPLETE : level_),
       parts_(num_sge_ + 1),
@@ -109,7 +110,7 @@ std::size_t FabricSendQueue::gather(const SendOp& op, Request& request) {
 
 ssize_t FabricSendQueue::post_message(const SendOp& op, Request& request) {
   const std::uint64_t flags = FI_COMPLETION | (is_signalled_ ? signalled_level_ : level_) |
-                              (op.has_more ? FI_MORE : 0) | (is_inline_ ? FI_INJECT : 0) |
+                              (op.has_more ? FI_MORE : 0) | inject_flag_ |
                               (has_cq_data_ ? FI_REMOTE_CQ_DATA : 0);
   if (is_atomic(shape_.operation)) return post_atomic(op, request, flags);
   const std::size_t count = gather(op, request);

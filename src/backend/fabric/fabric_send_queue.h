@@ -127,6 +127,7 @@ class FabricSendQueue {
   bool has_cq_data_;
   std::uint32_t header_bytes_;
   std::uint32_t num_sge_;
+  std::uint64_t inject_flag_;
   std::uint64_t level_;
   std::uint64_t signalled_level_;
   std::vector<iovec> parts_;

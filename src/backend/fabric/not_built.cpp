@@ -3,21 +3,16 @@
 #include "backend/fabric/open_fabric.h"
 
 namespace perftest {
-namespace {
 
-[[noreturn]] void refuse_fabric() {
-  throw Error("this build has no libfabric back end", {},
+constexpr const char* no_back_end = "this build has no libfabric back end";
+
+std::unique_ptr<Backend> open_fabric(const DeviceSelector& selector) {
+  if (!FabricName::in(selector.names.front().value_or(""))) return nullptr;
+  throw Error(no_back_end, {},
               "install libfabric-dev (Debian, Ubuntu) or libfabric-devel (Fedora, RHEL), and build "
               "again");
 }
 
-}  // namespace
-
-std::unique_ptr<Backend> open_fabric(const DeviceSelector& selector) {
-  if (FabricName::in(selector.names.front().value_or(""))) refuse_fabric();
-  return nullptr;
-}
-
-FabricInventory take_fabric_inventory() { refuse_fabric(); }
+FabricInventory take_fabric_inventory() { return {.absence = no_back_end}; }
 
 }  // namespace perftest

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -20,9 +21,9 @@ struct FabricDomain {
 struct FabricInventory {
   std::string version;
   std::vector<FabricDomain> domains;
+  std::optional<std::string> absence;  // This says why libfabric cannot be used at all.
 };
 
-// Throws if libfabric cannot be loaded.
 [[nodiscard]] FabricInventory take_fabric_inventory();
 
 }  // namespace perftest

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
-#include <fstream>
+
+#include "backend/fabric/provider_quirks.h"
 
 namespace perftest {
 namespace {
@@ -42,23 +43,17 @@ std::uint32_t as_limit(std::size_t value) {
   return static_cast<std::uint32_t>(std::min<std::size_t>(value, EndpointCapabilities::unlimited));
 }
 
-// udp reads its socket only as we poll, so the socket's buffer decides how many datagrams can wait.
-// The kernel may charge a whole page and its bookkeeping for each.
-std::optional<std::uint32_t> receive_room_of(const fi_info& info) {
-  if (provider_of(info) != "udp") return std::nullopt;
-  std::uint32_t bytes = 0;
-  if (!(std::ifstream("/proc/sys/net/core/rmem_default") >> bytes)) bytes = 212992;
-  return std::max(bytes / 4608, 1U);
-}
-
 void read_limits(const fi_info& info, EndpointCapabilities& endpoint) {
   const bool has_prefix = (info.mode & FI_MSG_PREFIX) != 0 && info.ep_attr->msg_prefix_size > 0;
   endpoint.max_message_bytes = as_limit(info.ep_attr->max_msg_size);
   // A prefix takes a scatter/gather entry of its own, which fi_inject does not have.
   endpoint.inject_bytes = has_prefix ? 0 : as_limit(info.tx_attr->inject_size);
   endpoint.max_sge = std::max(as_limit(info.tx_attr->iov_limit), 1U) - (has_prefix ? 1 : 0);
+  endpoint.has_prefix = has_prefix;
   endpoint.max_queue_depth = as_limit(std::min(info.tx_attr->size, info.rx_attr->size));
-  endpoint.receive_room = receive_room_of(info);
+  const ProviderQuirks quirks = quirks_of(provider_of(info));
+  endpoint.overlaps_atomics = quirks.overlaps_atomics;
+  endpoint.receive_room = quirks.receive_room;
   if (info.domain_attr->cq_data_size >= sizeof(std::uint32_t))
     endpoint.features.insert(FabricFeature::cq_data);
   if ((info.rx_attr->comp_order & order_data) != 0)
@@ -168,8 +163,10 @@ std::vector<FabricDomain> find_domains(const std::string& provider, std::uint64_
   return domains;
 }
 
-FabricInventory take_fabric_inventory() {
+FabricInventory take_fabric_inventory() try {
   return {.version = fabric_library().version_text(), .domains = find_domains({}, FI_MSG)};
+} catch (const Error& problem) {
+  return {.absence = problem.what()};
 }
 
 }  // namespace perftest

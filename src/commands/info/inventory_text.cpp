@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "commands/info/fabric_text.h"
 #include "output/json.h"
 #include "output/table/conditions_text.h"
 #include "util/mtu.h"
@@ -141,7 +142,7 @@ Json device_json(const DeviceInventory& device) {
 
 }  // namespace
 
-std::string inventory_table(const Inventory& inventory) {
+std::string inventory_table(const Inventory& inventory, const FabricInventory& fabric) {
   std::vector<Cells> ports{
       {"Device", "Port", "Kind", "Link", "State", "Rate", "MTU", "NUMA", "PCIe"}};
   std::vector<Cells> gids{{"Device", "Port", "GID", "Address", "Kind", "Interface"}};
@@ -167,7 +168,7 @@ std::string inventory_table(const Inventory& inventory) {
                           std::to_string(interface.mtu_bytes), show(Mac{interface.mac})});
 
   std::string text = columns_of(ports) + columns_of(gids) + columns_of(limits) +
-                     gpu_matrix(inventory) + columns_of(interfaces);
+                     gpu_matrix(inventory) + columns_of(interfaces) + fabric_table(fabric);
   text +=
       fmt::format("Locked memory: {}\n\n",
                   inventory.lockable_bytes ? show_bytes(*inventory.lockable_bytes) : "unlimited");
@@ -181,11 +182,12 @@ std::string inventory_table(const Inventory& inventory) {
   return text + "Try:\n  " + inventory.command + '\n';
 }
 
-std::string inventory_json(const Inventory& inventory) {
+std::string inventory_json(const Inventory& inventory, const FabricInventory& fabric) {
   Json json{{"format", 1},
             {"devices", Json::array()},
             {"gpus", Json::array()},
             {"interfaces", Json::array()},
+            {"libfabric", fabric_json(fabric)},
             {"lockable_bytes", json_of(inventory.lockable_bytes)},
             {"obstacles", Json::array()},
             {"command", inventory.command}};

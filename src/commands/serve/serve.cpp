@@ -152,8 +152,8 @@ class Service {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     try {
       if (getppid() == parent)
-        write_all(outcome.get(), serve_test(std::move(client), plan_, std::move(signals_)),
-                  "the outcome");
+        serve_test(std::move(client), plan_, std::move(signals_),
+                   [&](const std::string& line) { write_all(outcome.get(), line, "the outcome"); });
     } catch (const std::exception&) {
       _exit(EXIT_FAILURE);
     }

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <cstdlib>
+
 #include "run/run.h"
 
 namespace perftest {
@@ -33,14 +35,20 @@ Test test_wanted_by(ControlProtocol& client) {
 
 }  // namespace
 
-std::string serve_test(PendingClient client, const ServicePlan& service, Descriptor signals) {
+void serve_test(PendingClient client, const ServicePlan& service, Descriptor signals,
+                const std::function<void(const std::string&)>& tell) {
+  Summary summary;
+  const auto fail = [&](const std::exception& problem) {
+    tell(fmt::format("{}: failed: {}", summary.text, problem.what()));
+    return EXIT_FAILURE;
+  };
   Watchdog watchdog(std::move(signals));
   const Duration longest = service.server_limits.duration;
   watchdog.give_up_at(
       steady_now() + longest + set_up_allowance,
       Error("the test outlasted the " + show_seconds(longest) + " that this server allows", {},
             "ask for less, or raise its --max-duration"));
-  Summary summary;
+  watchdog.set_last_resort(fail);
   ControlProtocol* peer = nullptr;
   try {
     peer = &watchdog.watch(
@@ -51,10 +59,10 @@ std::string serve_test(PendingClient client, const ServicePlan& service, Descrip
     summary.text = options.test.tool();
     const LocalHost local_host(options, CoreShare::alone, watchdog);
     run(options, Side::server, local_host, *peer, watchdog, summary);
-    return summary.text + ": complete";
+    tell(summary.text + ": complete");
   } catch (const std::exception& problem) {
     if (peer != nullptr) peer->abort(as_error(problem));
-    return fmt::format("{}: failed: {}", summary.text, problem.what());
+    fail(problem);
   }
 }
 

@@ -70,12 +70,25 @@ ib_read_lat --timestamps adapter
 ib_read_lat --background 64K -D 0.4 -f 0
 )";
 
-std::string text_of_suite(const std::string& name) {
+// A verbs device would refuse every one of these.
+constexpr std::string_view fabric_cases = R"(
+ib_send_lat -c RDM --tagged
+ib_send_bw -c RDM --tagged -a -n 20 --verify
+ib_send_lat -c MSG
+ib_write_bw -c MSG -a -n 20 --verify
+ib_send_lat -c DGRAM
+ib_send_bw -c DGRAM -a -n 200 --verify
+ib_write_bw --completion inject -s 4K
+ib_write_bw --completion delivery -s 4K
+)";
+
+std::string text_of_suite(const std::string& name, bool uses_fabric) {
   if (name == "quick") return std::string(quick_suite);
   if (name != "full") return read_text_file(name, mebibyte);
   std::string text = std::string(quick_suite).append(rest_of_full_suite);
   if (is_built(Transport::dc)) text += "ib_send_lat -c DC\nib_write_bw -c DC\n";
   if (is_built(Transport::srd)) text += "ib_send_lat -c SRD\nib_send_bw -c SRD\n";
+  if (uses_fabric) text += fabric_cases;
   return text;
 }
 
@@ -203,7 +216,7 @@ SuitePlan plan_suite(const Invocation& invocation) {
   refuse_if(options.cm_queues && !options.loopback, "--rdma_cm (-R) needs --loopback here",
             "'perftest serve' listens on TCP only");
   try {
-    plan.cases = cases_in(text_of_suite(plan.name), invocation);
+    plan.cases = cases_in(text_of_suite(plan.name, options.uses_fabric), invocation);
     select_cases(plan.cases, invocation);
     for (SuiteCase& each : plan.cases) check_case(each, is_built_in);
   } catch (const Error& problem) {

@@ -17,12 +17,7 @@
 namespace perftest {
 namespace {
 
-int measure(const Options& options, const Plan& plan, const std::vector<std::string>& arguments) {
-  Printer printer(plan, arguments);
-  if (options.perftest_json_path && !options.perftest_json && isatty(STDERR_FILENO) != 0)
-    complain(options.test, "--out_json_file only names the file; --out_json writes it");
-
-  const Ending ending = connect_and_run(options, plan, printer);
+int conclude(const Options& options, Printer& printer, const Ending& ending) {
   restore_signals();
   Status status = ending.reason ? Status::failed : Status::complete;
   if (ending.signal) status = Status::interrupted;
@@ -41,6 +36,14 @@ int measure(const Options& options, const Plan& plan, const std::vector<std::str
   return ending.reason || unwritten ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
+int measure(const Options& options, const Plan& plan, const std::vector<std::string>& arguments) {
+  Printer printer(plan, arguments);
+  if (options.perftest_json_path && !options.perftest_json && isatty(STDERR_FILENO) != 0)
+    complain(options.test, "--out_json_file only names the file; --out_json writes it");
+  return connect_and_run(options, plan, printer,
+                         [&](const Ending& ending) { return conclude(options, printer, ending); });
+}
+
 int obey(Test test, const std::vector<std::string>& arguments) {
   Options options = parse_command_line(test, arguments);
   if (options.help || options.version) {
@@ -51,9 +54,10 @@ int obey(Test test, const std::vector<std::string>& arguments) {
   // Only this process prints, so it takes the end that has the figures, and that end's device.
   if (options.loopback && options.reversed && !plan.measured().has_figures()) {
     options.reversed = false;
-    if (options.peer_device)
-      options.peer_device = std::exchange(options.device, options.peer_device)
-                                .value_or(open_device({})->identity().name);
+    if (options.peer_device) {
+      if (!options.device) options.device = open_device({})->identity().name;
+      std::swap(options.device, options.peer_device);
+    }
     plan = make_plan(options, options.side(), Capabilities{}, std::nullopt);
   }
   if (!options.dry_run && !plan.unavailable.empty())

@@ -131,9 +131,12 @@ class TestSetup {
   ControlContext control_context_;
 };
 
-}  // namespace
+std::optional<int> signal_that_failed(const Stop& stop) {
+  return stop.is_good_end() ? std::nullopt : stop.signal();
+}
 
-Ending connect_and_run(const Options& options, const Plan& plan, Printer& printer) {
+Ending run_to_end(const Options& options, const Plan& plan, Printer& printer,
+                  const std::function<int(const Ending&)>& conclude) {
   Descriptor signals = divert_signals();
   std::optional<LoopbackServer> server;
   try {
@@ -143,6 +146,10 @@ Ending connect_and_run(const Options& options, const Plan& plan, Printer& printe
     return {.reason = problem};
   }
   Watchdog watchdog(std::move(signals));
+  watchdog.set_last_resort([&](const Error& reason) {
+    printer.loop_ended();
+    return conclude({.reason = reason, .signal = signal_that_failed(watchdog.stop())});
+  });
   try {
     TestSetup connection(options, plan, printer, watchdog);
     if (server)
@@ -152,9 +159,16 @@ Ending connect_and_run(const Options& options, const Plan& plan, Printer& printe
     return {};
   } catch (const std::exception& problem) {
     const Stop& stop = watchdog.stop();
-    const auto signal = stop.is_good_end() ? std::nullopt : stop.signal();
+    const auto signal = signal_that_failed(stop);
     return {.reason = signal ? stop.reason() : as_error(problem), .signal = signal};
   }
+}
+
+}  // namespace
+
+int connect_and_run(const Options& options, const Plan& plan, Printer& printer,
+                    const std::function<int(const Ending&)>& conclude) {
+  return conclude(run_to_end(options, plan, printer, conclude));
 }
 
 }  // namespace perftest

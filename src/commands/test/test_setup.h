@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "commands/test/printer.h"
@@ -12,7 +13,9 @@ struct Ending {
 };
 
 // Opens the device, connects to the peer and runs the test. `plan` comes from this side's command
-// line alone.
-[[nodiscard]] Ending connect_and_run(const Options& options, const Plan& plan, Printer& printer);
+// line alone. `conclude` reports the ending and gives the exit status, which is returned. If a
+// library is stuck, another thread calls it and exits.
+[[nodiscard]] int connect_and_run(const Options& options, const Plan& plan, Printer& printer,
+                                  const std::function<int(const Ending&)>& conclude);
 
 }  // namespace perftest

@@ -1,4 +1,5 @@
 #include <span>
+#include <utility>
 
 #include "options/features/features.h"
 #include "workload/thread_plan.h"
@@ -70,6 +71,16 @@ std::uint32_t wanted_moderation(const Planning& planning, std::uint32_t size) {
   return large ? 1 : default_moderation;
 }
 
+std::optional<std::string> why_one_at_a_time(const StreamPlan& stream) {
+  if (!stream.fabric || stream.workload.test.verb != Verb::atomic) return std::nullopt;
+  if (!stream.fabric->agreed.overlaps_atomics)
+    return "rxd before libfabric 2.5 crashes with several atomics in flight";
+  // What an atomic returns can be checked only if they are carried out in order.
+  if (stream.workload.verifies && !stream.fabric->agreed.orders_atomics)
+    return "--verify needs FI_ORDER_ATOMIC_WAW, which the provider lacks";
+  return std::nullopt;
+}
+
 void plan_sending(const Planning& planning) {
   const auto& [options, side, capabilities, own, peer, agreed, plan, stream] = planning;
   Queues& queues = stream.queues;
@@ -90,13 +101,9 @@ void plan_sending(const Planning& planning) {
   depth = fit(depth, room, options.send_depth || room < list, "--tx-depth (-t)", capabilities);
   note_change(planning, "--tx-depth", options.send_depth, depth, "the number of messages");
 
-  // What an atomic returns can be checked only if they are carried out in order.
-  if (stream.fabric && !stream.fabric->agreed.orders_atomics && workload.verifies &&
-      workload.test.verb == Verb::atomic) {
-    refuse_both(list > 1, "--post_list (-l)", "--verify", "the provider lacks FI_ORDER_ATOMIC_WAW");
-    depth = 1;
-    note_change(planning, "--tx-depth", options.send_depth, depth,
-                "as the provider lacks FI_ORDER_ATOMIC_WAW");
+  if (const auto reason = why_one_at_a_time(stream)) {
+    if (list > 1) throw Error("--post_list (-l) cannot run", *reason).as_unsupported();
+    note_change(planning, "--tx-depth", std::exchange(depth, 1), 1, "as " + *reason);
   }
   if (stream.fabric && workload.test.fetches()) queues.outstanding_reads = depth;
   queues.send_depth = depth;

@@ -77,7 +77,8 @@ void finish_fabric(const Planning& planning) {
                 fmt::format("the inject size of {} is {}", planning.capabilities.device,
                             endpoint.inject_bytes))
         .as_unsupported();
-  if (stream.fabric->sends_number_in_front && stream.queues.num_sge >= endpoint.max_sge)
+  if (stream.fabric->sends_number_in_front && !endpoint.has_prefix &&
+      stream.queues.num_sge >= endpoint.max_sge)
     throw Error(fmt::format("--sge of {} is too many", stream.queues.num_sge),
                 "each message's number takes one more entry")
         .as_unsupported();
