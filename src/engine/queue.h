@@ -83,12 +83,25 @@ concept SendQueue = requires(S queue, const SendOp op) {
   { S::may_be_busy } -> std::convertible_to<bool>;
 };
 
+// The least that a ping-pong of sends needs on a reliable path, where the answer is the only
+// completion. It is made from the queue and the shape, and uses the first QP.
+template <class P>
+concept ShortPings = requires(P pings) {
+  { pings.post() } -> std::same_as<bool>;
+  { pings.has_arrival() } -> std::same_as<bool>;
+  { pings.arrived_bytes() } -> std::same_as<std::uint32_t>;
+  // After each arrival, its receive is either posted again as it was, or given up.
+  pings.renew_receive();
+  pings.drop_receive();
+};
+
 // One thread's QPs, which share their completion queues. No call but `sleep` waits, and a failed
 // post or completion throws an `Error`.
 //
 // A back end may also have these members:
 //   with_fast_send_queue(shape, use)   calls `use(std::type_identity<S>())`, where S is a SendQueue
 //                                      for messages that differ only in their addresses;
+//   can_play_short_pings(shape)        says whether its type `Pings`, a ShortPings, can be used;
 //   write_counter(qp, id, from, index) writes a word of our CounterBlock to the peer's, signalled;
 //   completion_age()                   gives the seconds since the device timestamped the latest
 //                                      answer that was polled.

@@ -67,6 +67,10 @@ class QueueLoops final : public LoopSource {
     };
     if (config.walks_buffer)
       return loop_of(std::type_identity<ReadOrAtomic<Q, typename Q::Send, true>>());
+    if constexpr (requires { typename Q::Pings; })
+      if (config.reliable && config.receive.list == 1 &&
+          queue_.can_play_short_pings(config.message))
+        return loop_of(std::type_identity<ShortPingPong<Q, typename Q::Pings>>());
     return with_send_queue_type(
         queue_, config.message, [&]<class S>(std::type_identity<S>) -> std::unique_ptr<Loop> {
           if constexpr (can_post<S>(Operation::send) || can_post<S>(Operation::write))

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "engine/queue.h"
@@ -75,6 +76,14 @@ class ReceivePool {
       turn -= addresses_.places;
     post(qp_of(id), qp, turn);
   }
+  // For a caller that posts the first QP's receives again by itself. It is told how many it may
+  // post, and must say how many of those it did not, and how many receives it gave up.
+  [[nodiscard]] std::uint64_t take_over() { return std::exchange(qps_.front().to_post, 0); }
+  void hand_back(std::uint64_t unposted, std::uint32_t dropped) {
+    qps_.front().to_post = unposted;
+    qps_.front().held -= dropped;
+  }
+
   // Leaves it to the next round to replace the receive.
   void release(std::uint64_t id) { --qps_[qp_of(id)].held; }
 

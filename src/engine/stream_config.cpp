@@ -30,12 +30,14 @@ std::uint64_t receive_credits(const StreamPlan& plan, const RoundFacts& round) {
 SendConfig send_config(const StreamPlan& plan, const RoundFacts& round) {
   const Workload& workload = plan.workload;
   const std::size_t size_index = round.step.size_index;
-  SendConfig send{.depth = plan.queues.send_depth,
-                  .list = plan.queues.post_list,
-                  .signal_every = plan.queues.cq_moderation.at(size_index),
-                  .drains = workload.rounds() > 1 || workload.verifies || plan.raw ||
-                            (workload.endless && !workload.is_one_endless_round()),
-                  .counts_when_checked = plan.completes_before_arrival() && workload.verifies};
+  SendConfig send{
+      .depth = plan.queues.send_depth,
+      .list = plan.queues.post_list,
+      .signal_every = plan.queues.cq_moderation.at(size_index),
+      .drains = workload.rounds() > 1 || workload.verifies || plan.raw ||
+                (workload.endless && !workload.is_one_endless_round()),
+      .counts_when_checked = plan.completes_before_arrival() && workload.verifies,
+      .keeps_step_with_receiver = plan.fabric && workload.bidirectional && !workload.reliable()};
   if (!plan.paces.empty() && !round.device_paces &&
       plan.paces.at(size_index).limiter != Limiter::packet_pacing)
     send.pace = plan.paces.at(size_index);

@@ -20,6 +20,8 @@ struct SendConfig {
   bool drains = false;
   // A completion does not show arrival, so a verified message counts once the peer has checked it.
   bool counts_when_checked = false;
+  // Datagrams arrive only as this side polls, so a step must not send more than one poll takes.
+  bool keeps_step_with_receiver = false;
 };
 
 struct ReceiveConfig {

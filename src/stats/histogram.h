@@ -16,7 +16,7 @@ class Histogram : public Moments {
   Histogram();
 
   // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): a virtual call costs too much
-  void record(std::uint64_t value) {
+  [[gnu::always_inline]] void record(std::uint64_t value) {
     ++counts_[precision.index_of(value)];
     Moments::record(value);
   }

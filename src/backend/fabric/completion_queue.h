@@ -59,6 +59,15 @@ class CompletionQueue : boost::noncopyable {
       fail_cq_read(*cq_, count);
   }
 
+  // Adds an entry that does not come from the provider.
+  void add(const Entry& entry) {
+    if (head_ != entries_.data()) {
+      tail_ = std::copy(head_, tail_, entries_.data());
+      head_ = entries_.data();
+    }
+    *tail_++ = entry;
+  }
+
   // Reads until `most` entries wait to be taken, or a read finds nothing.
   void gather(std::size_t most) {
     if (head_ == tail_) head_ = tail_ = entries_.data();

@@ -51,7 +51,6 @@ class EndpointSet : boost::noncopyable {
   // With FI_MSG_PREFIX, the provider needs so many bytes in front of each send and receive.
   [[nodiscard]] std::uint32_t prefix_bytes() const { return prefix_bytes_; }
   [[nodiscard]] std::uint32_t header_bytes() const { return header_bytes_; }
-  [[nodiscard]] std::size_t most_sends() const { return most_sends_; }
 
   [[nodiscard]] SendCq& send_cq() { return send_cq_; }
   [[nodiscard]] RecvCq& recv_cq() { return recv_cq_; }

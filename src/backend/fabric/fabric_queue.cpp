@@ -19,7 +19,6 @@ bool may_be_overrun(const StreamPlan& plan) {
 FabricQueue::FabricQueue(EndpointSet& set)
     : set_(&set),
       endpoints_(set.endpoints().data()),
-      injected_(set.most_sends()),
       receiving_(receiving_for(set)),
       is_write_(set.plan().workload.test.verb == Verb::write),
       unposted_(std::size_t{set.plan().queues.receive_depth} * set.buffers().size()),
@@ -51,11 +50,10 @@ void FabricQueue::post_recv_list(std::uint32_t qp, std::span<const RecvSlot> slo
     }
     Request& request = *set_->receives().next();
     set_->receives().take(request);
-    request.id = slot.id;
     request.qp = qp;
     request.slot = slot;
     if (const ssize_t code = try_recv(request, &slot != &slots.back()); code != 0)
-      repeat_recv(code, qp, slot, request);
+      repeat_recv(code, qp, request);
   }
 }
 
@@ -84,9 +82,8 @@ ssize_t FabricQueue::try_recv(Request& request, bool has_more) {
 }
 
 // The queue has room for every receive, so the provider is busy only for a moment.
-void FabricQueue::repeat_recv(ssize_t code, std::uint32_t qp, RecvSlot slot, Request& request) {
+void FabricQueue::repeat_recv(ssize_t code, std::uint32_t qp, Request& request) {
   request.qp = qp;
-  request.slot = slot;
   for (int tries = 0; code == -FI_EAGAIN && tries < 1'000'000; ++tries) {
     set_->progress();
     code = try_recv(request, false);
@@ -121,10 +118,10 @@ std::span<const RecvDone> FabricQueue::poll_in_general(std::uint32_t most) {
     Request& request = Request::of(entry.op_context);
     // A packet that is no longer than its header is the provider's own.
     if (!is_write_ && entry.len <= set_->header_bytes()) {
-      repeat_recv(try_recv(request, false), request.qp, request.slot, request);
+      repeat_recv(try_recv(request, false), request.qp, request);
       continue;
     }
-    done.id = request.id;
+    done.id = request.slot.id;
     if (!is_write_) done.bytes = static_cast<std::uint32_t>(entry.len) - set_->header_bytes();
     if (set_->header_bytes() > set_->prefix_bytes())
       done.immediate = boost::endian::load_little_u32(
@@ -135,9 +132,20 @@ std::span<const RecvDone> FabricQueue::poll_in_general(std::uint32_t most) {
   return std::span(arrivals_).first(count);
 }
 
+bool FabricQueue::Pings::look_further(ssize_t code) {
+  if (code != -FI_EAGAIN && code != 0) fail_cq_read(*cq_, code);
+  EndpointSet& set = *queue_->set_;
+  if (!set.recv_cq().holds_any()) {
+    queue_->after_empty_poll(set.send_cq());
+    return false;
+  }
+  arrival_ = set.recv_cq().take(1).front();
+  return true;
+}
+
 // fi_trywait says whether it is safe to block, and arms the descriptors.
 void FabricQueue::sleep(int descriptor, Duration longest) {
-  if (!injected_.empty() || set_->send_cq().holds_any() || set_->recv_cq().holds_any()) return;
+  if (set_->send_cq().holds_any() || set_->recv_cq().holds_any()) return;
   std::array queues{&set_->send_cq().cq().fid, &set_->recv_cq().cq().fid};
   const int code = fi_trywait(&set_->fabric(), queues.data(), queues.size());
   if (code == -FI_EAGAIN) return;

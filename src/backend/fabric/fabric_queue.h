@@ -13,14 +13,20 @@ class FabricQueue : boost::noncopyable {
  public:
   struct Send : FabricSendQueue {
     Send(FabricQueue& queue, std::uint32_t qp, const MessageShape& shape)
-        : FabricSendQueue(*queue.set_, queue.injected_, qp, shape) {}
+        : FabricSendQueue(*queue.set_, qp, shape) {}
   };
+
+  class Pings;
 
   static constexpr bool target_needs_progress = true;
 
   explicit FabricQueue(EndpointSet& set);
 
   [[nodiscard]] std::span<const QpBuffers> buffers() const { return set_->buffers(); }
+
+  [[nodiscard]] bool can_play_short_pings(const MessageShape& shape) const {
+    return receiving_ == Receiving::plain && Send::is_plain_inject(*set_, shape);
+  }
   void begin_round(const MessageShape& shape) { message_bytes_ = shape.bytes; }
 
   [[gnu::always_inline]] void post_recv(std::uint32_t qp, std::span<const RecvSlot> slots) {
@@ -33,18 +39,14 @@ class FabricQueue : boost::noncopyable {
     RequestPool& pool = set_->receives();
     Request& request = *pool.next();
     pool.take(request);
-    request.id = slot.id;
+    request.slot = slot;
     if (const ssize_t code = fi_recv(endpoint.ep, pointer_to(slot.address), slot.bytes,
                                      endpoint.descriptor, FI_ADDR_UNSPEC, &request);
         code != 0) [[unlikely]]
-      repeat_recv(code, qp, slot, request);
+      repeat_recv(code, qp, request);
   }
 
   [[gnu::always_inline]] std::uint32_t poll_send(std::uint32_t most, const auto& take) {
-    if (!injected_.empty()) {
-      take(SendDone{injected_.pop()});
-      return 1;
-    }
     std::uint32_t count = 0;
     EndpointSet& set = *set_;
     const std::span<const fi_cq_entry> entries = set.send_cq().take(most);
@@ -71,7 +73,7 @@ class FabricQueue : boost::noncopyable {
     for (const fi_cq_data_entry& entry : entries) {
       Request& request = Request::of(entry.op_context);
       set_->receives().give_back(request);
-      take(RecvDone{.id = request.id,
+      take(RecvDone{.id = request.slot.id,
                     .bytes = static_cast<std::uint32_t>(entry.len),
                     .immediate = static_cast<std::uint32_t>(entry.data)});
     }
@@ -104,12 +106,11 @@ class FabricQueue : boost::noncopyable {
   [[nodiscard]] static Receiving receiving_for(const EndpointSet& set);
   void post_recv_list(std::uint32_t qp, std::span<const RecvSlot> slots);
   [[nodiscard]] ssize_t try_recv(Request& request, bool has_more);
-  [[gnu::cold]] void repeat_recv(ssize_t code, std::uint32_t qp, RecvSlot slot, Request& request);
+  [[gnu::cold]] void repeat_recv(ssize_t code, std::uint32_t qp, Request& request);
   [[nodiscard]] std::span<const RecvDone> poll_in_general(std::uint32_t most);
 
   EndpointSet* set_;
   const Endpoint* endpoints_;
-  InjectedIds injected_;
   Receiving receiving_;
   bool is_write_;
   std::uint32_t message_bytes_ = 0;
@@ -119,6 +120,56 @@ class FabricQueue : boost::noncopyable {
   std::array<int, 2> wait_descriptors_{-1, -1};
 };
 
-static_assert(Queue<FabricQueue>);
+// The engine's `ShortPings`: injected sends on the first endpoint, and its plain receives.
+class FabricQueue::Pings {
+ public:
+  Pings(FabricQueue& queue, const MessageShape& shape)
+      : endpoint_(*queue.endpoints_),
+        cq_(&queue.set_->recv_cq().cq()),
+        source_(pointer_to(queue.buffers().front().send)),
+        bytes_(shape.bytes),
+        queue_(&queue) {}
+
+  [[gnu::always_inline]] bool post() {
+    const ssize_t code = fi_inject(endpoint_.ep, source_, bytes_, endpoint_.peer);
+    if (code == 0) [[likely]]
+      return true;
+    take_refusal(*queue_->set_, code);
+    return false;
+  }
+
+  [[nodiscard, gnu::always_inline]] bool has_arrival() {
+    const ssize_t count = fi_cq_read(cq_, &arrival_, 1);
+    return count == 1 || look_further(count);
+  }
+
+  [[nodiscard]] std::uint32_t arrived_bytes() const {
+    return static_cast<std::uint32_t>(arrival_.len);
+  }
+
+  [[gnu::always_inline, gnu::flatten]] void renew_receive() {
+    Request& request = Request::of(arrival_.op_context);
+    if (const ssize_t code =
+            fi_recv(endpoint_.ep, pointer_to(request.slot.address), request.slot.bytes,
+                    endpoint_.descriptor, FI_ADDR_UNSPEC, &request);
+        code != 0) [[unlikely]]
+      queue_->repeat_recv(code, 0, Request::of(arrival_.op_context));
+  }
+
+  void drop_receive() { queue_->set_->receives().give_back(Request::of(arrival_.op_context)); }
+
+ private:
+  // The one message that can be on its way may have been read already, for the sake of progress.
+  [[nodiscard]] bool look_further(ssize_t code);
+
+  Endpoint endpoint_;
+  fid_cq* cq_;
+  const void* source_;
+  std::size_t bytes_;
+  fi_cq_data_entry arrival_{};
+  FabricQueue* queue_;
+};
+
+static_assert(Queue<FabricQueue> && ShortPings<FabricQueue::Pings>);
 
 }  // namespace perftest

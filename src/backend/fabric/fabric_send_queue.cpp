@@ -6,72 +6,103 @@
 #include <boost/endian/conversion.hpp>
 
 namespace perftest {
+namespace {
 
-FabricSendQueue::FabricSendQueue(EndpointSet& set, InjectedIds& injected, std::uint32_t qp,
-                                 const MessageShape& shape)
+bool is_inline(const EndpointSet& set, const MessageShape& shape) {
+  return !is_fetch(shape.operation) && !set.plan().memory.gpu &&
+         shape.bytes <= set.plan().queues.inline_bytes &&
+         shape.bytes + set.header_bytes() <= set.info().tx_attr->inject_size;
+}
+
+bool has_cq_data(const EndpointSet& set, const MessageShape& shape) {
+  return shape.has_immediate && !set.plan().fabric->sends_number_in_front;
+}
+
+std::uint32_t header_bytes_of(const EndpointSet& set, const MessageShape& shape) {
+  return shape.operation == Operation::send ? set.header_bytes() : 0;
+}
+
+bool is_one_piece(const EndpointSet& set, const MessageShape& shape) {
+  return header_bytes_of(set, shape) == 0 && set.plan().queues.num_sge == 1 &&
+         shape.longest_list == 1 && !is_atomic(shape.operation);
+}
+
+bool is_plain(const EndpointSet& set, const MessageShape& shape) {
+  return is_one_piece(set, shape) && !set.plan().fabric->is_tagged && !has_cq_data(set, shape);
+}
+
+std::uint64_t flags_for(const EndpointSet& set, const MessageShape& shape, bool is_signalled) {
+  const bool is_acknowledged = is_signalled && set.plan().needs_acknowledgements();
+  return FI_COMPLETION | (is_acknowledged ? FI_TRANSMIT_COMPLETE : set.info().tx_attr->op_flags) |
+         (is_inline(set, shape) && !set.quirks().loses_inject_context ? FI_INJECT : 0) |
+         (has_cq_data(set, shape) ? FI_REMOTE_CQ_DATA : 0);
+}
+
+}  // namespace
+
+void take_refusal(EndpointSet& set, ssize_t code) {
+  if (code != -FI_EAGAIN) throw fabric_failure("libfabric refused a request", code).on_path();
+  set.progress();
+}
+
+FabricSendQueue::FabricSendQueue(EndpointSet& set, std::uint32_t qp, const MessageShape& shape)
     : endpoint_(set.endpoints()[qp]),
-      requests_(&set.sends()),
-      injected_(&injected),
       set_(&set),
+      requests_(&set.sends()),
       shape_(shape),
+      signalled_call_(call_for(true)),
+      unsignalled_call_(call_for(false)),
       is_tagged_(set.plan().fabric->is_tagged),
-      is_inline_(!is_fetch(shape.operation) && !set.plan().memory.gpu &&
-                 shape.bytes <= set.plan().queues.inline_bytes &&
-                 shape.bytes + set.header_bytes() <= set.info().tx_attr->inject_size),
-      has_cq_data_(shape.has_immediate && !set.plan().fabric->sends_number_in_front),
-      header_bytes_(shape.operation == Operation::send ? set.header_bytes() : 0),
+      has_cq_data_(has_cq_data(set, shape)),
+      header_bytes_(header_bytes_of(set, shape)),
       num_sge_(set.plan().queues.num_sge),
-      inject_flag_(is_inline_ && !set.quirks().loses_inject_context ? FI_INJECT : 0),
-      level_(set.info().tx_attr->op_flags),
-      signalled_level_(set.plan().needs_acknowledgements() ? FI_TRANSMIT_COMPLETE : level_),
-      parts_(num_sge_ + 1),
-      descriptors_(num_sge_ + 1, endpoint_.descriptor) {
-  signalled_call_ = call_for(true);
-  unsignalled_call_ = call_for(false);
+      unsignalled_flags_(flags_for(set, shape, false)),
+      signalled_flags_(flags_for(set, shape, true)),
+      parts_(num_sge_ + 1, iovec{nullptr, shape.bytes}),
+      descriptors_(num_sge_ + 1, endpoint_.descriptor),
+      target_{.len = shape.bytes, .key = endpoint_.key},
+      rma_{parts_.data(), descriptors_.data(), 1, endpoint_.peer, &target_, 1},
+      message_{parts_.data(), descriptors_.data(), 1, endpoint_.peer} {
   set_signalled(true);
 }
 
-FabricSendQueue::Call FabricSendQueue::call_for(bool is_signalled) const {
-  if (header_bytes_ > 0 || num_sge_ > 1 || shape_.longest_list > 1 || is_atomic(shape_.operation))
-    return Call::message;
-  const bool is_plain = !is_tagged_ && !has_cq_data_;
-  const bool is_send = shape_.operation == Operation::send;
-  if (is_inline_ && is_signalled && set_->plan().workload.test.is_latency())
-    return is_plain && is_send ? Call::inject_and_tell : Call::other_inject;
-  if (is_inline_ && !is_signalled) {
-    if (!is_plain) return Call::other_inject;
-    return is_send ? Call::inject : Call::inject_write;
-  }
-  if (is_inline_ || !is_plain || !is_signalled || signalled_level_ != level_) return Call::message;
-  if (is_send) return Call::send;
-  return shape_.operation == Operation::write ? Call::write : Call::read;
+bool FabricSendQueue::is_plain_inject(const EndpointSet& set, const MessageShape& shape) {
+  return shape.operation == Operation::send && is_plain(set, shape) && is_inline(set, shape);
 }
 
-void FabricSendQueue::take_refusal(ssize_t code) {
-  if (code != -FI_EAGAIN) throw fabric_failure("libfabric refused a request", code).on_path();
-  set_->progress();
+FabricSendQueue::Call FabricSendQueue::call_for(bool is_signalled) const {
+  if (!is_one_piece(*set_, shape_)) return Call::any;
+  const bool is_send = shape_.operation == Operation::send;
+  if (is_inline(*set_, shape_) && (!is_signalled || set_->plan().workload.test.is_latency())) {
+    if (is_signalled || !is_plain(*set_, shape_)) return Call::any_inject;
+    return is_send ? Call::inject : Call::inject_write;
+  }
+  if (!is_signalled || !is_plain(*set_, shape_)) return Call::any;
+  if (is_send) return Call::send;
+  return shape_.operation == Operation::write ? Call::write : Call::read;
 }
 
 bool FabricSendQueue::post_otherwise(std::uint64_t local, std::uint64_t remote, std::uint32_t bytes,
                                      std::uint32_t immediate, std::uint64_t operand,
                                      std::uint64_t swap, bool has_more) {
-  if (call_ == Call::send)
+  if (call_ == Call::send || call_ == Call::read) {
+    parts_.front() = {pointer_to(local), bytes};
+    target_.addr = remote;
     return post_request([&](Request* request) {
-      return fi_send(endpoint_.ep, pointer_to(local), bytes, endpoint_.descriptor, endpoint_.peer,
-                     request);
+      rma_.context = message_.context = request;
+      return call_ == Call::send ? fi_sendmsg(endpoint_.ep, &message_, signalled_flags_)
+                                 : fi_readmsg(endpoint_.ep, &rma_, signalled_flags_);
     });
-  if (call_ == Call::read)
-    return post_request([&](Request* request) {
-      return fi_read(endpoint_.ep, pointer_to(local), bytes, endpoint_.descriptor, endpoint_.peer,
-                     remote, endpoint_.key, request);
-    });
+  }
   const SendOp op{local, remote, bytes, immediate, operand, swap, has_more};
-  if (call_ == Call::other_inject) {
-    if (!is_taken(inject(op))) return false;
-    if (is_signalled_) injected_->push(id_);
+  Request* const posted = requests_->next();
+  if (call_ == Call::any_inject) {
+    if (!is_signalled_) return is_taken(inject(op));
+    // libfabric gives no completion, and a latency test needs none: the answer shows the arrival.
+    if (!post_request([&](Request* /*request*/) { return inject(op); })) return false;
+    set_->send_cq().add({posted});
     return true;
   }
-  Request* const posted = requests_->next();
   if (!post_request([&](Request* request) { return post_message(op, *request); })) return false;
   if (!is_signalled_) posted->id = unsignalled_id;
   return true;
@@ -84,7 +115,9 @@ ssize_t FabricSendQueue::inject(const SendOp& op) const {
     return has_cq_data_
                ? fi_inject_writedata(ep, local, op.bytes, op.immediate, peer, op.remote, key)
                : fi_inject_write(ep, local, op.bytes, peer, op.remote, key);
-  if (!is_tagged_) return fi_injectdata(ep, local, op.bytes, op.immediate, peer);
+  if (!is_tagged_)
+    return has_cq_data_ ? fi_injectdata(ep, local, op.bytes, op.immediate, peer)
+                        : fi_inject(ep, local, op.bytes, peer);
   return has_cq_data_ ? fi_tinjectdata(ep, local, op.bytes, op.immediate, peer, message_tag)
                       : fi_tinject(ep, local, op.bytes, peer, message_tag);
 }
@@ -109,9 +142,8 @@ std::size_t FabricSendQueue::gather(const SendOp& op, Request& request) {
 }
 
 ssize_t FabricSendQueue::post_message(const SendOp& op, Request& request) {
-  const std::uint64_t flags = FI_COMPLETION | (is_signalled_ ? signalled_level_ : level_) |
-                              (op.has_more ? FI_MORE : 0) | inject_flag_ |
-                              (has_cq_data_ ? FI_REMOTE_CQ_DATA : 0);
+  const std::uint64_t flags =
+      (is_signalled_ ? signalled_flags_ : unsignalled_flags_) | (op.has_more ? FI_MORE : 0);
   if (is_atomic(shape_.operation)) return post_atomic(op, request, flags);
   const std::size_t count = gather(op, request);
   if (shape_.operation != Operation::send) {

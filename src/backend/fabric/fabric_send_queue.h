@@ -16,29 +16,19 @@ inline constexpr std::uint64_t message_tag = 1;
 // The completion of a request with this id is not passed on.
 inline constexpr std::uint64_t unsignalled_id = std::numeric_limits<std::uint64_t>::max();
 
-// The ids of injected messages that a latency loop has still to be told of. libfabric gives them
-// no completion, and needs none, since the answer shows that they arrived.
-class InjectedIds : boost::noncopyable {
- public:
-  explicit InjectedIds(std::size_t most) : ids_(most) {}
+// Makes progress after -FI_EAGAIN, and throws for any other code.
+[[gnu::cold]] void take_refusal(EndpointSet& set, ssize_t code);
 
-  [[nodiscard]] bool empty() const { return end_ == ids_.data(); }
-  void push(std::uint64_t id) { *end_++ = id; }
-  [[nodiscard]] std::uint64_t pop() { return *--end_; }
-
- private:
-  std::vector<std::uint64_t> ids_;
-  std::uint64_t* end_ = ids_.data();
-};
-
-// The engine's `SendQueue` on one endpoint. The commonest messages take libfabric's short calls,
-// and all others its calls that take a message structure and flags.
-class FabricSendQueue {
+// The engine's `SendQueue` on one endpoint. A message that completes always names its level in its
+// flags, since the short calls of some providers ignore the endpoint's.
+class FabricSendQueue : boost::noncopyable {
  public:
   static constexpr bool may_be_busy = true;
 
-  FabricSendQueue(EndpointSet& set, InjectedIds& injected, std::uint32_t qp,
-                  const MessageShape& shape);
+  FabricSendQueue(EndpointSet& set, std::uint32_t qp, const MessageShape& shape);
+
+  // Whether a message of this shape is sent with fi_inject itself.
+  [[nodiscard]] static bool is_plain_inject(const EndpointSet& set, const MessageShape& shape);
 
   void set_id(std::uint64_t id) { id_ = id; }
   void set_signalled(bool is_signalled) {
@@ -51,15 +41,12 @@ class FabricSendQueue {
 
   [[gnu::always_inline]] bool post(const SendOp& op) {
     void* const local = pointer_to(op.local);
-    if (call_ == Call::inject_and_tell) {
-      if (!is_taken(fi_inject(endpoint_.ep, local, op.bytes, endpoint_.peer))) return false;
-      injected_->push(id_);
-      return true;
-    }
     if (call_ == Call::write) {
+      parts_.front().iov_base = local;
+      target_.addr = op.remote;
       return post_request([&](Request* request) {
-        return fi_write(endpoint_.ep, local, op.bytes, endpoint_.descriptor, endpoint_.peer,
-                        op.remote, endpoint_.key, request);
+        rma_.context = request;
+        return fi_writemsg(endpoint_.ep, &rma_, signalled_flags_);
       });
     }
     if (call_ == Call::inject_write)
@@ -72,23 +59,15 @@ class FabricSendQueue {
   }
 
  private:
-  enum class Call : std::uint8_t {
-    inject_and_tell,
-    write,
-    inject_write,
-    inject,
-    other_inject,
-    send,
-    read,
-    message,
-  };
+  // All but the last two are for a plain message in one piece, which sets the message rate.
+  enum class Call : std::uint8_t { write, inject_write, inject, send, read, any_inject, any };
 
   [[nodiscard]] Call call_for(bool is_signalled) const;
 
   [[gnu::always_inline]] bool is_taken(ssize_t code) {
     if (code == 0) [[likely]]
       return true;
-    take_refusal(code);
+    take_refusal(*set_, code);
     return false;
   }
 
@@ -100,9 +79,7 @@ class FabricSendQueue {
     return true;
   }
 
-  // Makes progress after -FI_EAGAIN, and throws for any other code.
-  [[gnu::cold]] void take_refusal(ssize_t code);
-  // The members come one by one, so that the short calls need no `SendOp` in memory.
+  // The members come one by one, so that the plain calls need no `SendOp` in memory.
   bool post_otherwise(std::uint64_t local, std::uint64_t remote, std::uint32_t bytes,
                       std::uint32_t immediate, std::uint64_t operand, std::uint64_t swap,
                       bool has_more);
@@ -112,26 +89,27 @@ class FabricSendQueue {
   [[nodiscard]] std::size_t gather(const SendOp& op, Request& request);
 
   Endpoint endpoint_;
+  EndpointSet* set_;
   RequestPool* requests_;
-  InjectedIds* injected_;
+  MessageShape shape_;
   std::uint64_t id_ = 0;
-  Call call_ = Call::message;
+  Call call_ = Call::any;
   Call signalled_call_;
   Call unsignalled_call_;
   bool is_signalled_ = true;
 
-  EndpointSet* set_;
-  MessageShape shape_;
   bool is_tagged_;
-  bool is_inline_;
   bool has_cq_data_;
   std::uint32_t header_bytes_;
   std::uint32_t num_sge_;
-  std::uint64_t inject_flag_;
-  std::uint64_t level_;
-  std::uint64_t signalled_level_;
+  std::uint64_t unsignalled_flags_;
+  std::uint64_t signalled_flags_;
   std::vector<iovec> parts_;
   std::vector<void*> descriptors_;
+  // These are built once. A plain message changes only its addresses and its context.
+  fi_rma_iov target_;
+  fi_msg_rma rma_;
+  fi_msg message_;
 };
 
 }  // namespace perftest

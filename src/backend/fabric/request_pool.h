@@ -18,10 +18,10 @@ namespace perftest {
 struct Request {
   fi_context2 context;  // The provider owns this until the completion.
   Request* next_free;
-  std::uint64_t id;
+  std::uint64_t id;       // A send has this, and a receive has `slot` and `qp`.
   std::uint64_t operand;  // This is also a greeting's payload.
   std::uint64_t swap;
-  RecvSlot slot;  // Only a receive with a header keeps this.
+  RecvSlot slot;
   std::uint32_t qp;
 
   [[nodiscard]] std::byte* header() { return reinterpret_cast<std::byte*>(this + 1); }

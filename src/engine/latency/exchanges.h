@@ -13,7 +13,7 @@
 
 namespace perftest {
 
-// The three round trips that a `PingPongLoop` can time on a queue.
+// The round trips that a `PingPongLoop` can time on a queue.
 
 // What an exchange is made from.
 template <Queue Q>
@@ -210,6 +210,72 @@ class SendPingPong : public NumberedPing<Q, S>, boost::noncopyable {
   RecvDone arrival_;
   bool is_numbered_;
   bool owes_receive_ = false;
+};
+
+// A `SendPingPong` in the fewest instructions, for a back end that has `ShortPings`.
+template <Queue Q, ShortPings P>
+class ShortPingPong : boost::noncopyable {
+ public:
+  static constexpr bool is_ping_pong = true;
+
+  ShortPingPong(ExchangeQueue<Q> owner, const LoopContext& context, const StreamConfig& config)
+      : pings_(*owner.queue, config.message),
+        bytes_(config.message.bytes),
+        receives_(owner.receives),
+        stop_(context.stop) {
+    receives_->prime(config.receive, {}, bytes_);
+    renewals_ = receives_->take_over();
+  }
+  ~ShortPingPong() {
+    if (owes_receive_) drop_receive();
+    receives_->hand_back(renewals_, dropped_);
+  }
+
+  // The receive is replaced while the message is in flight.
+  [[gnu::always_inline]] void send() {
+    if (!pings_.post()) [[unlikely]]
+      post_again();
+    if (!owes_receive_) [[unlikely]]
+      return;
+    owes_receive_ = false;
+    if (renewals_ == 0) [[unlikely]] {
+      drop_receive();
+      return;
+    }
+    --renewals_;
+    pings_.renew_receive();
+  }
+
+  [[nodiscard, gnu::always_inline]] bool answered() {
+    if (!pings_.has_arrival()) return false;
+    owes_receive_ = true;
+    if (pings_.arrived_bytes() != bytes_) [[unlikely]]
+      fail_message_size(pings_.arrived_bytes(), bytes_);
+    return true;
+  }
+
+  [[nodiscard]] bool sent() const { return true; }
+  void give_up() {}
+  [[nodiscard]] bool in_sequence() const { return true; }
+
+ private:
+  [[gnu::noinline]] void post_again() {
+    while (!stop_->raised() && !pings_.post()) {
+    }
+  }
+
+  void drop_receive() {
+    pings_.drop_receive();
+    ++dropped_;
+  }
+
+  P pings_;
+  std::uint32_t bytes_;
+  bool owes_receive_ = false;
+  std::uint64_t renewals_ = 0;
+  std::uint32_t dropped_ = 0;
+  ReceivePool<Q>* receives_;
+  const Stop* stop_;
 };
 
 }  // namespace perftest

@@ -42,6 +42,8 @@ class QpTransmitter final : public Transmitter {
     const std::uint64_t lists =
         16 * mebibyte / std::max<std::uint64_t>(config.message.bytes, kibibyte) / send_.list;
     longest_step_ = std::max<std::uint64_t>(lists, 1) * send_.list;
+    if (send_.keeps_step_with_receiver)
+      longest_step_ = std::max(poll_batch_ / 2 / send_.list, 1U) * std::uint64_t{send_.list};
     longest_turn_ = send_.pace && windows_.size() > 1 ? send_.list : longest_step_;
     for (std::uint32_t qp = 0; qp < windows_.size(); ++qp) {
       windows_[qp] = {.qp = qp,

@@ -14,6 +14,8 @@ constexpr std::uint32_t default_receive_depth = 512;
 constexpr std::uint32_t default_moderation = 100;
 // A group waits a round trip for its completion, so several must fit in the send queue.
 constexpr std::uint32_t default_fabric_moderation = 32;
+// A timed run counts whole groups, so each must be a small part of it even on a slow link.
+constexpr std::uint32_t largest_fabric_group_bytes = 128 * 1024;
 constexpr std::uint32_t largest_moderated_bytes = 8192;
 
 void check_depths(const Options& options) {
@@ -51,7 +53,8 @@ std::uint32_t fabric_moderation(const Options& options, const StreamPlan& stream
   if (options.cq_moderation) return *options.cq_moderation;
   if (queues.post_list > 1) return queues.post_list;
   if (options.rate_limit) return stream.needs_acknowledgements() ? 2 : 1;
-  return default_fabric_moderation;
+  if (is_injected) return default_fabric_moderation;
+  return std::clamp(largest_fabric_group_bytes / size, 2U, default_fabric_moderation);
 }
 
 std::uint32_t wanted_moderation(const Planning& planning, std::uint32_t size) {

@@ -59,8 +59,13 @@ static ssize_t read_null(struct fid_cq* fid, void* entries, size_t count) {
   struct cq* cq = (struct cq*)fid;
   if (cq->head == cq->tail) return -FI_EAGAIN;
   if (count > cq->tail - cq->head) count = cq->tail - cq->head;
-  for (size_t i = 0; i < count; ++i)
-    memcpy((char*)entries + (i * cq->entry_size), &at(cq, cq->head++)->entry, cq->entry_size);
+  /* A call to memcpy would be counted among the caller's own instructions. */
+  char* out = entries;
+  for (size_t i = 0; i < count; ++i) {
+    const char* entry = (const char*)&at(cq, cq->head++)->entry;
+    for (size_t byte = 0; byte < cq->entry_size; byte += 8, out += 8)
+      __builtin_memcpy(out, entry + byte, 8);
+  }
   return (ssize_t)count;
 }
 
