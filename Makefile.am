@@ -92,7 +92,7 @@ nobase_dist_doc_DATA = README.md CHANGELOG.md CONTRIBUTING.md LICENSE SECURITY.m
   docs/method.md docs/traffic-options.md docs/performance.md docs/protocol.md docs/raw-ethernet.md \
   docs/recipes.md docs/report.png docs/result.schema.json docs/results.md docs/serve.md docs/threads-and-load.md \
   docs/suite.md docs/troubleshooting.md docs/verdict.md
-EXTRA_DIST = $(core_files) autogen.sh bench/commands.sh bench/ceilings.sh bench/faults.sh bench/options.sh \
+EXTRA_DIST = $(core_files) autogen.sh bench/commands.sh bench/ceilings.sh bench/fabric.sh bench/faults.sh bench/options.sh \
   bench/provider.sh bench/raw.sh bench/run bench/load.sh debian perftest.rpmlintrc perftest.spec scripts
 CLEANFILES = $(units) $(fabric_unit) units/unit.cpp perftest-cluster_*
 CONFIGURE_DEPENDENCIES = $(srcdir)/perftest.spec

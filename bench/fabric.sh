@@ -46,10 +46,10 @@ fabric_pair() {
   local port=$1 server words=()
   shift
   while [[ $1 != -- ]]; do words+=("$1") && shift; done
-  timeout 120 taskset -c 1 "${words[@]}" >/dev/null 2>&1 &
+  timeout 20 taskset -c 1 "${words[@]}" >/dev/null 2>&1 &
   server=$!
   await_listener "$port" "$server"
-  timeout 120 taskset -c 0 "${@:2}" 127.0.0.1
+  timeout 20 taskset -c 0 "${@:2}" 127.0.0.1 || return
   wait "$server"
 }
 
@@ -65,9 +65,11 @@ pingpong_latency() {
 
 fabtests_rate() {
   local port line=("${@:5}" -p "$1" -S "$3" -I "$4")
-  [[ $1 == shm ]] || line+=(-d lo)
   port=$(free_port)
-  fabric_pair "$port" "${line[@]}" "-E=$port" -- "${line[@]}" "-E=$port" |
+  local server=(-s 127.0.0.1 -B "$port") client=(-P "$port")
+  # shm names each endpoint after the port that it is given.
+  [[ $1 != shm ]] || server=("-E=$port" -B $((port + 1))) client=("-E=$port" -P $((port + 2)))
+  fabric_pair "$port" "${line[@]}" "${server[@]}" -- "${line[@]}" "${client[@]}" |
     awk -v bytes="$3" 'END { printf "%.1f\n", $5 * 1000 / bytes }'
 }
 
@@ -80,12 +82,14 @@ own_fabric_figure() {
 
 # fabric_row 'PROVIDER TYPE BYTES COUNT' PEER-FUNCTION 'PEER' 'OUR LINE': pairs run back to back.
 fabric_row() {
-  local round test peer own
+  local round test peer own theirs_figure own_figure
   read -ra test <<<"$1"
   read -ra peer <<<"$3"
   read -ra own <<<"$4"
   for ((round = 0; round < 9; round++)); do
-    echo "$("$2" "${test[@]}" "${peer[@]}") $(own_fabric_figure "${test[@]}" "${own[@]}")"
+    theirs_figure=$("$2" "${test[@]}" "${peer[@]}")
+    own_figure=$(own_fabric_figure "${test[@]}" "${own[@]}")
+    echo "$theirs_figure $own_figure"
   done >"$scratch/pairs"
   echo "| ${test[0]} | ${test[2]} | \`$3\` and \`$4\` | $(cut -d' ' -f1 "$scratch/pairs" | median)" \
     "| $(cut -d' ' -f2 "$scratch/pairs" | median)" \

@@ -23,7 +23,7 @@ packages_for() {
       ;;
     bench)
       echo perftest:perftest valgrind:valgrind ucx-utils:ucx time:time jq:jq iproute2:iproute \
-        sockperf:sockperf netsniff-ng:netsniff-ng libopenmpi-dev:openmpi-devel openmpi-bin:openmpi
+        libfabric-bin:libfabric sockperf:sockperf netsniff-ng:netsniff-ng libopenmpi-dev:openmpi-devel openmpi-bin:openmpi
       ;;
     lint)
       echo clang-format-22:clang-tools-extra clang-tidy-22:clang-tools-extra \

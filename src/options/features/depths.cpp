@@ -154,7 +154,9 @@ std::uint32_t depth_for_count(const Options& options, const Workload& workload, 
 }
 
 std::uint32_t wanted_receive_depth(const Options& options, const Workload& workload, bool shared) {
-  std::uint32_t depth = options.receive_depth.value_or(default_receive_depth);
+  // A provider keeps its receives in software, where a long queue only costs cache misses.
+  const bool needs_few = options.uses_fabric && workload.test.is_latency() && workload.reliable();
+  std::uint32_t depth = options.receive_depth.value_or(needs_few ? 2 : default_receive_depth);
   if ((workload.has_two_ends() && !options.shared_receive_queue) ||
       (shared && options.server_limits))
     depth = std::max(depth, workload.qps);
@@ -270,7 +272,7 @@ Feature depths_feature() {
     {.name = "rx-depth", .letter = 'r', .value = integer(&Options::receive_depth, {1, 16384}),
      .fallback = always<default_receive_depth>, .tools = pushes, .elsewhere = Elsewhere::accepted,
      .setting = {"queues.receive_depth", &Queues::receive_depth},
-     .help = "Receives kept posted on each queue. Give it on the side that receives"},
+     .help = "Receives kept posted on each queue. Give it on the side that receives. A reliable latency test on libfabric keeps 2"},
     {.name = "cq-mod", .letter = 'Q', .value = integer(&Options::cq_moderation, {1, 1024}),
      .tools = bandwidth, .elsewhere = Elsewhere::accepted,
      .setting = {"queues.cq_moderation", &Queues::cq_moderation},

@@ -33,6 +33,10 @@ Value transport() {
   value.placeholder_in = transports_of;
   for (const Transport each : endpoint_types) offered.push_back(name_in(transport_names, each));
   value.store = [any = value.store, offered](Options& options, std::string_view input) {
+    // libfabric's own tools take the types in lower case.
+    for (const Transport each : endpoint_types)
+      if (input == lower_case(std::string(name_in(transport_names, each))))
+        input = name_in(transport_names, each);
     if (input != name_in(transport_names, Transport::raw) &&
         std::ranges::count(offered, input) == 0)
       refuse_choice(offered);
