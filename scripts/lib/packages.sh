@@ -64,6 +64,13 @@ docs/install.md has the commands for RHEL itself.
 END
 }
 
+# The tests also run on a release of libfabric from 2.0 on. Without micromamba, those skip.
+export NEWER_FABRIC=${NEWER_FABRIC:-$PWD/build/libfabric2/lib}
+install_newer_fabric() {
+  [[ -e $NEWER_FABRIC/libfabric.so.1 ]] || ! command -v micromamba >/dev/null ||
+    micromamba create -y -q -p "${NEWER_FABRIC%/lib}" -c conda-forge 'libfabric1>=2'
+}
+
 # install_packages SET...: a package that this system does not offer is an error only in the set
 # "build". Without one of the others, the tests that need it skip.
 install_packages() {

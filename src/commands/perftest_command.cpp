@@ -12,6 +12,8 @@
 #include <filesystem>
 
 #include "commands/compare/compare.h"
+#include "commands/info/fabric_inquiry.h"
+#include "commands/info/fabric_text.h"
 #include "commands/info/inventory_text.h"
 #include "commands/program.h"
 #include "commands/report/report.h"
@@ -28,8 +30,9 @@ void show_info(const Invocation& invocation) {
     return read_choice(given,
                        name_table<Format>({{Format::table, "table"}, {Format::json, "json"}}));
   });
+  FabricInquiry inquiry(format == Format::json ? fabric_json : fabric_table);
   const Inventory inventory = take_inventory();
-  const FabricInventory fabric = take_fabric_inventory();
+  const std::string fabric = inquiry.text();
   print(format == Format::json ? inventory_json(inventory, fabric)
                                : inventory_table(inventory, fabric));
 }

@@ -2,6 +2,8 @@
 
 #include <rdma/fi_atomic.h>
 
+#include <algorithm>
+
 #include "backend/fabric/providers.h"
 #include "memory/message_buffer.h"
 
@@ -13,12 +15,6 @@ std::uint64_t remote_access_for(Operation operation) {
   if (is_atomic(operation)) return FI_REMOTE_READ | FI_REMOTE_WRITE;
   if (operation == Operation::read) return FI_REMOTE_READ;
   return operation == Operation::write ? FI_REMOTE_WRITE : 0;
-}
-
-std::uint32_t prefix_bytes_of(const fi_info& info) {
-  return (info.mode & FI_MSG_PREFIX) != 0
-             ? static_cast<std::uint32_t>(info.ep_attr->msg_prefix_size)
-             : 0;
 }
 
 // FI_ATOMIC does not say which operations there are.
@@ -54,9 +50,9 @@ EndpointSet::EndpointSet(Info info, const StreamPlan& plan, const ConnectionRequ
       gpu_(request.gpu),
       info_(std::move(info)),
       quirks_(quirks_of(provider_of(*info_))),
-      prefix_bytes_(prefix_bytes_of(*info_)),
-      header_bytes_(prefix_bytes_ +
-                    (plan.fabric->sends_number_in_front ? FabricPlan::number_bytes : 0)),
+      send_header_{prefixes_of(*info_).send, plan.fabric->sends_number_in_front},
+      recv_header_{prefixes_of(*info_).receive, plan.fabric->sends_number_in_front},
+      header_bytes_(std::max(send_header_.bytes(), recv_header_.bytes())),
       most_sends_(std::size_t{2} * plan.queues.send_depth * plan.workload.qps),
       most_receives_((std::size_t{plan.queues.receive_depth} + 1) * plan.workload.qps),
       requests_(Mapping::anonymous(round_up(

@@ -48,9 +48,8 @@ class EndpointSet : boost::noncopyable {
   [[nodiscard]] fid_fabric& fabric() const { return *fabric_; }
   [[nodiscard]] std::span<Endpoint> endpoints() { return endpoints_; }
   [[nodiscard]] std::span<const QpBuffers> buffers() const { return buffers_; }
-  // With FI_MSG_PREFIX, the provider needs so many bytes in front of each send and receive.
-  [[nodiscard]] std::uint32_t prefix_bytes() const { return prefix_bytes_; }
-  [[nodiscard]] std::uint32_t header_bytes() const { return header_bytes_; }
+  [[nodiscard]] HeaderLayout send_header() const { return send_header_; }
+  [[nodiscard]] HeaderLayout recv_header() const { return recv_header_; }
 
   [[nodiscard]] SendCq& send_cq() { return send_cq_; }
   [[nodiscard]] RecvCq& recv_cq() { return recv_cq_; }
@@ -72,8 +71,9 @@ class EndpointSet : boost::noncopyable {
   const Gpu* gpu_;
   Info info_;
   ProviderQuirks quirks_;
-  std::uint32_t prefix_bytes_;
-  std::uint32_t header_bytes_;
+  HeaderLayout send_header_;
+  HeaderLayout recv_header_;
+  std::uint32_t header_bytes_;  // Each request has room for the longer of the two.
   std::size_t most_sends_;
   std::size_t most_receives_;
   Mapping requests_;

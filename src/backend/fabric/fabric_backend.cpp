@@ -67,6 +67,12 @@ class FabricBackend final : public Backend {
   [[nodiscard]] std::unique_ptr<Connection> open(const StreamPlan& plan,
                                                  const ConnectionRequest& request) override {
     const PortInfo& port = ports_.at(request.device);
+    if (plan.workload.verifies && plan.workload.test.verb == Verb::atomic &&
+        quirks_of(plan.fabric->agreed.provider).mistakes_operands)
+      throw Error("--verify cannot check these atomics",
+                  "before libfabric 2.2, the verbs provider sends a wrong operand",
+                  "use a newer libfabric, or --connection (-c) RDM")
+          .as_unsupported();
     ProviderQuery query = query_for(plan, has_device_memory_);
     Info info = best_entry(port, query);
     // udp lists no completion level, although its one level is transmit.

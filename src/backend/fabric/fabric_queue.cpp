@@ -37,8 +37,8 @@ FabricQueue::Receiving FabricQueue::receiving_for(const EndpointSet& set) {
   if (set.plan().workload.test.verb == Verb::write)
     return ((info.mode | info.rx_attr->mode) & FI_RX_CQ_DATA) != 0 ? Receiving::general
                                                                    : Receiving::unposted;
-  const bool is_plain =
-      !set.plan().fabric->is_tagged && set.header_bytes() == 0 && !may_be_overrun(set.plan());
+  const bool is_plain = !set.plan().fabric->is_tagged && set.recv_header().bytes() == 0 &&
+                        !may_be_overrun(set.plan());
   return is_plain ? Receiving::plain : Receiving::general;
 }
 
@@ -59,10 +59,10 @@ void FabricQueue::post_recv_list(std::uint32_t qp, std::span<const RecvSlot> slo
 
 ssize_t FabricQueue::try_recv(Request& request, bool has_more) {
   const Endpoint& endpoint = endpoints_[request.qp];
-  const std::array parts{iovec{request.header(), set_->header_bytes()},
+  const std::array parts{iovec{request.header(), set_->recv_header().bytes()},
                          iovec{pointer_to(request.slot.address), request.slot.bytes}};
   std::array descriptors{endpoint.requests_descriptor, endpoint.descriptor};
-  const std::size_t first = set_->header_bytes() > 0 ? 0 : 1;
+  const std::size_t first = set_->recv_header().bytes() > 0 ? 0 : 1;
   const std::size_t count = parts.size() - first;
   const std::uint64_t flags = FI_COMPLETION | (has_more ? FI_MORE : 0);
   if (set_->plan().fabric->is_tagged) {
@@ -117,15 +117,15 @@ std::span<const RecvDone> FabricQueue::poll_in_general(std::uint32_t most) {
       throw Error("a write consumed no receive", "its provider had said FI_RX_CQ_DATA");
     Request& request = Request::of(entry.op_context);
     // A packet that is no longer than its header is the provider's own.
-    if (!is_write_ && entry.len <= set_->header_bytes()) {
+    if (!is_write_ && entry.len <= set_->recv_header().bytes()) {
       repeat_recv(try_recv(request, false), request.qp, request);
       continue;
     }
     done.id = request.slot.id;
-    if (!is_write_) done.bytes = static_cast<std::uint32_t>(entry.len) - set_->header_bytes();
-    if (set_->header_bytes() > set_->prefix_bytes())
-      done.immediate = boost::endian::load_little_u32(
-          reinterpret_cast<unsigned char*>(request.header()) + set_->prefix_bytes());
+    if (!is_write_)
+      done.bytes = static_cast<std::uint32_t>(entry.len) - set_->recv_header().bytes();
+    if (const HeaderLayout header = set_->recv_header(); header.has_number)
+      done.immediate = boost::endian::load_little_u32(header.number_in(request));
     set_->receives().give_back(request);
     arrivals_[count++] = done;
   }

@@ -11,7 +11,7 @@ namespace {
 bool is_inline(const EndpointSet& set, const MessageShape& shape) {
   return !is_fetch(shape.operation) && !set.plan().memory.gpu &&
          shape.bytes <= set.plan().queues.inline_bytes &&
-         shape.bytes + set.header_bytes() <= set.info().tx_attr->inject_size;
+         shape.bytes + set.send_header().bytes() <= set.info().tx_attr->inject_size;
 }
 
 bool has_cq_data(const EndpointSet& set, const MessageShape& shape) {
@@ -19,7 +19,7 @@ bool has_cq_data(const EndpointSet& set, const MessageShape& shape) {
 }
 
 std::uint32_t header_bytes_of(const EndpointSet& set, const MessageShape& shape) {
-  return shape.operation == Operation::send ? set.header_bytes() : 0;
+  return shape.operation == Operation::send ? set.send_header().bytes() : 0;
 }
 
 bool is_one_piece(const EndpointSet& set, const MessageShape& shape) {
@@ -126,9 +126,8 @@ ssize_t FabricSendQueue::inject(const SendOp& op) const {
 std::size_t FabricSendQueue::gather(const SendOp& op, Request& request) {
   std::size_t count = 0;
   if (header_bytes_ > 0) {
-    if (header_bytes_ > set_->prefix_bytes())
-      boost::endian::store_little_u32(
-          reinterpret_cast<unsigned char*>(request.header()) + set_->prefix_bytes(), op.immediate);
+    if (const HeaderLayout header = set_->send_header(); header.has_number)
+      boost::endian::store_little_u32(header.number_in(request), op.immediate);
     descriptors_.front() = endpoint_.requests_descriptor;
     parts_[count++] = {request.header(), header_bytes_};
   }

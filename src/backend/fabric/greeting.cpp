@@ -14,21 +14,24 @@ class Greetings {
   explicit Greetings(const ConnectContext& context) : context_(&context), set_(context.set) {}
 
   void post_receives() {
-    post_on_each(set_->receives(), [](fid_ep* ep, const fi_msg& message, Request& /*request*/) {
-      return fi_recvmsg(ep, &message, FI_COMPLETION);
-    });
+    post_on_each(set_->receives(), set_->recv_header().prefix_bytes,
+                 [](fid_ep* ep, const fi_msg& message, Request& /*request*/) {
+                   return fi_recvmsg(ep, &message, FI_COMPLETION);
+                 });
   }
 
   // Each of these two returns the sum of the payloads.
   std::uint64_t send() {
     std::random_device entropy;
     std::uint64_t sum = 0;
-    post_on_each(set_->sends(), [&](fid_ep* ep, const fi_msg& message, Request& request) {
-      request.operand = (std::uint64_t{entropy()} << 32U) | entropy();
-      const ssize_t code = fi_sendmsg(ep, &message, FI_COMPLETION | set_->info().tx_attr->op_flags);
-      if (code == 0) sum += boost::endian::little_to_native(request.operand);
-      return code;
-    });
+    post_on_each(set_->sends(), set_->send_header().prefix_bytes,
+                 [&](fid_ep* ep, const fi_msg& message, Request& request) {
+                   request.operand = (std::uint64_t{entropy()} << 32U) | entropy();
+                   const ssize_t code =
+                       fi_sendmsg(ep, &message, FI_COMPLETION | set_->info().tx_attr->op_flags);
+                   if (code == 0) sum += boost::endian::little_to_native(request.operand);
+                   return code;
+                 });
     static_cast<void>(collect(set_->send_cq(), set_->sends()));
     return sum;
   }
@@ -37,16 +40,16 @@ class Greetings {
 
  private:
   // An endpoint is busy while it connects, so they all take turns.
-  void post_on_each(RequestPool& pool, const auto& post) {
+  void post_on_each(RequestPool& pool, std::uint32_t prefix_bytes, const auto& post) {
     std::vector<std::size_t> waiting(set_->endpoints().size());
     std::iota(waiting.begin(), waiting.end(), 0);
     const auto is_taken = [&](std::size_t qp) {
       const Endpoint& endpoint = set_->endpoints()[qp];
       Request& request = *pool.next();
-      const std::array parts{iovec{request.header(), set_->prefix_bytes()},
+      const std::array parts{iovec{request.header(), prefix_bytes},
                              iovec{&request.operand, sizeof(request.operand)}};
       std::array descriptors{endpoint.requests_descriptor, endpoint.requests_descriptor};
-      const std::size_t first = set_->prefix_bytes() > 0 ? 0 : 1;
+      const std::size_t first = prefix_bytes > 0 ? 0 : 1;
       const ssize_t code = post(endpoint.ep,
                                 fi_msg{.msg_iov = &parts.at(first),
                                        .desc = descriptors.data(),

@@ -44,7 +44,7 @@ std::uint32_t as_limit(std::size_t value) {
 }
 
 void read_limits(const fi_info& info, EndpointCapabilities& endpoint) {
-  const bool has_prefix = (info.mode & FI_MSG_PREFIX) != 0 && info.ep_attr->msg_prefix_size > 0;
+  const bool has_prefix = prefixes_of(info).send > 0;
   endpoint.max_message_bytes = as_limit(info.ep_attr->max_msg_size);
   // A prefix takes a scatter/gather entry of its own, which fi_inject does not have.
   endpoint.inject_bytes = has_prefix ? 0 : as_limit(info.tx_attr->inject_size);
@@ -123,6 +123,17 @@ Transport type_of(const fi_info& info) {
   return std::ranges::find(fabric_types, info.ep_attr->type,
                            &std::pair<Transport, fi_ep_type>::second)
       ->first;
+}
+
+// The mode of a direction narrows that of the whole. verbs wants a prefix only to receive.
+Prefixes prefixes_of(const fi_info& info) {
+  const bool is_narrowed = ((info.tx_attr->mode | info.rx_attr->mode) & FI_MSG_PREFIX) != 0;
+  const auto bytes_for = [&](std::uint64_t mode) {
+    return ((is_narrowed ? mode : info.mode) & FI_MSG_PREFIX) != 0
+               ? as_limit(info.ep_attr->msg_prefix_size)
+               : 0;
+  };
+  return {.send = bytes_for(info.tx_attr->mode), .receive = bytes_for(info.rx_attr->mode)};
 }
 
 std::uint64_t flag_of(CompletionLevel level) {

@@ -32,6 +32,13 @@ struct ProviderEntries {
 [[nodiscard]] std::string provider_of(const fi_info& info);
 [[nodiscard]] Transport type_of(const fi_info& info);
 
+// With FI_MSG_PREFIX, the provider needs so many bytes in front of each send, or each receive.
+struct Prefixes {
+  std::uint32_t send = 0;
+  std::uint32_t receive = 0;
+};
+[[nodiscard]] Prefixes prefixes_of(const fi_info& info);
+
 [[nodiscard]] std::uint64_t flag_of(CompletionLevel level);
 [[nodiscard]] std::uint64_t caps_for(Verb verb, bool has_device_memory);
 

@@ -10,6 +10,7 @@
 
 #include "engine/queue.h"
 #include "util/mapping.h"
+#include "workload/fabric.h"
 
 namespace perftest {
 
@@ -26,6 +27,19 @@ struct Request {
 
   [[nodiscard]] std::byte* header() { return reinterpret_cast<std::byte*>(this + 1); }
   [[nodiscard]] static Request& of(void* context) { return *static_cast<Request*>(context); }
+};
+
+// The parts of a header, in one direction.
+struct HeaderLayout {
+  std::uint32_t prefix_bytes = 0;
+  bool has_number = false;
+
+  [[nodiscard]] std::uint32_t bytes() const {
+    return prefix_bytes + (has_number ? FabricPlan::number_bytes : 0);
+  }
+  [[nodiscard]] unsigned char* number_in(Request& request) const {
+    return reinterpret_cast<unsigned char*>(request.header()) + prefix_bytes;
+  }
 };
 
 class RequestPool : boost::noncopyable {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "output/json.h"
 #include "util/text.h"
 #include "util/units.h"
 
@@ -81,8 +82,7 @@ std::string fabric_table(const FabricInventory& inventory) {
   return in_columns(rows) + '\n';
 }
 
-Json fabric_json(const FabricInventory& inventory) {
-  if (inventory.absence) return nullptr;
+std::string fabric_json(const FabricInventory& inventory) {
   Json domains = Json::array();
   for (const FabricDomain& domain : inventory.domains) {
     Json endpoints = Json::array();
@@ -94,7 +94,9 @@ Json fabric_json(const FabricInventory& inventory) {
          {"domain", domain.name},
          {"endpoints", std::move(endpoints)}});
   }
-  return {{"version", inventory.version}, {"domains", std::move(domains)}};
+  return json_text({{"version", inventory.absence ? Json() : Json(inventory.version)},
+                    {"problem", json_of(inventory.absence)},
+                    {"domains", std::move(domains)}});
 }
 
 }  // namespace perftest

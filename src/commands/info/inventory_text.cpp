@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "commands/info/fabric_text.h"
 #include "output/json.h"
 #include "output/table/conditions_text.h"
 #include "util/mtu.h"
@@ -142,7 +141,7 @@ Json device_json(const DeviceInventory& device) {
 
 }  // namespace
 
-std::string inventory_table(const Inventory& inventory, const FabricInventory& fabric) {
+std::string inventory_table(const Inventory& inventory, const std::string& fabric) {
   std::vector<Cells> ports{
       {"Device", "Port", "Kind", "Link", "State", "Rate", "MTU", "NUMA", "PCIe"}};
   std::vector<Cells> gids{{"Device", "Port", "GID", "Address", "Kind", "Interface"}};
@@ -168,7 +167,7 @@ std::string inventory_table(const Inventory& inventory, const FabricInventory& f
                           std::to_string(interface.mtu_bytes), show(Mac{interface.mac})});
 
   std::string text = columns_of(ports) + columns_of(gids) + columns_of(limits) +
-                     gpu_matrix(inventory) + columns_of(interfaces) + fabric_table(fabric);
+                     gpu_matrix(inventory) + columns_of(interfaces) + fabric;
   text +=
       fmt::format("Locked memory: {}\n\n",
                   inventory.lockable_bytes ? show_bytes(*inventory.lockable_bytes) : "unlimited");
@@ -182,12 +181,12 @@ std::string inventory_table(const Inventory& inventory, const FabricInventory& f
   return text + "Try:\n  " + inventory.command + '\n';
 }
 
-std::string inventory_json(const Inventory& inventory, const FabricInventory& fabric) {
+std::string inventory_json(const Inventory& inventory, const std::string& fabric) {
   Json json{{"format", 1},
             {"devices", Json::array()},
             {"gpus", Json::array()},
             {"interfaces", Json::array()},
-            {"libfabric", fabric_json(fabric)},
+            {"libfabric", Json::parse(fabric)},
             {"lockable_bytes", json_of(inventory.lockable_bytes)},
             {"obstacles", Json::array()},
             {"command", inventory.command}};

@@ -2,14 +2,12 @@
 
 #include <string>
 
-#include "backend/fabric/open_fabric.h"
 #include "backend/verbs/setup/inventory.h"
 
 namespace perftest {
 
-// What `perftest info` prints.
-[[nodiscard]] std::string inventory_table(const Inventory& inventory,
-                                          const FabricInventory& fabric);
-[[nodiscard]] std::string inventory_json(const Inventory& inventory, const FabricInventory& fabric);
+// What `perftest info` prints. `fabric` is libfabric's part, in the same format.
+[[nodiscard]] std::string inventory_table(const Inventory& inventory, const std::string& fabric);
+[[nodiscard]] std::string inventory_json(const Inventory& inventory, const std::string& fabric);
 
 }  // namespace perftest

@@ -24,8 +24,10 @@ void choose_fault(const struct endpoint* ep, struct request* request) {
     request->drop = ep->model->type == FI_EP_DGRAM && ++counted % nth == 0;
   else if (nth && strncmp(fault, "error:", 6) == 0)
     request->fail = ++counted == nth;
+  else if (nth && strncmp(fault, "hang:", 5) == 0)
+    for (const bool hangs = ++counted == nth; hangs;) pause();
   else
-    breach("STRICT_FABRIC_FAULT=%s is not flip:N, drop:N or error:N", fault);
+    breach("STRICT_FABRIC_FAULT=%s is not flip:N, drop:N, error:N or hang:N", fault);
 }
 
 void tally(struct endpoint* ep, const char* name) {
