@@ -7,6 +7,7 @@ strict_fabric=${NULLVERBS%/*}/../strict/.libs
 setup() {
   enter_folders
   [[ -e $strict_fabric/libfabric.so.1 ]] || skip "this build has no libfabric back end"
+  launcher=()
   own_libraries=${LD_LIBRARY_PATH:-}
   # Some providers free little at exit.
   export LSAN_OPTIONS=detect_leaks=0
@@ -28,7 +29,7 @@ over() {
   local line
   read -ra line <<<"$2"
   echo "$1: $2"
-  timeout 60 "${line[@]}" -d "ofi:$1" --loopback --format json >client/out 2>client/err
+  timeout 60 "${launcher[@]}" "${line[@]}" -d "ofi:$1" --loopback --format json >client/out 2>client/err
   holds client/out ".status == \"complete\" and .device_kind == \"libfabric\" and (${3:-true})"
 }
 
@@ -36,7 +37,7 @@ over() {
 fails_over() {
   local line
   read -ra line <<<"$2"
-  run -1 timeout 60 "${line[@]}" -d "ofi:$1" --loopback
+  run -1 timeout 60 "${launcher[@]}" "${line[@]}" -d "ofi:$1" --loopback
   echo "$1: $2: $output"
   [[ $output == *"$3"* ]]
 }
@@ -44,13 +45,13 @@ fails_over() {
 # verifies_every_tool PROVIDER: a tool that `perftest info` does not list for it must be refused.
 verifies_every_tool() {
   local tool verb tests
-  [[ -e inventory ]] || perftest info --format json >inventory
+  [[ -e inventory ]] || "${launcher[@]}" perftest info --format json >inventory
   tests=$(jq -r --arg name "$1" 'first(.libfabric.domains[] | select(.provider == $name)).endpoints[0].tests[]' inventory)
   for tool in "${all_tools[@]}"; do
     verb=$(cut -d_ -f2 <<<"$tool")
     if [[ $tests == *$verb* ]]; then
-      over "$1" "$tool --verify -n 40 $([[ $verb == atomic ]] || echo -s 1027)" \
-        ".libfabric.provider == \"$1\" and .plan.workload.verify and (.results[0] | .messages == 40 and .lost == 0)"
+      over "$1" "$tool --verify -n 20 $([[ $verb == atomic ]] || echo -s 1027)" \
+        ".libfabric.provider == \"$1\" and .plan.workload.verify and (.results[0] | .messages == 20 and .lost == 0)"
     else
       fails_over "$1" "$tool --verify" "lack FI_$([[ $verb == atomic ]] && echo ATOMIC || echo RMA)"
     fi

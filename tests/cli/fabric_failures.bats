@@ -12,7 +12,7 @@ fails_when() {
   [[ $2 == server ]] || survivor=server
   start_server "${line[@]}"
   start_client "${line[@]}"
-  await grep -qsE '^ +0\.[1-9]' client/out client/err
+  await grep -qsE '^ +at +0\.[1-9]' client/out
   kill "-$1" "${!2}"
   local began=$SECONDS
   finish "${!survivor}" || status=$?
@@ -47,7 +47,7 @@ fails_when() {
 @test "two ends that differ both say how" {
   use_library newer
   for case in 'ofi:tcp|ofi:shm|tcp.*shm|shm.*tcp' 'ofi:tcp|soft0|libfabric' 'ofi:tcp -c MSG|ofi:tcp -c RDM|--connection' \
-    'ofi:tcp --completion delivery|ofi:tcp|--completion'; do
+    'ofi:tcp --completion delivery|ofi:tcp --completion inject|--completion'; do
     IFS='|' read -r far near pattern <<<"$case"
     # shellcheck disable=SC2086
     start_server ib_send_bw -d $far
@@ -113,7 +113,7 @@ has_link_rate() {
   command -v nft >/dev/null || skip "this needs nftables"
   "${far[@]}" nft 'add table ip t; add chain ip t c { type filter hook input priority 0; };
     add rule ip t c meta l4proto udp numgen inc mod 10 == 5 counter drop'
-  across udp 'ib_send_bw -n 300 --allow-loss'
+  across udp 'ib_send_bw -n 300 --require lost<=20%'
   dropped=$("${far[@]}" nft -j list ruleset | jq '.. | .packets? // empty')
   ((dropped >= 30))
   holds client/out ".results[0].lost == 30"

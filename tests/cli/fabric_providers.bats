@@ -1,20 +1,8 @@
 #!/usr/bin/env bats
-# libfabric's providers that need no hardware, in the installed release and in a newer one.
+# The commands, the output and the refusals on libfabric's providers that need no hardware.
 # shellcheck disable=SC2154
 load fabric
 load saved
-
-software_providers=(tcp shm sockets udp 'tcp;ofi_rxm' 'udp;ofi_rxd')
-
-@test "every tool verifies its data on each provider of the installed libfabric" {
-  for provider in "${software_providers[@]}"; do verifies_every_tool "$provider"; done
-}
-
-@test "every tool verifies its data on each provider of libfabric 2" {
-  use_library newer
-  for provider in "${software_providers[@]}"; do verifies_every_tool "$provider"; done
-  holds inventory '.libfabric.version | startswith("2.")'
-}
 
 @test "the settings and the result say what ran" {
   use_library newer
@@ -40,6 +28,12 @@ software_providers=(tcp shm sockets udp 'tcp;ofi_rxm' 'udp;ofi_rxd')
   over sockets 'ib_write_lat -n 50'
   over 'udp;ofi_rxd' 'ib_send_bw -s 8 -n 200'
   over udp 'ib_send_lat -n 50'
+}
+
+@test "-e runs where a provider has a descriptor to sleep on" {
+  use_library newer
+  for line in 'ib_send_lat -e -n 50' 'ib_write_bw -e -s 8 -n 200' 'ib_read_bw -e -n 20'; do over tcp "$line"; done
+  fails_over shm 'ib_send_lat -e' 'lack FI_WAIT_FD'
 }
 
 @test "a provider or a domain that is not there is named, with those that are" {

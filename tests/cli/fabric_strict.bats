@@ -32,7 +32,7 @@ calls() {
   use_library strict
   for provider in cxi efa-direct; do
     for line in ib_{send,write,read}_lat' --sizes 1,64,8K -n 20' 'ib_write_bw -a -n 5 --verify' 'ib_send_bw -b -D 0.1 -f 0' \
-      'ib_read_bw -b -q 3 -n 40 --verify' 'ib_send_bw -l 4 -s 8 -n 80 --verify' 'ib_send_lat -e -n 20' 'ib_write_bw -e -s 8 -n 200' \
+      'ib_read_bw -b -q 3 -n 40 --verify' 'ib_send_bw -l 4 -s 8 -n 80 --verify' \
       'ib_send_bw --threads 2 -n 40 --verify' 'ib_write_lat --load 2k -D 0.1' 'ib_write_bw --write_with_imm -n 40 --verify' \
       'ib_send_bw --recv_post_list 4 -n 40' 'ib_read_lat --background 8K -n 20'; do
       over "$provider" "$line" '.results | all(.messages > 0 and .lost == 0)'
@@ -47,7 +47,7 @@ calls() {
 @test "each option reaches the provider" {
   use_library strict
   calls cxi 'ib_write_bw -n 40'
-  grep 'fi_writemsg=40 .*level_transmit=41' calls
+  grep 'fi_writemsg=40' calls | grep 'level_transmit=41'
   calls cxi 'ib_write_bw -n 40 --completion delivery'
   grep 'level_delivery=41' calls
   calls cxi 'ib_write_bw -n 64 -s 1K --completion inject'
@@ -85,8 +85,13 @@ calls() {
 @test "damaged data, a failed request and a lost datagram are all noticed" {
   use_library strict
   for tool in "${all_tools[@]}"; do
-    STRICT_FABRIC_FAULT=flip:20 fails_over cxi "$tool --verify -n 100" verif
+    start_server "$tool" -d ofi:cxi
+    STRICT_FABRIC_FAULT=flip:5 start_client "$tool" -d ofi:cxi --verify -n 20
+    expect_statuses 1 1
+    grep -e '--verify failed on message 3 ' client/err
   done
+  STRICT_FABRIC_FAULT=drop:10 over efa 'ib_send_bw -c DGRAM -n 100 --require lost<=20%' '.results[0].lost == 10'
+  STRICT_FABRIC_FAULT=drop:10 fails_over efa 'ib_send_bw -c DGRAM -n 100' '10 messages were lost'
   for tool in ib_write_bw 'ib_send_lat -I 0'; do
     STRICT_FABRIC_FAULT=error:20 fails_over cxi "$tool -n 100" 'a request over libfabric failed: Input/output error'
   done

@@ -91,8 +91,19 @@ static int attach_qp(struct command* command, struct object* object) {
   return 0;
 }
 
+/*
+ * A PD has one AH number for each GID, by which libfabric knows the sender of a message. A port's
+ * GID ends with the port's number.
+ */
+static uint16_t ah_number(uint32_t pd, uint16_t port) {
+  FOR_EACH(AH, ah) {
+    if (ah->pd == pd && ah->ah.dgid[15] == port) return ah->handle;
+  }
+  return UNKNOWN_AH;
+}
+
 static void attach_ah(struct command* command, const struct object* ah) {
-  const struct efa_ah_response response = {.ah = ah->handle};
+  const struct efa_ah_response response = {.ah = ah_number(ah->pd, ah->ah.dgid[15])};
   RESPOND_AS_DRIVER(command, response);
 }
 
@@ -179,7 +190,8 @@ static void take_recv(struct object* qp, struct recv_wqe* wqe) {
 
   for (wqe->list.count = 0; wqe->list.count < MAX_RECV_SGE && !(native.key_and_flags >> 31);) {
     read_memory(qp, entry_at(&qp->qp.rq, qp->qp.rq.count++), &native, sizeof(native));
-    wqe->id = native.id;
+    /* libefa puts the id only in the first descriptor. */
+    if (wqe->list.count == 0) wqe->id = native.id;
     wqe->list.sge[wqe->list.count++] =
         (struct ibv_sge){.addr = join_halves(native.address_high, native.address_low),
                          .length = native.length,
@@ -233,7 +245,7 @@ static void complete_recv(const struct object* qp, const struct object* queue,
                         .flags = EFA_CQE_RECV,
                         .qpn = qp->handle,
                         .length = completion->byte_len,
-                        .ah = UNKNOWN_AH,
+                        .ah = ah_number(qp->pd, message->slid),
                         .src_qpn = message->src_qpn,
                         .imm_data = message->imm_data,
                         .length_high = completion->byte_len >> 16};

@@ -22,6 +22,7 @@ ProviderQuirks quirks_of(std::string_view provider) {
   if (provider == "shm" || provider == "sm2") return {.is_local = true};
   if (provider == "sockets") return {.progresses_cqs_apart = true};
   if (provider == "udp") return {.receive_room = room_of_socket()};
+  if (provider == "efa-direct") return {.injects_writes = false};
   if (provider == "verbs")
     return {.mistakes_operands = fabric_library().version < FI_VERSION(2, 2)};
   // Before 2.5, a second atomic corrupts a list at the target.

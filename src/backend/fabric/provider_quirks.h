@@ -11,6 +11,7 @@ struct ProviderQuirks {
   bool is_local = false;              // It reaches only processes on this machine.
   bool progresses_cqs_apart = false;  // Reading one CQ moves only that direction on.
   bool loses_inject_context = false;  // A message with FI_INJECT completes with a null context.
+  bool injects_writes = true;         // Otherwise the inject size holds only for sends.
   bool overlaps_atomics = true;
   bool mistakes_operands = false;             // An atomic uses an address in place of its operand.
   std::optional<std::uint32_t> receive_room;  // So many datagrams can wait, whatever is posted.

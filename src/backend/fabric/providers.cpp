@@ -21,7 +21,9 @@ constexpr auto fabric_types = std::to_array<std::pair<Transport, fi_ep_type>>(
 Info hints_for(const ProviderQuery& query) {
   Info hints = copy_of(nullptr);
   hints->caps = query.caps;
-  hints->mode = FI_CONTEXT | FI_CONTEXT2 | FI_MSG_PREFIX | FI_RX_CQ_DATA;
+  hints->mode = FI_CONTEXT | FI_CONTEXT2 | FI_RX_CQ_DATA;
+  // EFA's reliable endpoints would take a prefix too, if it were offered, and then inject nothing.
+  if (query.type == Transport::dgram) hints->mode |= FI_MSG_PREFIX;
   hints->tx_attr->op_flags = query.op_flags;
   hints->tx_attr->msg_order = hints->rx_attr->msg_order = query.msg_order;
   for (const auto& [ours, theirs] : fabric_types)
@@ -46,12 +48,13 @@ std::uint32_t as_limit(std::size_t value) {
 void read_limits(const fi_info& info, EndpointCapabilities& endpoint) {
   const bool has_prefix = prefixes_of(info).send > 0;
   endpoint.max_message_bytes = as_limit(info.ep_attr->max_msg_size);
+  const ProviderQuirks quirks = quirks_of(provider_of(info));
+  const bool injects = !has_prefix && (quirks.injects_writes || (info.caps & FI_RMA) == 0);
   // A prefix takes a scatter/gather entry of its own, which fi_inject does not have.
-  endpoint.inject_bytes = has_prefix ? 0 : as_limit(info.tx_attr->inject_size);
+  endpoint.inject_bytes = injects ? as_limit(info.tx_attr->inject_size) : 0;
   endpoint.max_sge = std::max(as_limit(info.tx_attr->iov_limit), 1U) - (has_prefix ? 1 : 0);
   endpoint.has_prefix = has_prefix;
   endpoint.max_queue_depth = as_limit(std::min(info.tx_attr->size, info.rx_attr->size));
-  const ProviderQuirks quirks = quirks_of(provider_of(info));
   endpoint.overlaps_atomics = quirks.overlaps_atomics;
   endpoint.receive_room = quirks.receive_room;
   if (info.domain_attr->cq_data_size >= sizeof(std::uint32_t))
@@ -97,20 +100,31 @@ void fit_levels_to_datagrams(EndpointCapabilities& endpoint) {
     endpoint.features.insert(FabricFeature::transmit_complete);
 }
 
-}  // namespace
-
-ProviderEntries find_entries(const ProviderQuery& query) {
+// A query for any type leaves out DGRAM, which has a mode of its own.
+void add_entries(ProviderEntries& entries, const ProviderQuery& query) {
   const FabricLibrary& library = fabric_library();
   fi_info* list = nullptr;
   const int code =
       library.getinfo(library.api_version(), nullptr, nullptr, 0, hints_for(query).get(), &list);
   if (code != -FI_ENODATA) check_fabric_call(code, "list its providers");
-  ProviderEntries entries{.list = Info(code == 0 ? list : nullptr)};
-  for (const fi_info* info = entries.list.get(); info != nullptr; info = info->next)
+  if (code != 0) return;
+  entries.lists.emplace_back(list);
+  for (const fi_info* info = list; info != nullptr; info = info->next)
     if (info->domain_attr->name != nullptr &&
         std::ranges::count(fabric_types, info->ep_attr->type,
-                           &std::pair<Transport, fi_ep_type>::second) > 0)
+                           &std::pair<Transport, fi_ep_type>::second) > 0 &&
+        (info->ep_attr->type == FI_EP_DGRAM) == (query.type == Transport::dgram))
       entries.each.push_back(info);
+}
+
+}  // namespace
+
+ProviderEntries find_entries(ProviderQuery query) {
+  ProviderEntries entries;
+  add_entries(entries, query);
+  if (query.type) return entries;
+  query.type = Transport::dgram;
+  add_entries(entries, query);
   return entries;
 }
 

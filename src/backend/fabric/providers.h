@@ -22,11 +22,11 @@ struct ProviderQuery {
 
 // Holds libfabric's answer, with the best entry first.
 struct ProviderEntries {
-  Info list;
+  std::vector<Info> lists;
   std::vector<const fi_info*> each;
 };
 
-[[nodiscard]] ProviderEntries find_entries(const ProviderQuery& query);
+[[nodiscard]] ProviderEntries find_entries(ProviderQuery query);
 
 // The name by which -d chooses this entry's provider.
 [[nodiscard]] std::string provider_of(const fi_info& info);

@@ -186,6 +186,18 @@ TEST(BandwidthMeasurement, ATimedRowCountsTheMessagesOfItsRate) {
   EXPECT_EQ(row.messages_per_second, 375);
 }
 
+TEST(BandwidthMeasurement, ASenderThatFillsABufferIsNoFasterThanItsReceiver) {
+  const auto rate = [](const BandwidthRules& rules, double receivers_seconds) {
+    return measure_bandwidth(rules, {.sent = count(1000, 1)},
+                             {.received = count(1000, receivers_seconds)})
+        .value()
+        .messages_per_second;
+  };
+  EXPECT_EQ(rate({.buffered = true}, 4), 250);
+  EXPECT_EQ(rate({.buffered = true}, 0.5), 1000);
+  EXPECT_EQ(rate({}, 4), 1000);
+}
+
 TEST(BandwidthMeasurement, LossIsUnknownWithNoReceiver) {
   EXPECT_EQ(measure_bandwidth({.reliable = false}, {.sent = count(1000, 1)}, {}).value().lost,
             std::nullopt);

@@ -1,0 +1,28 @@
+#!/usr/bin/env bats
+# Every tool on each of libfabric's providers that can run here, in the installed release and in a newer one.
+# shellcheck disable=SC2034
+load fabric
+
+software_providers=(tcp shm sockets udp 'tcp;ofi_rxm' 'udp;ofi_rxd')
+
+@test "every tool verifies its data on each provider of the installed libfabric" {
+  for provider in "${software_providers[@]}"; do verifies_every_tool "$provider"; done
+}
+
+@test "every tool verifies its data on each provider of libfabric 2" {
+  use_library newer
+  for provider in "${software_providers[@]}"; do verifies_every_tool "$provider"; done
+  holds inventory '.libfabric.version | startswith("2.")'
+}
+
+@test "the efa provider runs on the fake adapter" {
+  [[ -e ${NULLVERBS%/*}/fake_adapter.so ]] || skip "the fake adapter needs libmlx5 and libefa"
+  launcher=("$BATS_TEST_DIRNAME/../fake_adapter/run" efa)
+  over efa 'ib_write_bw --verify -n 20'
+  use_library newer
+  for provider in efa efa-direct; do verifies_every_tool "$provider"; done
+  over efa 'ib_send_bw -c DGRAM -s 1000 --verify -n 20' '.results[0].lost == 0'
+  # It would inject nothing if it had been offered a prefix.
+  over efa 'ib_send_lat -n 20' '.device.inline_bytes > 0'
+  over efa-direct 'ib_write_lat -n 20' '.device.inline_bytes == 0'
+}
