@@ -20,6 +20,7 @@ BuildRequires:  hwloc-devel
 BuildRequires:  pkgconfig(libnl-route-3.0)
 BuildRequires:  jq
 BuildRequires:  json-devel
+BuildRequires:  libfabric-devel
 BuildRequires:  make
 BuildRequires:  mpich-devel
 BuildRequires:  openmpi-devel
@@ -27,6 +28,9 @@ BuildRequires:  perl-interpreter
 BuildRequires:  perl(IO::Socket)
 BuildRequires:  rdma-core-devel
 BuildRequires:  systemd-rpm-macros
+
+# It is loaded only when a device names it.
+Recommends:     libfabric%{?_isa}
 
 # Only the user may replace perftest. With Obsoletes an ordinary upgrade would, and with a version
 # above the distribution's, dnf would prefer us for any package that requires perftest.
@@ -44,7 +48,8 @@ Conflicts:      perftest
 Latency and bandwidth benchmarks for InfiniBand, RoCE, iWARP and raw Ethernet,
 with the programs, options, tables and wire protocol of perftest. They report
 the true maximum and deviation, count loss, and end when the peer or the path
-dies. A built-in device lets them be tried with no adapter.
+dies. They also run over libfabric. A built-in device lets them be tried with
+no adapter.
 
 %package cluster-openmpi
 Summary:        Find the bad adapters and paths of an RDMA fabric under Open MPI

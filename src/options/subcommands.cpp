@@ -22,7 +22,7 @@ std::span<const Subcommand> subcommands() {
   const ServerLimits usual;
   // clang-format off
   static const std::vector<Subcommand> table{
-    {.name = "info", .purpose = "List the devices, their ports and GIDs, the GPUs, and what would stop a test",
+    {.name = "info", .purpose = "List the devices, their ports and GIDs, the GPUs, libfabric's providers, and what would stop a test",
      .own_options = {{"format", 0, "table/json", "What to print (default table)"}},
      .tool_options = {"help"}},
     {.name = "serve", .purpose = "Stay up, and be the server for any of the ib_* tools",
