@@ -14,7 +14,7 @@ packages_for() {
       ;;
     test)
       echo libgmock-dev:gmock-devel librapidcheck-dev: bats:bats jq:jq \
-        perftest:perftest iproute2:iproute iproute2:iproute-tc nftables:nftables tshark:wireshark-cli socat:socat \
+        perftest:perftest iproute2:iproute iproute2:iproute-tc nftables:nftables tshark:wireshark-cli socat:socat time:time \
         opensm:opensm ibsim-utils:ibsim infiniband-diags:infiniband-diags zsh:zsh \
         mandoc:mandoc procps:procps-ng pocl-opencl-icd:pocl ocl-icd-libopencl1:ocl-icd \
         libhwloc-plugins:hwloc-plugins libopenmpi-dev:openmpi-devel openmpi-bin:openmpi \

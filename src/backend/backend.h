@@ -34,6 +34,7 @@ struct DeviceSelector {
   bool prefers_ipv6 = false;
   std::optional<SocketAddress> source;
   bool has_device_memory = false;
+  bool has_immediate = false;
   std::optional<CmRoute> route;  // With -R, this decides the device and the port.
 };
 

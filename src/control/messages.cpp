@@ -83,6 +83,7 @@ void members(auto& io, Count& count) {
   io.required("total", count.total);
   io.optional("span", count.span);
   io.optional("last_arrival", count.last_arrival);
+  io.optional("paced_burst", count.paced_burst);
   io.check((!count.span || count.span->messages <= count.total) &&
                (!count.last_arrival || count.last_arrival->sent <= count.total),
            "a part of a count is above its total");

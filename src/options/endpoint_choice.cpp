@@ -38,6 +38,11 @@ std::optional<EndpointOffer> common_to(EndpointOffer own, const std::optional<Of
   return own;
 }
 
+bool writes_with_data(const Options& options, const EndpointOffer& agreed) {
+  return options.test.verb == Verb::write &&
+         (options.has_immediate() || (options.test.is_latency() && !agreed.orders_data));
+}
+
 std::string list_of(const std::vector<EndpointOffer>& offers) {
   std::vector<std::string> texts(offers.size());
   std::ranges::transform(offers, texts.begin(), [](const EndpointOffer& offer) {
@@ -94,8 +99,10 @@ Capabilities with_endpoint_chosen(const Options& options, Capabilities capabilit
     capabilities.max_message_bytes = std::max(agreed->max_message_bytes, number + 1) - number;
     capabilities.max_queue_depth = endpoint.max_queue_depth;
     capabilities.max_sge = capabilities.max_sge_rd = endpoint.max_sge;
-    capabilities.inline_defaults.send = endpoint.inject_bytes;
-    capabilities.endpoints = std::vector{endpoint};
+    EndpointCapabilities chosen = endpoint;
+    if (writes_with_data(options, *agreed) && !chosen.injects_write_data) chosen.inject_bytes = 0;
+    capabilities.inline_defaults.send = chosen.inject_bytes;
+    capabilities.endpoints = {std::move(chosen)};
     return capabilities;
   }
   refuse_type(options, capabilities, peer);

@@ -67,10 +67,15 @@ class Direction {
 
   // A sender that has filled a buffer has run ahead of the path.
   [[nodiscard]] MeasuredSpan no_faster_than_received(MeasuredSpan span) const {
-    if (!rules_.buffered || rules_.paced || partial_ || !receiver_covers_run()) return span;
+    if (!rules_.buffered || partial_ || !receiver_covers_run()) return span;
     const MeasuredSpan& received = *received_->span;
     const double rate = received.per_second();
     if (rate >= span.per_second() || rate <= 0) return span;
+    // A timed receiver's span may miss one burst at its edge, and a counted one's only the first.
+    const auto missed = static_cast<double>(sent_->paced_burst);
+    if (rules_.paced && (rules_.timed ? rate + (missed / received.seconds) >= span.per_second()
+                                      : received.seconds <= span.seconds))
+      return span;
     if (rules_.timed) span.messages = static_cast<std::uint64_t>(std::ceil(rate * span.seconds));
     span.seconds = static_cast<double>(span.messages) / rate;
     span.peak_per_second = std::max(rate, std::min(span.peak_per_second, received.peak_per_second));

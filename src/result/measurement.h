@@ -25,6 +25,7 @@ struct Count {
   double credit_wait = 0;
   // The most messages that a receiver took without emptying its queue.
   std::uint64_t backlog = 0;
+  std::uint64_t paced_burst = 0;  // This is set if a sender kept up with its rate limit.
 };
 
 // What one side tells the other after a round. What it did not do, or does not say, is absent.

@@ -29,6 +29,7 @@ void add_count(std::optional<Count>& sum, const std::optional<Count>& more) {
   if (!sum) sum.emplace();
   sum->total += more->total;
   sum->credit_wait = std::max(sum->credit_wait, more->credit_wait);
+  sum->paced_burst += more->paced_burst;
   sum->backlog = std::max(sum->backlog, more->backlog);
   if (more->span) sum->span = sum->span ? spanning(*sum->span, *more->span) : *more->span;
   if (more->by_qp.empty()) sum->by_qp.push_back(more->total);

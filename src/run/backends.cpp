@@ -32,6 +32,7 @@ DeviceSelector selector_for(const Options& options, std::optional<CmRoute> route
     selector.names.emplace_back();
   const auto gpu = gpu_asked_for(options);
   selector.has_device_memory = gpu && gpu->memory != CudaMemory::host;
+  selector.has_immediate = options.has_immediate();
   if (options.link) selector.is_ethernet = options.link == Link::ethernet;
   if (options.source_address && !options.test.raw)
     selector.source = look_up(*options.source_address, options.ipv6_control).front();

@@ -90,6 +90,7 @@ struct EndpointCapabilities {
   std::uint32_t max_queue_depth = unlimited;
   std::uint32_t max_sge = unlimited;  // This leaves out the entry of a prefix.
   bool has_prefix = false;
+  bool injects_write_data = true;
   bool overlaps_atomics = true;  // More than one atomic operation may be in flight.
   // So many datagrams can wait for this side, if its posted receives do not decide that.
   std::optional<std::uint32_t> receive_room;
@@ -118,6 +119,8 @@ struct FabricPlan {
   bool is_tagged = false;
   // Without remote CQ data, a message's number is sent in front of it.
   bool sends_number_in_front = false;
+  // A provider keeps unexpected messages without limit, so some sends wait for their receives.
+  bool checks_delivery = false;
 };
 
 }  // namespace perftest

@@ -42,18 +42,16 @@ fails_over() {
   [[ $output == *"$3"* ]]
 }
 
-# verifies_every_tool PROVIDER: a tool that `perftest info` does not list for it must be refused.
+# verifies_every_tool PROVIDER [VERB...]: the tools of those verbs, which it lacks, must be refused.
 verifies_every_tool() {
-  local tool verb tests
-  [[ -e inventory ]] || "${launcher[@]}" perftest info --format json >inventory
-  tests=$(jq -r --arg name "$1" 'first(.libfabric.domains[] | select(.provider == $name)).endpoints[0].tests[]' inventory)
+  local tool verb
   for tool in "${all_tools[@]}"; do
     verb=$(cut -d_ -f2 <<<"$tool")
-    if [[ $tests == *$verb* ]]; then
+    if [[ ${*:2} == *$verb* ]]; then
+      fails_over "$1" "$tool --verify" "lack FI_$([[ $verb == atomic ]] && echo ATOMIC || echo RMA)"
+    else
       over "$1" "$tool --verify -n 20 $([[ $verb == atomic ]] || echo -s 1027)" \
         ".libfabric.provider == \"$1\" and .plan.workload.verify and (.results[0] | .messages == 20 and .lost == 0)"
-    else
-      fails_over "$1" "$tool --verify" "lack FI_$([[ $verb == atomic ]] && echo ATOMIC || echo RMA)"
     fi
   done
 }

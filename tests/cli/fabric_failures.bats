@@ -65,6 +65,7 @@ make_link() {
   new_namespace "${near[@]}"
   helpers+=("$holder") far=("${inside[@]}")
   "${near[@]}" ip link add wire type veth peer name wire netns "$holder"
+  # shellcheck disable=SC2016
   local set_up='ip address add 192.0.2.$0/24 dev wire; ip link set lo up; ip link set wire up
     tc qdisc add dev wire root tbf rate 20mbit burst 4k limit 2m'
   "${near[@]}" sh -ec "$set_up" 1
@@ -101,6 +102,8 @@ has_link_rate() {
   done
   has_link_rate 'tcp;ofi_rxm' 'ib_send_bw -s 8K -n 128'
   use_library newer
+  across udp 'ib_send_bw -s 1400 -n 40 --rate_limit 0.1 --rate_units g'
+  for side in client server; do holds "$side/out" '.results[0].bits_per_second < 23e6'; done
   for line in 'ib_write_bw -t 8 -D 0.8 -f 0.1' 'ib_read_bw -n 16' 'ib_send_bw -n 16 --completion inject --verify' \
     'ib_write_bw -n 16 --completion delivery'; do
     has_link_rate tcp "$line"

@@ -30,6 +30,15 @@ load saved
   over udp 'ib_send_lat -n 50'
 }
 
+@test "a sender does not fill the provider with unexpected messages" {
+  use_library newer
+  for line in '-s 4K' '-s 8' '-s 4K --completion inject -r 2'; do
+    # shellcheck disable=SC2086
+    /usr/bin/time -f %M -o resident timeout 60 ib_send_bw -d ofi:shm --loopback -D 0.5 $line
+    (($(<resident) < 100000))
+  done
+}
+
 @test "-e runs where a provider has a descriptor to sleep on" {
   use_library newer
   for line in 'ib_send_lat -e -n 50' 'ib_write_bw -e -s 8 -n 200' 'ib_read_bw -e -n 20'; do over tcp "$line"; done

@@ -3,8 +3,6 @@
 # shellcheck disable=SC2154,SC2030,SC2031
 load fabric
 
-strict_providers=(cxi opx efa efa-direct)
-
 # calls PROVIDER 'LINE': the mock's counts for both ends are then in the file "calls".
 calls() {
   rm -f calls
@@ -22,9 +20,10 @@ calls() {
 
 @test "every tool verifies its data, whatever the provider refuses or reorders" {
   use_library strict
-  for provider in "${strict_providers[@]}"; do
+  for provider in cxi opx efa ordered; do
     STRICT_FABRIC_SEED=$((++seed)) verifies_every_tool "$provider"
   done
+  verifies_every_tool efa-direct atomic
   for tool in ib_send_{lat,bw}; do over efa "$tool -c DGRAM --verify -n 40" '.results[0].lost == 0'; done
 }
 
@@ -58,21 +57,29 @@ calls() {
   run -1 grep inject calls
   calls cxi 'ib_send_bw -n 40 -l 4'
   grep more= calls
+  calls cxi 'ib_send_bw -n 1000 -s 1K'
+  grep 'level_delivery=7' calls
+  over cxi 'ib_send_bw -n 1000 -s 8 -l 8'
   calls cxi 'ib_write_bw -n 64 -s 8 --write_with_imm'
   grep fi_inject_writedata=62 calls
 }
 
 @test "write latency watches the last byte only where the provider places it last" {
   use_library strict
-  calls opx 'ib_write_lat -n 20'
+  calls ordered 'ib_write_lat -n 20'
   run -1 grep data= calls
   calls efa 'ib_write_lat -n 20'
   grep fi_inject_writedata= calls
+  for provider in cxi opx; do over "$provider" 'ib_write_lat -n 20'; done
 }
 
 @test "what a provider lacks is refused by name, and nothing takes its place" {
   use_library strict
-  fails_over opx 'ib_write_bw --completion delivery' 'lack FI_DELIVERY_COMPLETE'
+  fails_over ordered 'ib_write_bw --completion delivery' 'lack FI_DELIVERY_COMPLETE'
+  fails_over opx 'ib_send_bw --completion delivery' 'lack FI_DELIVERY_COMPLETE'
+  fails_over opx 'ib_send_bw -c DGRAM' 'lacks FI_EP_DGRAM'
+  FI_CXI_ENABLE_WRITEDATA=0 fails_over cxi ib_write_lat 'FI_CXI_ENABLE_WRITEDATA=1 on both sides'
+  fails_over cxi 'ib_write_bw --write_with_imm -l 4' 'calls that have no flags'
   fails_over efa 'ib_send_bw --completion inject' 'lack FI_INJECT_COMPLETE'
   fails_over efa-direct 'ib_send_bw --tagged' 'lack FI_TAGGED'
   fails_over efa 'ib_send_bw -c DGRAM --send_with_imm' 'lack FI_REMOTE_CQ_DATA'
@@ -108,5 +115,6 @@ calls() {
   done
   calls cxi 'ib_send_lat --use_rocm=0 -n 20'
   grep hmem_rocr= calls
-  fails_over opx 'ib_write_bw --use_cuda=0' 'lack FI_HMEM'
+  for line in ib_send_bw 'ib_send_lat --tagged'; do over opx "$line --use_cuda=0 --verify -n 20"; done
+  fails_over ordered 'ib_write_bw --use_cuda=0' 'lack FI_HMEM'
 }

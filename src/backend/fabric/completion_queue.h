@@ -30,8 +30,7 @@ class CompletionQueue : boost::noncopyable {
   [[nodiscard]] fid_cq& cq() const { return *cq_; }
   [[nodiscard]] bool holds_any() const { return head_ != tail_; }
 
-  // The entries stay valid until the next call. Each read takes all that the provider has, or its
-  // own backlog of unmatched messages could grow without end.
+  // The entries stay valid until the next call. Each read takes all that the provider has.
   [[gnu::always_inline]] std::span<const Entry> take(std::size_t most) {
     if (head_ == tail_) {
       Entry* const first = entries_.data();

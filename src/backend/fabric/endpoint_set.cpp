@@ -62,7 +62,10 @@ EndpointSet::EndpointSet(Info info, const StreamPlan& plan, const ConnectionRequ
       fabric_(open_fabric_of(*info_)),
       domain_(open_domain(*fabric_, *info_)),
       send_cq_(*domain_, most_sends_ + Queues::poll_batch, plan.queues.events),
-      recv_cq_(*domain_, most_receives_ + Queues::poll_batch, plan.queues.events) {
+      recv_cq_(
+          *domain_,
+          most_receives_ + (quirks_.completes_on_recv_cq ? most_sends_ : 0) + Queues::poll_batch,
+          plan.queues.events) {
   endpoints_.reserve(plan.workload.qps);
   allocate_buffers(request);
 }

@@ -20,7 +20,8 @@ struct Endpoint {
   fi_addr_t peer = FI_ADDR_UNSPEC;
   void* descriptor = nullptr;  // This one covers both of its buffers.
   void* requests_descriptor = nullptr;
-  std::uint64_t key = 0;  // This is the peer's.
+  std::uint64_t key = 0;         // This is the peer's.
+  bool awaits_delivery = false;  // A send that waits for its receive is in flight.
 };
 
 [[nodiscard]] Fid<fid_fabric> open_fabric_of(const fi_info& info);

@@ -53,10 +53,28 @@ ProviderQuery query_for(const StreamPlan& plan, bool has_device_memory) {
       .needs_cq_data = workload.immediate && !fabric.sends_number_in_front};
 }
 
+void refuse_for_quirks(const StreamPlan& plan) {
+  const Workload& workload = plan.workload;
+  const ProviderQuirks quirks = quirks_of(plan.fabric->agreed.provider);
+  if (workload.verifies && workload.test.verb == Verb::atomic && quirks.mistakes_operands)
+    throw Error("--verify cannot check these atomics",
+                "before libfabric 2.2, the verbs provider sends a wrong operand",
+                "use a newer libfabric, or --connection (-c) RDM")
+        .as_unsupported();
+  if (needs_short_calls(plan, quirks) &&
+      (plan.queues.post_list > 1 || plan.needs_acknowledgements()))
+    throw Error(plan.queues.post_list > 1 ? "--post_list (-l) cannot run"
+                                          : "--completion inject cannot run",
+                "this provider takes these messages only in calls that have no flags")
+        .as_unsupported();
+}
+
 class FabricBackend final : public Backend {
  public:
   explicit FabricBackend(const DeviceSelector& selector)
       : has_device_memory_(selector.has_device_memory) {
+    if (selector.test.verb == Verb::write && (selector.test.is_latency() || selector.has_immediate))
+      ask_for_write_data();
     for (const auto& name : selector.names)
       ports_.push_back(
           find_fabric_port(name.value(), caps_for(selector.test.verb, has_device_memory_)));
@@ -67,12 +85,7 @@ class FabricBackend final : public Backend {
   [[nodiscard]] std::unique_ptr<Connection> open(const StreamPlan& plan,
                                                  const ConnectionRequest& request) override {
     const PortInfo& port = ports_.at(request.device);
-    if (plan.workload.verifies && plan.workload.test.verb == Verb::atomic &&
-        quirks_of(plan.fabric->agreed.provider).mistakes_operands)
-      throw Error("--verify cannot check these atomics",
-                  "before libfabric 2.2, the verbs provider sends a wrong operand",
-                  "use a newer libfabric, or --connection (-c) RDM")
-          .as_unsupported();
+    refuse_for_quirks(plan);
     ProviderQuery query = query_for(plan, has_device_memory_);
     Info info = best_entry(port, query);
     // udp lists no completion level, although its one level is transmit.
@@ -122,7 +135,10 @@ class FabricBackend final : public Backend {
     const auto domain = FabricName::in(port.device).value().domain;
     ProviderEntries entries = find_entries(query);
     std::erase_if(entries.each, [&](const fi_info* info) {
-      return provider_of(*info) != query.provider || (domain && domain != info->domain_attr->name);
+      // The port's rate, counters and NUMA node are those of one adapter.
+      return provider_of(*info) != query.provider ||
+             (domain && domain != info->domain_attr->name) ||
+             (!port.sysfs_path.empty() && sysfs_path_of(*info) != port.sysfs_path);
     });
     if (entries.each.empty()) return nullptr;
     return copy_of(std::ranges::max(

@@ -62,19 +62,25 @@ void add_adapter(const FabricName& name, PortInfo& port) {
   const auto found = std::ranges::find_if(entries.each, [&](const fi_info* info) {
     return !name.domain || name.domain == info->domain_attr->name;
   });
-  const fid_nic* const nic = found == entries.each.end() ? nullptr : (*found)->nic;
-  if (nic == nullptr || nic->device_attr == nullptr || nic->device_attr->name == nullptr) return;
-  for (const char* folder : {"/sys/class/infiniband/", "/sys/class/cxi/"})
-    if (const std::string path = folder + std::string(nic->device_attr->name); exists(path.c_str()))
-      port.sysfs_path = path;
-  port.is_hardware =
-      !port.sysfs_path.empty() && exists((port.sysfs_path + "/device/vendor").c_str());
+  if (found != entries.each.end()) port.sysfs_path = sysfs_path_of(**found);
+  if (port.sysfs_path.empty()) return;
+  const fid_nic* const nic = (*found)->nic;
+  port.is_hardware = exists((port.sysfs_path + "/device/vendor").c_str());
   if (nic->device_attr->firmware != nullptr) port.firmware = nic->device_attr->firmware;
   if (port.is_hardware && nic->link_attr != nullptr && nic->link_attr->speed > 0)
     port.link_bits_per_second = static_cast<double>(nic->link_attr->speed);
 }
 
 }  // namespace
+
+std::string sysfs_path_of(const fi_info& info) {
+  const fid_nic* const nic = info.nic;
+  if (nic == nullptr || nic->device_attr == nullptr || nic->device_attr->name == nullptr) return {};
+  for (const char* folder : {"/sys/class/infiniband/", "/sys/class/cxi/"})
+    if (std::string path = folder + std::string(nic->device_attr->name); exists(path.c_str()))
+      return path;
+  return {};
+}
 
 PortInfo find_fabric_port(const std::string& device, std::uint64_t caps) {
   const FabricName name = FabricName::in(device).value();

@@ -42,6 +42,15 @@ FabricQueue::Receiving FabricQueue::receiving_for(const EndpointSet& set) {
   return is_plain ? Receiving::plain : Receiving::general;
 }
 
+void FabricQueue::after_empty_send_poll() {
+  if (!set_->quirks().completes_on_recv_cq || set_->plan().workload.is_two_sided()) {
+    after_empty_poll(set_->recv_cq());
+    return;
+  }
+  for (const fi_cq_data_entry& entry : set_->recv_cq().take(Queues::poll_batch))
+    set_->send_cq().add({entry.op_context});
+}
+
 void FabricQueue::post_recv_list(std::uint32_t qp, std::span<const RecvSlot> slots) {
   for (const RecvSlot& slot : slots) {
     if (receiving_ == Receiving::unposted) {

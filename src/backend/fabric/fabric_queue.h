@@ -2,6 +2,7 @@
 
 #include <array>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "backend/fabric/fabric_send_queue.h"
@@ -50,12 +51,16 @@ class FabricQueue : boost::noncopyable {
     std::uint32_t count = 0;
     EndpointSet& set = *set_;
     const std::span<const fi_cq_entry> entries = set.send_cq().take(most);
-    if (entries.empty()) after_empty_poll(set.recv_cq());
+    if (entries.empty()) after_empty_send_poll();
     for (const fi_cq_entry& entry : entries) {
       Request& request = Request::of(entry.op_context);
-      const std::uint64_t id = request.id;
+      std::uint64_t id = request.id;
       set.sends().give_back(request);
-      if (id == unsignalled_id) continue;
+      if (id == special_id) [[unlikely]] {
+        if (!std::exchange(request.checks_delivery, false)) continue;
+        endpoints_[request.qp].awaits_delivery = false;
+        id = request.slot.id;
+      }
       take(SendDone{id});
       ++count;
     }
@@ -103,6 +108,7 @@ class FabricQueue : boost::noncopyable {
     other_cq.progress();
   }
 
+  void after_empty_send_poll();
   [[nodiscard]] static Receiving receiving_for(const EndpointSet& set);
   void post_recv_list(std::uint32_t qp, std::span<const RecvSlot> slots);
   [[nodiscard]] ssize_t try_recv(Request& request, bool has_more);
@@ -110,7 +116,7 @@ class FabricQueue : boost::noncopyable {
   [[nodiscard]] std::span<const RecvDone> poll_in_general(std::uint32_t most);
 
   EndpointSet* set_;
-  const Endpoint* endpoints_;
+  Endpoint* endpoints_;
   Receiving receiving_;
   bool is_write_;
   std::uint32_t message_bytes_ = 0;

@@ -4,9 +4,13 @@
 
 #include <algorithm>
 #include <boost/endian/conversion.hpp>
+#include <utility>
 
 namespace perftest {
 namespace {
+
+// Twice this is within the default depth of a receive queue.
+constexpr std::uint32_t fewest_between_checks = 128;
 
 bool is_inline(const EndpointSet& set, const MessageShape& shape) {
   return !is_fetch(shape.operation) && !set.plan().memory.gpu &&
@@ -28,7 +32,8 @@ bool is_one_piece(const EndpointSet& set, const MessageShape& shape) {
 }
 
 bool is_plain(const EndpointSet& set, const MessageShape& shape) {
-  return is_one_piece(set, shape) && !set.plan().fabric->is_tagged && !has_cq_data(set, shape);
+  return is_one_piece(set, shape) && !needs_short_calls(set.plan(), set.quirks()) &&
+         !set.plan().fabric->is_tagged && !has_cq_data(set, shape);
 }
 
 std::uint64_t flags_for(const EndpointSet& set, const MessageShape& shape, bool is_signalled) {
@@ -52,6 +57,11 @@ FabricSendQueue::FabricSendQueue(EndpointSet& set, std::uint32_t qp, const Messa
       shape_(shape),
       signalled_call_(call_for(true)),
       unsignalled_call_(call_for(false)),
+      qp_(qp),
+      check_every_(set.plan().fabric->checks_delivery
+                       ? std::max(set.plan().queues.send_depth, fewest_between_checks)
+                       : std::numeric_limits<std::uint64_t>::max()),
+      uses_short_calls_(needs_short_calls(set.plan(), set.quirks())),
       is_tagged_(set.plan().fabric->is_tagged),
       has_cq_data_(has_cq_data(set, shape)),
       header_bytes_(header_bytes_of(set, shape)),
@@ -60,9 +70,12 @@ FabricSendQueue::FabricSendQueue(EndpointSet& set, std::uint32_t qp, const Messa
       signalled_flags_(flags_for(set, shape, true)),
       parts_(num_sge_ + 1, iovec{nullptr, shape.bytes}),
       descriptors_(num_sge_ + 1, endpoint_.descriptor),
+      descriptor_array_(endpoint_.descriptor != nullptr || endpoint_.requests_descriptor != nullptr
+                            ? descriptors_.data()
+                            : nullptr),
       target_{.len = shape.bytes, .key = endpoint_.key},
-      rma_{parts_.data(), descriptors_.data(), 1, endpoint_.peer, &target_, 1},
-      message_{parts_.data(), descriptors_.data(), 1, endpoint_.peer} {
+      rma_{parts_.data(), descriptor_array_, 1, endpoint_.peer, &target_, 1},
+      message_{parts_.data(), descriptor_array_, 1, endpoint_.peer} {
   set_signalled(true);
 }
 
@@ -85,16 +98,32 @@ FabricSendQueue::Call FabricSendQueue::call_for(bool is_signalled) const {
 bool FabricSendQueue::post_otherwise(std::uint64_t local, std::uint64_t remote, std::uint32_t bytes,
                                      std::uint32_t immediate, std::uint64_t operand,
                                      std::uint64_t swap, bool has_more) {
+  const SendOp op{local, remote, bytes, immediate, operand, swap, has_more};
+  const bool is_due = unchecked_ >= check_every_;
+  const bool is_behind = is_due && set_->endpoints()[qp_].awaits_delivery;
+  // The sender stays about two checks ahead of the peer's receives. A list is never broken for
+  // that.
+  if (is_behind && !is_in_list_) {
+    set_->progress();
+    return false;
+  }
+  if (!(is_due && !is_behind && is_signalled_ ? post_delivery_check(op) : post_by_call(op)))
+    return false;
+  is_in_list_ = has_more;
+  ++unchecked_;
+  return true;
+}
+
+[[gnu::always_inline]] inline bool FabricSendQueue::post_by_call(const SendOp& op) {
   if (call_ == Call::send || call_ == Call::read) {
-    parts_.front() = {pointer_to(local), bytes};
-    target_.addr = remote;
+    parts_.front() = {pointer_to(op.local), op.bytes};
+    target_.addr = op.remote;
     return post_request([&](Request* request) {
       rma_.context = message_.context = request;
       return call_ == Call::send ? fi_sendmsg(endpoint_.ep, &message_, signalled_flags_)
                                  : fi_readmsg(endpoint_.ep, &rma_, signalled_flags_);
     });
   }
-  const SendOp op{local, remote, bytes, immediate, operand, swap, has_more};
   Request* const posted = requests_->next();
   if (call_ == Call::any_inject) {
     if (!is_signalled_) return is_taken(inject(op));
@@ -103,13 +132,43 @@ bool FabricSendQueue::post_otherwise(std::uint64_t local, std::uint64_t remote, 
     set_->send_cq().add({posted});
     return true;
   }
-  if (!post_request([&](Request* request) { return post_message(op, *request); })) return false;
-  if (!is_signalled_) posted->id = unsignalled_id;
+  const std::uint64_t flags =
+      (is_signalled_ ? signalled_flags_ : unsignalled_flags_) | (op.has_more ? FI_MORE : 0);
+  if (!post_request([&](Request* request) { return post_message(op, *request, flags); }))
+    return false;
+  if (!is_signalled_) posted->id = special_id;
   return true;
 }
 
+bool FabricSendQueue::post_delivery_check(const SendOp& op) {
+  Request* const posted = requests_->next();
+  const std::uint64_t flags = (signalled_flags_ & ~(FI_INJECT_COMPLETE | FI_INJECT)) |
+                              FI_DELIVERY_COMPLETE | (op.has_more ? FI_MORE : 0);
+  if (!post_request([&](Request* request) { return post_message(op, *request, flags); }))
+    return false;
+  posted->slot.id = std::exchange(posted->id, special_id);
+  posted->qp = qp_;
+  posted->checks_delivery = set_->endpoints()[qp_].awaits_delivery = true;
+  unchecked_ = 0;
+  return true;
+}
+
+ssize_t FabricSendQueue::post_short(const SendOp& op, Request& request) const {
+  const auto& [ep, peer, descriptor, requests_descriptor, key, awaits_delivery] = endpoint_;
+  const void* const local = pointer_to(op.local);
+  if (shape_.operation == Operation::write)
+    return fi_writedata(ep, local, op.bytes, descriptor, op.immediate, peer, op.remote, key,
+                        &request);
+  if (is_tagged_)
+    return has_cq_data_ ? fi_tsenddata(ep, local, op.bytes, descriptor, op.immediate, peer,
+                                       message_tag, &request)
+                        : fi_tsend(ep, local, op.bytes, descriptor, peer, message_tag, &request);
+  return has_cq_data_ ? fi_senddata(ep, local, op.bytes, descriptor, op.immediate, peer, &request)
+                      : fi_send(ep, local, op.bytes, descriptor, peer, &request);
+}
+
 ssize_t FabricSendQueue::inject(const SendOp& op) const {
-  const auto& [ep, peer, descriptor, requests_descriptor, key] = endpoint_;
+  const auto& [ep, peer, descriptor, requests_descriptor, key, awaits_delivery] = endpoint_;
   const void* const local = pointer_to(op.local);
   if (shape_.operation == Operation::write)
     return has_cq_data_
@@ -140,26 +199,25 @@ std::size_t FabricSendQueue::gather(const SendOp& op, Request& request) {
   return count;
 }
 
-ssize_t FabricSendQueue::post_message(const SendOp& op, Request& request) {
-  const std::uint64_t flags =
-      (is_signalled_ ? signalled_flags_ : unsignalled_flags_) | (op.has_more ? FI_MORE : 0);
+ssize_t FabricSendQueue::post_message(const SendOp& op, Request& request, std::uint64_t flags) {
+  if (uses_short_calls_) return post_short(op, request);
   if (is_atomic(shape_.operation)) return post_atomic(op, request, flags);
   const std::size_t count = gather(op, request);
   if (shape_.operation != Operation::send) {
     const fi_rma_iov target{.addr = op.remote, .len = op.bytes, .key = endpoint_.key};
-    const fi_msg_rma message{parts_.data(), descriptors_.data(), count, endpoint_.peer, &target, 1,
+    const fi_msg_rma message{parts_.data(), descriptor_array_, count, endpoint_.peer, &target, 1,
                              &request,      op.immediate};
     return shape_.operation == Operation::write ? fi_writemsg(endpoint_.ep, &message, flags)
                                                 : fi_readmsg(endpoint_.ep, &message, flags);
   }
   if (is_tagged_) {
-    const fi_msg_tagged message{parts_.data(),  descriptors_.data(), count,
-                                endpoint_.peer, message_tag,         0,
+    const fi_msg_tagged message{parts_.data(),  descriptor_array_, count,
+                                endpoint_.peer, message_tag,       0,
                                 &request,       op.immediate};
     return fi_tsendmsg(endpoint_.ep, &message, flags);
   }
-  const fi_msg message{parts_.data(), descriptors_.data(), count, endpoint_.peer,
-                       &request,      op.immediate};
+  const fi_msg message{parts_.data(),  descriptor_array_, count,
+                       endpoint_.peer, &request,          op.immediate};
   return fi_sendmsg(endpoint_.ep, &message, flags);
 }
 

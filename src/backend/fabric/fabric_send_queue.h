@@ -13,8 +13,8 @@ namespace perftest {
 // The two ends of a QP use one tag, so that every receive matches.
 inline constexpr std::uint64_t message_tag = 1;
 
-// The completion of a request with this id is not passed on.
-inline constexpr std::uint64_t unsignalled_id = std::numeric_limits<std::uint64_t>::max();
+// A request with this id is unsignalled, or checks delivery.
+inline constexpr std::uint64_t special_id = std::numeric_limits<std::uint64_t>::max();
 
 // Makes progress after -FI_EAGAIN, and throws for any other code.
 [[gnu::cold]] void take_refusal(EndpointSet& set, ssize_t code);
@@ -52,8 +52,11 @@ class FabricSendQueue : boost::noncopyable {
     if (call_ == Call::inject_write)
       return is_taken(
           fi_inject_write(endpoint_.ep, local, op.bytes, endpoint_.peer, op.remote, endpoint_.key));
-    if (call_ == Call::inject)
-      return is_taken(fi_inject(endpoint_.ep, local, op.bytes, endpoint_.peer));
+    if (call_ == Call::inject) {
+      if (!is_taken(fi_inject(endpoint_.ep, local, op.bytes, endpoint_.peer))) return false;
+      ++unchecked_;
+      return true;
+    }
     return post_otherwise(op.local, op.remote, op.bytes, op.immediate, op.operand, op.swap,
                           op.has_more);
   }
@@ -83,8 +86,11 @@ class FabricSendQueue : boost::noncopyable {
   bool post_otherwise(std::uint64_t local, std::uint64_t remote, std::uint32_t bytes,
                       std::uint32_t immediate, std::uint64_t operand, std::uint64_t swap,
                       bool has_more);
+  bool post_by_call(const SendOp& op);
+  bool post_delivery_check(const SendOp& op);
+  [[nodiscard]] ssize_t post_short(const SendOp& op, Request& request) const;
   [[nodiscard]] ssize_t inject(const SendOp& op) const;
-  [[nodiscard]] ssize_t post_message(const SendOp& op, Request& request);
+  [[nodiscard]] ssize_t post_message(const SendOp& op, Request& request, std::uint64_t flags);
   [[nodiscard]] ssize_t post_atomic(const SendOp& op, Request& request, std::uint64_t flags);
   [[nodiscard]] std::size_t gather(const SendOp& op, Request& request);
 
@@ -98,6 +104,12 @@ class FabricSendQueue : boost::noncopyable {
   Call unsignalled_call_;
   bool is_signalled_ = true;
 
+  std::uint32_t qp_;
+  std::uint64_t unchecked_ = 0;  // So many messages have left since the last delivery check.
+  std::uint64_t check_every_;
+  bool is_in_list_ = false;
+
+  bool uses_short_calls_;
   bool is_tagged_;
   bool has_cq_data_;
   std::uint32_t header_bytes_;
@@ -106,6 +118,7 @@ class FabricSendQueue : boost::noncopyable {
   std::uint64_t signalled_flags_;
   std::vector<iovec> parts_;
   std::vector<void*> descriptors_;
+  void** descriptor_array_;  // It is null if every descriptor is.
   // These are built once. A plain message changes only its addresses and its context.
   fi_rma_iov target_;
   fi_msg_rma rma_;

@@ -50,13 +50,14 @@ class Greetings {
                              iovec{&request.operand, sizeof(request.operand)}};
       std::array descriptors{endpoint.requests_descriptor, endpoint.requests_descriptor};
       const std::size_t first = prefix_bytes > 0 ? 0 : 1;
-      const ssize_t code = post(endpoint.ep,
-                                fi_msg{.msg_iov = &parts.at(first),
-                                       .desc = descriptors.data(),
-                                       .iov_count = parts.size() - first,
-                                       .addr = endpoint.peer,
-                                       .context = &request},
-                                request);
+      const ssize_t code = post(
+          endpoint.ep,
+          fi_msg{.msg_iov = &parts.at(first),
+                 .desc = endpoint.requests_descriptor != nullptr ? descriptors.data() : nullptr,
+                 .iov_count = parts.size() - first,
+                 .addr = endpoint.peer,
+                 .context = &request},
+          request);
       if (code == 0)
         pool.take(request);
       else if (code == -FI_EAGAIN)

@@ -28,7 +28,8 @@ struct FabricLibrary {
 [[nodiscard]] const FabricLibrary& fabric_library();
 
 struct FreeInfo {
-  void operator()(fi_info* info) const noexcept { fabric_library().freeinfo(info); }
+  // The library has been loaded by now, so this does not throw.
+  void operator()(fi_info* info) const { fabric_library().freeinfo(info); }
 };
 // It owns a whole list.
 using Info = std::unique_ptr<fi_info, FreeInfo>;

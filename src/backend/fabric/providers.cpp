@@ -18,16 +18,15 @@ constexpr std::string_view efa_direct = "efa-direct";
 constexpr auto fabric_types = std::to_array<std::pair<Transport, fi_ep_type>>(
     {{Transport::rdm, FI_EP_RDM}, {Transport::msg, FI_EP_MSG}, {Transport::dgram, FI_EP_DGRAM}});
 
-Info hints_for(const ProviderQuery& query) {
+Info hints_for(const ProviderQuery& query, fi_ep_type type) {
   Info hints = copy_of(nullptr);
   hints->caps = query.caps;
   hints->mode = FI_CONTEXT | FI_CONTEXT2 | FI_RX_CQ_DATA;
   // EFA's reliable endpoints would take a prefix too, if it were offered, and then inject nothing.
-  if (query.type == Transport::dgram) hints->mode |= FI_MSG_PREFIX;
+  if (type == FI_EP_DGRAM) hints->mode |= FI_MSG_PREFIX;
   hints->tx_attr->op_flags = query.op_flags;
   hints->tx_attr->msg_order = hints->rx_attr->msg_order = query.msg_order;
-  for (const auto& [ours, theirs] : fabric_types)
-    if (ours == query.type) hints->ep_attr->type = theirs;
+  hints->ep_attr->type = type;
   fi_domain_attr& domain = *hints->domain_attr;
   domain.mr_mode = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY |
                    FI_MR_ENDPOINT | FI_MR_HMEM;
@@ -45,11 +44,12 @@ std::uint32_t as_limit(std::size_t value) {
   return static_cast<std::uint32_t>(std::min<std::size_t>(value, EndpointCapabilities::unlimited));
 }
 
-void read_limits(const fi_info& info, EndpointCapabilities& endpoint) {
+void read_limits(const fi_info& info, std::uint64_t caps, EndpointCapabilities& endpoint) {
+  const bool is_for_rma = (caps & FI_RMA) != 0;
   const bool has_prefix = prefixes_of(info).send > 0;
   endpoint.max_message_bytes = as_limit(info.ep_attr->max_msg_size);
   const ProviderQuirks quirks = quirks_of(provider_of(info));
-  const bool injects = !has_prefix && (quirks.injects_writes || (info.caps & FI_RMA) == 0);
+  const bool injects = !has_prefix && (quirks.injects_writes || !is_for_rma);
   // A prefix takes a scatter/gather entry of its own, which fi_inject does not have.
   endpoint.inject_bytes = injects ? as_limit(info.tx_attr->inject_size) : 0;
   endpoint.max_sge = std::max(as_limit(info.tx_attr->iov_limit), 1U) - (has_prefix ? 1 : 0);
@@ -57,7 +57,10 @@ void read_limits(const fi_info& info, EndpointCapabilities& endpoint) {
   endpoint.max_queue_depth = as_limit(std::min(info.tx_attr->size, info.rx_attr->size));
   endpoint.overlaps_atomics = quirks.overlaps_atomics;
   endpoint.receive_room = quirks.receive_room;
-  if (info.domain_attr->cq_data_size >= sizeof(std::uint32_t))
+  endpoint.injects_write_data = quirks.write_data != WriteData::no_inject;
+  endpoint.features.erase(FabricFeature::cq_data);
+  if (info.domain_attr->cq_data_size >= sizeof(std::uint32_t) &&
+      (quirks.write_data != WriteData::none || !is_for_rma))
     endpoint.features.insert(FabricFeature::cq_data);
   if ((info.rx_attr->comp_order & order_data) != 0)
     endpoint.features.insert(FabricFeature::data_order);
@@ -66,12 +69,13 @@ void read_limits(const fi_info& info, EndpointCapabilities& endpoint) {
 // Calls `use` for each type of endpoint in each domain that answers the query, with its best entry.
 void for_each_endpoint(std::vector<FabricDomain>& domains, const ProviderQuery& query,
                        const auto& use) {
-  const ProviderEntries entries = find_entries(query);
-  for (auto info = entries.each.rbegin(); info != entries.each.rend(); ++info)
+  ProviderEntries entries = find_entries(query);
+  std::ranges::reverse(entries.each);
+  for (const fi_info* info : entries.each)
     for (FabricDomain& domain : domains)
-      if (domain.name == (*info)->domain_attr->name && domain.provider == provider_of(**info))
+      if (domain.name == info->domain_attr->name && domain.provider == provider_of(*info))
         for (EndpointCapabilities& endpoint : domain.endpoints)
-          if (endpoint.type == type_of(**info)) use(**info, endpoint);
+          if (endpoint.type == type_of(*info)) use(*info, endpoint);
 }
 
 std::vector<FabricDomain> list_domains(const std::string& provider) {
@@ -85,8 +89,9 @@ std::vector<FabricDomain> list_domains(const std::string& provider) {
     if (domain == domains.end()) domain = domains.insert(domain, found);
     if (std::ranges::count(domain->endpoints, type_of(*info), &EndpointCapabilities::type) > 0)
       continue;
-    read_limits(*info, domain->endpoints.emplace_back(EndpointCapabilities{
-                           .type = type_of(*info), .provider = found.provider}));
+    read_limits(*info, FI_MSG,
+                domain->endpoints.emplace_back(
+                    EndpointCapabilities{.type = type_of(*info), .provider = found.provider}));
     std::ranges::sort(domain->endpoints, {}, &EndpointCapabilities::type);
   }
   return domains;
@@ -100,31 +105,27 @@ void fit_levels_to_datagrams(EndpointCapabilities& endpoint) {
     endpoint.features.insert(FabricFeature::transmit_complete);
 }
 
-// A query for any type leaves out DGRAM, which has a mode of its own.
-void add_entries(ProviderEntries& entries, const ProviderQuery& query) {
+void add_entries(ProviderEntries& entries, const ProviderQuery& query, fi_ep_type type) {
   const FabricLibrary& library = fabric_library();
   fi_info* list = nullptr;
-  const int code =
-      library.getinfo(library.api_version(), nullptr, nullptr, 0, hints_for(query).get(), &list);
-  if (code != -FI_ENODATA) check_fabric_call(code, "list its providers");
-  if (code != 0) return;
+  const int code = library.getinfo(library.api_version(), nullptr, nullptr, 0,
+                                   hints_for(query, type).get(), &list);
+  if (code == -FI_ENODATA) return;
+  check_fabric_call(code, "list its providers");
   entries.lists.emplace_back(list);
   for (const fi_info* info = list; info != nullptr; info = info->next)
-    if (info->domain_attr->name != nullptr &&
-        std::ranges::count(fabric_types, info->ep_attr->type,
-                           &std::pair<Transport, fi_ep_type>::second) > 0 &&
-        (info->ep_attr->type == FI_EP_DGRAM) == (query.type == Transport::dgram))
+    if (info->domain_attr->name != nullptr && info->ep_attr->type == type &&
+        (type == FI_EP_RDM || !quirks_of(provider_of(*info)).has_only_rdm))
       entries.each.push_back(info);
 }
 
 }  // namespace
 
-ProviderEntries find_entries(ProviderQuery query) {
+// Each type is asked for by itself, since the modes differ and opx does not choose one.
+ProviderEntries find_entries(const ProviderQuery& query) {
   ProviderEntries entries;
-  add_entries(entries, query);
-  if (query.type) return entries;
-  query.type = Transport::dgram;
-  add_entries(entries, query);
+  for (const auto& [ours, theirs] : fabric_types)
+    if (query.type.value_or(ours) == ours) add_entries(entries, query, theirs);
   return entries;
 }
 
@@ -164,7 +165,10 @@ std::uint64_t caps_for(Verb verb, bool has_device_memory) {
 std::vector<FabricDomain> find_domains(const std::string& provider, std::uint64_t caps) {
   std::vector<FabricDomain> domains = list_domains(provider);
   if (domains.empty()) return domains;
-  if (caps != FI_MSG) for_each_endpoint(domains, {.provider = provider, .caps = caps}, read_limits);
+  if (caps != FI_MSG)
+    for_each_endpoint(
+        domains, {.provider = provider, .caps = caps},
+        [caps](const fi_info& info, auto& endpoint) { read_limits(info, caps, endpoint); });
 
   // A provider reports a capability only when it is asked for.
   using Probe = std::pair<FabricFeature, ProviderQuery>;
@@ -183,8 +187,11 @@ std::vector<FabricDomain> find_domains(const std::string& provider, std::uint64_
     });
   }
   for (FabricDomain& domain : domains)
-    for (EndpointCapabilities& endpoint : domain.endpoints)
+    for (EndpointCapabilities& endpoint : domain.endpoints) {
       if (endpoint.type == Transport::dgram) fit_levels_to_datagrams(endpoint);
+      if (quirks_of(domain.provider).ignores_send_delivery && (caps & (FI_RMA | FI_ATOMIC)) == 0)
+        endpoint.features.erase(FabricFeature::delivery_complete);
+    }
   return domains;
 }
 

@@ -26,7 +26,7 @@ struct ProviderEntries {
   std::vector<const fi_info*> each;
 };
 
-[[nodiscard]] ProviderEntries find_entries(ProviderQuery query);
+[[nodiscard]] ProviderEntries find_entries(const ProviderQuery& query);
 
 // The name by which -d chooses this entry's provider.
 [[nodiscard]] std::string provider_of(const fi_info& info);

@@ -19,11 +19,13 @@ namespace perftest {
 struct Request {
   fi_context2 context;  // The provider owns this until the completion.
   Request* next_free;
-  std::uint64_t id;       // A send has this, and a receive has `slot` and `qp`.
+  std::uint64_t id;
   std::uint64_t operand;  // This is also a greeting's payload.
   std::uint64_t swap;
+  // These are for a receive, and for a send that checks delivery, whose own id is in the slot.
   RecvSlot slot;
   std::uint32_t qp;
+  bool checks_delivery;
 
   [[nodiscard]] std::byte* header() { return reinterpret_cast<std::byte*>(this + 1); }
   [[nodiscard]] static Request& of(void* context) { return *static_cast<Request*>(context); }

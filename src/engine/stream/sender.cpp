@@ -142,6 +142,9 @@ void Sender::next_period() {
 Count Sender::count(Ticks origin) const {
   Count count{.total = posted_, .span = meter_.span(origin), .by_qp = transmitter_->posted_by_qp()};
   if (delivery_) delivery_->add_to(count);
+  if (const auto& pace = config_.send.pace;
+      pace && count.span && count.span->per_second() >= 0.95 * pace->per_second)
+    count.paced_burst = pace->burst;
   return count;
 }
 

@@ -44,6 +44,11 @@ void plan_fabric(const Planning& planning) {
                    .completion = options.completion.value_or(CompletionLevel::transmit),
                    .is_tagged = options.tagged,
                    .sends_number_in_front = sends_number_in_front(options, agreed)};
+  const auto& endpoints = planning.capabilities.endpoints;
+  stream.fabric->checks_delivery = stream.workload.transport == Transport::rdm &&
+                                   stream.workload.test.verb == Verb::send &&
+                                   !stream.workload.test.is_latency() && !endpoints.empty() &&
+                                   endpoints.front().has(FabricFeature::delivery_complete);
   // The last byte says that a write has arrived only if the provider places it last.
   if (stream.workload.watches_last_byte() && !agreed.orders_data) stream.workload.immediate = true;
 }
@@ -53,7 +58,10 @@ void refuse_missing_features(const Planning& planning) {
   const FabricPlan& fabric = *stream.fabric;
   const auto need = [&](bool is_needed, FabricFeature feature, const std::string& what) {
     if (is_needed && !planning.capabilities.endpoints.front().has(feature))
-      refuse_without(feature, what, planning);
+      refuse_without(feature, what, planning,
+                     feature == FabricFeature::cq_data && fabric.agreed.provider == "cxi"
+                         ? "it needs libfabric 2.5, and FI_CXI_ENABLE_WRITEDATA=1 on both sides"
+                         : "");
   };
   if (const auto feature = feature_for(stream.workload.test.verb))
     need(true, *feature, planning.is_measured() ? stream.workload.test.tool() : "--background");

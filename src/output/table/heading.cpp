@@ -46,6 +46,20 @@ void add_queues(const Plan& plan, const auto& add) {
   }
 }
 
+void add_events(const Queues& queues, const Setup& setup, const auto& add) {
+  if (setup.fabric) {
+    add({" Test with events. ", "Test with events", "Using FI_WAIT_FD"});
+    return;
+  }
+  add({" Test with events. ", "", fmt::format("Using {}_comp{}", setup.device, queues.vector)});
+  add({"", "Test with events", fmt::format("Using_{}_comp{}", setup.device, queues.vector)});
+}
+
+const char* transport_type_of(const Setup& setup) {
+  if (setup.fabric) return "libfabric";
+  return setup.is_iwarp ? "IW" : "IB";
+}
+
 std::string_view directness_of(Registration way) {
   if (way == Registration::hmem) return "the provider may copy";
   return is_gpudirect(way) ? "GPUDirect" : "not GPUDirect";
@@ -120,12 +134,7 @@ std::vector<HeadingLine> heading_lines(const Plan& plan, const Setup& setup) {
   const Queues& queues = plan.measured().queues;
   std::vector<HeadingLine> settings;
   const auto add = [&](HeadingLine setting) { settings.push_back(std::move(setting)); };
-  if (queues.events && setup.fabric) {
-    add({" Test with events. ", "Test with events", "Using FI_WAIT_FD"});
-  } else if (queues.events) {
-    add({" Test with events. ", "", fmt::format("Using {}_comp{}", setup.device, queues.vector)});
-    add({"", "Test with events", fmt::format("Using_{}_comp{}", setup.device, queues.vector)});
-  }
+  if (queues.events) add_events(queues, setup, add);
   if (workload.multicast) {
     add({" MultiCast runs ", "", "on UD!"});
     add({"", "MultiCast_runs", "on_UD"});
@@ -135,8 +144,7 @@ std::vector<HeadingLine> heading_lines(const Plan& plan, const Setup& setup) {
        setup.device +
            (plan.measured().raw && plan.measured().raw->has_software_rules ? " (AF_PACKET)" : "")});
   add(number(" Number of qps   : ", "Number_of_qps", workload.qps_on_wire(), "\t\t"));
-  const char* const verbs_type = setup.is_iwarp ? "IW" : "IB";
-  add({"Transport type : ", "Transport_type", setup.fabric ? "libfabric" : verbs_type});
+  add({"Transport type : ", "Transport_type", transport_type_of(setup)});
   add(left_column(" Connection type : ", "Connection_type",
                   std::string(name_in(transport_names, workload.transport))));
   add({"Using SRQ      : ", "Using_SRQ", on_or_off(queues.shared_receive_queue)});

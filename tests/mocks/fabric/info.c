@@ -15,12 +15,16 @@
   {"cxi", "cxi", name, FI_EP_RDM, FI_ADDR_CXI, .caps = ALL_CALLS | FI_HMEM, .levels = LEVELS,     \
    .msg_order = FI_ORDER_SAS | FI_ORDER_WAW | FI_ORDER_RMA_WAW | FI_ORDER_RMA_RAR | ATOMIC_ORDER, \
    .mr_mode = FI_MR_ENDPOINT | FI_MR_ALLOCATED | FI_MR_PROV_KEY,                                  \
-   .inject_size = 192, .iov_limit = 1, .cq_data_size = 8, .key_size = 8, .max_send = MAX_BYTES}
+   .inject_size = 192, .iov_limit = 1, .cq_data_size = 8, .key_size = 8, .max_send = MAX_BYTES, \
+   .like_cxi = true}
 
 static const struct model models[] = {
   CXI("cxi0"),
   CXI("cxi1"),
-  {"opx", "opx", "hfi1_0", FI_EP_RDM, FI_ADDR_OPX, .caps = ALL_CALLS, .mode = FI_CONTEXT2,
+  {"opx", "opx", "hfi1_0", FI_EP_RDM, FI_ADDR_OPX, .caps = ALL_CALLS | FI_HMEM, .mode = FI_CONTEXT2,
+   .levels = LEVELS, .msg_order = FI_ORDER_SAS | ATOMIC_ORDER, .like_opx = true,
+   .inject_size = 16, .iov_limit = 1, .cq_data_size = 4, .key_size = 8, .max_send = MAX_BYTES},
+  {"ordered", "ordered", "ordered0", FI_EP_RDM, FI_ADDR_OPX, .caps = ALL_CALLS, .mode = FI_CONTEXT2,
    .levels = FI_INJECT_COMPLETE | FI_TRANSMIT_COMPLETE,
    .msg_order = FI_ORDER_SAS | ATOMIC_ORDER, .rx_comp_order = ORDER_DATA,
    .inject_size = 16, .iov_limit = 1, .cq_data_size = 4, .key_size = 8, .max_send = MAX_BYTES},
@@ -127,7 +131,8 @@ static struct fi_info* describe(const struct model* model, const struct fi_info*
       .op_flags = hints->rx_attr->op_flags, .msg_order = order, .comp_order = model->rx_comp_order,
       .size = RX_SIZE, .iov_limit = model->iov_limit},
     .ep_attr = &(struct fi_ep_attr){
-      .type = model->type, .max_msg_size = caps & FI_RMA ? MAX_BYTES : model->max_send,
+      .type = model->like_opx ? hints->ep_attr->type : model->type,
+      .max_msg_size = caps & FI_RMA ? MAX_BYTES : model->max_send,
       .msg_prefix_size = model->prefix, .mem_tag_format = caps & FI_TAGGED ? UINT64_MAX : 0,
       .max_order_waw_size = order & (FI_ORDER_WAW | FI_ORDER_RMA_WAW) ? MAX_BYTES : 0,
       .tx_ctx_cnt = 1, .rx_ctx_cnt = 1},
@@ -154,7 +159,7 @@ static bool offers(const struct model* model, const struct fi_info* info,
   const struct fi_domain_attr* domain = hints->domain_attr;
   const uint64_t other_flags = model->type == FI_EP_DGRAM ? 0 : FI_COMPLETION | FI_INJECT;
   return is_named(model, hints->fabric_attr, domain->name) &&
-         unset_or(hints->ep_attr->type, model->type) &&
+         (model->like_opx || unset_or(hints->ep_attr->type, model->type)) &&
          unset_or(hints->addr_format, model->addr_format) &&
          within(hints->caps | tx->caps | rx->caps | domain->caps, with_modifiers(model->caps)) &&
          within(tx->msg_order | rx->msg_order, model->msg_order) && tx->comp_order == 0 &&
@@ -196,7 +201,7 @@ int strict_getinfo(uint32_t version, const char* node, const char* service, uint
   return *list ? 0 : -FI_ENODATA;
 }
 
-uint32_t fi_version(void) { return FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION); }
+uint32_t fi_version(void) { return FI_VERSION(2, 6); }
 
 const char* fi_strerror(int code) {
   if (code == FI_ETRUNC) return "Truncation error";

@@ -37,6 +37,7 @@ struct model {
   int mr_mode;
   size_t inject_size, iov_limit, cq_data_size, key_size, max_send, prefix;
   bool unordered, null;
+  bool like_cxi, like_opx; /* They have the faults that README.md lists. */
 };
 
 struct fabric {

@@ -19,6 +19,19 @@ static void check_call(const struct endpoint* ep, const struct call* call, int s
           call->name);
 }
 
+/* These are calls that the manual allows, and that the real provider gets wrong. */
+static void check_faults(const struct model* model, const struct call* call) {
+  const bool writes_data = (call->kind & FI_WRITE) && (call->flags & FI_REMOTE_CQ_DATA);
+  const bool takes_structure = strstr(call->name, "msg");
+  const char* enabled = getenv("FI_CXI_ENABLE_WRITEDATA");
+  REQUIRE(!model->like_cxi || !writes_data || (!takes_structure && enabled && *enabled == '1'),
+          "cxi does not take this %s with remote CQ data", call->name);
+  if (!model->like_opx) return;
+  REQUIRE(!writes_data || !call->silent, "opx has no %s", call->name);
+  REQUIRE(!(call->kind & FI_SEND) || !takes_structure || !call->desc,
+          "opx misreads the descriptors of %s", call->name);
+}
+
 /* Checks the buffers, and keeps them without the prefix. */
 static void take_spans(struct endpoint* ep, const struct call* call, struct request* request) {
   const struct model* model = ep->model;
@@ -72,6 +85,7 @@ __attribute__((noinline)) static ssize_t post_strict(struct endpoint* ep, const 
                                                      int side) {
   INSIDE(ep->domain);
   check_call(ep, call, side);
+  check_faults(ep->model, call);
   struct request checked = {.call = *call};
   take_spans(ep, call, &checked);
   ep->more[side] = false;

@@ -39,7 +39,8 @@ struct packet* pack(const struct endpoint* ep, const struct request* request) {
 static void report(struct endpoint* ep, struct request* request, int error) {
   const struct call* call = &request->call;
   if (!request->completed && (!call->silent || request->fail))
-    complete(ep, TX, (struct completion){{call->context, .flags = call->kind}, .error = error});
+    complete(ep, ep->model->like_opx && (call->kind & FI_ATOMIC) ? RX : TX,
+             (struct completion){{call->context, .flags = call->kind}, .error = error});
   request->completed = true;
 }
 

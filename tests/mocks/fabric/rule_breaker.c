@@ -26,7 +26,7 @@ static const struct group {
      " unasked-capability unknown-peer null-context shared-context too-many-iovs long-inject"
      " device-inject device-inject-flag device-no-descriptor device-wrong-iface device-no-hmem"
      " host-with-iface "},
-    {"opx", " changed-context unsupported-level "},
+    {"ordered", " changed-context unsupported-level "},
     {"efa",
      " shared-memory no-descriptor wrong-descriptor outside-region local-access closed-region"
      " wrong-key offset-address remote-access misaligned-atomic "},

@@ -198,6 +198,24 @@ TEST(BandwidthMeasurement, ASenderThatFillsABufferIsNoFasterThanItsReceiver) {
   EXPECT_EQ(rate({}, 4), 1000);
 }
 
+TEST(BandwidthMeasurement, APacedSenderIsNoFasterEitherButForOneBurst) {
+  const auto rate = [](bool timed, std::uint64_t burst, std::uint64_t received, double seconds) {
+    Count sent = count(1000, 1);
+    sent.paced_burst = burst;
+    Count arrived = count(received, seconds);
+    arrived.total = 1000;
+    return measure_bandwidth({.timed = timed, .paced = true, .buffered = true}, {.sent = sent},
+                             {.received = arrived})
+        .value()
+        .messages_per_second;
+  };
+  EXPECT_EQ(rate(false, 100, 1000, 4), 250);
+  EXPECT_EQ(rate(false, 100, 800, 0.9), 1000);
+  EXPECT_EQ(rate(true, 100, 900, 1), 1000);
+  EXPECT_EQ(rate(true, 100, 800, 1), 800);
+  EXPECT_EQ(rate(true, 0, 900, 1), 900);
+}
+
 TEST(BandwidthMeasurement, LossIsUnknownWithNoReceiver) {
   EXPECT_EQ(measure_bandwidth({.reliable = false}, {.sent = count(1000, 1)}, {}).value().lost,
             std::nullopt);
