@@ -44,6 +44,7 @@ void members(auto& io, EndpointOffer& endpoint) {
   io.optional("has_cq_data", endpoint.has_cq_data);
   io.optional("orders_data", endpoint.orders_data);
   io.optional("orders_atomics", endpoint.orders_atomics);
+  io.optional("carries_credits", endpoint.carries_credits);
   io.optional("overlaps_atomics", endpoint.overlaps_atomics);
   io.check(endpoint.max_message_bytes > 0 && endpoint.max_slots > 0, "an endpoint has no room");
 }

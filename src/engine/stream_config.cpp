@@ -35,6 +35,8 @@ SendConfig send_config(const StreamPlan& plan, const RoundFacts& round) {
       .list = plan.queues.post_list,
       .signal_every = plan.queues.cq_moderation.at(size_index),
       .drains = workload.rounds() > 1 || workload.verifies || plan.raw ||
+                (plan.fabric && plan.fabric->must_be_idle_to_close() &&
+                 workload.test.verb == Verb::send && !workload.endless) ||
                 (workload.endless && !workload.is_one_endless_round()),
       .counts_when_checked = plan.completes_before_arrival() && workload.verifies,
       .keeps_step_with_receiver = plan.fabric && workload.bidirectional && !workload.reliable()};
@@ -120,7 +122,7 @@ StreamConfig stream_config(const StreamPlan& plan, const RoundFacts& round) {
           .reliable = workload.reliable(),
           .bidirectional = workload.bidirectional,
           .verifies = workload.verifies,
-          .is_buffered = plan.fabric.has_value(),
+          .buffering = plan.buffering(),
           .has_gpu = workload.has_gpu,
           .iterations = iterations_in(workload, step),
           .timing = step.is_warm_up ? std::nullopt : workload.timing,

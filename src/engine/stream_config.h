@@ -74,8 +74,8 @@ struct StreamConfig {
   bool reliable = true;
   bool bidirectional = false;
   bool verifies = false;
-  bool is_buffered = false;  // A message that has completed may still wait in a buffer on its way.
-  bool has_gpu = false;      // One side or both use GPU memory.
+  Buffering buffering = Buffering::none;
+  bool has_gpu = false;  // One side or both use GPU memory.
 
   std::uint64_t iterations = 0;  // This count is for each QP, and 0 in a timed round.
   std::optional<Timing> timing;

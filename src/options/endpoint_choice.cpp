@@ -20,6 +20,9 @@ EndpointOffer offer_of(const Options& options, const EndpointCapabilities& endpo
           .has_cq_data = endpoint.has(FabricFeature::cq_data),
           .orders_data = endpoint.has(FabricFeature::data_order),
           .orders_atomics = endpoint.has(FabricFeature::atomic_order),
+          .carries_credits = endpoint.type == Transport::rdm &&
+                             endpoint.has(FabricFeature::tagged) &&
+                             endpoint.inject_bytes >= sizeof(std::uint64_t),
           .overlaps_atomics = endpoint.overlaps_atomics};
 }
 
@@ -34,6 +37,7 @@ std::optional<EndpointOffer> common_to(EndpointOffer own, const std::optional<Of
   own.has_cq_data = own.has_cq_data && theirs->has_cq_data;
   own.orders_data = own.orders_data && theirs->orders_data;
   own.orders_atomics = own.orders_atomics && theirs->orders_atomics;
+  own.carries_credits = own.carries_credits && theirs->carries_credits;
   own.overlaps_atomics = own.overlaps_atomics && theirs->overlaps_atomics;
   return own;
 }
@@ -97,7 +101,10 @@ Capabilities with_endpoint_chosen(const Options& options, Capabilities capabilit
     const std::uint32_t number =
         sends_number_in_front(options, *agreed) ? FabricPlan::number_bytes : 0;
     capabilities.max_message_bytes = std::max(agreed->max_message_bytes, number + 1) - number;
-    capabilities.max_queue_depth = endpoint.max_queue_depth;
+    const std::uint32_t reserved =
+        options.bidirectional && needs_credits(options, *agreed) ? FabricPlan::credit_receives : 0;
+    capabilities.max_queue_depth =
+        endpoint.max_queue_depth - std::min(endpoint.max_queue_depth, reserved);
     capabilities.max_sge = capabilities.max_sge_rd = endpoint.max_sge;
     EndpointCapabilities chosen = endpoint;
     if (writes_with_data(options, *agreed) && !chosen.injects_write_data) chosen.inject_bytes = 0;

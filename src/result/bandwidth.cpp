@@ -55,6 +55,7 @@ class Direction {
     // Only a paced sender knows how much time its last burst stands for.
     if (!received_ || !received_->span || (rules_.paced && lost().value_or(0) == 0))
       return delivered();
+    if (rules_.buffering != Buffering::none && rules_.reliable && !partial_) return delivered();
     return receiver_covers_run() || !sent_ || !sent_->span ? received_->span : delivered();
   }
 
@@ -67,8 +68,17 @@ class Direction {
 
   // A sender that has filled a buffer has run ahead of the path.
   [[nodiscard]] MeasuredSpan no_faster_than_received(MeasuredSpan span) const {
-    if (!rules_.buffered || partial_ || !receiver_covers_run()) return span;
+    if (rules_.buffering == Buffering::none || partial_ || !receiver_covers_run()) return span;
     const MeasuredSpan& received = *received_->span;
+    if (rules_.buffering == Buffering::at_receiver) {
+      // However it bunches them, the run lasted from its first arrival to its last.
+      if (!rules_.timed) span.seconds = std::max(span.seconds, received.seconds);
+      return span;
+    }
+    // Only a datagram completes at its receiver as it arrives, so nothing else shows a true peak.
+    const double peak =
+        rules_.reliable ? 0 : std::min(span.peak_per_second, received.peak_per_second);
+    span.peak_per_second = std::max(span.per_second(), peak);
     const double rate = received.per_second();
     if (rate >= span.per_second() || rate <= 0) return span;
     // A timed receiver's span may miss one burst at its edge, and a counted one's only the first.
@@ -78,7 +88,7 @@ class Direction {
       return span;
     if (rules_.timed) span.messages = static_cast<std::uint64_t>(std::ceil(rate * span.seconds));
     span.seconds = static_cast<double>(span.messages) / rate;
-    span.peak_per_second = std::max(rate, std::min(span.peak_per_second, received.peak_per_second));
+    span.peak_per_second = std::max(rate, peak);
     return span;
   }
 
@@ -162,7 +172,10 @@ std::optional<Measurement> measure_bandwidth(BandwidthRules rules, const SideCou
   } else if (local.received) {
     row.messages = shown_count(rules, *local.received);
     row.lost = in.lost();
-    set_rate(row, in.as_received());
+    const auto arrived = in.as_received();
+    if (rules.timed && rules.buffering != Buffering::none && rules.reliable && arrived)
+      row.messages = arrived->messages;
+    set_rate(row, arrived);
   } else if (remote.sent && remote.sent->span) {
     row.size_bytes = remote.size_bytes;
     row.messages = remote.sent->span->messages;

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "result/measurement.h"
+#include "workload/fabric.h"
 
 namespace perftest {
 
@@ -11,7 +12,7 @@ struct BandwidthRules {
   bool reliable = true;
   bool bidirectional = false;
   bool paced = false;
-  bool buffered = false;  // A message that has completed may still wait in a buffer on its way.
+  Buffering buffering = Buffering::none;
 };
 
 // Computes a side's row from both sides' counts. Returns nothing if neither side measured.

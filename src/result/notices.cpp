@@ -112,8 +112,9 @@ std::vector<Finding> notices_of(const Evidence& run, bool has_failed) {
   add(credit_wait > 0.2, "credit_bound",
       fmt::format("the sender waited for receive credits for {:.0f}% of the time; {}",
                   100 * credit_wait,
-                  run.receives_into_socket ? "raise net.core.rmem_default at the receiver"
-                                           : "give the receiver a deeper queue"));
+                  run.receives_into_socket
+                      ? "unless the path is the limit, raise net.core.rmem_default at the receiver"
+                      : "give the receiver a deeper queue"));
   // Scripts run plain UC writes and upstream peers daily, and some fail on any text on stderr.
   add(!std::ranges::all_of(run.rows, &RowEvidence::is_confirmed), "unconfirmed",
       run.is_raw ? "this side counts what it sent, and cannot know what arrived: see the "

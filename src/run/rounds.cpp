@@ -277,6 +277,11 @@ void Rounds::run_endless() {
         needs_peers_count ? parts_.peer->exchange_counts({}, own) : SideCounts{};
     if (stop_->raised()) break;
     report_period(period_of(*loop, own, theirs));
+    // Each period starts the watchdog's check afresh, and may be shorter than the timeout.
+    if (const Duration timeout = stream_->progress_timeouts.front();
+        !stream_->raw && !parts_.plan->control.connectionless &&
+        parts_.watchdog->time_without_progress() >= timeout)
+      throw no_progress(timeout);
     announce_loop({});
     loop->next_period();
   }

@@ -10,27 +10,33 @@
 #include <numeric>
 #include <optional>
 #include <set>
+#include <string_view>
 #include <thread>
 #include <utility>
 
 #include "commands/cluster/cluster_command.h"
 #include "host/hwloc_topology.h"
 #include "workload/defaults.h"
+#include "workload/fabric.h"
 
 namespace perftest {
 namespace {
 
 class MpiCommunicator final : public Communicator {
  public:
-  MpiCommunicator() {
+  explicit MpiCommunicator(bool tests_libfabric) {
     // MPI uses no RDMA, unless the user says otherwise.
-    for (const auto& [name, value] : {std::pair{"OMPI_MCA_pml", "ob1"},
-                                      {"OMPI_MCA_btl", "^openib,ofi,uct,usnic"},
-                                      {"OMPI_MCA_coll", "^hcoll,ucc"},
-                                      {"OMPI_MCA_osc", "^ucx"},
-                                      {"UCX_TLS", "tcp,sm,self"},
-                                      {"FI_PROVIDER", "tcp"}})
+    for (const auto& [name, value] :
+         {std::pair{"OMPI_MCA_pml", "ob1"},
+          {"OMPI_MCA_btl", "^openib,ofi,uct,usnic"},
+          {"OMPI_MCA_coll", "^hcoll,ucc"},
+          {"OMPI_MCA_osc", "^ucx"},
+          {"UCX_TLS", "tcp,sm,self"},
+          // An MPI on libfabric starts the library before the test can set this.
+          {"FI_EFA_ENABLE_SHM_TRANSFER", "0"}})
       setenv(name, value, 0);
+    // The test shares the library with MPI, so this would hide its own provider.
+    if (!tests_libfabric) setenv("FI_PROVIDER", "tcp", 0);
     keep_gpu_plugins_out();
     int granted = 0;
     MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &granted);
@@ -181,7 +187,9 @@ class MpiCommunicator final : public Communicator {
 // NOLINTEND(*-casting)
 
 int main(int argc, char** argv) {
-  perftest::MpiCommunicator communicator;
+  perftest::MpiCommunicator communicator(std::any_of(argv, argv + argc, [](std::string_view word) {
+    return word.find(perftest::FabricName::prefix) != std::string_view::npos;
+  }));
   const int status = perftest::cluster_command(communicator, argc, argv);
   communicator.finish(status);
   return status;

@@ -40,6 +40,13 @@ inline constexpr auto completion_level_names =
                                  {CompletionLevel::transmit, "transmit"},
                                  {CompletionLevel::delivery, "delivery"}});
 
+// Whose completions may be at other times than the messages' arrivals.
+enum class Buffering : std::uint8_t {
+  none,
+  at_sender,    // A message that has completed may still wait in a buffer on its way.
+  at_receiver,  // The sender's are acknowledged, and the receiver's may come late and in bunches.
+};
+
 // What a provider may lack. The names are those of libfabric's manual.
 enum class FabricFeature : std::uint8_t {
   tagged,
@@ -107,20 +114,24 @@ struct EndpointOffer {
   bool has_cq_data = false;
   bool orders_data = false;
   bool orders_atomics = false;
+  bool carries_credits = false;  // It is RDM, and can inject a tagged message of 8 bytes.
   bool overlaps_atomics = true;
 };
 
 // The part of a stream's plan that only libfabric has.
 struct FabricPlan {
   static constexpr std::uint32_t number_bytes = 4;
+  static constexpr std::uint32_t credit_receives = 8;  // An endpoint keeps so many posted.
 
   EndpointOffer agreed;  // It holds what both sides can do.
   CompletionLevel completion = CompletionLevel::transmit;
   bool is_tagged = false;
   // Without remote CQ data, a message's number is sent in front of it.
   bool sends_number_in_front = false;
-  // A provider keeps unexpected messages without limit, so some sends wait for their receives.
-  bool checks_delivery = false;
+  bool has_credits = false;  // The receiver of a stream of sends holds its sender back.
+
+  // rxm may crash if it is closed with a large message on its way.
+  [[nodiscard]] bool must_be_idle_to_close() const { return agreed.provider.ends_with(";ofi_rxm"); }
 };
 
 }  // namespace perftest

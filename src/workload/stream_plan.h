@@ -187,6 +187,11 @@ struct StreamPlan {
     return fabric && fabric->completion == CompletionLevel::inject && workload.reliable() &&
            workload.loop() == LoopKind::stream && !workload.test.fetches();
   }
+  [[nodiscard]] Buffering buffering() const {
+    if (!fabric) return Buffering::none;
+    return completes_before_arrival() || !workload.reliable() ? Buffering::at_sender
+                                                              : Buffering::at_receiver;
+  }
   [[nodiscard]] bool needs_acknowledgements() const {
     return completes_before_arrival() && !workload.verifies;
   }

@@ -42,7 +42,7 @@ ranks() { launch -n "$1" perftest cluster --save result "${@:2}"; }
 @test "ranks meet over libfabric, each on the domain of its place" {
   strict_fabric=${NULLVERBS%/*}/../strict/.libs
   [[ -e $strict_fabric/libfabric.so.1 ]] || skip "this build has no libfabric back end"
-  ranks 3 -- ib_write_bw -d ofi:tcp -s 64 -n 20 --verify
+  ranks 3 -- ib_write_bw -d ofi:shm -s 64 -n 20 --verify
   holds result '.status == "complete" and (.pairs | length == 3 and all(.bits_per_second > 0))'
   LD_LIBRARY_PATH=$strict_fabric OMPI_MCA_mtl=^ofi OMPI_MCA_btl=^ofi ranks 2 -- ib_send_lat -d ofi:cxi/cxi0,ofi:cxi/cxi1 -n 20
   holds result '[.ranks[].device] == ["ofi:cxi/cxi0", "ofi:cxi/cxi1"]'

@@ -101,6 +101,9 @@ has_link_rate() {
     has_link_rate tcp "$line"
   done
   has_link_rate 'tcp;ofi_rxm' 'ib_send_bw -s 8K -n 128'
+  # Here rxm completes receives in bunches, and crashes if it is closed before they have all come.
+  has_link_rate 'tcp;ofi_rxm' 'ib_send_bw -s 256K -n 5'
+  across 'tcp;ofi_rxm' 'ib_send_bw -s 256K -t 4 -D 0.4 -f 0'
   use_library newer
   across udp 'ib_send_bw -s 1400 -n 40 --rate_limit 0.1 --rate_units g'
   for side in client server; do holds "$side/out" '.results[0].bits_per_second < 23e6'; done
@@ -108,6 +111,30 @@ has_link_rate() {
     'ib_write_bw -n 16 --completion delivery'; do
     has_link_rate tcp "$line"
   done
+}
+
+@test "an endless run stops when its path dies, however short its periods" {
+  make_link
+  use_library newer
+  command -v nft >/dev/null || skip "this needs nftables"
+  line=(ib_write_bw -d ofi:tcp -s 4K -t 4 --run_infinitely -D 0.2 --timeout 1)
+  launch_server "${far[@]}" "${line[@]}"
+  await far_listens
+  launch_client "${near[@]}" "${line[@]}" 192.0.2.2
+  await_text client/out '^ 4096 '
+  "${far[@]}" nft 'add table ip t; add chain ip t c { type filter hook input priority 0; }; add rule ip t c tcp dport != 18515 drop'
+  expect_statuses 1 1
+  grep 'no message has got through for 1 s' client/err
+}
+
+@test "an endpoint on the loopback interface is refused to another host" {
+  make_link
+  use_library newer
+  launch_server "${far[@]}" ib_send_lat -d ofi:tcp/lo
+  await far_listens
+  launch_client "${near[@]}" ib_send_lat -d ofi:tcp 192.0.2.2
+  expect_statuses 1 1
+  grep "only one side's endpoint is on the loopback interface" client/err
 }
 
 @test "DGRAM counts the datagrams that the path drops" {

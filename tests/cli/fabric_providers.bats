@@ -14,12 +14,16 @@ load saved
   holds result '.libfabric | .provider == "tcp" and .domain == "lo" and .endpoint_type == "MSG" and
     .completion == "delivery" and .progress == "manual" and (.version | startswith("2."))'
   fits_schema result
+  cp client/out client/out.log
   over tcp ib_send_lat '.libfabric | .endpoint_type == "RDM" and .completion == "transmit"'
-  # The saved file and the log both open, and another level is another test.
+  # The saved file and the log both open, and `compare` shows the level.
   ib_write_bw -d ofi:tcp/lo -c msg -n 50 --loopback --save other >log
   perftest report result log -o page.html
-  run -1 perftest compare result other
-  [[ $output == *completion* ]]
+  for files in 'result other' 'client/out.log log'; do
+    # shellcheck disable=SC2086
+    run perftest compare $files
+    [[ $output == *'libfabric.completion: delivery -> transmit'* ]]
+  done
 }
 
 @test "what the providers do against their manual is allowed for" {
@@ -88,6 +92,7 @@ load saved
   grep -A1 'Notrun .*--odp' client/out | grep 'only for verbs devices'
   grep 'Pass .*--completion delivery' client/out
   junit_has junit '12 0 9'
+  perftest suite -d ofi:udp --loopback --only 'bw --verify' --only 'send_lat -D'
 }
 
 @test "serve answers over libfabric, and refuses a client on another provider" {

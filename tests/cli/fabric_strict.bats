@@ -58,8 +58,8 @@ calls() {
   calls cxi 'ib_send_bw -n 40 -l 4'
   grep more= calls
   calls cxi 'ib_send_bw -n 1000 -s 1K'
-  grep 'level_delivery=7' calls
-  over cxi 'ib_send_bw -n 1000 -s 8 -l 8'
+  grep 'fi_tinject=15' calls
+  for options in '-s 8 -l 8' '-s 8 -b -q 2' '-s 8 -b --tagged -r 2' '--sizes 1,2,300'; do over efa "ib_send_bw -n 1000 $options"; done
   calls cxi 'ib_write_bw -n 64 -s 8 --write_with_imm'
   grep fi_inject_writedata=62 calls
 }

@@ -88,7 +88,9 @@ Error ConnectContext::cannot_reach(const std::string& cause) const {
       fmt::format("ofi:{}/{} cannot reach the peer's endpoint", provider, info.domain_attr->name),
       cause,
       set->quirks().is_local
-          ? provider + " reaches only the same user on the same machine"
+          ? provider +
+                " reaches only the same user on the same machine, with the same release of "
+                "libfabric"
           : "check that both sides' domains are on one network, and that no firewall "
             "blocks the ports that the provider chooses");
 }

@@ -22,6 +22,11 @@ bool is_multicast(const SocketAddress& address) {
 
 }  // namespace
 
+bool is_loopback(const SocketAddress& address) {
+  const std::string text = address.host();
+  return text == "::1" || text.starts_with("127.") || text.starts_with("::ffff:127.");
+}
+
 EndpointName name_of(fid& endpoint) {
   EndpointName name(256);
   std::size_t bytes = name.size();
@@ -64,6 +69,10 @@ void check_name(const fi_info& info, const EndpointName& own, const EndpointName
     throw Error("one side's endpoint has an IPv4 address and the other's has not",
                 fmt::format("they are {} and {}", near->host(), far->host()),
                 "name domains that have addresses of one family");
+  if (near && far && is_loopback(*near) != is_loopback(*far))
+    throw Error("only one side's endpoint is on the loopback interface",
+                fmt::format("they are at {} and {}", near->host(), far->host()),
+                "check that the interface is up, or name it as the domain");
   if (own.size() != theirs.size() || near.has_value() != far.has_value())
     throw Error("the two sides' endpoints have different kinds of address", {},
                 "use one release of libfabric on both");

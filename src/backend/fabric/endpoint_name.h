@@ -20,6 +20,8 @@ using EndpointName = std::vector<std::uint8_t>;
 [[nodiscard]] std::optional<SocketAddress> ip_address_in(const fi_info& info,
                                                          std::span<const std::uint8_t> name);
 
+[[nodiscard]] bool is_loopback(const SocketAddress& address);
+
 [[nodiscard]] std::string show_name(const fi_info& info, const EndpointName& name);
 
 // Throws unless the provider can read the peer's name safely, as one like our own.

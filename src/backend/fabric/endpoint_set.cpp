@@ -31,6 +31,11 @@ void require_atomic(fid_ep& ep, Operation operation) {
 
 }  // namespace
 
+void take_refusal(EndpointSet& set, ssize_t code) {
+  if (code != -FI_EAGAIN) throw fabric_failure("libfabric refused a request", code).on_path();
+  set.progress();
+}
+
 Fid<fid_fabric> open_fabric_of(const fi_info& info) {
   return open_fid<fid_fabric>("open the fabric", [&](fid_fabric** fabric) {
     return fabric_library().fabric(info.fabric_attr, fabric, nullptr);
@@ -54,7 +59,8 @@ EndpointSet::EndpointSet(Info info, const StreamPlan& plan, const ConnectionRequ
       recv_header_{prefixes_of(*info_).receive, plan.fabric->sends_number_in_front},
       header_bytes_(std::max(send_header_.bytes(), recv_header_.bytes())),
       most_sends_(std::size_t{2} * plan.queues.send_depth * plan.workload.qps),
-      most_receives_((std::size_t{plan.queues.receive_depth} + 1) * plan.workload.qps),
+      most_receives_((std::size_t{plan.queues.receive_depth} + 1 + FabricPlan::credit_receives) *
+                     plan.workload.qps),
       requests_(Mapping::anonymous(round_up(
           (most_sends_ + most_receives_) * RequestPool::stride_for(header_bytes_), page_bytes()))),
       sends_(room_for_requests(0, most_sends_), header_bytes_),

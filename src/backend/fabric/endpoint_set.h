@@ -20,8 +20,7 @@ struct Endpoint {
   fi_addr_t peer = FI_ADDR_UNSPEC;
   void* descriptor = nullptr;  // This one covers both of its buffers.
   void* requests_descriptor = nullptr;
-  std::uint64_t key = 0;         // This is the peer's.
-  bool awaits_delivery = false;  // A send that waits for its receive is in flight.
+  std::uint64_t key = 0;  // This is the peer's.
 };
 
 [[nodiscard]] Fid<fid_fabric> open_fabric_of(const fi_info& info);
@@ -92,5 +91,8 @@ class EndpointSet : boost::noncopyable {
   std::vector<Fid<fid_ep>> eps_;
   std::vector<Endpoint> endpoints_;
 };
+
+// Makes progress after -FI_EAGAIN, and throws for any other code.
+[[gnu::cold]] void take_refusal(EndpointSet& set, ssize_t code);
 
 }  // namespace perftest

@@ -28,12 +28,10 @@ int rank_of(const fi_info& info, const std::string& source) {
   if (!address) return 1;
   const std::string text = plain_text_of(*address);
   if (text == source) return 4;
-  const auto is_loopback = [](const std::string& each) {
-    return each.starts_with("127.") || each == "::1";
-  };
-  if (text.starts_with("fe80:") || (is_loopback(text) && !is_loopback(source))) return 0;
+  const bool is_from_loopback = source.starts_with("127.") || source == "::1";
+  if (text.starts_with("fe80:") || (is_loopback(*address) && !is_from_loopback)) return 0;
   if (address->is_ipv6() != (source.find(':') != std::string::npos)) return 1;
-  return is_loopback(text) == is_loopback(source) ? 3 : 2;
+  return is_loopback(*address) == is_from_loopback ? 3 : 2;
 }
 
 ProviderQuery query_for(const StreamPlan& plan, bool has_device_memory) {
@@ -44,13 +42,13 @@ ProviderQuery query_for(const StreamPlan& plan, bool has_device_memory) {
   // rxm passes only FI_TRANSMIT_COMPLETE on to the provider below it, and delivery includes that.
   const std::uint64_t implied =
       fabric.completion == CompletionLevel::delivery ? FI_TRANSMIT_COMPLETE : 0;
-  return {
-      .provider = fabric.agreed.provider,
-      .type = workload.transport,
-      .caps = caps_for(workload.test.verb, has_device_memory) | (fabric.is_tagged ? FI_TAGGED : 0),
-      .op_flags = flag_of(fabric.completion) | implied,
-      .msg_order = needs_order ? atomic_order : 0,
-      .needs_cq_data = workload.immediate && !fabric.sends_number_in_front};
+  return {.provider = fabric.agreed.provider,
+          .type = workload.transport,
+          .caps = caps_for(workload.test.verb, has_device_memory) |
+                  (fabric.is_tagged || fabric.has_credits ? FI_TAGGED : 0),
+          .op_flags = flag_of(fabric.completion) | implied,
+          .msg_order = needs_order ? atomic_order : 0,
+          .needs_cq_data = workload.immediate && !fabric.sends_number_in_front};
 }
 
 void refuse_for_quirks(const StreamPlan& plan) {

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <tuple>
 
 #include "backend/fabric/connect.h"
 #include "backend/fabric/fabric_loops.h"
@@ -33,6 +34,10 @@ class FabricConnection final : public Connection {
     std::optional<Stop::LibraryCall> call;
     if (stop_ != nullptr) call.emplace(*stop_);
     loops_.reset();
+    // The result is not written yet, so a crash would cost more than the leak.
+    if (stop_ != nullptr && stop_->raised() && set_->plan().fabric->must_be_idle_to_close() &&
+        set_->plan().workload.test.verb == Verb::send)
+      std::ignore = set_.release();
     set_.reset();
   }
 

@@ -19,6 +19,7 @@ bool may_be_overrun(const StreamPlan& plan) {
 FabricQueue::FabricQueue(EndpointSet& set)
     : set_(&set),
       endpoints_(set.endpoints().data()),
+      credits_(set),
       receiving_(receiving_for(set)),
       is_write_(set.plan().workload.test.verb == Verb::write),
       unposted_(std::size_t{set.plan().queues.receive_depth} * set.buffers().size()),
@@ -38,11 +39,12 @@ FabricQueue::Receiving FabricQueue::receiving_for(const EndpointSet& set) {
     return ((info.mode | info.rx_attr->mode) & FI_RX_CQ_DATA) != 0 ? Receiving::general
                                                                    : Receiving::unposted;
   const bool is_plain = !set.plan().fabric->is_tagged && set.recv_header().bytes() == 0 &&
-                        !may_be_overrun(set.plan());
+                        !may_be_overrun(set.plan()) && !set.plan().fabric->has_credits;
   return is_plain ? Receiving::plain : Receiving::general;
 }
 
 void FabricQueue::after_empty_send_poll() {
+  if (set_->plan().fabric->has_credits && set_->recv_cq().holds_any()) credits_.collect();
   if (!set_->quirks().completes_on_recv_cq || set_->plan().workload.is_two_sided()) {
     after_empty_poll(set_->recv_cq());
     return;
@@ -102,6 +104,9 @@ void FabricQueue::repeat_recv(ssize_t code, std::uint32_t qp, Request& request) 
 
 std::span<const RecvDone> FabricQueue::poll_in_general(std::uint32_t most) {
   const bool is_unposted = receiving_ == Receiving::unposted;
+  const bool has_credits = set_->plan().fabric->has_credits;
+  // The receives that the last poll took have been replaced by now.
+  if (has_credits) credits_.give_owed();
   const std::size_t room = is_unposted ? std::min<std::size_t>(most, unposted_.size()) : most;
   if (room == 0) {
     progress();
@@ -125,6 +130,8 @@ std::span<const RecvDone> FabricQueue::poll_in_general(std::uint32_t most) {
     if (entry.op_context == nullptr)
       throw Error("a write consumed no receive", "its provider had said FI_RX_CQ_DATA");
     Request& request = Request::of(entry.op_context);
+    if (has_credits && credits_.take(request)) continue;
+    if (has_credits) credits_.count_arrival(request.qp);
     // A packet that is no longer than its header is the provider's own.
     if (!is_write_ && entry.len <= set_->recv_header().bytes()) {
       repeat_recv(try_recv(request, false), request.qp, request);

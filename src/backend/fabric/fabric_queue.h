@@ -2,7 +2,6 @@
 
 #include <array>
 #include <span>
-#include <utility>
 #include <vector>
 
 #include "backend/fabric/fabric_send_queue.h"
@@ -14,7 +13,7 @@ class FabricQueue : boost::noncopyable {
  public:
   struct Send : FabricSendQueue {
     Send(FabricQueue& queue, std::uint32_t qp, const MessageShape& shape)
-        : FabricSendQueue(*queue.set_, qp, shape) {}
+        : FabricSendQueue(*queue.set_, queue.credits_, qp, shape) {}
   };
 
   class Pings;
@@ -28,7 +27,10 @@ class FabricQueue : boost::noncopyable {
   [[nodiscard]] bool can_play_short_pings(const MessageShape& shape) const {
     return receiving_ == Receiving::plain && Send::is_plain_inject(*set_, shape);
   }
-  void begin_round(const MessageShape& shape) { message_bytes_ = shape.bytes; }
+  void begin_round(const MessageShape& shape) {
+    message_bytes_ = shape.bytes;
+    credits_.give_owed();
+  }
 
   [[gnu::always_inline]] void post_recv(std::uint32_t qp, std::span<const RecvSlot> slots) {
     if (slots.size() != 1 || receiving_ != Receiving::plain) [[unlikely]] {
@@ -54,13 +56,9 @@ class FabricQueue : boost::noncopyable {
     if (entries.empty()) after_empty_send_poll();
     for (const fi_cq_entry& entry : entries) {
       Request& request = Request::of(entry.op_context);
-      std::uint64_t id = request.id;
+      const std::uint64_t id = request.id;
       set.sends().give_back(request);
-      if (id == special_id) [[unlikely]] {
-        if (!std::exchange(request.checks_delivery, false)) continue;
-        endpoints_[request.qp].awaits_delivery = false;
-        id = request.slot.id;
-      }
+      if (id == unsignalled_id) continue;
       take(SendDone{id});
       ++count;
     }
@@ -94,7 +92,8 @@ class FabricQueue : boost::noncopyable {
  private:
   enum class Receiving : std::uint8_t {
     plain,
-    general,   // The receives are tagged, have a header, are consumed by writes, or may be overrun.
+    general,   // The receives are tagged, have a header, are consumed by writes, or need flow
+               // control.
     unposted,  // A write with remote CQ data consumes no receive, so only the ids are kept.
   };
 
@@ -116,7 +115,8 @@ class FabricQueue : boost::noncopyable {
   [[nodiscard]] std::span<const RecvDone> poll_in_general(std::uint32_t most);
 
   EndpointSet* set_;
-  Endpoint* endpoints_;
+  const Endpoint* endpoints_;
+  SendCredits credits_;
   Receiving receiving_;
   bool is_write_;
   std::uint32_t message_bytes_ = 0;

@@ -4,13 +4,9 @@
 
 #include <algorithm>
 #include <boost/endian/conversion.hpp>
-#include <utility>
 
 namespace perftest {
 namespace {
-
-// Twice this is within the default depth of a receive queue.
-constexpr std::uint32_t fewest_between_checks = 128;
 
 bool is_inline(const EndpointSet& set, const MessageShape& shape) {
   return !is_fetch(shape.operation) && !set.plan().memory.gpu &&
@@ -45,22 +41,16 @@ std::uint64_t flags_for(const EndpointSet& set, const MessageShape& shape, bool 
 
 }  // namespace
 
-void take_refusal(EndpointSet& set, ssize_t code) {
-  if (code != -FI_EAGAIN) throw fabric_failure("libfabric refused a request", code).on_path();
-  set.progress();
-}
-
-FabricSendQueue::FabricSendQueue(EndpointSet& set, std::uint32_t qp, const MessageShape& shape)
+FabricSendQueue::FabricSendQueue(EndpointSet& set, SendCredits& credits, std::uint32_t qp,
+                                 const MessageShape& shape)
     : endpoint_(set.endpoints()[qp]),
       set_(&set),
       requests_(&set.sends()),
       shape_(shape),
       signalled_call_(call_for(true)),
       unsignalled_call_(call_for(false)),
-      qp_(qp),
-      check_every_(set.plan().fabric->checks_delivery
-                       ? std::max(set.plan().queues.send_depth, fewest_between_checks)
-                       : std::numeric_limits<std::uint64_t>::max()),
+      credits_(&credits),
+      room_(&credits.room(qp)),
       uses_short_calls_(needs_short_calls(set.plan(), set.quirks())),
       is_tagged_(set.plan().fabric->is_tagged),
       has_cq_data_(has_cq_data(set, shape)),
@@ -99,18 +89,10 @@ bool FabricSendQueue::post_otherwise(std::uint64_t local, std::uint64_t remote, 
                                      std::uint32_t immediate, std::uint64_t operand,
                                      std::uint64_t swap, bool has_more) {
   const SendOp op{local, remote, bytes, immediate, operand, swap, has_more};
-  const bool is_due = unchecked_ >= check_every_;
-  const bool is_behind = is_due && set_->endpoints()[qp_].awaits_delivery;
-  // The sender stays about two checks ahead of the peer's receives. A list is never broken for
-  // that.
-  if (is_behind && !is_in_list_) {
-    set_->progress();
-    return false;
-  }
-  if (!(is_due && !is_behind && is_signalled_ ? post_delivery_check(op) : post_by_call(op)))
-    return false;
+  // The provider may hold a list back until its end, so it is not broken to wait for credits.
+  if ((!is_in_list_ && !has_room()) || !post_by_call(op)) return false;
   is_in_list_ = has_more;
-  ++unchecked_;
+  --*room_;
   return true;
 }
 
@@ -136,25 +118,12 @@ bool FabricSendQueue::post_otherwise(std::uint64_t local, std::uint64_t remote, 
       (is_signalled_ ? signalled_flags_ : unsignalled_flags_) | (op.has_more ? FI_MORE : 0);
   if (!post_request([&](Request* request) { return post_message(op, *request, flags); }))
     return false;
-  if (!is_signalled_) posted->id = special_id;
-  return true;
-}
-
-bool FabricSendQueue::post_delivery_check(const SendOp& op) {
-  Request* const posted = requests_->next();
-  const std::uint64_t flags = (signalled_flags_ & ~(FI_INJECT_COMPLETE | FI_INJECT)) |
-                              FI_DELIVERY_COMPLETE | (op.has_more ? FI_MORE : 0);
-  if (!post_request([&](Request* request) { return post_message(op, *request, flags); }))
-    return false;
-  posted->slot.id = std::exchange(posted->id, special_id);
-  posted->qp = qp_;
-  posted->checks_delivery = set_->endpoints()[qp_].awaits_delivery = true;
-  unchecked_ = 0;
+  if (!is_signalled_) posted->id = unsignalled_id;
   return true;
 }
 
 ssize_t FabricSendQueue::post_short(const SendOp& op, Request& request) const {
-  const auto& [ep, peer, descriptor, requests_descriptor, key, awaits_delivery] = endpoint_;
+  const auto& [ep, peer, descriptor, requests_descriptor, key] = endpoint_;
   const void* const local = pointer_to(op.local);
   if (shape_.operation == Operation::write)
     return fi_writedata(ep, local, op.bytes, descriptor, op.immediate, peer, op.remote, key,
@@ -168,7 +137,7 @@ ssize_t FabricSendQueue::post_short(const SendOp& op, Request& request) const {
 }
 
 ssize_t FabricSendQueue::inject(const SendOp& op) const {
-  const auto& [ep, peer, descriptor, requests_descriptor, key, awaits_delivery] = endpoint_;
+  const auto& [ep, peer, descriptor, requests_descriptor, key] = endpoint_;
   const void* const local = pointer_to(op.local);
   if (shape_.operation == Operation::write)
     return has_cq_data_

@@ -6,18 +6,15 @@
 #include <limits>
 #include <vector>
 
-#include "backend/fabric/endpoint_set.h"
+#include "backend/fabric/send_credits.h"
 
 namespace perftest {
 
 // The two ends of a QP use one tag, so that every receive matches.
 inline constexpr std::uint64_t message_tag = 1;
 
-// A request with this id is unsignalled, or checks delivery.
-inline constexpr std::uint64_t special_id = std::numeric_limits<std::uint64_t>::max();
-
-// Makes progress after -FI_EAGAIN, and throws for any other code.
-[[gnu::cold]] void take_refusal(EndpointSet& set, ssize_t code);
+// The completion of a request with this id is not passed on.
+inline constexpr std::uint64_t unsignalled_id = std::numeric_limits<std::uint64_t>::max();
 
 // The engine's `SendQueue` on one endpoint. A message that completes always names its level in its
 // flags, since the short calls of some providers ignore the endpoint's.
@@ -25,7 +22,8 @@ class FabricSendQueue : boost::noncopyable {
  public:
   static constexpr bool may_be_busy = true;
 
-  FabricSendQueue(EndpointSet& set, std::uint32_t qp, const MessageShape& shape);
+  FabricSendQueue(EndpointSet& set, SendCredits& credits, std::uint32_t qp,
+                  const MessageShape& shape);
 
   // Whether a message of this shape is sent with fi_inject itself.
   [[nodiscard]] static bool is_plain_inject(const EndpointSet& set, const MessageShape& shape);
@@ -53,8 +51,9 @@ class FabricSendQueue : boost::noncopyable {
       return is_taken(
           fi_inject_write(endpoint_.ep, local, op.bytes, endpoint_.peer, op.remote, endpoint_.key));
     if (call_ == Call::inject) {
-      if (!is_taken(fi_inject(endpoint_.ep, local, op.bytes, endpoint_.peer))) return false;
-      ++unchecked_;
+      if (!has_room() || !is_taken(fi_inject(endpoint_.ep, local, op.bytes, endpoint_.peer)))
+        return false;
+      --*room_;
       return true;
     }
     return post_otherwise(op.local, op.remote, op.bytes, op.immediate, op.operand, op.swap,
@@ -66,6 +65,13 @@ class FabricSendQueue : boost::noncopyable {
   enum class Call : std::uint8_t { write, inject_write, inject, send, read, any_inject, any };
 
   [[nodiscard]] Call call_for(bool is_signalled) const;
+
+  [[gnu::always_inline]] bool has_room() {
+    if (*room_ > 0) [[likely]]
+      return true;
+    credits_->collect();
+    return *room_ > 0;
+  }
 
   [[gnu::always_inline]] bool is_taken(ssize_t code) {
     if (code == 0) [[likely]]
@@ -87,7 +93,6 @@ class FabricSendQueue : boost::noncopyable {
                       std::uint32_t immediate, std::uint64_t operand, std::uint64_t swap,
                       bool has_more);
   bool post_by_call(const SendOp& op);
-  bool post_delivery_check(const SendOp& op);
   [[nodiscard]] ssize_t post_short(const SendOp& op, Request& request) const;
   [[nodiscard]] ssize_t inject(const SendOp& op) const;
   [[nodiscard]] ssize_t post_message(const SendOp& op, Request& request, std::uint64_t flags);
@@ -104,9 +109,8 @@ class FabricSendQueue : boost::noncopyable {
   Call unsignalled_call_;
   bool is_signalled_ = true;
 
-  std::uint32_t qp_;
-  std::uint64_t unchecked_ = 0;  // So many messages have left since the last delivery check.
-  std::uint64_t check_every_;
+  SendCredits* credits_;
+  std::int64_t* room_;
   bool is_in_list_ = false;
 
   bool uses_short_calls_;

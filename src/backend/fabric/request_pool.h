@@ -22,10 +22,10 @@ struct Request {
   std::uint64_t id;
   std::uint64_t operand;  // This is also a greeting's payload.
   std::uint64_t swap;
-  // These are for a receive, and for a send that checks delivery, whose own id is in the slot.
+  // These are for a receive.
   RecvSlot slot;
   std::uint32_t qp;
-  bool checks_delivery;
+  bool is_for_credit;
 
   [[nodiscard]] std::byte* header() { return reinterpret_cast<std::byte*>(this + 1); }
   [[nodiscard]] static Request& of(void* context) { return *static_cast<Request*>(context); }

@@ -111,7 +111,7 @@ std::optional<Measurement> StreamLoop::measurement(const SideCounts& local,
                             .reliable = config_.reliable,
                             .bidirectional = config_.bidirectional,
                             .paced = config_.is_paced,
-                            .buffered = config_.is_buffered},
+                            .buffering = config_.buffering},
                            local, remote);
 }
 

@@ -43,12 +43,8 @@ void plan_fabric(const Planning& planning) {
   stream.fabric = {.agreed = agreed,
                    .completion = options.completion.value_or(CompletionLevel::transmit),
                    .is_tagged = options.tagged,
-                   .sends_number_in_front = sends_number_in_front(options, agreed)};
-  const auto& endpoints = planning.capabilities.endpoints;
-  stream.fabric->checks_delivery = stream.workload.transport == Transport::rdm &&
-                                   stream.workload.test.verb == Verb::send &&
-                                   !stream.workload.test.is_latency() && !endpoints.empty() &&
-                                   endpoints.front().has(FabricFeature::delivery_complete);
+                   .sends_number_in_front = sends_number_in_front(options, agreed),
+                   .has_credits = needs_credits(options, agreed)};
   // The last byte says that a write has arrived only if the provider places it last.
   if (stream.workload.watches_last_byte() && !agreed.orders_data) stream.workload.immediate = true;
 }
@@ -95,7 +91,7 @@ void finish_fabric(const Planning& planning) {
     refuse_without(FabricFeature::transmit_complete, "a bandwidth test", planning,
                    "nothing would show that the messages have arrived");
   refuse_if(std::ranges::count(stream.queues.cq_moderation, 1U) > 0,
-            "--completion inject needs a --cq-mod (-Q) above 1",
+            "--completion inject needs a --cq-mod (-Q) and a --tx-depth (-t) above 1",
             "one message in so many waits for the peer, so with 1 use --completion transmit");
 }
 
@@ -111,6 +107,12 @@ bool sends_number_in_front(const Options& options, const EndpointOffer& agreed) 
   const bool is_numbered =
       options.verifies() || options.loads || (options.walk_bytes && options.test.is_ping_pong());
   return is_numbered && options.test.verb == Verb::send && !agreed.has_cq_data;
+}
+
+// --verify has credits of its own.
+bool needs_credits(const Options& options, const EndpointOffer& agreed) {
+  return agreed.carries_credits && options.test.verb == Verb::send && !options.test.is_latency() &&
+         !options.verifies();
 }
 
 // clang-format off

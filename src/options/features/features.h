@@ -84,6 +84,7 @@ inline void note_no_effect(const Planning& planning, bool is_unused, std::string
                                                std::uint32_t cache_line_bytes);
 // True if the messages need numbers, and libfabric has no remote CQ data to carry them.
 [[nodiscard]] bool sends_number_in_front(const Options& options, const EndpointOffer& agreed);
+[[nodiscard]] bool needs_credits(const Options& options, const EndpointOffer& agreed);
 
 // The options of the stream that --background adds.
 [[nodiscard]] std::optional<Options> background_stream(const Options& options);

@@ -129,7 +129,8 @@ std::vector<std::uint32_t> plan_sizes(const Options& options, const Capabilities
     throw Error(
         fmt::format("{} of {} is too large", options.sizes ? "--sizes" : "--size (-s)", *largest),
         datagram ? fmt::format("a UD message holds at most the MTU, {} bytes", limit)
-                 : fmt::format("{} takes at most {} bytes", device, limit));
+                 : fmt::format("{} takes at most {} bytes", device, limit))
+        .as_unsupported(options.uses_fabric);
   return options.sizes.value_or(std::vector{
       options.size_bytes.value_or(std::min(defaults::size_bytes(options.test), limit))});
 }

@@ -53,6 +53,10 @@ Settings settings_in(const Tree& document) {
     flatten(value, "placement." + name, settings);
   if (const Tree& device = member_of(document, "device"); device.is_object())
     flatten(member_of(device, "numa_node"), "numa_node", settings);
+  if (const Tree& fabric = member_of(document, "libfabric"); fabric.is_object()) {
+    settings["libfabric.provider"] = text_in(fabric, "provider");
+    settings["local.libfabric"] = text_in(fabric, "version");
+  }
   for (const char* end : {"local", "remote"}) {
     if (const Tree& machine = member_of(member_of(document, "machines"), end); machine.is_object())
       flatten(machine, end, settings);

@@ -193,8 +193,8 @@ TEST(BandwidthMeasurement, ASenderThatFillsABufferIsNoFasterThanItsReceiver) {
         .value()
         .messages_per_second;
   };
-  EXPECT_EQ(rate({.buffered = true}, 4), 250);
-  EXPECT_EQ(rate({.buffered = true}, 0.5), 1000);
+  EXPECT_EQ(rate({.buffering = Buffering::at_sender}, 4), 250);
+  EXPECT_EQ(rate({.buffering = Buffering::at_sender}, 0.5), 1000);
   EXPECT_EQ(rate({}, 4), 1000);
 }
 
@@ -204,8 +204,8 @@ TEST(BandwidthMeasurement, APacedSenderIsNoFasterEitherButForOneBurst) {
     sent.paced_burst = burst;
     Count arrived = count(received, seconds);
     arrived.total = 1000;
-    return measure_bandwidth({.timed = timed, .paced = true, .buffered = true}, {.sent = sent},
-                             {.received = arrived})
+    return measure_bandwidth({.timed = timed, .paced = true, .buffering = Buffering::at_sender},
+                             {.sent = sent}, {.received = arrived})
         .value()
         .messages_per_second;
   };
@@ -214,6 +214,19 @@ TEST(BandwidthMeasurement, APacedSenderIsNoFasterEitherButForOneBurst) {
   EXPECT_EQ(rate(true, 100, 900, 1), 1000);
   EXPECT_EQ(rate(true, 100, 800, 1), 800);
   EXPECT_EQ(rate(true, 0, 900, 1), 900);
+}
+
+TEST(BandwidthMeasurement, AReceiverWithBunchedCompletionsTakesTheSendersFigure) {
+  const SideCounts sender{.sent = count(1000, 1)};
+  for (const bool timed : {false, true}) {
+    for (Count arrived : {count(600, 0.1), count(600, 1)}) {
+      arrived.total = 1000;
+      const BandwidthRules rules{.timed = timed, .buffering = Buffering::at_receiver};
+      const SideCounts receiver{.received = arrived};
+      EXPECT_EQ(measure_bandwidth(rules, sender, receiver).value().messages_per_second, 1000);
+      EXPECT_EQ(measure_bandwidth(rules, receiver, sender).value().messages_per_second, 1000);
+    }
+  }
 }
 
 TEST(BandwidthMeasurement, LossIsUnknownWithNoReceiver) {
