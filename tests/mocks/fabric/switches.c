@@ -13,6 +13,11 @@ bool one_in(unsigned odds, uint64_t* state) {
   return (*state >> 40) % odds == 0;
 }
 
+static void hang_if(bool hangs) {
+  if (!hangs) return;
+  for (;;) pause();
+}
+
 void choose_fault(const struct endpoint* ep, struct request* request) {
   static atomic_ulong counted;
   const char* fault = getenv("STRICT_FABRIC_FAULT");
@@ -25,7 +30,7 @@ void choose_fault(const struct endpoint* ep, struct request* request) {
   else if (nth && strncmp(fault, "error:", 6) == 0)
     request->fail = ++counted == nth;
   else if (nth && strncmp(fault, "hang:", 5) == 0)
-    for (const bool hangs = ++counted == nth; hangs;) pause();
+    hang_if(++counted == nth);
   else
     breach("STRICT_FABRIC_FAULT=%s is not flip:N, drop:N, error:N or hang:N", fault);
 }
