@@ -12,12 +12,15 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/uio.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "settings.h"
 
+enum { PATIENCE_NS = 5000000, NS_IN_SECOND = 1000000000 };
+
 static struct fabric {
-  pthread_mutex_t lock;
+  pthread_mutex_t lock, entry;
   bool is_ready;
   uint32_t last_handle, highest_handle;
   uint8_t gids[MAX_LID + 1][MAX_GIDS][16];
@@ -26,14 +29,15 @@ static struct fabric {
 
 static pid_t own_pid;
 
-/* The lock is robust, because tests kill processes that may hold it. */
-static void make_lock(void) {
+/* The locks are robust, because tests kill processes that may hold them. */
+static void make_locks(void) {
   pthread_mutexattr_t attr;
 
   pthread_mutexattr_init(&attr);
   pthread_mutexattr_setpshared(&attr, PTHREAD_PROCESS_SHARED);
   pthread_mutexattr_setrobust(&attr, PTHREAD_MUTEX_ROBUST);
   pthread_mutex_init(&fabric->lock, &attr);
+  pthread_mutex_init(&fabric->entry, &attr);
   fabric->is_ready = true;
 }
 
@@ -46,7 +50,7 @@ static void map_fabric(void) {
     give_up("cannot make the object table");
   fabric = mmap(NULL, sizeof(*fabric), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
   if (fabric == MAP_FAILED) give_up("cannot map the object table");
-  if (!fabric->is_ready) make_lock();
+  if (!fabric->is_ready) make_locks();
   flock(fd, LOCK_UN);
   close(fd);
 }
@@ -58,8 +62,33 @@ void join_fabric(void) {
   if (!fabric) map_fabric();
 }
 
+static bool is_taken(pthread_mutex_t* mutex, int status) {
+  if (status == EOWNERDEAD) status = pthread_mutex_consistent(mutex);
+  return status == 0;
+}
+
+static void take(pthread_mutex_t* mutex) {
+  if (!is_taken(mutex, pthread_mutex_lock(mutex))) give_up("cannot lock the object table");
+}
+
+static bool take_soon(pthread_mutex_t* mutex) {
+  struct timespec deadline;
+
+  clock_gettime(CLOCK_REALTIME, &deadline);
+  deadline.tv_sec += (deadline.tv_nsec + PATIENCE_NS) / NS_IN_SECOND;
+  deadline.tv_nsec = (deadline.tv_nsec + PATIENCE_NS) % NS_IN_SECOND;
+  return is_taken(mutex, pthread_mutex_timedlock(mutex, &deadline));
+}
+
+/* A mutex is not fair, so one busy sender could keep its peer out for a whole run. A process that
+ * has waited for long holds the entry, which stops the others until it has had its turn. */
 void lock_fabric(void) {
-  if (pthread_mutex_lock(&fabric->lock) == EOWNERDEAD) pthread_mutex_consistent(&fabric->lock);
+  take(&fabric->entry);
+  pthread_mutex_unlock(&fabric->entry);
+  if (take_soon(&fabric->lock)) return;
+  take(&fabric->entry);
+  take(&fabric->lock);
+  pthread_mutex_unlock(&fabric->entry);
 }
 
 void unlock_fabric(void) { pthread_mutex_unlock(&fabric->lock); }
