@@ -99,7 +99,8 @@ Inventory take_inventory() {
     if (std::ranges::count(names, name) == 0) names.push_back(name);
   if (names.empty())
     inventory.obstacles.emplace_back("there is no RDMA device on this machine", "",
-                                     "load its driver, or add Soft-RoCE with 'rdma link add'");
+                                     "load its driver, add Soft-RoCE with 'rdma link add', or use "
+                                     "libfabric with -d ofi:PROVIDER");
   // This is what -a registers, plus a little for the queues.
   constexpr std::uint64_t sweep_bytes = 17 * mebibyte;
   if (!names.empty() && inventory.lockable_bytes.value_or(sweep_bytes) < sweep_bytes)
