@@ -105,6 +105,8 @@ fabric_tables() {
   for test in 'shm RDM 8 500000' 'shm RDM 65536 30000' 'tcp MSG 8 30000' 'tcp MSG 65536 10000'; do
     fabric_row "$test" pingpong_latency fi_pingpong ib_send_lat
   done
+  # The peers ask for no completion level, so the provider acknowledges none of their messages.
+  fabric_row 'tcp MSG 65536 10000' pingpong_latency fi_pingpong 'ib_send_lat --completion inject'
   echo
   if ! command -v fi_rma_bw >/dev/null; then
     echo "fabtests is not in PATH, so its message rates are left out."
@@ -121,4 +123,5 @@ fabric_tables() {
     fabric_row "$test" fabtests_rate fi_msg_bw ib_send_bw
     fabric_row "$test" fabtests_rate 'fi_rma_bw -e msg -o writedata' 'ib_write_bw --write_with_imm'
   done
+  fabric_row 'tcp MSG 65536 20000' fabtests_rate fi_msg_bw 'ib_send_bw --completion inject'
 }
