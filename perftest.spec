@@ -26,6 +26,7 @@ BuildRequires:  mpich-devel
 BuildRequires:  openmpi-devel
 BuildRequires:  perl-interpreter
 BuildRequires:  perl(IO::Socket)
+BuildRequires:  procps-ng
 BuildRequires:  rdma-core-devel
 BuildRequires:  systemd-rpm-macros
 

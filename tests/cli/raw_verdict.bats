@@ -18,11 +18,11 @@ drops() { switch_does "iifname near-port $1 numgen inc mod 1000000000 $2 counter
 }
 
 @test "and to its last, however little of the run that is" {
-  drops '' '>= 100'
-  serve "raw_ethernet_bw $udp -D 0.3 --timeout 1 --require lost<=100% --format json"
-  call "raw_ethernet_bw $udp -D 0.3 --rate_limit 400 --rate_units p"
+  drops '' '>= 330'
+  serve "raw_ethernet_bw $udp -D 1 --timeout 2 --require lost<=100% --format json"
+  call "raw_ethernet_bw $udp -D 1 --rate_limit 400 --rate_units p"
   expect_statuses 1 0
-  result server '.partial and .stopped_at_seconds > 0.2'
+  result server '.partial and .stopped_at_seconds > 0.7'
   grep -q 'its traffic ends at' server/err
 }
 
