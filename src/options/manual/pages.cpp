@@ -67,7 +67,7 @@ Blanks tool_blanks(const std::string& name, Test test) {
           {"COLUMNS", creates_rules ? "@@rules@@" : columns},
           {"SAMPLE", sample},
           {"EXAMPLE", example},
-          {"LIMIT", test.is_latency() ? "median<1ms" : "bandwidth>=1Mbit/s"},
+          {"LIMIT", test.is_latency() ? "median<20ms" : "bandwidth>=1Mbit/s"},
           {"ADAPTER_EXAMPLE", creates_rules ? "@@rules_example@@" : two_hosts}};
 }
 

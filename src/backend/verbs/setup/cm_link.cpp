@@ -13,9 +13,9 @@ namespace perftest {
 namespace {
 
 // iWARP has no RNR retry, so these receives must hold the addresses of thousands of QPs at once.
-constexpr std::uint32_t receives = 32;
+constexpr std::uint32_t posted_receives = 32;
 constexpr std::uint32_t place_bytes = 16 * kibibyte;
-constexpr std::uint64_t sending = receives;
+constexpr std::uint64_t sending = posted_receives;
 
 template <class Object>
 Object* made(Object* object) {
@@ -31,7 +31,7 @@ ibv_mr* registered(ibv_mr* mr, std::size_t bytes) {
 }  // namespace
 
 CmLink::CmLink(std::unique_ptr<CmEvents> events, CmId id)
-    : memory_(Mapping::anonymous(std::size_t{receives + 1} * place_bytes)),
+    : memory_(Mapping::anonymous(std::size_t{posted_receives + 1} * place_bytes)),
       events_(std::move(events)),
       id_(std::move(id)),
       pd_(made(ibv_alloc_pd(id_->verbs)), ibv_dealloc_pd),
@@ -40,17 +40,19 @@ CmLink::CmLink(std::unique_ptr<CmEvents> events, CmId id)
                      memory_.size()),
           ibv_dereg_mr),
       channel_(made(ibv_create_comp_channel(id_->verbs)), ibv_destroy_comp_channel),
-      completions_(made(ibv_create_cq(id_->verbs, receives + 1, nullptr, channel_.get(), 0)),
+      completions_(made(ibv_create_cq(id_->verbs, posted_receives + 1, nullptr, channel_.get(), 0)),
                    ibv_destroy_cq) {
   fcntl(channel_->fd, F_SETFL, O_NONBLOCK);
-  ibv_qp_init_attr attributes{
-      .send_cq = completions_.get(),
-      .recv_cq = completions_.get(),
-      .cap = {.max_send_wr = 1, .max_recv_wr = receives, .max_send_sge = 1, .max_recv_sge = 1},
-      .qp_type = IBV_QPT_RC,
-      .sq_sig_all = 1};
+  ibv_qp_init_attr attributes{.send_cq = completions_.get(),
+                              .recv_cq = completions_.get(),
+                              .cap = {.max_send_wr = 1,
+                                      .max_recv_wr = posted_receives,
+                                      .max_send_sge = 1,
+                                      .max_recv_sge = 1},
+                              .qp_type = IBV_QPT_RC,
+                              .sq_sig_all = 1};
   check_cm(rdma_create_qp(id_.get(), pd_.get(), &attributes), "create the control queue pair");
-  for (std::uint64_t index = 0; index < receives; ++index)
+  for (std::uint64_t index = 0; index < posted_receives; ++index)
     if (!post_receive(index)) throw Error("cannot post a receive for the control connection");
 }
 
