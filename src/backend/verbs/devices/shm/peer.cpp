@@ -6,10 +6,26 @@
 #include <bit>
 #include <cerrno>
 #include <filesystem>
+#include <functional>
+#include <system_error>
 
 #include "backend/verbs/devices/shm/segment.h"
 
 namespace perftest::shm {
+namespace {
+
+// The peer may free an MR or a QP while it is being mapped, as a server does with those of its
+// probe. It clears the published key or number first.
+void map_unless_freed(const std::atomic<std::uint32_t>& published, const auto& map) {
+  const std::uint32_t number = published;
+  try {
+    static_cast<void>(map(number));
+  } catch (const std::system_error&) {
+    if (published == number) throw;
+  }
+}
+
+}  // namespace
 
 Peer::Peer(const ibv_gid& gid)
     : address_(std::bit_cast<NodeAddress>(gid)),
@@ -25,9 +41,9 @@ Peer::Peer(const ibv_gid& gid)
 // Maps the peer's MRs and QPs now, so that the first message does not pay for it.
 void Peer::map_ahead() {
   for (std::uint32_t slot = 0; slot < directory().mr_slots_used; ++slot)
-    static_cast<void>(mr(directory().mrs.at(slot).key));
+    map_unless_freed(directory().mrs.at(slot).key, std::bind_front(&Peer::mr, this));
   for (std::uint32_t slot = 0; slot < directory().qp_slots_used; ++slot)
-    static_cast<void>(route(directory().qps.at(slot).number));
+    map_unless_freed(directory().qps.at(slot).number, std::bind_front(&Peer::route, this));
 }
 
 // The numbers come from the peer, so the kind of file is checked before it is opened.
