@@ -2,7 +2,6 @@
 # Makes ./configure from a checkout.
 set -eu
 cd "$(dirname "$0")"
-mkdir -p m4
-# Otherwise aclocal.m4 is written twice, and Automake may use its cached reading of the first.
+# If autoreconf installs libtool's macros itself, Automake's cache may miss them, and then so does the tarball.
 libtoolize --copy --quiet
 exec autoreconf --install

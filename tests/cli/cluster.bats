@@ -172,14 +172,14 @@ ranks() { launch -n "$1" perftest cluster --save result "${@:2}"; }
   [[ $output == *'each pair would take 50'* ]]
 }
 
-# Only the real root may write this file, and hostname(1) refuses the names that the tests need.
-needs_renaming() {
+# hostname(1) refuses the names that the tests need, and only the real root may set one through /proc.
+needs_to_set_hostname() {
   unshare --user --map-root-user --uts --mount sh -c 'echo name >/proc/sys/kernel/hostname' ||
     skip "this needs root and user namespaces"
 }
 
 @test "a host whose name does not resolve is named alone" {
-  needs_renaming
+  needs_to_set_hostname
   line=(perftest cluster --save result --bad-hosts bad "${tool[@]}")
   # The C library refuses this name without asking any server.
   renamed() { launch -n 2 "${line[@]}" : -n 1 unshare --user --map-root-user --uts sh -c 'echo no..name >/proc/sys/kernel/hostname && exec "$@"' - "${line[@]}"; }
@@ -188,7 +188,7 @@ needs_renaming() {
 }
 
 @test "so is a host that alone cannot resolve a name" {
-  needs_renaming
+  needs_to_set_hostname
   echo 'hosts: files' >nsswitch
   : >hosts
   # shellcheck disable=SC2016

@@ -117,7 +117,7 @@ reads_as() {
 @test "the log of our own script is one good run, whichever tool it ran" {
   for tool in ib_write_bw ib_send_lat ib_read_lat; do
     cpu=$(sed -nE 's/^Cpus_allowed_list:\s*([0-9]+).*/\1/p' /proc/self/status)
-    "$BATS_TEST_DIRNAME/../../src/scripts/run_perftest_loopback" "$cpu" "$cpu" "$tool" -d soft0 -n 100 -p "$port" >both 2>&1
+    "$loopback_script" "$cpu" "$cpu" "$tool" -d soft0 -n 100 -p "$port" >both 2>&1
     perftest compare both both --format json >client/out
     holds client/out '([.changes[].row] | unique | length) == 1 and all(.changes[]; .ratio_interval == null)'
   done

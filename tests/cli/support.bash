@@ -4,6 +4,7 @@ bats_require_minimum_version 1.5.0
 load ../support/ports.bash
 
 all_tools=(ib_{send,write,read,atomic}_{lat,bw})
+loopback_script=$BATS_TEST_DIRNAME/../../src/scripts/run_perftest_loopback
 
 setup() { enter_folders; }
 

@@ -3,7 +3,6 @@
 # shellcheck disable=SC2154,SC2016
 load support
 
-loopback_script=$BATS_TEST_DIRNAME/../../src/scripts/run_perftest_loopback
 multi=$BATS_TEST_DIRNAME/../../src/scripts/run_perftest_multi_devices
 core=$(awk '/Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status)
 

@@ -17,10 +17,10 @@
 
 #include "settings.h"
 
-enum { PATIENCE_NS = 5000000, NS_IN_SECOND = 1000000000 };
+enum { LONG_WAIT_NS = 5000000, NS_IN_SECOND = 1000000000 };
 
 static struct fabric {
-  pthread_mutex_t lock, entry;
+  pthread_mutex_t lock, priority_lock;
   bool is_ready;
   uint32_t last_handle, highest_handle;
   uint8_t gids[MAX_LID + 1][MAX_GIDS][16];
@@ -37,7 +37,7 @@ static void make_locks(void) {
   pthread_mutexattr_setpshared(&attr, PTHREAD_PROCESS_SHARED);
   pthread_mutexattr_setrobust(&attr, PTHREAD_MUTEX_ROBUST);
   pthread_mutex_init(&fabric->lock, &attr);
-  pthread_mutex_init(&fabric->entry, &attr);
+  pthread_mutex_init(&fabric->priority_lock, &attr);
   fabric->is_ready = true;
 }
 
@@ -71,24 +71,24 @@ static void take(pthread_mutex_t* mutex) {
   if (!is_taken(mutex, pthread_mutex_lock(mutex))) give_up("cannot lock the object table");
 }
 
-static bool take_soon(pthread_mutex_t* mutex) {
+static bool take_unless_wait_is_long(pthread_mutex_t* mutex) {
   struct timespec deadline;
 
   clock_gettime(CLOCK_REALTIME, &deadline);
-  deadline.tv_sec += (deadline.tv_nsec + PATIENCE_NS) / NS_IN_SECOND;
-  deadline.tv_nsec = (deadline.tv_nsec + PATIENCE_NS) % NS_IN_SECOND;
+  deadline.tv_sec += (deadline.tv_nsec + LONG_WAIT_NS) / NS_IN_SECOND;
+  deadline.tv_nsec = (deadline.tv_nsec + LONG_WAIT_NS) % NS_IN_SECOND;
   return is_taken(mutex, pthread_mutex_timedlock(mutex, &deadline));
 }
 
 /* A mutex is not fair, so one busy sender could keep its peer out for a whole run. A process that
- * has waited for long holds the entry, which stops the others until it has had its turn. */
+ * has waited long holds the priority lock, which stops the others until it has had its turn. */
 void lock_fabric(void) {
-  take(&fabric->entry);
-  pthread_mutex_unlock(&fabric->entry);
-  if (take_soon(&fabric->lock)) return;
-  take(&fabric->entry);
+  take(&fabric->priority_lock);
+  pthread_mutex_unlock(&fabric->priority_lock);
+  if (take_unless_wait_is_long(&fabric->lock)) return;
+  take(&fabric->priority_lock);
   take(&fabric->lock);
-  pthread_mutex_unlock(&fabric->entry);
+  pthread_mutex_unlock(&fabric->priority_lock);
 }
 
 void unlock_fabric(void) { pthread_mutex_unlock(&fabric->lock); }

@@ -21,8 +21,8 @@ std::unique_ptr<Device> open_device(const std::optional<std::string>& name) {
       throw why_hidden(known);
   if (!name && names.empty())
     throw Error("there is no RDMA device on this machine", {},
-                "try -d soft0 on one machine, or between two Soft-RoCE ('rdma link add') or a "
-                "libfabric provider (-d ofi:PROVIDER)");
+                "try -d soft0 on one machine; between two, use Soft-RoCE ('rdma link add') or "
+                "libfabric (-d ofi:PROVIDER)");
   if (!name) return open_system_device(names.front());
   if (std::ranges::find(names, *name) != names.end()) return open_system_device(*name);
 
@@ -30,9 +30,8 @@ std::unique_ptr<Device> open_device(const std::optional<std::string>& name) {
     throw Error(*name + " is a network interface", "only the raw Ethernet tools can use one",
                 "name an RDMA device, or add Soft-RoCE to it with 'rdma link add'");
   names.push_back(std::string(defaults::soft_device) + " (built in)");
-  throw Error(
-      "there is no device '" + printable(*name) + "'", {},
-      "this machine has " + join(names, ", ") + "; a libfabric provider is -d ofi:PROVIDER");
+  throw Error("there is no device '" + printable(*name) + "'", {},
+              "this machine has " + join(names, ", ") + "; for libfabric, use -d ofi:PROVIDER");
 }
 
 std::unique_ptr<Device> open_raw_device(const std::optional<std::string>& name) {
