@@ -26,6 +26,10 @@ struct Credits {
   // which it has answered.
   std::uint64_t closing_asked = 0;
   std::uint64_t closing_sent = 0;
+  // A sender that has heard of no arrival lately sets the first to 1. Its receiver then empties its
+  // queue, and answers with its count plus 1.
+  std::uint64_t drain_asked = 0;
+  std::uint64_t drained_at = 0;
 
   friend bool operator==(Credits, Credits) = default;
 };
@@ -41,6 +45,8 @@ inline constexpr auto credit_fields = std::to_array<std::pair<const char*, Credi
     {"allowed", &Credits::allowed},
     {"closing_asked", &Credits::closing_asked},
     {"closing_sent", &Credits::closing_sent},
+    {"drain_asked", &Credits::drain_asked},
+    {"drained_at", &Credits::drained_at},
 });
 
 // The state that a timed loop shares with the watchdog, with no lock and no system call. The

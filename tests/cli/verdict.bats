@@ -184,3 +184,22 @@ interrupt() { kill -INT "$(pgrep -P "$client")" && expect_statuses "$@"; }
   kill -TERM "$server"
   finish "$server"
 }
+
+# with_stalled_receiver 'FAULT' STATUS: the server stands still from early on until after the end.
+with_stalled_receiver() {
+  local receiver
+  start_pair ib 'ib_send_bw' "$1 ib_send_bw -c UC -D 1.5 -s 64 --interval 0.1 --save result"
+  await_text client/out 'at  *0.20 s'
+  receiver=$(pgrep -P "$server" ib_send_bw)
+  kill -STOP "$receiver"
+  sleep 2
+  kill -CONT "$receiver"
+  expect_statuses "$2" "$2"
+}
+
+@test "a stalled receiver does not hide a path that has died, and is no dead path itself" {
+  with_stalled_receiver FAKE_LOSE_AFTER=100000 1
+  grep -q 'nothing got through after 0\.' client/err
+  with_stalled_receiver FAKE_LOSE_EVERY=1000 0
+  holds client/result '.results[0] | .lost > 0 and .stopped_at_seconds == null'
+}

@@ -38,9 +38,16 @@ class ArrivalReporter {
   void emptied(Ticks before, Ticks now, std::uint64_t total) {
     if (before >= announced_at_ + grace_) write_off(now, total);
     arrived(total);
+    if (progress_->peer(&Credits::drain_asked) != 0) [[unlikely]]
+      confirm_drain(total);
   }
 
  private:
+  // The request may have come after this poll, so the next one answers it.
+  void confirm_drain(std::uint64_t total) {
+    if (++polls_since_asked_ == 2) progress_->show(&Credits::drained_at, total + 1);
+  }
+
   // A lost message takes no receive, so its credit must come back too. It counts as lost if it has
   // not come within the grace of the sender's saying that it left.
   void write_off(Ticks now, std::uint64_t total) {
@@ -59,6 +66,7 @@ class ArrivalReporter {
   std::uint64_t announced_ = 0;
   std::uint64_t arrived_then_ = 0;
   std::uint64_t written_off_ = 0;
+  std::uint64_t polls_since_asked_ = 0;
 };
 
 }  // namespace perftest

@@ -84,8 +84,10 @@ void Sender::observe(Ticks now) {
   if (meter_.is_over(now) && !is_closed_) [[unlikely]] {
     if (config_.endless)
       is_finished_ = true;
-    else
+    else if (!delivery_ || delivery_->may_close(now, posted_))
       close();
+    else
+      is_throttled_ = true;
   }
 }
 
