@@ -15,7 +15,8 @@ units = units/output+result.cpp units/options.cpp units/commands.cpp \
   units/backend-verbs-devices+backend-verbs-setup.cpp units/host+memory+stats.cpp \
   units/backend-frames+engine+packet+workload.cpp
 fabric_unit = units/backend-fabric.cpp
-$(units) $(fabric_unit) units/unit.cpp: Makefile
+xdp_unit = units/backend-verbs-xdp.cpp
+$(units) $(fabric_unit) $(xdp_unit) units/unit.cpp: Makefile
 	$(AM_V_GEN)$(MKDIR_P) units && folders=`basename $@ .cpp | tr +- '|/'` && \
 	  printf '#include "%s"\n' $(core_files) $(unit_test_files) | \
 	  $(SED) -n -E "s,\"(src|tests)/(($$folders)/.*\.cpp)\",\"\2\",p" >$@
@@ -30,6 +31,11 @@ if HAVE_FABRIC
 nodist_libperftest_core_la_SOURCES += $(fabric_unit)
 else
 libperftest_core_la_SOURCES += src/backend/fabric/not_built.cpp
+endif
+if HAVE_XDP
+nodist_libperftest_core_la_SOURCES += $(xdp_unit)
+else
+libperftest_core_la_SOURCES += src/backend/verbs/xdp/not_built.cpp
 endif
 if HAVE_MLX5
 libperftest_core_la_SOURCES += src/backend/verbs/setup/transports/dc.cpp
@@ -92,9 +98,9 @@ nobase_dist_doc_DATA = README.md CHANGELOG.md CONTRIBUTING.md LICENSE SECURITY.m
   docs/libfabric.md docs/method.md docs/traffic-options.md docs/performance.md docs/protocol.md docs/raw-ethernet.md \
   docs/recipes.md docs/report.png docs/result.schema.json docs/results.md docs/serve.md docs/threads-and-load.md \
   docs/suite.md docs/troubleshooting.md docs/verdict.md
-EXTRA_DIST = $(core_files) autogen.sh bench/commands.sh bench/ceilings.sh bench/fabric.sh bench/faults.sh bench/options.sh \
-  bench/provider.sh bench/raw.sh bench/run bench/load.sh debian perftest.rpmlintrc perftest.spec scripts
-CLEANFILES = $(units) $(fabric_unit) units/unit.cpp perftest-cluster_*
+EXTRA_DIST = $(core_files) autogen.sh bench/commands.sh bench/ceilings.sh bench/fabric.sh bench/faults.sh bench/frames.sh \
+  bench/options.sh bench/provider.sh bench/raw.sh bench/run bench/load.sh debian perftest.rpmlintrc perftest.spec scripts
+CLEANFILES = $(units) $(fabric_unit) $(xdp_unit) units/unit.cpp perftest-cluster_*
 CONFIGURE_DEPENDENCIES = $(srcdir)/perftest.spec
 
 EXTRA_DIST += src/perftest-serve.service.in

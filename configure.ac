@@ -97,6 +97,10 @@ PERFTEST_MAY_HAVE([HINTS], [processing-hints], [PCIe processing hints], [rdma-co
 dnl Only the headers are needed, since the library is loaded at run time.
 PERFTEST_MAY_HAVE([FABRIC], [libfabric], [the libfabric back end], [the headers of libfabric 1.11],
   [rdma/fi_domain.h], [return FI_HMEM_ROCR], [])
+PERFTEST_MAY_HAVE([XDP], [xdp], [AF_XDP and the queues of flows], [libxdp and libbpf 0.7],
+  [xdp/xsk.h>
+@%:@include <bpf/bpf.h],
+  [xsk_socket__fd(nullptr); bpf_map_create({}, nullptr, 0, 0, 0, nullptr)], [-lxdp -lbpf])
 AC_SUBST([CORE_LIBS])
 
 dnl PERFTEST_PROVIDER_HAS(NAME, WHAT, HEADER, STATEMENT)

@@ -20,7 +20,9 @@ BuildRequires:  hwloc-devel
 BuildRequires:  pkgconfig(libnl-route-3.0)
 BuildRequires:  jq
 BuildRequires:  json-devel
+BuildRequires:  libbpf-devel
 BuildRequires:  libfabric-devel
+BuildRequires:  libxdp-devel
 BuildRequires:  make
 BuildRequires:  mpich-devel
 BuildRequires:  openmpi-devel
@@ -76,7 +78,7 @@ names the bad endpoints and paths.
 %autosetup
 
 %build
-%configure --enable-tests --with-mlx5 --with-efa --without-mpi --disable-silent-rules \
+%configure --enable-tests --with-mlx5 --with-efa --with-xdp --without-mpi --disable-silent-rules \
   --docdir=%{_docdir}/%{name} --with-systemdsystemunitdir=%{_unitdir}
 %make_build
 

@@ -11,8 +11,11 @@ ceiling_row() { under_ceiling "$2" "$3" "$(cost "$ours" "$3 -s 8" "$4" "$5")"; }
 
 fabric_ceiling_row() { under_ceiling "$2" "$3 over libfabric" "$(fabric_cost "$3")"; }
 
+frame_ceiling_row() { under_ceiling "$2" "raw_ethernet_bw $3" "$(frame_cost "${@:3}" "$ours")"; }
+
 ceilings() {
   each_workload ceiling_row
   each_fabric_workload fabric_ceiling_row
+  each_frame_workload frame_ceiling_row
   under_ceiling 285 'ib_write_bw with libmlx5' "$(provider_cost "$ours" ib_write_bw)"
 }

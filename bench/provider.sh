@@ -20,18 +20,23 @@ provider_profile() {
     return 1
   fi
   wait "$server"
-  # The provider's locks are in the C library.
-  awk '/^ob=/ { fake = /fake_adapter/; provider = /libmlx5/ } /^fn=/ { lock = /pthread_spin/ }
-       /^calls=/ { getline; next }
-       /^[0-9]/ && !fake { all += $2; if (!provider && !lock) own += $2 }
+  all_and_own
+}
+
+# What the provider calls in the C library, such as its locks and copies, is the provider's.
+all_and_own() {
+  awk '/^ob=/ { fake = /fake_adapter/; provider = /libmlx5/ } /^cob=/ { to_libc = /libc\.so/ }
+       /^calls=/ { getline; if (provider && to_libc) own -= $2; to_libc = 0; next }
+       /^[0-9]/ && !fake { all += $2; if (!provider) own += $2 }
        END { printf "%.0f %.0f\n", all, own }' "$scratch/callgrind"
 }
 
-# provider_cost FOLDER LINE: the two figures for each message.
-provider_cost() {
-  { provider_profile "$1" "$2 -s 8 -n 16000" && provider_profile "$1" "$2 -s 8 -n 176000"; } |
+# cost_by PROFILE FOLDER LINE: the two figures for each message.
+cost_by() {
+  { "$1" "$2" "$3 -n 16000" && "$1" "$2" "$3 -n 176000"; } |
     awk 'NR == 1 { all = $1; own = $2 } NR == 2 { printf "%.1f %.1f", ($1 - all) / 160000, ($2 - own) / 160000 }'
 }
+provider_cost() { cost_by provider_profile "$1" "$2 -s 8"; }
 
 provider() {
   local line peer own

@@ -8,6 +8,7 @@ far_mac=02:00:00:00:00:0b
 frames=(-s 64 -j 192.0.2.1 -J 192.0.2.2 -k 500 -K 500 --format json)
 
 join_namespaces() {
+  if is_real_root; then keeps_root=1; fi
   new_namespace
   near=("${inside[@]}" taskset -c 0) holders=("$holder")
   new_namespace "${inside[@]}"
@@ -29,16 +30,17 @@ sockperf_latency() {
   kill -INT "$server"
   wait "$server" || true
 }
+# With $xdp set to "xdp:", both ends use AF_XDP.
 frame_latency() {
-  "${far[@]}" "$ours/raw_ethernet_lat" -d far --server -E "$near_mac" "${frames[@]}" "$@" >/dev/null &
-  "${near[@]}" "$ours/raw_ethernet_lat" -d near --client -E "$far_mac" "${frames[@]}" -n 300000 "$@" |
+  "${far[@]}" "$ours/raw_ethernet_lat" -d "${xdp:-}far" --server -E "$near_mac" "${frames[@]}" "$@" >/dev/null &
+  "${near[@]}" "$ours/raw_ethernet_lat" -d "${xdp:-}near" --client -E "$far_mac" "${frames[@]}" -n 300000 "$@" |
     jq '.results[0].latency_ns.p50 | round'
   wait $!
 }
 
 # received_rate SENDER...: in millions a second, as the same receiver measures it for either.
 received_rate() {
-  "${far[@]}" "$ours/raw_ethernet_bw" -d far --server "${frames[@]}" -n 1000000 >"$scratch/out" &
+  "${far[@]}" "$ours/raw_ethernet_bw" -d "${xdp:-}far" --server "${frames[@]}" -n 1000000 >"$scratch/out" &
   sleep 0.5
   "${near[@]}" "$@" >/dev/null
   wait $!
@@ -48,7 +50,12 @@ trafgen_rate() {
   received_rate trafgen --dev near --cpus 1 --num 1000000 --no-sock-mem --notouch-irq --no-cpu-stats \
     "{ eth(da=$far_mac), ipv4(sa=192.0.2.1, da=192.0.2.2), udp(sp=500, dp=500), fill(0x55, 18) }"
 }
-frame_rate() { received_rate "$ours/raw_ethernet_bw" -d near --client -E "$far_mac" "${frames[@]}" -n 1000000; }
+frame_rate() { received_rate "$ours/raw_ethernet_bw" -d "${xdp:-}near" --client -E "$far_mac" "${frames[@]}" -n 1000000; }
+
+xdp_figures() {
+  local xdp=xdp:
+  [[ -z ${keeps_root:-} ]] || echo "$(frame_latency) $(trafgen_rate) $(frame_rate)"
+}
 
 # One frame on each flow, with its result. Gives the seconds, and the MiB of the larger end.
 many_flows() {
@@ -61,18 +68,25 @@ raw() {
   local round
   join_namespaces
   for ((round = 0; round < 7; round++)); do
-    echo "$(sockperf_latency) $(frame_latency) $(frame_latency --flows 1024) $(trafgen_rate) $(frame_rate)"
+    echo "$(sockperf_latency) $(frame_latency) $(frame_latency --flows 1024) $(trafgen_rate) $(frame_rate) $(xdp_figures)"
   done >"$scratch/rounds"
   # A virtual machine's cores move, so the ratios are taken within each round.
   each() { awk "{ print $1 }" "$scratch/rounds"; }
-    best() { each "\$$1" | sort -g | tail -n 1; }
+  best() { each "\$$1" | sort -g | tail -n 1; }
+  best_two() { echo "$(best "$1") | $(best "$2") | $(jq -n "$(best "$2") / $(best "$1") * 100 | round / 100")"; }
   # The round with the median ratio, as "theirs | ours | ratio".
   middle() { each "\$$2 / \$$1, \$$1, \$$2" | sort -g | awk 'NR == 4 { printf "%s | %s | %.2f", $2, $3, $1 }'; }
   echo "| Over veth, 64-byte frames | Beside | Ours | Ratio | Target |"
   echo "| --- | --- | --- | --- | --- |"
   echo "| Median latency, ns | sockperf: $(middle 1 2) | At most 0.6 |"
   echo "| The same with 1,024 flows | One flow: $(middle 2 3) | At most 1.15 |"
-  echo "| Best send rate, Mpps | trafgen: $(best 4) | $(best 5) | $(jq -n "$(best 5) / $(best 4) * 100 | round / 100") | At least 1 |"
+  echo "| Best send rate, Mpps | trafgen: $(best_two 4 5) | At least 1 |"
+  if [[ -n ${keeps_root:-} ]]; then
+    echo "| Median latency with AF_XDP, ns | sockperf: $(middle 1 6) | At most 0.6 |"
+    echo "| Best send rate with AF_XDP, Mpps | trafgen: $(best_two 7 8) | At least 1.5 |"
+  else
+    echo "AF_XDP is left out, since it needs root." >&2
+  fi
   echo "| A whole run on 65,000 flows | | $(many_flows) | | 2 s, 256 MiB |"
   echo "| The same with \`--format json\` | | $(many_flows --format json) | | |"
 }

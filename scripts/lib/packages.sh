@@ -12,9 +12,12 @@ packages_for() {
         libboost-program-options-dev:boost-devel libfmt-dev:fmt-devel nlohmann-json3-dev:json-devel \
         libfabric-dev:libfabric-devel
       ;;
+    optional)
+      echo libxdp-dev:libxdp-devel libbpf-dev:libbpf-devel
+      ;;
     test)
       echo libgmock-dev:gmock-devel librapidcheck-dev: bats:bats jq:jq \
-        perftest:perftest iproute2:iproute iproute2:iproute-tc nftables:nftables tshark:wireshark-cli socat:socat time:time \
+        perftest:perftest iproute2:iproute iproute2:iproute-tc ethtool:ethtool nftables:nftables tshark:wireshark-cli socat:socat time:time \
         opensm:opensm ibsim-utils:ibsim infiniband-diags:infiniband-diags zsh:zsh \
         mandoc:mandoc procps:procps-ng pocl-opencl-icd:pocl ocl-icd-libopencl1:ocl-icd \
         libhwloc-plugins:hwloc-plugins libopenmpi-dev:openmpi-devel openmpi-bin:openmpi \

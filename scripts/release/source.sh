@@ -49,7 +49,7 @@ check_clang() { step "clang builds it with MPICH, and the tests pass" passes_wit
 
 passes_on_aarch64() {
   local root=$work/arm64 triplet=aarch64-linux-gnu name libraries=()
-  for name in $(packages_for build) $(packages_for test); do
+  for name in $(packages_for build) $(packages_for optional) $(packages_for test); do
     [[ $name == *mpi* || ($name != lib*-dev:* && $name != nlohmann*) ]] || libraries+=("${name%:*}")
   done
   mmdebstrap --variant=extract --architectures=arm64 --include="${libraries[*]} libstdc++6" \

@@ -55,7 +55,7 @@ struct PortInfo {
     return sysfs_path + "/ports/" + std::to_string(number);
   }
   [[nodiscard]] PortFolders folders() const {
-    if (kind == DeviceKind::af_packet) return {.device = "/sys/class/net/" + device};
+    if (is_interface(kind)) return {.device = "/sys/class/net/" + interface_in(device)};
     return {.device = sysfs_path, .port = folder()};
   }
 };
@@ -100,6 +100,8 @@ class Backend : boost::noncopyable {
 
   // There is one for each device that was named.
   [[nodiscard]] virtual std::vector<PortInfo> ports() const = 0;
+  // Takes what the whole test needs of the host. It comes before the first `open`.
+  virtual void claim(const Plan& /*plan*/) {}
   // Several threads call this at once. The plan must outlive the connection.
   [[nodiscard]] virtual std::unique_ptr<Connection> open(const StreamPlan& plan,
                                                          const ConnectionRequest& request) = 0;

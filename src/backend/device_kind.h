@@ -11,6 +11,7 @@ enum class DeviceKind : std::uint8_t {
   kernel_software,
   shared_memory,
   af_packet,
+  af_xdp,
   libfabric
 };
 inline constexpr auto device_kind_names =
@@ -18,6 +19,12 @@ inline constexpr auto device_kind_names =
                             {DeviceKind::kernel_software, "kernel-software"},
                             {DeviceKind::shared_memory, "shared-memory"},
                             {DeviceKind::af_packet, "af-packet"},
+                            {DeviceKind::af_xdp, "af-xdp"},
                             {DeviceKind::libfabric, "libfabric"}});
+
+// Such a device is a network interface, on which we emulate raw packet QPs.
+[[nodiscard]] constexpr bool is_interface(DeviceKind kind) {
+  return kind == DeviceKind::af_packet || kind == DeviceKind::af_xdp;
+}
 
 }  // namespace perftest

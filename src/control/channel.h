@@ -28,6 +28,14 @@ class Channel {
   // This end's IP address. A socket pair has none.
   [[nodiscard]] const std::optional<SocketAddress>& local_address() const { return local_address_; }
 
+  [[nodiscard]] std::optional<SocketAddress> remote_address() const {
+    SocketAddress address;
+    socklen_t length = sizeof(address.storage);
+    if (!local_address_ || getpeername(descriptor(), address.get(), &length) != 0)
+      return std::nullopt;
+    return address;
+  }
+
   // `read_some` and `write_some` never wait. They return nothing once the peer has gone.
   [[nodiscard]] std::optional<std::string> read_some(std::size_t most) const;
   [[nodiscard]] std::optional<std::size_t> write_some(std::string_view bytes) const;

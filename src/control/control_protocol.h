@@ -46,6 +46,7 @@ class ControlProtocol : boost::noncopyable {
 
   // This end's IP address on the control connection.
   [[nodiscard]] virtual std::optional<SocketAddress> local_address() const { return std::nullopt; }
+  [[nodiscard]] virtual std::optional<SocketAddress> remote_address() const { return std::nullopt; }
   // Returns the tool that a perftest-ng client asks for. Call it before `exchange_hellos`.
   [[nodiscard]] virtual std::optional<std::string> tool_wanted() { return std::nullopt; }
   [[nodiscard]] virtual PeerInfo exchange_hellos(const PeerInfo& own) = 0;
@@ -57,6 +58,15 @@ class ControlProtocol : boost::noncopyable {
       std::span<const QpAddress> own) = 0;
   // Gives the peer's QP addresses again, if they may have changed.
   virtual std::vector<QpAddress> connected() = 0;
+
+  // Raw Ethernet tests between perftest-ng peers use the next three. They exchange hellos twice,
+  // and their addresses in between. `agree_on_trial` gives the choice of the side that drives the
+  // test.
+  virtual void send_frame_end(const FrameEnd& /*own*/) {}
+  [[nodiscard]] virtual FrameEnd await_frame_end() { return {}; }
+  [[nodiscard]] virtual std::optional<Trial> agree_on_trial(const std::optional<Trial>& own) {
+    return own;
+  }
 
   // Only a perftest-ng peer takes part in a probe. `await_probe` returns nothing on timeout.
   virtual void send_probe(const AddressProbe& /*probe*/) {}
@@ -110,7 +120,7 @@ void turn_away(const Channel& channel, const std::string& greeting, const Error&
 [[nodiscard]] std::unique_ptr<ControlProtocol> upstream_protocol(
     Channel channel, const ControlContext& control_context, const std::string& peer_version);
 
-// The raw Ethernet tools and --connectionless use this, since they have no control connection.
+// With --client, --server or --connectionless, there is no control connection.
 [[nodiscard]] std::unique_ptr<ControlProtocol> no_control_protocol();
 
 // Makes the error for a malformed or unexpected message from the peer.

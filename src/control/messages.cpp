@@ -49,6 +49,36 @@ void members(auto& io, EndpointOffer& endpoint) {
   io.check(endpoint.max_message_bytes > 0 && endpoint.max_slots > 0, "an endpoint has no room");
 }
 
+void members(auto& io, Mac& mac) { io.required("bytes", mac.bytes); }
+
+void members(auto& io, IpAddress& address) {
+  io.optional("is_v6", address.is_v6);
+  io.required("bytes", address.bytes);
+  if (!address.is_v6) std::fill(address.bytes.begin() + 4, address.bytes.end(), 0);
+}
+
+void members(auto& io, FrameOffer& offer) {
+  io.optional("addresses", offer.addresses, most_named_values);
+  io.optional("names_device", offer.names_device);
+}
+
+void members(auto& io, FrameEnd& end) {
+  constexpr std::uint16_t largest_vlan_id = 4094;
+  io.required("mac", end.mac);
+  io.required("address", end.address);
+  io.required("port", end.port);
+  io.required("mtu_bytes", end.mtu_bytes, UINT16_MAX + 1);
+  io.optional("is_hosts_address", end.is_hosts_address);
+  io.optional("vlan_id", end.vlan_id, largest_vlan_id);
+  io.optional("other_macs", end.other_macs, most_named_values);
+}
+
+void members(auto& io, Trial& trial) {
+  io.required("per_second", trial.per_second);
+  io.required("ns", trial.duration);
+  io.check(trial.per_second >= 1e-3 && trial.duration > Duration::zero(), "a trial sends nothing");
+}
+
 void members(auto& io, AddressProbe& probe) {
   io.required("qpn", probe.qp_number, QpAddress::largest_number);
   io.required("secret", probe.secret, UINT64_MAX);
@@ -85,6 +115,7 @@ void members(auto& io, Count& count) {
   io.optional("span", count.span);
   io.optional("last_arrival", count.last_arrival);
   io.optional("paced_burst", count.paced_burst);
+  io.optional("bytes", count.bytes);
   io.check((!count.span || count.span->messages <= count.total) &&
                (!count.last_arrival || count.last_arrival->sent <= count.total),
            "a part of a count is above its total");
@@ -97,6 +128,11 @@ void members(auto& io, Strays& strays) {
 
 void members(auto& io, FlowCount& flow) {
   io.positional(flow.messages, flow.lost, flow.reordered, flow.duplicated, flow.stopped_at);
+}
+
+void members(auto& io, FlowEnd& end) {
+  io.positional(end.sent, end.received, end.place.queue, end.place.cpu, end.place.qp_number,
+                end.jitter_ns);
 }
 
 void members(auto& io, SideCounts& counts) {
@@ -113,12 +149,19 @@ void members(auto& io, SideCounts& counts) {
   io.optional("period_seconds", counts.period_seconds);
   io.optional("strays", counts.strays);
   io.optional("flows", counts.flows);
+  io.optional("flow_ends", counts.flow_ends);
+  io.optional("receive_queues", counts.receive_queues);
+  auto clock = static_cast<std::uint8_t>(counts.arrival_clock);
+  io.optional("arrival_clock", clock, arrival_clock_names.size() - 1);
+  counts.arrival_clock = static_cast<ArrivalClock>(clock);
+  io.optional("background_bits_per_second", counts.background_bits_per_second);
 }
 
 void members(auto& io, Conditions& conditions) {
   for (const auto& [name, member] : condition_figures)
     io.optional(std::string(name).c_str(), conditions.*member);
   io.optional("governor", conditions.governor, 32);
+  io.optional("xdp_mode", conditions.xdp_mode, 32);
   io.required("counters", conditions.counters, most_named_values);
 }
 
@@ -152,6 +195,8 @@ void members(auto& io, Hello& hello) {
   io.optional("cpus", offer.cpus, most_cpus);
   io.optional("provider", offer.provider, 64);
   io.optional("endpoints", offer.endpoints, endpoint_types.size());
+  io.optional("frames", offer.frames);
+  io.optional("link_mtu_bytes", offer.link_mtu_bytes, UINT16_MAX + 1);
   // A flag that is absent is false, so a later feature is negotiated by adding one.
   io.optional("reorders", offer.reorders);
   io.optional("judges_loss", offer.judges_loss);
@@ -166,6 +211,7 @@ void members(auto& io, Hello& hello) {
 void members(auto& io, QpAddresses& addresses) {
   io.required("addresses", addresses.each, most_qps);
 }
+void members(auto& io, NextTrial& next) { io.optional("trial", next.trial); }
 void members(auto& io, Time& time) { io.required("ns", time.now); }
 void members(auto& io, Start& start) { io.required("ns", start.at); }
 void members(auto& io, Credit& credit) { io.required("credits", credit.by_thread, most_threads); }
@@ -204,7 +250,7 @@ namespace {
 // The names are in the order of the variant's types.
 constexpr auto type_names = std::to_array<std::string_view>(
     {"heartbeat", "hello", "addresses", "connected", "ready", "time", "start", "done", "results",
-     "close", "abort", "path_probe", "credit", "address_probe"});
+     "close", "abort", "path_probe", "credit", "address_probe", "frame_end", "trial"});
 static_assert(type_names.size() == std::variant_size_v<Any>);
 
 template <std::size_t Index = 0>

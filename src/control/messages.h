@@ -45,6 +45,9 @@ struct Credit {
 struct Results {
   SideCounts side_counts;
 };
+struct NextTrial {
+  std::optional<Trial> trial;  // There is none once the search is over.
+};
 struct Close {
   std::optional<Conditions> conditions;
   std::optional<std::string> failure;
@@ -57,8 +60,9 @@ struct Abort {
   bool is_unsupported = false;
 };
 
-using Any = std::variant<Heartbeat, Hello, QpAddresses, Connected, Ready, Time, Start, Done,
-                         Results, Close, Abort, PathProbeReport, Credit, AddressProbe>;
+using Any =
+    std::variant<Heartbeat, Hello, QpAddresses, Connected, Ready, Time, Start, Done, Results, Close,
+                 Abort, PathProbeReport, Credit, AddressProbe, FrameEnd, NextTrial>;
 
 [[nodiscard]] std::string frame(Any message);
 

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <utility>
 
 #include "control/control_protocol.h"
 #include "control/message_channel.h"
@@ -16,10 +17,15 @@ class NativeProtocol final : public ControlProtocol {
   NativeProtocol(Channel channel, const ControlContext& control_context)
       : control_context_(control_context),
         local_address_(channel.local_address()),
+        remote_address_(channel.remote_address()),
         messages_(std::move(channel), control_context) {}
 
   [[nodiscard]] std::optional<SocketAddress> local_address() const override {
     return local_address_;
+  }
+
+  [[nodiscard]] std::optional<SocketAddress> remote_address() const override {
+    return remote_address_;
   }
 
   std::optional<std::string> tool_wanted() override {
@@ -29,7 +35,8 @@ class NativeProtocol final : public ControlProtocol {
 
   PeerInfo exchange_hellos(const PeerInfo& own) override {
     messages_.send(message::Hello{own});
-    return theirs_ ? *theirs_ : messages_.collect<message::Hello>().info;
+    return theirs_ ? *std::exchange(theirs_, std::nullopt)
+                   : messages_.collect<message::Hello>().info;
   }
 
   void agree(const Plan& plan, Offer& /*theirs*/) override {
@@ -64,6 +71,20 @@ class NativeProtocol final : public ControlProtocol {
 
   void done_sending(const std::vector<std::uint64_t>& by_thread) override {
     messages_.send(message::Done{by_thread});
+  }
+
+  void send_frame_end(const FrameEnd& own) override { messages_.send(own); }
+  FrameEnd await_frame_end() override { return messages_.collect<FrameEnd>(); }
+
+  std::optional<Trial> agree_on_trial(const std::optional<Trial>& own) override {
+    if (role_.drives) {
+      messages_.send(message::NextTrial{own});
+      return own;
+    }
+    const auto theirs = messages_.collect<message::NextTrial>().trial;
+    if (theirs && theirs->duration > workload_.timing->duration)
+      throw bad_message("a trial that is longer than the test's duration");
+    return theirs;
   }
 
   void send_probe(const AddressProbe& probe) override { messages_.send(probe); }
@@ -172,6 +193,7 @@ class NativeProtocol final : public ControlProtocol {
 
   ControlContext control_context_;
   std::optional<SocketAddress> local_address_;
+  std::optional<SocketAddress> remote_address_;
   MessageChannel messages_;
   std::optional<PeerInfo> theirs_;
   Workload workload_;

@@ -9,6 +9,11 @@ std::uint64_t iterations_in(const Workload& workload, Step step) {
   return step.is_warm_up ? workload.added_warm_up : workload.iterations;
 }
 
+std::optional<Timing> timing_of_round(const Workload& workload, const Step& step) {
+  if (step.trial) return Timing{.duration = step.trial->duration};
+  return step.is_warm_up ? std::nullopt : workload.timing;
+}
+
 // An overload test gets no credits. Nor does a round whose receives are all posted beforehand.
 std::uint64_t receive_credits(const StreamPlan& plan, const RoundFacts& round) {
   const Workload& workload = plan.workload;
@@ -43,6 +48,13 @@ SendConfig send_config(const StreamPlan& plan, const RoundFacts& round) {
   if (!plan.paces.empty() && !round.device_paces &&
       plan.paces.at(size_index).limiter != Limiter::packet_pacing)
     send.pace = plan.paces.at(size_index);
+  if (const auto& trial = round.step.trial) {
+    Pace& pace = *send.pace;
+    pace.per_second = std::min(pace.per_second, trial->per_second * pace.share);
+    if (!pace.burst_is_given)
+      pace.burst = static_cast<std::uint32_t>(
+          round_up(Pace::usual_burst(pace.per_second, send.depth), send.list));
+  }
   if (!plan.memory.rings.empty() && workload.loop() == LoopKind::stream) {
     const SlotRing ring = plan.memory.rings.at(size_index);
     send.depth = std::min(send.depth, ring.slots);
@@ -125,7 +137,7 @@ StreamConfig stream_config(const StreamPlan& plan, const RoundFacts& round) {
           .buffering = plan.buffering(),
           .has_gpu = workload.has_gpu,
           .iterations = iterations_in(workload, step),
-          .timing = step.is_warm_up ? std::nullopt : workload.timing,
+          .timing = timing_of_round(workload, step),
           .endless = workload.is_one_endless_round() && !step.is_warm_up,
           .added_warm_up = workload.added_warm_up,
           .timeout = plan.progress_timeouts.at(step.size_index),
@@ -136,7 +148,7 @@ StreamConfig stream_config(const StreamPlan& plan, const RoundFacts& round) {
           .flow_control = flow_control_of(plan),
           .peer_receive_depth = round.peer_receive_depth,
           .watches_writes = workload.watches_writes,
-          .is_paced = workload.is_paced,
+          .is_paced = workload.is_paced(),
           .tests_overload = workload.tests_overload(step.load_index),
           .counts_ports = workload.per_port && !step.is_warm_up,
           .number = round.number,

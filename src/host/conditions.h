@@ -15,6 +15,9 @@ using Counters = std::map<std::string, std::uint64_t>;
 // What lies between two PCI devices. The number is a distance, and result files hold it.
 enum class PciPath : std::uint8_t { one_switch = 0, switches = 1, cpu = 2, sockets = 3 };
 
+// Why the kernel may react to a raw test's frames. Result files hold the number.
+enum class Unguarded : std::uint8_t { lacks_privilege = 1, shares_ports = 2 };
+
 // Facts about one end's host and link that may explain its results. Unknown values are absent.
 struct Conditions {
   using Figure = std::optional<double>;
@@ -26,9 +29,13 @@ struct Conditions {
   Figure pcie_lanes;
   Figure best_pcie_gigatransfers;
   Figure best_pcie_lanes;
-  // These two flags are 1 if the condition holds and affects the test.
+  Figure unguarded;  // This holds an Unguarded.
+  std::optional<std::string> xdp_mode;
+  // These four flags are 1 if the condition holds and affects the test.
   Figure slow_relaxed_ordering;
   Figure no_blueflame;
+  Figure lacks_flow_places;
+  Figure has_unused_timestamps;
   Figure device_numa_node;
   Figure traffic_numa_node;
   Figure numa_distance;  // A node's distance to itself is 10.
@@ -68,6 +75,9 @@ inline constexpr auto condition_figures =
         {"best_pcie_lanes", &Conditions::best_pcie_lanes},
         {"slow_relaxed_ordering", &Conditions::slow_relaxed_ordering},
         {"no_blueflame", &Conditions::no_blueflame},
+        {"unguarded", &Conditions::unguarded},
+        {"lacks_flow_places", &Conditions::lacks_flow_places},
+        {"has_unused_timestamps", &Conditions::has_unused_timestamps},
         {"device_numa_node", &Conditions::device_numa_node},
         {"traffic_numa_node", &Conditions::traffic_numa_node},
         {"numa_distance", &Conditions::numa_distance},

@@ -1,8 +1,12 @@
 #include "host/interface.h"
 
+#include <arpa/inet.h>
 #include <ifaddrs.h>
+#include <linux/if_ether.h>
 #include <net/if.h>
 #include <net/if_arp.h>
+#include <netlink/route/link.h>
+#include <netlink/route/link/vlan.h>
 #include <netpacket/packet.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -12,6 +16,7 @@
 #include <memory>
 #include <utility>
 
+#include "host/netlink.h"
 #include "util/descriptor.h"
 #include "util/error.h"
 
@@ -19,6 +24,14 @@ namespace perftest {
 namespace {
 
 constexpr unsigned lower_up = 1U << 16U;  // IFF_LOWER_UP, which glibc's header lacks
+
+using LinkDetails = std::unique_ptr<rtnl_link, void (*)(rtnl_link*)>;
+
+LinkDetails details_of(int index) {
+  rtnl_link* link = nullptr;
+  rtnl_link_get_kernel(open_route_netlink().get(), index, nullptr, &link);
+  return {link, rtnl_link_put};
+}
 
 }  // namespace
 
@@ -50,6 +63,30 @@ std::vector<Interface> list_interfaces() {
     std::copy_n(link->sll_addr, interface.mac.size(), interface.mac.begin());
   }
   return interfaces;
+}
+
+std::optional<Interface> find_interface(int index) {
+  for (Interface& interface : list_interfaces())
+    if (interface.index == index) return std::move(interface);
+  return std::nullopt;
+}
+
+std::optional<VlanCarrier> carrier_of_vlan(const Interface& interface) {
+  const LinkDetails link = details_of(interface.index);
+  std::int32_t other_namespace = 0;
+  if (!link || rtnl_link_is_vlan(link.get()) == 0 ||
+      rtnl_link_vlan_get_protocol(link.get()) != htons(ETH_P_8021Q) ||
+      rtnl_link_get_link_netnsid(link.get(), &other_namespace) == 0)
+    return std::nullopt;
+  const LinkDetails lower = details_of(rtnl_link_get_link(link.get()));
+  const auto carrier = find_interface(rtnl_link_get_link(link.get()));
+  if (!lower || !carrier || rtnl_link_is_vlan(lower.get()) != 0) return std::nullopt;
+  return VlanCarrier{*carrier, static_cast<std::uint16_t>(rtnl_link_vlan_get_id(link.get()))};
+}
+
+bool records_receive_queues(const Interface& interface) {
+  const LinkDetails link = details_of(interface.index);
+  return link && !interface.is_loopback && rtnl_link_get_type(link.get()) == nullptr;
 }
 
 std::optional<Interface> find_interface(std::string_view name) {

@@ -25,5 +25,17 @@ struct Interface {
 
 [[nodiscard]] std::vector<Interface> list_interfaces();
 [[nodiscard]] std::optional<Interface> find_interface(std::string_view name);
+[[nodiscard]] std::optional<Interface> find_interface(int index);
+
+// The interface that carries a VLAN interface's frames, and their id.
+struct VlanCarrier {
+  Interface interface;
+  std::uint16_t id = 0;
+};
+// Nothing unless the interface adds one 802.1Q tag to an untagged one in this namespace.
+[[nodiscard]] std::optional<VlanCarrier> carrier_of_vlan(const Interface& interface);
+
+// A virtual interface, such as veth, leaves the sender's queue where a driver records its own.
+[[nodiscard]] bool records_receive_queues(const Interface& interface);
 
 }  // namespace perftest

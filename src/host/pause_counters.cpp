@@ -2,26 +2,17 @@
 
 #include <linux/ethtool.h>
 #include <linux/sockios.h>
-#include <net/if.h>
-#include <sys/ioctl.h>
-#include <sys/socket.h>
 
 #include <cstring>
 #include <vector>
 
+#include "host/ethtool.h"
 #include "host/port_counters.h"
-#include "util/descriptor.h"
 
 namespace perftest {
 
 Counters read_pause_counters(const std::string& interface) {
-  const Descriptor asker(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-  const auto ask = [&](void* command) {
-    ifreq request{};
-    interface.copy(request.ifr_name, IFNAMSIZ - 1);
-    request.ifr_data = static_cast<char*>(command);
-    return ioctl(asker.get(), SIOCETHTOOL, &request) == 0;
-  };
+  const auto ask = [&](void* command) { return ask_driver(interface, SIOCETHTOOL, command); };
   ethtool_drvinfo driver{.cmd = ETHTOOL_GDRVINFO};
   if (!ask(&driver) || driver.n_stats == 0) return {};
 

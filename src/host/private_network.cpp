@@ -9,6 +9,7 @@
 #include <fstream>
 #include <memory>
 
+#include "host/netlink.h"
 #include "util/error.h"
 
 namespace perftest {
@@ -57,9 +58,7 @@ void enter_private_network(const std::string& one_end, const std::string& other_
   // Disabling IPv6, where allowed, stops the kernel from sending its own frames on the pair.
   std::ofstream("/proc/sys/net/ipv6/conf/default/disable_ipv6") << 1;
 
-  const std::unique_ptr<nl_sock, void (*)(nl_sock*)> kernel(nl_socket_alloc(), nl_socket_free);
-  if (!kernel) throw std::bad_alloc();
-  check_netlink(nl_connect(kernel.get(), NETLINK_ROUTE));
+  const NetlinkSocket kernel = open_route_netlink();
   add_veth_pair(kernel.get(), one_end, other_end, mtu_bytes);
   set_up(kernel.get(), one_end);
   set_up(kernel.get(), other_end);

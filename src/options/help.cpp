@@ -37,22 +37,22 @@ std::string subject_of(Test test) {
       {{Metric::latency, "the latency of raw Ethernet frames"},
        {Metric::bandwidth, "the bandwidth of raw Ethernet frames"},
        {Metric::burst_latency, "the latency of raw Ethernet frames within bursts"},
-       {Metric::rule_rate, "how fast steering rules are created"}});
+       {Metric::rule_rate, "how fast steering rules are created and deleted"}});
   if (test.raw) return std::string(name_in(of_frames, test.metric));
   return fmt::format("the {} of RDMA {} operations", test.is_latency() ? "latency" : "bandwidth",
                      name_in(verb_names, test.verb));
 }
 
 std::vector<Usage> usages_of(Test test) {
-  if (!test.raw)
-    return {{"[options]", "wait for a client"},
-            {"[options] <host>", "measure against the server on <host>"},
-            {"-d soft0 --loopback", "try it on this machine, with no adapter"}};
-  std::vector<Usage> usages{{test.is_ping_pong()
-                                 ? "-d <device> --server -E <client's MAC> [options]"
-                                 : "-d <device> --server [options]"}};
-  if (test.moves_frames()) usages.push_back({"-d <device> --client -E <server's MAC> [options]"});
-  usages.push_back({"-d soft0 --loopback [options]"});
+  if (test.metric == Metric::rule_rate)
+    return {{"-d <device> [options]"}, {"-d soft0 --loopback [options]"}};
+  std::vector<Usage> usages{{"[options]", "wait for a client"},
+                            {"[options] <host>", "measure against the server on <host>"},
+                            {"-d soft0 --loopback", "try it on this machine, with no adapter"}};
+  if (!test.raw) return usages;
+  usages.push_back({test.is_ping_pong() ? "-d <device> --server -E <client's MAC> [options]"
+                                        : "-d <device> --server [options]"});
+  usages.push_back({"-d <device> --client -E <server's MAC> [options]"});
   return usages;
 }
 
@@ -86,7 +86,8 @@ std::string help_text(Test test) {
            "  give it on both sides. An option that upstream lacks needs perftest-ng on both.\n";
   if (!test.moves_frames()) return text;
   return text +
-         "\nThere is no control connection: give both sides the same size, headers and flows.\n";
+         "\n* If you give this option on one side, it applies to both. With --client and --server\n"
+         "  there is no control connection, so give it on both sides.\n";
 }
 
 std::string version_text() {

@@ -115,6 +115,8 @@ std::uint64_t memory_needed(const Plan& plan) {
       bytes += workload.iterations * workload.threads * sizeof(std::uint64_t);
     if (workload.test.metric == Metric::rule_rate) bytes += workload.iterations * rule_bytes;
     if (!stream.memory.file && !stream.memory.huge_pages) bytes += stream.memory.buffer_bytes;
+    if (stream.raw && stream.raw->has_software_rules && stream.role.receives)
+      bytes += stream.backlog_bytes() * workload.threads;
     // Each thread after the first has its own context, stack, histograms and series.
     bytes += stream.queue_bytes() + (4 * mebibyte * (workload.threads - 1));
   }

@@ -19,7 +19,7 @@ using OptionTexts = std::map<std::string, std::string>;
 OptionTexts shared_options(const Options& options) {
   OptionTexts given;
   for (const Option* option : all_options()) {
-    if (option->scope == Scope::local) continue;
+    if (option->scope_in(options.test) == Scope::local) continue;
     if (auto value = option->show(options)) given.emplace(option->name, std::move(*value));
   }
   // An option that another one overrides is not offered to the peer.
@@ -93,7 +93,8 @@ Offer make_offer(const Options& options, const Capabilities& capabilities) {
   offer.is_paced = options.rate_limit.has_value();
   // A null region discards what is written to it.
   offer.confirms_writes = !options.null_mr;
-  offer.asks_for_probe = options.server_limits.has_value();
+  offer.asks_for_probe = options.server_limits || options.finds_frame_path();
+  offer.link_mtu_bytes = capabilities.link_mtu_bytes;
   offer.boot_id = capabilities.boot_id;
   offer.cpus = capabilities.traffic_cpus;
   offer.has_gpu = options.uses_gpu();
@@ -124,13 +125,13 @@ Options merge(Options options, Side side, const Offer& peer) {
     const auto has = [&](const OptionTexts& given) {
       return (given.contains(name) ? "" : "no ") + option->label();
     };
-    if (option->scope == Scope::matched && peer.kind == PeerKind::perftest_ng &&
+    if (option->scope_in(options.test) == Scope::matched && peer.kind == PeerKind::perftest_ng &&
         has(ours) != has(peer.shared_options))
       disagree(side, has(ours), has(peer.shared_options), "give it on both sides");
   }
   for (const auto& theirs : peer.shared_options) {
     const Option* option = find_option(theirs.first);
-    if (option == nullptr || option->scope == Scope::local)
+    if (option == nullptr || option->scope_in(options.test) == Scope::local)
       throw Error(
           fmt::format("the {} cannot do {}", name_in(side_names, side), printable(spelled(theirs))),
           {}, "run the same version on both sides");

@@ -18,7 +18,7 @@ std::string Option::label() const {
 OptionHelp Option::help_in(Test test) const {
   std::string text(test.raw && !raw_help.empty() ? raw_help : help);
   if (fallback != nullptr) text += fmt::format(" (default {})", fallback(test));
-  if (scope == Scope::shared && !test.raw) text += " *";
+  if (scope_in(test) == Scope::shared && test.metric != Metric::rule_rate) text += " *";
   return {std::string(name), letter,
           value.placeholder_in != nullptr ? value.placeholder_in(test) : value.placeholder, text};
 }
@@ -57,13 +57,13 @@ bool Options::has(std::string_view name) const {
 
 std::span<const Feature> features() {
   static const std::array all{
-      peer_feature(),        path_feature(),      multicast_feature(),  raw_addresses_feature(),
-      raw_headers_feature(), raw_flows_feature(), frame_size_feature(), messages_feature(),
-      fabric_feature(),      length_feature(),    threads_feature(),    load_feature(),
-      background_feature(),  buffer_feature(),    verify_feature(),     delivery_feature(),
-      queues_feature(),      depths_feature(),    rate_feature(),       memory_feature(),
-      gpu_feature(),         placement_feature(), report_feature(),     limits_feature(),
-      obsolete_feature(),    general_feature()};
+      peer_feature(),        path_feature(),       multicast_feature(),   raw_addresses_feature(),
+      raw_headers_feature(), raw_flows_feature(),  frame_size_feature(),  messages_feature(),
+      fabric_feature(),      length_feature(),     rate_search_feature(), threads_feature(),
+      load_feature(),        background_feature(), buffer_feature(),      verify_feature(),
+      delivery_feature(),    queues_feature(),     depths_feature(),      rate_feature(),
+      memory_feature(),      gpu_feature(),        placement_feature(),   report_feature(),
+      limits_feature(),      obsolete_feature(),   general_feature()};
   return all;
 }
 

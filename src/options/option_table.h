@@ -79,6 +79,7 @@ struct Option {
   Elsewhere elsewhere = Elsewhere::refused;
   Api api = Api::any;
   Scope scope = Scope::local;
+  std::optional<Scope> raw_scope;  // This is set where the raw Ethernet tools differ.
   Peer peer = Peer::any;
   Level level = Level::built_in;
   Library library;
@@ -88,6 +89,9 @@ struct Option {
   std::string_view help;
   std::string_view raw_help;  // This is set where the raw Ethernet tools differ.
 
+  [[nodiscard]] Scope scope_in(Test test) const {
+    return test.raw ? raw_scope.value_or(scope) : scope;
+  }
   [[nodiscard]] bool is_offered_in(Test test) const {
     return tools.contains(test) && level != Level::dry_run && library.is_present;
   }

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "packet/address.h"
+#include "workload/frame_path.h"
 #include "workload/plan.h"
 
 namespace perftest {
@@ -79,6 +80,12 @@ struct RawOptions {
   bool multicast = false;
   bool forwards = false;
   bool no_fcs = false;
+};
+
+// It is in Gbit/s, or a percentage of the line rate.
+struct BackgroundRate {
+  double amount = 0;
+  bool is_percent = false;
 };
 
 // The index is in the GPU runtime's numbering. Without one, the GPU nearest the adapter is used.
@@ -154,7 +161,10 @@ struct StreamOptions {
   std::optional<std::uint32_t> receive_list;
   std::optional<std::uint32_t> poll_batch;
 
+  std::optional<SizeMix> size_mix;
+  std::optional<std::vector<double>> loss_goal_percents;
   std::optional<double> rate_limit;
+  bool rate_is_percent = false;  // The limit is then a percentage of the line rate.
   std::optional<RateUnit> rate_unit;
   std::optional<Limiter> limiter;
   std::optional<std::uint32_t> burst_size;
@@ -196,6 +206,8 @@ struct Options : StreamOptions, RawOptions, GpuOptions {
   std::optional<std::uint32_t> background_bytes;
   std::optional<std::uint8_t> background_service_level;
   std::optional<std::uint8_t> background_traffic_class;
+  std::optional<std::uint8_t> background_vlan_priority;
+  std::optional<BackgroundRate> background_rate;
   std::optional<Duration> interval;
   std::vector<Requirement> requirements;
 
@@ -233,6 +245,7 @@ struct Options : StreamOptions, RawOptions, GpuOptions {
   std::optional<double> least_mpps;
 
   std::optional<ServerLimits> server_limits;  // Only `perftest serve` sets these.
+  std::optional<FramePath> frame_path;        // This is set once the two sides have settled it.
   bool dry_run = false;
   bool help = false;
   bool version = false;
@@ -246,6 +259,17 @@ struct Options : StreamOptions, RawOptions, GpuOptions {
   [[nodiscard]] std::uint32_t flow_count() const {
     return std::max<std::uint32_t>(flows.value_or(1), thread_count());
   }
+  // A background stream has the ports after the last flow's.
+  [[nodiscard]] std::uint32_t port_count() const {
+    return test.moves_frames() ? flow_count() + (background_bytes ? 1 : 0) : 1;
+  }
+  // A raw Ethernet tool then has a control connection to another host, over which it settles the
+  // addresses.
+  [[nodiscard]] bool finds_frame_path() const { return test.moves_frames() && !role && !loopback; }
+  [[nodiscard]] bool has_vlan_option() const {
+    return vlan || vlan_priority || vlan_id || background_vlan_priority;
+  }
+  [[nodiscard]] bool uses_xdp() const { return device && device->starts_with(xdp_prefix); }
   [[nodiscard]] bool goes_one_way() const {
     return !test.is_latency() && !bidirectional && !forwards;
   }
@@ -266,10 +290,10 @@ struct Options : StreamOptions, RawOptions, GpuOptions {
   }
   [[nodiscard]] bool writes_immediate() const { return write_immediate || needs_write_immediate(); }
   [[nodiscard]] bool has_immediate() const { return writes_immediate() || send_immediate; }
-  // In the ib_* tools, the client is the side that connects, whoever sends.
+  // With a control connection, the client is the side that connects, whoever sends.
   [[nodiscard]] Side side() const {
     if (test.metric == Metric::rule_rate) return Side::server;
-    if (test.raw) return role && reversed ? other(*role) : role.value_or(Side::client);
+    if (test.raw && role) return reversed ? other(*role) : *role;
     return host || loopback ? Side::client : Side::server;
   }
 };

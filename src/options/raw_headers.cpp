@@ -64,16 +64,39 @@ bool wants_ipv6(const Options& options, const Ends& ends) {
 void invent(Ends& ends, const Options& options, bool ipv6) {
   const auto fill = [&](Typed& end, std::uint8_t host, const char* address, std::uint32_t port) {
     if (!end.mac) end.mac = Mac{{0x02, 0, 0, 0, 0, host}};
-    if (options.ethertype && !options.tcp && options.flow_count() == 1 && !options.multicast &&
+    if (options.ethertype && !options.tcp && options.port_count() == 1 && !options.multicast &&
         !ends.client.port && !ends.server.port)
       return;
     if (!end.address) end.address = parse_ip(address);
     if (!end.port)
-      end.port = static_cast<std::uint16_t>(std::min(port, port_count - options.flow_count()));
+      end.port = static_cast<std::uint16_t>(std::min(port, port_count - options.port_count()));
   };
   const char* server_v4 = options.multicast ? "239.0.0.1" : "192.0.2.2";
   fill(ends.client, 1, ipv6 ? "2001:db8::1" : "192.0.2.1", 50000);
   fill(ends.server, 2, ipv6 ? "2001:db8::2" : server_v4, 60000);
+}
+
+// Until the path is settled, zeros stand for what it will give.
+void take_from_path(Ends& ends, const Options& options, bool ipv6) {
+  const FramePath path = options.frame_path.value_or(
+      FramePath{.own = {.address = {.is_v6 = ipv6}}, .peer = {.address = {.is_v6 = ipv6}}});
+  const auto fill = [](Typed& end, const Mac& mac, const FrameEnd& settled) {
+    end = {end.mac.value_or(mac), end.address.value_or(settled.address),
+           end.port.value_or(settled.port)};
+  };
+  fill(ends.of(options.side()), path.own.mac, path.own);
+  fill(ends.of(other(options.side())), path.next_hop, path.peer);
+}
+
+void add_vlan(const Options& options, Headers& headers, std::vector<std::string>& changes) {
+  const auto of_path = options.frame_path ? options.frame_path->own.vlan_id : std::nullopt;
+  if (!options.has_vlan_option() && !of_path) return;
+  // The kernel gives a VLAN interface's own frames priority 0.
+  headers.vlan = {.id = of_path.value_or(options.vlan_id.value_or(Vlan{}.id)),
+                  .priority = options.vlan_priority.value_or(of_path ? 0 : Vlan{}.priority)};
+  if (options.vlan_id && options.vlan_id != headers.vlan->id)
+    changes.push_back(fmt::format("--vlan-id {} becomes {} on this side, that of its interface",
+                                  *options.vlan_id, headers.vlan->id));
 }
 
 void check_ports(const Options& options, const Ends& ends) {
@@ -83,8 +106,8 @@ void check_ports(const Options& options, const Ends& ends) {
   refuse_if(has_ports && !(ends.client.address && ends.server.address),
             "ports need both IP addresses", both);
   refuse_if(options.tcp && !has_ports, "--tcp needs ports", both);
-  const std::uint32_t flows = options.test.moves_frames() ? options.flow_count() : 1;
-  refuse_if(flows > 1 && !has_ports, "--flows needs ports, as does --threads", both);
+  const std::uint32_t flows = options.port_count();
+  refuse_if(flows > 1 && !has_ports, "--flows needs ports, as do --threads and --background", both);
   const std::uint32_t port = std::max(ends.client.port.value_or(0), ends.server.port.value_or(0));
   if (port + flows > port_count)
     throw Error(fmt::format("--flows of {} from port {} would pass 65535", flows, port), {},
@@ -108,7 +131,7 @@ void check_macs(const Options& options, Side side, Ends& ends, const Capabilitie
   const bool speaks_first = side == Side::client && !options.forwards;
   refuse_if(!ends.of(other(side)).mac && (speaks_first || options.test.is_ping_pong()),
             "the other side's MAC is not given",
-            "give it with --remote_mac or -E; nothing is looked up");
+            "give it with --remote_mac or -E, or leave out the role and name the server's host");
 }
 
 void note_unused(const Options& options, const Headers& headers,
@@ -131,7 +154,9 @@ void note_unused(const Options& options, const Headers& headers,
 Headers plan_headers(const Options& options, Side side, const Capabilities& capabilities,
                      std::vector<std::string>& changes) {
   Ends ends = typed_ends(options);
-  const bool ipv6 = wants_ipv6(options, ends);
+  const bool ipv6 =
+      wants_ipv6(options, ends) || (options.frame_path && options.frame_path->own.address.is_v6);
+  if (options.finds_frame_path()) take_from_path(ends, options, ipv6);
   if (options.loopback) invent(ends, options, ipv6);
   check_ports(options, ends);
   if (options.multicast) address_group(ends);
@@ -146,10 +171,18 @@ Headers plan_headers(const Options& options, Side side, const Capabilities& capa
     headers.network = ipv6 ? Network::ipv6 : Network::ipv4;
   if (ends.client.port) headers.protocol = options.tcp ? Protocol::tcp : Protocol::udp;
   headers.hop_limit = options.hop_limit.value_or(headers.hop_limit);
-  if (options.vlan || options.vlan_priority || options.vlan_id)
-    headers.vlan = {.id = options.vlan_id.value_or(Vlan{}.id),
-                    .priority = options.vlan_priority.value_or(Vlan{}.priority)};
+  add_vlan(options, headers, changes);
   note_unused(options, headers, changes);
+  return headers;
+}
+
+Headers headers_of_background(const Options& options, const RawPlan& measured) {
+  Headers headers = measured.headers;
+  for (L4Address* end : {&headers.source, &headers.destination})
+    end->port = static_cast<std::uint16_t>(end->port + measured.flow_schedule.flows);
+  if (options.background_traffic_class) headers.tos = options.background_traffic_class;
+  if (headers.vlan)
+    headers.vlan->priority = options.background_vlan_priority.value_or(headers.vlan->priority);
   return headers;
 }
 

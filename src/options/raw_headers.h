@@ -15,4 +15,7 @@ namespace perftest {
                                    const Capabilities& capabilities,
                                    std::vector<std::string>& changes);
 
+// A background stream has the measured one's headers, with the next ports and its own class.
+[[nodiscard]] Headers headers_of_background(const Options& options, const RawPlan& measured);
+
 }  // namespace perftest

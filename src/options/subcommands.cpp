@@ -25,9 +25,10 @@ std::span<const Subcommand> subcommands() {
     {.name = "info", .purpose = "List the devices, their ports and GIDs, the GPUs, libfabric's providers, and what would stop a test",
      .own_options = {{"format", 0, "table/json", "What to print (default table)"}},
      .tool_options = {"help"}},
-    {.name = "serve", .purpose = "Stay up, and be the server for any of the ib_* tools",
+    {.name = "serve", .purpose = "Stay up, and be the server for any of the ib_* tools, or with --raw the raw Ethernet tools too",
      .own_options = {
        {"allow", 0, "network", "Take clients from these addresses or networks, such as 192.0.2.0/24, with commas between them. It may be repeated. Without it, listen on loopback only"},
+       {"raw", 0, "", "Also serve the raw Ethernet tools, which needs CAP_NET_RAW. -d may then name an interface"},
        {"max-clients", 0, "n", fmt::format("Tests at once. Those that share a port change each other's figures (default {})", 1)},
        {"max-duration", 0, "seconds", fmt::format("End a test after this long (default {:g})", in_seconds(usual.duration))},
        {"max-memory", 0, "bytes", fmt::format("Buffers and queues of one test (default {})", show_bytes(usual.memory_bytes))},
@@ -38,7 +39,7 @@ std::span<const Subcommand> subcommands() {
                       "use_data_direct", "use_rocm", "use_rocm_dmabuf", "help"}},
     {.name = "suite", .purpose = "Run a list of tests against 'perftest serve', or on this machine", .operands = "HOST | --loopback",
      .own_options = {
-       {"suite", 0, "file", "quick, full, or a file with one of our command lines to a line (default quick)"},
+       {"suite", 0, "file", "quick, full, raw, or a file with one of our command lines to a line (default quick)"},
        {"only", 0, "pattern", "Run only the cases whose line holds this, where * and ? are wild. It may be repeated"},
        {"exclude", 0, "pattern", "Leave those out. It may be repeated"},
        {"list", 0, "", "Print the cases, and run none"},

@@ -11,6 +11,8 @@ inline constexpr Tools verbs{[](Test test) { return !test.raw; }, "the ib_* tool
 inline constexpr Tools raw{[](Test test) { return test.raw; }, "the raw Ethernet tools"};
 inline constexpr Tools framing{[](Test test) { return test.moves_frames(); },
                                "the raw Ethernet tools that send frames"};
+inline constexpr Tools raw_bandwidth{[](Test test) { return test.raw && !test.is_latency(); },
+                                     "raw_ethernet_bw"};
 inline constexpr Tools measuring{[](Test test) { return test.times_messages(); },
                                  "the bandwidth tools, the ib_*_lat tools and raw_ethernet_lat"};
 inline constexpr Tools traffic{[](Test test) { return test.metric != Metric::rule_rate; },

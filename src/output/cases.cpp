@@ -18,7 +18,8 @@ std::string main_figure(const std::vector<Measurement>& rows) {
   std::vector<const Measurement*> repeats;
   for (const Measurement& row : rows)
     if (row.size_bytes == rows.back().size_bytes &&
-        row.offered_load() == rows.back().offered_load())
+        row.offered_load() == rows.back().offered_load() &&
+        row.loss_goal() == rows.back().loss_goal())
       repeats.push_back(&row);
   const std::string at = " at " + show_size(rows.back().size_bytes);
   if (const auto bits = mean_of(repeats, row_figure::bits_per_second)) return show_bits(*bits) + at;

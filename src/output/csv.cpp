@@ -23,8 +23,11 @@ std::vector<std::string> csv_columns(const Json& run, const StreamPlan& plan) {
   if (plan.raw)
     columns.insert(columns.end(),
                    {"source_port", "destination_port", "reordered", "duplicated", "health"});
-
   if (!plan.workload.loads.empty()) columns.emplace_back("offered_rate");
+  if (plan.raw)
+    columns.insert(columns.end(), {"lost_to_server", "lost_to_client", "rx_queue", "rx_cpu",
+                                   "rx_qp", "jitter_ns"});
+  if (plan.workload.searches()) columns.insert(columns.end(), {"loss_goal", "limit"});
   return columns;
 }
 
@@ -44,6 +47,9 @@ std::string document_csv(const RunResult& record) {
     cells.update(run);
     const Json times = cells["latency_ns"];
     for (const auto& [name, time] : times.items()) cells[name + "_ns"] = time;
+    for (const std::string direction : {"to_server", "to_client"})
+      cells["lost_" + direction] = Json(cells[direction]["lost"]);
+    for (const char* key : {"loss_goal", "limit"}) cells[key] = Json(cells["search"][key]);
     for (const std::string& column : columns) {
       const Json& cell = cells[column];
       if (!cell.is_null()) text += cell.is_string() ? cell.get<std::string>() : cell.dump();
@@ -57,6 +63,7 @@ std::string document_csv(const RunResult& record) {
       Json cells = describe(flow, row);
       for (const char* shared : {"size_bytes", "partial", "latency_kind"})
         cells[shared] = whole.at(shared);
+      cells["search"]["loss_goal"] = json_of(row.loss_goal());
       add_line(std::move(cells));
     }
   }

@@ -60,6 +60,7 @@ Json describe(const Conditions& conditions) {
         figure && *figure == std::floor(*figure) ? Json(std::llround(*figure)) : json_of(figure);
   }
   json["governor"] = json_of(conditions.governor);
+  json["xdp_mode"] = json_of(conditions.xdp_mode);
   json["counters"] = conditions.counters;
   return json;
 }
@@ -91,6 +92,7 @@ std::string document_json(const RunResult& record) {
     document["device"] = {{"name", setup->device},
                           {"link_layer", setup->is_ethernet ? "Ethernet" : "InfiniBand"},
                           {"numa_node", json_of(setup->numa_node)},
+                          {"xdp_mode", json_of(setup->xdp_mode)},
                           {"posting", name_in(posting_names, setup->posting)},
                           {"inline_bytes", setup->inline_bytes},
                           {"static_rate", setup->has_static_rate},
@@ -124,6 +126,7 @@ std::string document_json(const RunResult& record) {
     repeats.push_back(
         {{"size_bytes", figure.size_bytes},
          {"offered_rate", json_of(figure.offered_rate)},
+         {"loss_goal", json_of(figure.loss_goal)},
          {"figure", figure.name},
          {"runs", figure.runs},
          {"mean", figure.estimate.mean},

@@ -39,7 +39,7 @@ void add_runs(std::vector<RepeatedFigure>& all, std::span<const Measurement> run
     if (each.size() > 1)
       all.push_back({first.size_bytes,
                      first.load ? std::optional(first.load->offered_per_second) : std::nullopt,
-                     name, each.size(), estimate_from(each)});
+                     first.loss_goal(), name, each.size(), estimate_from(each)});
 }
 
 // Returns a figure's label, and the factor from the result file's unit to the table's.
@@ -71,9 +71,10 @@ std::string repeats_text(const RunResult& record) {
   std::string last_heading;
   for (const RepeatedFigure& figure : repeated_figures(record)) {
     const std::string heading = fmt::format(
-        "\n Over {} runs of {} bytes{}: the mean, and its 95% interval\n", figure.runs,
+        "\n Over {} runs of {} bytes{}{}: the mean, and its 95% interval\n", figure.runs,
         figure.size_bytes,
-        figure.offered_rate ? fmt::format(" at {:.0f} a second", *figure.offered_rate) : "");
+        figure.offered_rate ? fmt::format(" at {:.0f} a second", *figure.offered_rate) : "",
+        figure.loss_goal ? fmt::format(" with a loss goal of {:g}%", 100 * *figure.loss_goal) : "");
     if (heading != last_heading) text += last_heading = heading;
     const auto [label, factor] = as_shown(figure.name, record.plan.output);
     const auto& [mean, interval] = figure.estimate;

@@ -13,6 +13,7 @@ namespace perftest {
 struct RepeatedFigure {
   std::uint32_t size_bytes = 0;
   std::optional<double> offered_rate;
+  std::optional<double> loss_goal;
   std::string name;  // This is the figure's key in the result file, which includes its unit.
   std::size_t runs = 0;
   Estimate estimate;

@@ -20,6 +20,11 @@ struct IpAddress {
   std::array<std::uint8_t, 16> bytes{};  // IPv4 uses the first four.
 
   [[nodiscard]] bool is_ipv4_multicast() const { return !is_v6 && bytes[0] >> 4U == 0xe; }
+  // A multicast address, or IPv4's reserved ones with its broadcast address.
+  [[nodiscard]] bool is_group() const { return bytes[0] >= (is_v6 ? 0xff : 0xe0); }
+  [[nodiscard]] bool is_link_local() const {
+    return is_v6 && bytes[0] == 0xfe && (bytes[1] & 0xc0U) == 0x80;
+  }
   friend bool operator==(const IpAddress&, const IpAddress&) = default;
 };
 

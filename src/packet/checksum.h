@@ -20,6 +20,7 @@ class Checksum {
     if (bytes.size() % 2 == 1) sum_ += std::uint32_t{bytes.back()} << 8U;
   }
 
+  [[nodiscard]] std::uint64_t unfolded() const { return sum_; }
   [[nodiscard]] std::uint16_t value() const {
     std::uint64_t sum = sum_;
     while (sum > 0xffff) sum = (sum & 0xffffU) + (sum >> 16U);

@@ -2,6 +2,7 @@
 
 #include <netinet/in.h>
 
+#include <array>
 #include <cstddef>
 #include <random>
 
@@ -18,40 +19,67 @@ Framer::Framer(const Headers& headers, std::uint32_t size, std::uint32_t flows)
   resize(size);
 }
 
-void Framer::use_patterns() {
-  if (uses_patterns_ || !carries_tags()) return;
-  uses_patterns_ = true;
-  resize(bytes() + fcs_bytes);
+void Framer::use_sizes(const std::vector<std::uint32_t>& sizes) {
+  sizes_ = sizes;
+  payload_bytes_ = sizes.front() - std::min(sizes.front(), fcs_bytes + headers_.payload_at());
+  uses_patterns_ = uses_patterns_ && carries_tags();
+  rebuild();
 }
 
-void Framer::resize(std::uint32_t size) {
-  const Headers& headers = headers_;
-  blank_.assign(size - fcs_bytes, 0);
-  blank_sum_ = {};
-  uses_patterns_ = uses_patterns_ && carries_tags();
-  // No link can compress these bytes, and they are the same in every run.
+void Framer::use_patterns() {
+  uses_patterns_ = carries_tags();
+  rebuild();
+}
+
+void Framer::address_to(const Mac& mac) {
+  headers_.destination.mac = mac;
+  rebuild();
+}
+
+void Framer::rebuild() {
+  blanks_.clear();
+  for (const std::uint32_t size : sizes_) blanks_.push_back(build(size));
+}
+
+std::uint32_t Framer::tag_room() const {
+  if (carries_send_times()) return Tag::bytes_with_send_time;
+  return carries_tags() ? Tag::bytes : 0;
+}
+
+Framer::Blank Framer::build(std::uint32_t size) const {
+  Blank blank{.frame = std::vector<std::uint8_t>(size - fcs_bytes)};
+  const Bytes frame(blank.frame);
+  // No link can compress these bytes, and they are the same in every run and at every size.
   std::minstd_rand noise;  // NOLINT(bugprone-random-generator-seed)
-  const std::size_t noise_at = headers.payload_at() + (carries_tags() ? Tag::bytes : 0);
-  for (std::uint8_t& byte : Bytes(blank_).subspan(uses_patterns_ ? blank_.size() : noise_at))
+  // A `RunWriter` writes zeros where only part of a send time would fit.
+  const std::size_t noise_at =
+      headers_.payload_at() + (carries_tags() ? Tag::bytes_with_send_time : 0);
+  for (std::uint8_t& byte :
+       frame.subspan(uses_patterns_ ? frame.size() : std::min(noise_at, frame.size())))
     byte = static_cast<std::uint8_t>(noise() >> 8U);
 
-  std::ranges::copy(headers.source.mac.bytes, &blank_[sizeof(Mac)]);
-  if (headers.vlan) write16(blank_, type_at, vlan_type);
-  write16(blank_, headers.network_at() - 2, type());
-  if (headers.network != Network::none) build_network();
-  if (headers.has_ports()) build_transport();
+  std::ranges::copy(headers_.destination.mac.bytes, frame.begin());
+  std::ranges::copy(headers_.source.mac.bytes, &frame[sizeof(Mac)]);
+  if (const auto& vlan = headers_.vlan) {
+    write16(frame, type_at, vlan_type);
+    write16(frame, type_at + 2, unsigned{vlan->priority} << 13U | vlan->id);
+  }
+  write16(frame, headers_.network_at() - 2, type(blank.bytes()));
+  if (headers_.network != Network::none) build_network(frame);
+  if (headers_.has_ports()) build_transport(blank);
+  return blank;
 }
 
-std::uint16_t Framer::type() const {
+std::uint16_t Framer::type(std::uint32_t bytes) const {
   if (headers_.ethertype) return *headers_.ethertype;
   if (headers_.network != Network::none) return headers_.network_type();
-  const std::uint32_t length = bytes() - headers_.network_at();
+  const std::uint32_t length = bytes - headers_.network_at();
   return length <= longest_length ? static_cast<std::uint16_t>(length) : experimental_type;
 }
 
-void Framer::build_network() {
+void Framer::build_network(Bytes frame) const {
   const Network network = headers_.network;
-  const Bytes packet = Bytes(blank_).subspan(headers_.network_at());
+  const Bytes packet = frame.subspan(headers_.network_at());
   std::size_t at = source_address_at(network);
   for (const L4Address* l4_address : {&headers_.source, &headers_.destination}) {
     if (l4_address->address)
@@ -77,8 +105,8 @@ void Framer::build_network() {
   write16(packet, 10, sum.value());
 }
 
-void Framer::build_transport() {
-  const Bytes segment = Bytes(blank_).subspan(headers_.transport_at());
+void Framer::build_transport(Blank& blank) const {
+  const Bytes segment = Bytes(blank.frame).subspan(headers_.transport_at());
   if (headers_.protocol == Protocol::udp) {
     write16(segment, 4, segment.size());
   } else {
@@ -90,36 +118,35 @@ void Framer::build_transport() {
 
   // The IPv4 and IPv6 pseudo-headers sum the same fields: addresses, protocol and length.
   const Network network = headers_.network;
-  blank_sum_.add(ConstBytes(blank_).subspan(headers_.network_at() + source_address_at(network),
-                                            std::size_t{2} * address_bytes(network)));
-  blank_sum_.add(static_cast<std::uint32_t>(headers_.protocol));
-  blank_sum_.add(static_cast<std::uint32_t>(segment.size()));
-  blank_sum_.add(segment);
+  blank.sum.add(ConstBytes(blank.frame)
+                    .subspan(headers_.network_at() + source_address_at(network),
+                             std::size_t{2} * address_bytes(network)));
+  blank.sum.add(static_cast<std::uint32_t>(headers_.protocol));
+  blank.sum.add(static_cast<std::uint32_t>(segment.size()));
+  blank.sum.add(segment);
 }
 
 void Framer::write_headers(Bytes slot, std::uint32_t flow, const std::optional<Tag>& tag) {
-  std::ranges::copy(headers_.destination.mac.bytes, slot.begin());
-  if (const auto& vlan = headers_.vlan) {
-    const unsigned priority =
-        vlan->priority == Vlan::every_priority ? ++written_ % 8 : vlan->priority;
-    write16(slot, type_at + 2, priority << 13U | vlan->id);
+  const Blank* blank = &blanks_.back();
+  if (blanks_.size() > 1) [[unlikely]] {
+    blank = &*std::ranges::find(blanks_, slot.size(), &Blank::bytes);
+    std::copy_n(blank->frame.begin(), headers_.payload_at(), slot.begin());
   }
+  if (const auto& vlan = headers_.vlan; vlan && vlan->priority == Vlan::every_priority)
+    write16(slot, type_at + 2, (++written_ % 8) << 13U | vlan->id);
 
-  Checksum sum = blank_sum_;
+  Checksum sum = blank->sum;
   if (carries_tags()) {
-    const Bytes room = slot.subspan(headers_.payload_at(), Tag::bytes);
-    if (tag)
-      write_tag(room, *tag, uses_patterns_);
-    else
-      std::ranges::fill(room, 0);
+    std::array<std::uint8_t, Tag::bytes_with_send_time> room{};
+    if (tag) write_tag(room, *tag, uses_patterns_);
+    std::copy_n(room.begin(), tag_room(), &slot[headers_.payload_at()]);
     sum.add(room);
   }
   if (!headers_.has_ports()) return;
   if (uses_patterns_) sum.add(after_tag(slot));
 
   const Bytes segment = slot.subspan(headers_.transport_at());
-  const std::uint32_t ports =
-      (headers_.source.port + flow) << 16U | (headers_.destination.port + flow);
+  const std::uint32_t ports = first_ports() + (flow * 0x10001U);
   write32(segment, 0, ports);
   sum.add(ports);
   if (headers_.protocol == Protocol::udp) {
@@ -132,7 +159,27 @@ void Framer::write_headers(Bytes slot, std::uint32_t flow, const std::optional<T
   write32(segment, 4, sequence);
   sum.add(sequence);
   write16(segment, 16, sum.value());
-  sequence += bytes() - headers_.payload_at();
+  sequence += blank->bytes() - headers_.payload_at();
+}
+
+RunWriter Framer::run_writer(const Tag& tag) {
+  RunWriter writer{.protocol = headers_.protocol,
+                   .has_tags = carries_tags(),
+                   .transport_at = headers_.transport_at(),
+                   .payload_bytes = payload_bytes_,
+                   .first_ports = first_ports(),
+                   .tcp_sequences = tcp_sequences_.data(),
+                   .send_time = tag.send_time_ns.value_or(0)};
+  Checksum sum = blanks_.front().sum;
+  if (writer.has_tags) {
+    std::array<std::uint8_t, Tag::bytes_with_send_time> room{};
+    write_tag(room, tag);
+    std::copy_n(room.begin(), writer.tag_start.size(), writer.tag_start.begin());
+    sum.add(writer.tag_start);
+    sum.add(writer.send_time);
+  }
+  writer.sum = sum.unfolded();
+  return writer;
 }
 
 }  // namespace perftest

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 
 #include "packet/address.h"
+#include "packet/tag.h"
 
 namespace perftest {
 
@@ -12,6 +14,9 @@ inline constexpr std::uint32_t fcs_bytes = 4;
 inline constexpr std::uint32_t smallest_frame_bytes = 64;
 inline constexpr std::uint32_t standard_frame_bytes = 1518;
 inline constexpr std::uint32_t largest_frame_bytes = 9600;
+
+// A frame also takes the line's time for its preamble, and for the gap after it.
+inline constexpr std::uint32_t preamble_and_gap_bytes = 20;
 
 inline constexpr std::uint32_t ethernet_header_bytes = 14;
 inline constexpr std::uint32_t vlan_bytes = 4;
@@ -51,6 +56,15 @@ struct L4Address {
   std::uint16_t port = 0;
 };
 
+struct PortRange {
+  std::uint32_t first = 0;
+  std::uint32_t count = 0;
+
+  [[nodiscard]] bool contains(std::uint32_t port) const { return port - first < count; }
+  [[nodiscard]] std::uint32_t last() const { return first + count - 1; }
+  friend bool operator==(PortRange, PortRange) = default;
+};
+
 struct Vlan {
   // This value makes successive frames cycle through priorities 1, 2, ... 7, 0.
   static constexpr std::uint8_t every_priority = 8;
@@ -76,6 +90,10 @@ struct Headers {
   }
   [[nodiscard]] std::uint32_t transport_at() const { return network_at() + header_bytes(network); }
   [[nodiscard]] std::uint32_t payload_at() const { return transport_at() + header_bytes(protocol); }
+
+  [[nodiscard]] std::uint32_t least_tagged_size() const {
+    return std::max(smallest_frame_bytes, payload_at() + Tag::bytes + fcs_bytes);
+  }
 
   [[nodiscard]] bool has_ports() const { return protocol != Protocol::none; }
   [[nodiscard]] std::uint16_t network_type() const {

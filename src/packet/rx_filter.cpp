@@ -33,7 +33,8 @@ FrameClass class_of(std::uint32_t size, const ParsedFrame& layers, const RxFilte
   const auto fits = [&](std::uint32_t bytes) {
     return bytes >= expected.smallest_size && bytes <= expected.largest_size;
   };
-  if (fits(size) || fits(retagged)) return FrameClass::ours;
+  const auto as_sent = static_cast<std::uint32_t>(std::int64_t{size} - expected.retagging_bytes);
+  if (fits(size) || fits(retagged) || fits(as_sent)) return FrameClass::ours;
   return size < expected.smallest_size ? FrameClass::too_short : FrameClass::oversized;
 }
 
@@ -50,14 +51,18 @@ ClassifiedFrame classify(ConstBytes frame, std::uint32_t size, const RxFilter& e
   const std::size_t shift = std::size_t{layers.network_at} - own.network_at();
   const std::size_t payload_at = is_masked ? own.payload_at() + shift : layers.payload_at;
   const std::size_t transport_at = is_masked ? own.transport_at() + shift : layers.transport_at;
+  found.transport_at = static_cast<std::uint32_t>(transport_at);
+  found.payload_at = static_cast<std::uint32_t>(payload_at);
   found.tag = read_tag(frame.subspan(std::min(payload_at, frame.size())));
 
   bool is_on_a_flow = !own.has_ports();
   if (own.has_ports() &&
       (is_masked ? frame.size() >= payload_at : layers.protocol == own.protocol)) {
-    const std::uint32_t flow = read16(frame, transport_at + 2) - std::uint32_t{own.source.port};
+    const std::uint32_t port = read16(frame, transport_at + 2);
+    const std::uint32_t flow = port - own.source.port;
     is_on_a_flow = flow < expected.flows;
     if (is_on_a_flow) found.flow = flow;
+    found.is_of_other_thread = !is_on_a_flow && expected.test_ports.contains(port);
   }
 
   if (found.tag && is_on_a_flow && has_pattern(frame.subspan(payload_at)))
@@ -68,7 +73,9 @@ ClassifiedFrame classify(ConstBytes frame, std::uint32_t size, const RxFilter& e
   } else if (!is_on_a_flow ||
              (!found.tag && (is_chatter(frame, layers, own) ||
                              (expected.same_kind_only && !is_same_kind(layers, size, own))))) {
-    return {.frame_class = FrameClass::foreign};
+    return {.frame_class = FrameClass::foreign,
+            .transport_at = found.transport_at,
+            .is_of_other_thread = found.is_of_other_thread};
   }
   return found;
 }

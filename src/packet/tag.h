@@ -14,7 +14,11 @@ enum class StreamKind : std::uint8_t { unknown = 0, counted = 1, paced = 2, over
 // The header at the start of our payload. Without a control connection, it is all that the receiver
 // learns about the run. Its layout is fixed: see docs/protocol.md.
 struct Tag {
+  // If the type field is a length, these bytes also read as a well-formed LLC header.
+  static constexpr std::uint32_t magic = 0x707403;
+  static constexpr std::uint32_t pattern_mark = 0x000200;  // This bit is added to the magic number.
   static constexpr std::uint32_t bytes = 14;
+  static constexpr std::uint32_t bytes_with_send_time = 18;
   // This many final frames each say how many follow, so that losing the last one is detected.
   static constexpr std::uint8_t closing_frames = 8;
 
@@ -26,7 +30,9 @@ struct Tag {
   bool after_loss = false;  // The sender waited more than a round trip before this frame.
   bool wants_reply = false;
   std::optional<std::uint8_t> frames_left;
-  StreamKind kind = StreamKind::unknown;  // Closing frames have no room for it.
+  // Closing frames have no room for the last two. The time is on the sender's clock, and wraps.
+  StreamKind kind = StreamKind::unknown;
+  std::optional<std::uint32_t> send_time_ns;
 
   // A handshake reply does not need `after_loss` and `burst`, so they carry the listening time.
   static constexpr double listening_steps_per_second = 100;

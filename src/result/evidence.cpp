@@ -21,7 +21,7 @@ std::string cause_of_loss(const Measurement& row, const StreamPlan& plan) {
   if (strays.unsent > 0U) return fmt::format("the sender's kernel dropped {}", *strays.unsent);
   if (const std::uint64_t misfits = strays.too_short + strays.oversized; misfits > 0)
     return fmt::format("{} came with another size", misfits);
-  if (plan.raw) return {};
+  if (plan.raw) return place_of_loss(row.to_server.lost, row.to_client.lost);
   if (plan.workload.test.is_latency())
     return "the path dropped them, or the peer was held up for longer than a ping may take";
   if (plan.queues.post_list > 1 && plan.role.sends)
@@ -70,6 +70,9 @@ RowEvidence evidence_of(const Measurement& row) {
                        .offered_messages = row.offered_messages,
                        .unsent = row.load ? row.load->unsent : 0,
                        .dropped_by_receiver = row.dropped_by_receiver.value_or(0),
+                       .search = row.search,
+                       .to_server = row.to_server,
+                       .to_client = row.to_client,
                        .is_overload_test = row.is_overload_test,
                        .is_confirmed = row.is_confirmed,
                        .duplicated = row.duplicated,
@@ -82,13 +85,17 @@ RowEvidence evidence_of(const Measurement& row) {
                        .impossible_timestamps = row.impossible_timestamps,
                        .stalled_seconds = row.stalled_seconds};
   for (const FlowResult& flow : row.flows)
-    evidence.flows.add({.ports = flow.ports,
-                        .health = flow.health,
-                        .lost = flow.count.lost,
-                        .delivered = flow.delivered,
-                        .late = flow.late,
-                        .stopped_at = flow.count.stopped_at,
-                        .median_ns = flow.median_ns});
+    evidence.flows.add(
+        {.ports = flow.ports,
+         .health = flow.health,
+         .lost = flow.count.lost,
+         .delivered = flow.delivered,
+         .late = flow.late,
+         .stopped_at = flow.count.stopped_at,
+         .median_ns = flow.median_ns,
+         .place_of_loss = flow.to_server && flow.to_client
+                              ? place_of_loss(flow.to_server->lost, flow.to_client->lost)
+                              : ""});
   return evidence;
 }
 
@@ -100,7 +107,7 @@ void add_evidence(Evidence& evidence, const Measurement& row, const Plan& plan) 
   added.has_answered_frames = stream.raw && stream.workload.test.is_latency() &&
                               !stream.role.leads && row.offered_messages > 1;
   added.cause_of_loss = cause_of_loss(row, stream);
-  added.is_untimed = is_whole_stream && row.messages > 0 && !row.messages_per_second;
+  added.is_untimed = is_whole_stream && row.messages > 0 && !row.messages_per_second && !row.search;
   added.lacks_sequence_numbers = is_whole_stream && stream.raw && row.is_confirmed && !row.lost &&
                                  stream.role.receives && row.messages > 0;
   if (stream.raw && row.messages_per_second > 0.0)

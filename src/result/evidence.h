@@ -21,6 +21,7 @@ struct FlowEvidence {
   std::uint64_t late = 0;
   std::optional<double> stopped_at;
   std::optional<double> median_ns;
+  std::string place_of_loss;
 };
 
 // Counts the flows in each state of health, and keeps the first few in each bad state.
@@ -60,6 +61,9 @@ struct RowEvidence {
   std::uint64_t unsent = 0;  // `lost` includes this and `dropped_by_receiver`.
   std::uint64_t dropped_by_receiver = 0;
   std::string cause_of_loss;
+  std::shared_ptr<const SearchResult> search;
+  DirectionTotals to_server;
+  DirectionTotals to_client;
   bool is_overload_test = false;
   bool is_confirmed = true;
   std::uint64_t duplicated = 0;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "result/requirements.h"
 #include "stats/confidence.h"
 #include "util/json_tree.h"
 
@@ -65,7 +66,103 @@ DeviceShare read_device(const Tree& json) {
           .offered_per_second = value_of<double>(json, "offered_rate")};
 }
 
+namespace {
+
+Json describe_direction(const std::optional<FlowDirection>& direction) {
+  if (!direction) return nullptr;
+  return {
+      {"sent", json_of(direction->sent)},          {"received", json_of(direction->received)},
+      {"lost", json_of(direction->lost)},          {"rx_queue", json_of(direction->place.queue)},
+      {"rx_cpu", json_of(direction->place.cpu)},   {"rx_qp", json_of(direction->place.qp_number)},
+      {"jitter_ns", json_of(direction->jitter_ns)}};
+}
+
+}  // namespace
+
+Json describe(const DirectionTotals& totals) {
+  if (!totals.lost && !totals.spread && !totals.jitter_clock) return nullptr;
+  const RxSpread spread = totals.spread.value_or(RxSpread{});
+  return {
+      {"lost", json_of(totals.lost)},
+      {"flows_placed", spread.flows},
+      {"rx_queues", json_of(spread.queues)},
+      {"rx_queues_used", json_of(spread.queues_used)},
+      {"most_flows_on_a_queue", json_of(spread.most_flows_on_a_queue)},
+      {"rx_cpus_used", json_of(spread.cpus_used)},
+      {"jitter_clock",
+       totals.jitter_clock ? Json(name_in(arrival_clock_names, *totals.jitter_clock)) : Json()}};
+}
+
+DirectionTotals read_direction_totals(const Tree& json) {
+  const auto count = [&](const char* name) { return value_of<std::uint32_t>(json, name); };
+  DirectionTotals totals{
+      .lost = value_of<std::uint64_t>(json, "lost"),
+      .jitter_clock = value_named(arrival_clock_names,
+                                  value_of<std::string>(json, "jitter_clock").value_or(""))};
+  if (count("flows_placed") > 0U)
+    totals.spread = {*count("flows_placed"), count("rx_queues"), count("rx_queues_used"),
+                     count("most_flows_on_a_queue"), count("rx_cpus_used")};
+  return totals;
+}
+
+Json describe(const SearchResult& search, const Measurement& row, const Plan& plan) {
+  const double directions = plan.measured().workload.bidirectional ? 2 : 1;
+  Json trials = Json::array();
+  for (const TrialResult& trial : search.trials)
+    trials.push_back({{"seconds", trial.seconds},
+                      {"full_length", trial.is_full_length},
+                      {"offered_bits_per_second", row.bits(trial.offered_per_second) * directions},
+                      {"offered_rate", trial.offered_per_second},
+                      {"sent_rate", trial.sent_per_second},
+                      {"sent", trial.sent},
+                      {"lost", trial.lost},
+                      {"dropped_by_sender", trial.dropped_by_sender},
+                      {"dropped_by_receiver", trial.dropped_by_receiver},
+                      {"outcome", name_in(trial_outcome_names, search.outcome_of(trial))}});
+  return {{"loss_goal", search.loss_goal},
+          {"limit", search.limit ? Json(name_in(search_limit_names, *search.limit)) : Json()},
+          {"is_lower_bound", search.is_lower_bound()},
+          {"width", json_of(search.width)},
+          {"percent_of_line_rate",
+           row.messages_per_second ? json_of(percent_of_line(row, *row.messages_per_second, plan))
+                                   : Json()},
+          {"trials", std::move(trials)}};
+}
+
+SearchResult read_search(const Tree& json) {
+  SearchResult search{
+      .loss_goal = json.at("loss_goal"),
+      .limit = value_named(search_limit_names, value_of<std::string>(json, "limit").value_or("")),
+      .width = value_of<double>(json, "width")};
+  for (const Tree& trial : json.at("trials"))
+    search.trials.push_back({trial.at("offered_rate"), trial.at("sent_rate"), trial.at("seconds"),
+                             trial.at("full_length"), trial.at("sent"), trial.at("lost"),
+                             trial.at("dropped_by_sender"), trial.at("dropped_by_receiver")});
+  return search;
+}
+
+Json describe(const RuleCosts& costs) {
+  Json by_fill = Json::array();
+  for (const CostAtFill& each : costs.by_fill)
+    by_fill.push_back({{"rules", each.rules},
+                       {"creation_ns", each.creation_ns},
+                       {"deletion_ns", json_of(each.deletion_ns)}});
+  return {{"deletions", costs.deletions},
+          {"deletion_ns", costs.deletions > 0 ? describe(costs.deletion_ns) : Json()},
+          {"by_fill", std::move(by_fill)}};
+}
+
+RuleCosts read_rule_costs(const Tree& json) {
+  RuleCosts costs{.deletions = json.at("deletions"),
+                  .deletion_ns = read_latency_figures(member_of(json, "deletion_ns"))};
+  for (const Tree& each : json.at("by_fill"))
+    costs.by_fill.push_back(
+        {each.at("rules"), each.at("creation_ns"), value_of<double>(each, "deletion_ns")});
+  return costs;
+}
+
 Json describe(const FlowResult& flow, const Measurement& row) {
+  const RxPlace place = flow.place();
   return {
       {"source_port", flow.ports.source},
       {"destination_port", flow.ports.destination},
@@ -76,6 +173,12 @@ Json describe(const FlowResult& flow, const Measurement& row) {
       {"stopped_at_seconds", json_of(flow.count.stopped_at)},
       {"reordered", json_of(flow.count.reordered)},
       {"duplicated", json_of(flow.count.duplicated)},
+      {"rx_queue", json_of(place.queue)},
+      {"rx_cpu", json_of(place.cpu)},
+      {"rx_qp", json_of(place.qp_number)},
+      {"jitter_ns", json_of(flow.jitter_ns)},
+      {"to_server", describe_direction(flow.to_server)},
+      {"to_client", describe_direction(flow.to_client)},
       {"latency_ns", flow.samples ? describe(figures_of(*flow.samples, *row.latency)) : Json()}};
 }
 

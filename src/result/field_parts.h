@@ -2,6 +2,7 @@
 
 #include "result/measurement.h"
 #include "util/json.h"
+#include "workload/plan.h"
 
 namespace perftest {
 
@@ -15,6 +16,15 @@ namespace perftest {
 
 [[nodiscard]] Json describe(const DeviceShare& device, const Measurement& row, bool is_bandwidth);
 [[nodiscard]] DeviceShare read_device(const nlohmann::json& json);
+
+[[nodiscard]] Json describe(const DirectionTotals& totals);
+[[nodiscard]] DirectionTotals read_direction_totals(const nlohmann::json& json);
+
+[[nodiscard]] Json describe(const SearchResult& search, const Measurement& row, const Plan& plan);
+[[nodiscard]] SearchResult read_search(const nlohmann::json& json);
+
+[[nodiscard]] Json describe(const RuleCosts& costs);
+[[nodiscard]] RuleCosts read_rule_costs(const nlohmann::json& json);
 
 // The flow's histogram is not included.
 [[nodiscard]] Json describe(const FlowResult& flow, const Measurement& row);

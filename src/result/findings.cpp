@@ -41,6 +41,29 @@ Observation no_blueflame(const Conditions& end) {
   return "the adapter has no BlueFlame, so it fetches each request over PCIe, which adds latency";
 }
 
+Observation kernel_reacts(const Conditions& end) {
+  if (!end.unguarded) return std::nullopt;
+  return fmt::format(
+      "the kernel also gets the test's frames, and may answer, deliver or forward them, which "
+      "costs "
+      "time; {}",
+      end.unguarded == static_cast<double>(Unguarded::shares_ports)
+          ? "without ports of their own they need room for a tag, so raise their size"
+          : "stopping that takes CAP_NET_ADMIN, and nftables of Linux 5.13 or later");
+}
+
+Observation lacks_flow_places(const Conditions& end) {
+  if (!end.lacks_flow_places) return std::nullopt;
+  return "the queue and CPU of each flow are unknown; they take root or CAP_BPF, and a build with "
+         "libbpf";
+}
+
+Observation unused_timestamps(const Conditions& end) {
+  if (!end.has_unused_timestamps) return std::nullopt;
+  return "the interface has hardware timestamps, but the kernel's were used; turn them on for all "
+         "frames with hwstamp_ctl, and allow this user to read its PTP clock";
+}
+
 Observation remote_numa_node(const Conditions& end) {
   if (!end.device_numa_node || !end.traffic_numa_node ||
       end.device_numa_node == end.traffic_numa_node)
@@ -121,6 +144,9 @@ std::vector<Finding> findings_in(const Conditions& conditions, std::optional<Sid
   add("degraded_pcie", degraded_pcie(conditions));
   add("slow_relaxed_ordering", slow_relaxed_ordering(conditions));
   add("no_blueflame", no_blueflame(conditions));
+  add("kernel_reacts", kernel_reacts(conditions));
+  add("unknown_places", lacks_flow_places(conditions));
+  add("unused_timestamps", unused_timestamps(conditions));
   add("remote_numa_node", remote_numa_node(conditions));
   add("distant_gpu", distant_gpu(conditions));
   add("bad_link", counter_changes(conditions, CounterKind::link));

@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "result/flow_directions.h"
 #include "stats/distribution.h"
 #include "util/names.h"
 
@@ -47,11 +48,20 @@ struct FlowResult {
   std::optional<std::uint64_t> delivered;  // A result file does not record this.
   std::uint64_t late = 0;                  // These replies arrived after their timeout.
   std::optional<Distribution> samples;     // They have the same unit as the row's latency.
+  std::optional<double> jitter_ns;         // In a stream both ways, it is the larger.
+  std::optional<FlowDirection> to_server;
+  std::optional<FlowDirection> to_client;
   bool is_slow = false;
   Health health = Health::good;
   // `add_figures` derives these two.
   FlowPorts ports;
   std::optional<double> median_ns;
+
+  // Returns where it reached the server. A client that cannot know that gives its own side.
+  [[nodiscard]] RxPlace place() const {
+    if (to_server && to_server->received) return to_server->place;
+    return to_client ? to_client->place : RxPlace{};
+  }
 };
 
 // Among a thousand flows, some would have one or two slow samples by chance.

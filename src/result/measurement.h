@@ -10,6 +10,8 @@
 
 #include "result/flows.h"
 #include "result/latency.h"
+#include "result/rate_search.h"
+#include "result/rule_costs.h"
 #include "stats/outage.h"
 #include "stats/rate_meter.h"
 
@@ -26,6 +28,7 @@ struct Count {
   // The most messages that a receiver took without emptying its queue.
   std::uint64_t backlog = 0;
   std::uint64_t paced_burst = 0;  // This is set if a sender kept up with its rate limit.
+  std::uint64_t bytes = 0;        // A receiver of mixed sizes sets this.
 };
 
 // What one side tells the other after a round. What it did not do, or does not say, is absent.
@@ -37,6 +40,10 @@ struct SideCounts {
   bool partial = false;
   std::optional<Strays> strays;
   std::vector<FlowCount> flows;  // These are counted at the receiver.
+  std::vector<FlowEnd> flow_ends;
+  std::uint32_t receive_queues = 0;
+  ArrivalClock arrival_clock = ArrivalClock::poll;
+  std::optional<double> background_bits_per_second;  // This much of it arrived here.
   std::vector<std::uint64_t> series;
   std::vector<SideCounts> threads;  // It is empty unless there are several threads.
   // How often the target of plain UC writes saw its buffer change.
@@ -82,6 +89,7 @@ struct Point {
 // unknown is absent. result/fields.cpp says how each member is saved and merged.
 struct Measurement {
   std::uint32_t size_bytes = 0;
+  std::optional<double> mean_size_bytes;  // With a --size-mix, this is of the frames that arrived.
   std::uint64_t messages = 0;
   std::optional<std::uint64_t> lost;
   std::optional<double> seconds;
@@ -97,11 +105,17 @@ struct Measurement {
   std::optional<double> cpu_percent;
   std::vector<std::pair<std::string, std::uint64_t>> counters;
   std::vector<FlowResult> flows;  // The worst flow comes first.
+  DirectionTotals to_server;
+  DirectionTotals to_client;
   // `lost` is out of this total, which covers both directions and the margins.
   std::uint64_t offered_messages = 0;
   std::uint32_t repeat = 0;
   std::optional<Load> load;
   std::shared_ptr<const Split> split;  // Few rows have this, and a long log has many rows.
+  std::shared_ptr<const RuleCosts> rule_costs;
+  // A search's row is that of its confirming trial, with the rate found.
+  std::optional<TrialResult> trial;
+  std::shared_ptr<SearchResult> search;
   std::optional<double> background_bits_per_second;
   std::vector<std::uint64_t> series;
   std::vector<std::uint64_t> qp_messages;
@@ -134,6 +148,9 @@ struct Measurement {
   [[nodiscard]] std::optional<double> offered_load() const {
     return load ? std::optional(load->offered_per_second) : std::nullopt;
   }
+  [[nodiscard]] std::optional<double> loss_goal() const {
+    return search ? std::optional(search->loss_goal) : std::nullopt;
+  }
   [[nodiscard]] std::optional<double> share_lost() const {
     if (!lost) return std::nullopt;
     return static_cast<double>(*lost) /
@@ -142,7 +159,10 @@ struct Measurement {
   // More than one request in a hundred left late, through no fault of the peer's.
   [[nodiscard]] bool generator_fell_behind() const { return load && load->late * 100 > messages; }
 
-  [[nodiscard]] double bits(double message_count) const { return message_count * size_bytes * 8; }
+  [[nodiscard]] double bytes(double message_count) const {
+    return message_count * mean_size_bytes.value_or(size_bytes);
+  }
+  [[nodiscard]] double bits(double message_count) const { return bytes(message_count) * 8; }
 };
 
 }  // namespace perftest

@@ -29,6 +29,7 @@ void add_count(std::optional<Count>& sum, const std::optional<Count>& more) {
   if (!sum) sum.emplace();
   sum->total += more->total;
   sum->credit_wait = std::max(sum->credit_wait, more->credit_wait);
+  sum->bytes += more->bytes;
   sum->paced_burst += more->paced_burst;
   sum->backlog = std::max(sum->backlog, more->backlog);
   if (more->span) sum->span = sum->span ? spanning(*sum->span, *more->span) : *more->span;
@@ -83,6 +84,8 @@ SideCounts merge_counts(std::vector<SideCounts> threads) {
     add_known(sum.pings_lost, side_counts.pings_lost);
     add_known(sum.changes_seen, side_counts.changes_seen);
     sum.unreached_qps += side_counts.unreached_qps;
+    sum.receive_queues = std::max(sum.receive_queues, side_counts.receive_queues);
+    sum.arrival_clock = side_counts.arrival_clock;
   }
   sum.threads = std::move(threads);
   return sum;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "result/merge.h"
 #include "util/text.h"
 
 namespace perftest {
@@ -22,6 +23,14 @@ void add_loss(std::vector<Finding>& findings, const Evidence& run, bool has_fail
   if (lost == 0) return;
   const std::uint64_t offered = std::max(lost, sum_of(run, &RowEvidence::offered_messages));
   std::string text = describe_loss(lost, offered);
+  std::optional<std::uint64_t> to_server;
+  std::optional<std::uint64_t> to_client;
+  for (const RowEvidence& row : run.rows) {
+    add_known(to_server, row.to_server.lost);
+    add_known(to_client, row.to_client.lost);
+  }
+  if (const std::string place = place_of_loss(to_server, to_client); !place.empty())
+    text += ": " + place;
   if (const std::uint64_t unsent = sum_of(run, &RowEvidence::unsent); unsent > 0)
     text += fmt::format("; {} of them were never sent", unsent);
   if (const std::uint64_t ours = sum_of(run, &RowEvidence::dropped_by_receiver); ours > 0)
@@ -51,6 +60,18 @@ void add_slow_flows(std::vector<Finding>& findings, const Evidence& run) {
         add(describe_flow(flow, row.flows));
   }
   if (most > named.size()) add(fmt::format("{} more flows are slow", most - named.size()));
+}
+
+void add_uneven_spread(std::vector<Finding>& findings, const Evidence& run) {
+  if (run.rows.empty()) return;
+  const RowEvidence& row = run.rows.back();
+  for (const auto& [side, spread] : {std::pair(Side::server, row.to_server.spread),
+                                     std::pair(Side::client, row.to_client.spread)})
+    if (spread && spread->is_uneven())
+      findings.push_back({.kind = "uneven_spread",
+                          .side = side,
+                          .evidence = describe_spread(*spread) +
+                                      "; check the RSS table, and that its hash takes the ports"});
 }
 
 void add_unmet_rate(std::vector<Finding>& findings, const Evidence& run) {
@@ -93,6 +114,7 @@ std::string describe_flow(const FlowEvidence& flow, const FlowTotals& all) {
   if (flow.stopped_at) text += fmt::format("it stopped {:.2f} s into the run", *flow.stopped_at);
   if (!flow.lost) return flow.stopped_at ? text : text + "nothing came on it";
   text += fmt::format("{}{} lost", flow.stopped_at ? ", with " : "", *flow.lost);
+  if (!flow.place_of_loss.empty()) text += " (" + flow.place_of_loss + ")";
   if (flow.delivered) text += fmt::format(", {} delivered", *flow.delivered);
   if (flow.late > 0) text += fmt::format(", and {} answered too late", flow.late);
   return text;
@@ -106,6 +128,10 @@ std::vector<Finding> notices_of(const Evidence& run, bool has_failed) {
   add_loss(findings, run, has_failed);
   add_slow_flows(findings, run);
   add_unmet_rate(findings, run);
+  add_uneven_spread(findings, run);
+  for (const RowEvidence& row : run.rows)
+    if (const auto limit = row.search ? describe_limit(*row.search, row.size_bytes) : std::nullopt)
+      add(true, "search_limit", *limit);
 
   const auto most_held = std::ranges::max_element(run.rows, {}, &RowEvidence::credit_wait);
   const double credit_wait = most_held == run.rows.end() ? 0 : most_held->credit_wait;

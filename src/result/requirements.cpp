@@ -41,12 +41,7 @@ std::optional<double> bandwidth_in(const Requirement& requirement, const Measure
   const auto rate =
       requirement.measure == Measure::peak ? row.peak_messages_per_second : row.messages_per_second;
   if (!rate) return std::nullopt;
-  if (!requirement.is_percent) return row.bits(*rate);
-  constexpr double preamble_and_gap_bits = 20 * 8;
-  const double on_the_wire =
-      row.bits(*rate) + (plan.measured().raw ? *rate * preamble_and_gap_bits : 0);
-  return 100 * on_the_wire /
-         (*plan.line_bits_per_second * (plan.measured().workload.bidirectional ? 2 : 1));
+  return requirement.is_percent ? percent_of_line(row, *rate, plan) : row.bits(*rate);
 }
 
 std::optional<double> loss_in(const Requirement& requirement, const Measurement& row) {
@@ -112,6 +107,14 @@ std::vector<std::string> misses_of_floors(const Output& output, BestRates best) 
     misses.push_back(fmt::format("the rate of {:.6f} Mpps is below --limit_msgrate (-y), {}", mpps,
                                  *output.least_mpps));
   return misses;
+}
+
+std::optional<double> percent_of_line(const Measurement& row, double per_second, const Plan& plan) {
+  if (!plan.line_bits_per_second) return std::nullopt;
+  const double on_the_wire =
+      row.bits(per_second) + (plan.measured().raw ? per_second * 8 * preamble_and_gap_bytes : 0);
+  return 100 * on_the_wire /
+         (*plan.line_bits_per_second * (plan.measured().workload.bidirectional ? 2 : 1));
 }
 
 }  // namespace perftest

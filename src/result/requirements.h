@@ -13,6 +13,10 @@ namespace perftest {
 [[nodiscard]] std::optional<std::string> miss_of(const Requirement& requirement,
                                                  const Measurement& row, const Plan& plan);
 
+// How much of the line this many of the row's messages take. Nothing if the line rate is unknown.
+[[nodiscard]] std::optional<double> percent_of_line(const Measurement& row, double per_second,
+                                                    const Plan& plan);
+
 // The highest rates of any row.
 struct BestRates {
   double bits_per_second = 0;

@@ -16,6 +16,7 @@ std::optional<double> mean_of(std::span<const Measurement* const> repeats, RowFi
 }
 
 std::string variant_of(const SavedRun& run, const Measurement& row) {
+  if (row.search) return run.variant + "find_rate\n";
   return row.limit_per_second
              ? fmt::format("{}rate_limit={:.6g}\n", run.variant, *row.limit_per_second)
              : run.variant;

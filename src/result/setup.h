@@ -33,6 +33,7 @@ struct FabricSetup {
 struct Setup {
   std::string device;
   std::string device_kind;
+  std::optional<std::string> xdp_mode;
   bool is_ethernet = false;
   bool is_iwarp = false;
   std::optional<std::uint8_t> second_gid_index;

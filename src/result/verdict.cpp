@@ -68,6 +68,18 @@ Failure nothing_measured(const RowEvidence& row, const Evidence& run) {
                run.is_timed ? "check the link, or give a longer --duration (-D)" : "");
 }
 
+Failure no_rate_found(const RowEvidence& row, const Evidence& /*run*/) {
+  if (!row.search || row.search->limit || row.search->trials.empty()) return std::nullopt;
+  const TrialResult& last = row.search->trials.back();
+  const bool is_lossy = row.search->outcome_of(last) == TrialOutcome::lossy;
+  return Error(fmt::format("no rate met the loss goal of {:g}% at {} bytes",
+                           100 * row.search->loss_goal, row.size_bytes),
+               is_lossy ? fmt::format("the last trial, at {:.0f} frames a second, lost {} of {}",
+                                      last.offered_per_second, last.lost, last.sent)
+                        : "the sender could keep to no rate for a whole trial",
+               is_lossy ? "" : "give it a core of its own, or a larger --burst_size");
+}
+
 Failure untested_flows(const RowEvidence& row, const Evidence& run) {
   const std::size_t untested = row.flows.count(Health::untested);
   if (untested == 0 || run.goes_on || run.may_be_idle) return std::nullopt;
@@ -147,7 +159,7 @@ Failure first_failure(const Evidence& run) {
     return Error("no row was measured", "the run ended before its first result");
   // The rules are ordered so that the cause that explains the most is reported.
   constexpr std::array rules{
-      path_died,      dead_qps, dead_flow,   requests_never_left,   nothing_measured,
+      path_died,      dead_qps, dead_flow,   requests_never_left,   nothing_measured, no_rate_found,
       untested_flows, loss,     slow_device, impossible_timestamps, partial_row};
   for (const auto rule : rules)
     for (const RowEvidence& row : run.rows)

@@ -35,6 +35,7 @@ class EnvironmentRecorder {
   [[nodiscard]] Conditions end_period();
   // Includes the counters' changes so far. It sleeps until the kernel's cache of them has expired.
   [[nodiscard]] Conditions conditions() const;
+  [[nodiscard]] const std::optional<std::string>& xdp_mode() const { return conditions_.xdp_mode; }
 
  private:
   [[nodiscard]] Counters counters() const;

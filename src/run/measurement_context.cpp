@@ -73,6 +73,20 @@ void add_devices(Measurement& row, const MeasurementContext& context) {
   if (row.devices.size() == 1) row.devices.clear();
 }
 
+// A path may lose the large frames and keep the small, so the sizes that arrived are what counts.
+void add_mean_size(Measurement& row, const MeasurementContext& context) {
+  Count arrived;
+  for (const SideCounts* side : {context.own, context.theirs}) {
+    if (!side->received) continue;
+    arrived.total += side->received->total;
+    arrived.bytes += side->received->bytes;
+  }
+  row.mean_size_bytes =
+      arrived.total > 0 ? static_cast<double>(arrived.bytes) / static_cast<double>(arrived.total)
+                        : context.plan->raw->size_mix->mean_bytes();
+  for (Measurement& thread : row.threads) thread.mean_size_bytes = row.mean_size_bytes;
+}
+
 }  // namespace
 
 void add_context(Measurement& row, const MeasurementContext& context) {
@@ -98,6 +112,9 @@ void add_context(Measurement& row, const MeasurementContext& context) {
   // Frames without ports have no flows in their row.
   for (const FlowCount& flow : own.flows)
     row.duplicated += row.flows.empty() ? flow.duplicated.value_or(0) : 0;
+  const bool is_client = plan.role.side == Side::client;
+  total_directions(row, is_client ? own : theirs, is_client ? theirs : own);
+  if (plan.raw && plan.raw->size_mix) add_mean_size(row, context);
   add_devices(row, context);
   add_figures(row, plan);
 }

@@ -101,7 +101,7 @@ class ParallelLoop final : public Loop {
     std::optional<BandwidthRules> rules;
     if (!workload.test.is_latency())
       rules = {workload.timing.has_value(), workload.reliable(), workload.bidirectional,
-               workload.is_paced, plan_->buffering()};
+               workload.is_paced(), plan_->buffering()};
     return merge_measurements(std::move(rows), rules, local, remote);
   }
 

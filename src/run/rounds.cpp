@@ -5,6 +5,7 @@
 
 #include "host/sysfs.h"
 #include "run/measurement_context.h"
+#include "run/rate_searches.h"
 
 namespace perftest {
 namespace {
@@ -20,7 +21,11 @@ Duration wait_of_peer(const SideCounts& own, const SideCounts& theirs) {
 
 void Rounds::measure() {
   parts_.streams->start_others();
-  for (std::size_t index = 0; index < stream_->workload.sizes.size(); ++index) measure_size(index);
+  for (std::size_t index = 0; index < stream_->workload.sizes.size(); ++index)
+    if (stream_->workload.searches())
+      search_rates(index);
+    else
+      measure_size(index);
   // The background streams must end before the peer destroys its QPs.
   parts_.streams->stop_others();
 }
@@ -38,15 +43,32 @@ void Rounds::measure_size(std::size_t size_index) {
       run_endless();
     } else if (workload.endless) {
       run_periods();
-    } else if (auto row = run_round(
-                   {.size_index = size_index,
-                    .load_index = index / workload.repeat_count,
-                    .repeat = static_cast<std::uint32_t>(index % workload.repeat_count)})) {
-      parts_.evidence->add(*row);
-      parts_.observer->measured(std::move(*row));
+    } else {
+      report(run_round({.size_index = size_index,
+                        .load_index = index / workload.repeat_count,
+                        .repeat = static_cast<std::uint32_t>(index % workload.repeat_count)}));
     }
     stop_->throw_if_raised();
   }
+}
+
+void Rounds::report(std::optional<Measurement> row) const {
+  if (!row) return;
+  parts_.evidence->add(*row);
+  parts_.observer->measured(std::move(*row));
+}
+
+void Rounds::search_rates(std::size_t size_index) {
+  std::vector<RateSearches> repeats;
+  for (std::uint32_t repeat = 0; repeat < stream_->workload.repeat_count; ++repeat)
+    repeats.emplace_back(*stream_, size_index, *parts_.peer, *stop_, [=, this](const Trial& trial) {
+      return run_round({.size_index = size_index, .repeat = repeat, .trial = trial});
+    });
+  for (const double goal : stream_->workload.loss_goals)
+    for (RateSearches& searches : repeats) {
+      report(searches.search(goal));
+      stop_->throw_if_raised();
+    }
 }
 
 // A failure in the loop raises the stop, so that what came before it is still reported.
@@ -149,6 +171,7 @@ std::optional<Measurement> Rounds::run_round(Step step) {
     next_round_at_ = std::max(next_round_at_, steady_now() + (raw_straggler_time * 3 / 2));
   own.series = workers_->series();
   own.partial = stop_->raised();
+  if (!role.drives && stream_->raw) own.background_bits_per_second = beside;
   own.dropped_by_receiver = drops_.in(own);
   if (!step.is_warm_up) parts_.environment->stream_ended(own, parts_.watchdog->progress_set());
   const Instant ended_at = steady_now();
@@ -162,7 +185,10 @@ std::optional<Measurement> Rounds::run_round(Step step) {
   auto row = row_of(*loop, step, own, theirs);
   if (!row) return row;
   if (is_endless) add_stall(*row, *stream_, waited);
-  row->background_bits_per_second = beside;
+  // Frames may be lost, so what counts is how much of a background stream the server received.
+  row->background_bits_per_second =
+      theirs.background_bits_per_second ? theirs.background_bits_per_second : beside;
+  if (step.trial) row->trial = trial_result(*step.trial, *stream_, *row, own, theirs);
   if (own.sent && !stream_->raw) row->qp_messages = own.sent->by_qp;
   return row;
 }

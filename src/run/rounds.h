@@ -42,6 +42,8 @@ class Rounds : boost::noncopyable {
  private:
   void watch(Step step, const auto& job);
   void measure_size(std::size_t size_index);
+  void search_rates(std::size_t size_index);
+  void report(std::optional<Measurement> row) const;
   void warm_up_alone(std::size_t size_index);
   [[nodiscard]] std::optional<Measurement> run_round(Step step);
   void run_endless();

@@ -122,8 +122,10 @@ void run(const Options& options, Side side, const LocalHost& local_host, Control
     evidence.emplace(plan);
     observer.agreed(plan);
 
+    local_host.backend().claim(plan);
     environment.emplace(plan, local_host);
     setup = connect(streams.emplace(plan, local_host, watchdog), local_host, peer);
+    setup->xdp_mode = environment->xdp_mode();
     setup->local_machine = own.machine;
     setup->remote_machine = theirs.machine;
     observer.connected(*setup);

@@ -62,7 +62,8 @@ void Streams::start_others() {
 }
 
 // A paused traffic class gives no error, so only a further completion shows that its path works.
-std::optional<Error> Streams::await_others(Since since, Duration timeout, const auto& gives_up) {
+std::optional<Error> Streams::await_others(Since since, Duration timeout, bool checks_receivers,
+                                           const auto& gives_up) {
   for (std::size_t index = 1; index < pools_.size(); ++index) {
     const StreamPlan& stream = plan_->streams[index];
     Background& other = others_[index - 1];
@@ -72,15 +73,20 @@ std::optional<Error> Streams::await_others(Since since, Duration timeout, const 
       other.silence = {};
       return true;
     };
-    if (!stream.role.sends || (has_advanced() && since == Since::last_check)) continue;
+    // A frame completes whether or not it arrives, so our own server checks that too.
+    const bool is_checked = stream.role.sends || (stream.raw && checks_receivers &&
+                                                  stream.role.peer == PeerKind::perftest_ng);
+    if (!is_checked || (has_advanced() && since == Since::last_check)) continue;
     // One message gets time to cross at 1 MiB/s. A pause of this process does not count.
-    const Duration allowed = timeout + std::chrono::microseconds(stream.workload.largest_size());
+    const Duration allowed = timeout + stream.longest_pause(0) +
+                             std::chrono::microseconds(stream.workload.largest_size());
     for (Instant last = steady_now(); !has_advanced() && !gives_up();) {
       if (other.silence > allowed)
         return Error(
             "the background stream is stalled",
             fmt::format("no message of it got through for {:.1f} s", in_seconds(other.silence)),
-            "check its service level and its traffic class on the path");
+            stream.raw ? "check that the path takes frames of its size and class"
+                       : "check its service level and its traffic class on the path");
       std::this_thread::sleep_for(std::chrono::milliseconds(1));
       const Instant now = steady_now();
       other.silence +=
@@ -92,14 +98,14 @@ std::optional<Error> Streams::await_others(Since since, Duration timeout, const 
 
 void Streams::confirm_others(Since since) {
   if (const auto stall =
-          await_others(since, plan_->control.timeout, [this] { return stop_->raised(); }))
+          await_others(since, plan_->control.timeout, true, [this] { return stop_->raised(); }))
     stop_->raise(*stall);
 }
 
 // The peer waits only three seconds for our verdict.
 std::optional<Error> Streams::stall_at_end() {
   const Instant deadline = steady_now() + std::chrono::seconds(2);
-  return await_others(Since::now, std::chrono::milliseconds(500),
+  return await_others(Since::now, std::chrono::milliseconds(500), false,
                       [&] { return steady_now() > deadline; });
 }
 
@@ -109,7 +115,8 @@ void Streams::stop_others() {
 }
 
 std::optional<double> Streams::bits_of_others() const {
-  if (running_.empty() || !plan_->streams.back().role.sends) return std::nullopt;
+  if (running_.empty() || !(plan_->streams.back().role.sends || plan_->streams.back().raw))
+    return std::nullopt;
   double bits = 0;
   for (std::size_t index = 1; index < pools_.size(); ++index)
     bits += static_cast<double>(others_[index - 1].progress.messages()) *

@@ -32,7 +32,7 @@ class Streams : boost::noncopyable {
   // The same brief check for an endless run that the user has stopped.
   [[nodiscard]] std::optional<Error> stall_at_end();
   void stop_others();
-  // Returns the bits that the background streams have sent, or nothing if this side sends none.
+  // Returns the bits that the background streams have sent or received, if this side counts any.
   [[nodiscard]] std::optional<double> bits_of_others() const;
 
  private:
@@ -43,7 +43,7 @@ class Streams : boost::noncopyable {
   };
 
   [[nodiscard]] std::optional<Error> await_others(Since since, Duration timeout,
-                                                  const auto& gives_up);
+                                                  bool checks_receivers, const auto& gives_up);
 
   const Plan* plan_;
   Stop* stop_;

@@ -26,6 +26,10 @@ struct TickRate {
   [[nodiscard]] double seconds(Ticks ticks) const {
     return static_cast<double>(ticks.count) / per_second;
   }
+  // Differences of these are right for up to two seconds.
+  [[nodiscard]] std::uint32_t wrapping_nanoseconds(Ticks time) const {
+    return static_cast<std::uint32_t>(static_cast<std::uint64_t>(seconds(time) * 1e9));
+  }
   [[nodiscard]] Ticks ticks(Duration duration) const {
     constexpr auto most = static_cast<double>(Ticks::never().count);
     return {static_cast<std::uint64_t>(std::clamp(in_seconds(duration) * per_second, 0.0, most))};

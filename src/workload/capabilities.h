@@ -80,7 +80,7 @@ struct Capabilities {
   std::optional<Mac> mac = Mac{};
   std::optional<std::uint32_t> link_mtu_bytes;  // This is the MTU as ip-link(8) counts it.
   bool scatters_fcs = false;
-  bool is_af_packet = false;
+  bool is_interface = false;
   bool hears_itself = false;
 
   std::uint32_t page_bytes = 4096;

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "workload/capabilities.h"
+#include "workload/frame_path.h"
 #include "workload/workload.h"
 
 namespace perftest {
@@ -37,6 +38,8 @@ struct Offer {
   bool asks_for_probe = false;   // It sends no unreliable stream to an unproven address.
   std::string provider;          // It is empty unless this side uses libfabric.
   std::vector<EndpointOffer> endpoints;
+  std::optional<FrameOffer> frames;  // Only the first hello of a raw Ethernet test has this.
+  std::optional<std::uint32_t> link_mtu_bytes;
   // `boot_id` and `cpus` show whether the two ends share a CPU.
   std::string boot_id;
   std::set<unsigned> cpus;

@@ -24,6 +24,12 @@ struct Pace {
   std::uint8_t static_rate = 0;
   bool limiter_is_given = false;
 
+  double share = 1;  // A thread has this part of its stream's rate.
+
+  // A burst that lasts longer than a millisecond would show in the rate of a short window.
+  [[nodiscard]] static std::uint32_t usual_burst(double per_second, std::uint32_t send_depth) {
+    return static_cast<std::uint32_t>(std::clamp<double>(per_second / 1000, 1, send_depth));
+  }
   // Returns how long this many messages take at this rate.
   [[nodiscard]] Duration time_for(std::uint64_t messages) const {
     constexpr double longest_seconds = 1e9;

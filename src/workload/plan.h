@@ -40,6 +40,7 @@ struct Output {
   std::optional<std::string> save_path;
   std::optional<std::string> perftest_json_path;
   bool details = false;
+  bool summarises = false;  // Upstream perftest would refuse this command line.
   bool gigabits = false;
   bool peak = true;
   bool cycles = false;

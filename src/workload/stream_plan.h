@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "util/mapping.h"
+#include "util/units.h"
 #include "workload/address_pattern.h"
 #include "workload/fabric.h"
 #include "workload/gid.h"
@@ -177,6 +178,19 @@ struct StreamPlan {
     constexpr std::uint64_t entry_bytes = 128;
     return entry_bytes *
            ((std::uint64_t{queues.send_depth} * workload.qps) + queues.receive_completions);
+  }
+
+  // On an interface, frames wait in the kernel's ring. A stream's must outlast a time slice without
+  // the CPU, and a ping-pong's should stay in the cache.
+  [[nodiscard]] std::uint64_t backlog_bytes() const {
+    return (workload.test.streams() || workload.echoes() ? 32 : 1) * mebibyte;
+  }
+
+  // An unreliable stream from the server would flood an address that never asked for it.
+  [[nodiscard]] bool needs_proven_address() const {
+    const bool server_sends = workload.bidirectional || workload.test.is_latency() ||
+                              role.drives == (role.side == Side::server);
+    return !workload.reliable() && server_sends;
   }
 
   [[nodiscard]] bool spins() const { return !role.passive() || fabric; }

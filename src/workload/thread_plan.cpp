@@ -29,7 +29,10 @@ StreamPlan plan_for_thread(const StreamPlan& whole, std::uint32_t thread) {
   workload.threads = 1;
   for (double& rate : workload.loads) rate /= threads;
   workload.load_phase = static_cast<double>(thread) / threads;
-  for (Pace& pace : plan.paces) pace.per_second *= double{1} * qps.count / whole.workload.qps;
+  for (Pace& pace : plan.paces) {
+    pace.share = double{1} * qps.count / whole.workload.qps;
+    pace.per_second *= pace.share;
+  }
   if (auto& labels = plan.path.flow_labels; !labels.empty())
     // NOLINTNEXTLINE(modernize-use-ranges): clang 14 cannot make a subrange
     std::rotate(labels.begin(), labels.begin() + (qps.first % std::ssize(labels)), labels.end());

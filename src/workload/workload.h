@@ -17,12 +17,19 @@ enum class Arrivals : std::uint8_t { fixed, poisson };
 inline constexpr auto arrival_names =
     name_table<Arrivals>({{Arrivals::fixed, "fixed"}, {Arrivals::poisson, "poisson"}});
 
+// One round of a search for the highest rate. The rate is of all threads, in each direction.
+struct Trial {
+  double per_second = 0;
+  Duration duration{};
+};
+
 // One round of a plan.
 struct Step {
   std::size_t size_index = 0;
   bool is_warm_up = false;
   std::size_t load_index = 0;
   std::uint32_t repeat = 0;
+  std::optional<Trial> trial;
 };
 
 // What is measured; the same on both sides.
@@ -51,6 +58,8 @@ struct Workload {
   std::uint32_t repeat_count = 1;
   // These are requests per second. Each size has one round for each load.
   std::vector<double> loads;
+  // These are shares of the frames, and ascend. Each size has one search for each.
+  std::vector<double> loss_goals;
   Arrivals arrivals = Arrivals::fixed;
   double load_phase = 0;  // A thread starts late by this fraction of the inter-arrival time.
   bool verifies = false;
@@ -58,14 +67,16 @@ struct Workload {
   bool allows_loss = false;    // One side judges the loss with --require.
   bool keeps_samples = false;  // This side lists them, for -H or -U.
   bool sizes_are_listed = false;
-  bool walks_buffer = false;  // It has a --buffer-size.
-  bool has_gpu = false;       // At least one side uses GPU memory.
-  bool is_paced = false;      // A side that sends has a --rate_limit.
+  bool walks_buffer = false;    // It has a --buffer-size.
+  bool has_gpu = false;         // At least one side uses GPU memory.
+  bool has_rate_limit = false;  // A side that sends has a --rate_limit.
   // In an unreliable stream between perftest-ng peers, the receiver reports what has arrived.
   bool reports_arrivals = false;
   // Plain writes make no completion at the target, so it watches its buffer to report arrivals.
   bool watches_writes = false;
 
+  [[nodiscard]] bool searches() const { return !loss_goals.empty(); }
+  [[nodiscard]] bool is_paced() const { return has_rate_limit || searches(); }
   [[nodiscard]] LoopKind loop() const {
     if (test.metric == Metric::bandwidth) return LoopKind::stream;
     if (test.metric == Metric::rule_rate) return LoopKind::rule_creation;
@@ -96,7 +107,8 @@ struct Workload {
   // True if the round offers more than the path may carry, so that loss is a result and not a
   // fault.
   [[nodiscard]] bool tests_overload(std::size_t load_index) const {
-    return !verifies && (load_index > 0 || (timing && !test.is_latency() && !is_paced));
+    return searches() ||
+           (!verifies && (load_index > 0 || (timing && !test.is_latency() && !has_rate_limit)));
   }
 
   // The far side sends each request back as it came, and takes no times.
@@ -105,7 +117,8 @@ struct Workload {
   }
   [[nodiscard]] bool checks_streams() const { return verifies && !test.is_latency() && !test.raw; }
   [[nodiscard]] std::size_t rounds() const {
-    return sizes.size() * std::max<std::size_t>(loads.size(), 1) * repeat_count;
+    return sizes.size() * std::max<std::size_t>({loads.size(), loss_goals.size(), 1}) *
+           repeat_count;
   }
 
   [[nodiscard]] bool reliable() const {

@@ -12,6 +12,7 @@ udp6='-j 2001:db8::1 -J 2001:db8::2 -k 5000 -K 6000'
 # serve 'LINE' and call 'LINE': a later option overrides these addresses.
 serve() {
   command_on roce "$1 -d mlx5_1 --server -B $server_mac -E $client_mac --format json"
+  rm -f server/log
   launch_server "${words[@]}"
   await grep -qsE '^(create_flow|attach_mcast)' server/log
 }
@@ -75,4 +76,21 @@ lets_in() {
   launch_client "${words[@]}"
   expect_statuses 0 0
   holds server/out '.results[0].messages == 20'
+}
+
+@test "each flow is reported with its QP, and a frame on another QP fails the run" {
+  serve "raw_ethernet_bw $udp --flows 6 -q 3"
+  call "raw_ethernet_bw $udp --flows 6 -q 3 -n 60"
+  expect_statuses 0 0
+  diff <(sed -nE 's/^create_flow .*qp=([0-9]+) .*/\1/p' server/log) \
+    <(jq '.results[0].flows | sort_by(.destination_port)[].rx_qp' server/out)
+  holds server/out '.results[0] | [.flows | sort_by(.destination_port)[].rx_queue] == [0, 1, 2, 0, 1, 2] and .to_server.rx_queues_used == 3'
+
+  for line in 'raw_ethernet_bw -q 3' 'raw_ethernet_lat --threads 2'; do
+    serve "$line $udp --flows 6 --timeout 1"
+    FAKE_MISSTEER_EVERY=40 call "$line $udp --flows 6 -n 60 --timeout 1"
+    finish "$client" || true
+    finish "$server" || [[ $? == 1 ]]
+    grep -q 'reached the wrong queue pair' server/err
+  done
 }

@@ -98,11 +98,11 @@ has_bytes() { [[ $(wc -c <"$1") == "$2" ]]; }
   result client '.messages == 200 and .lost == 0 and .samples == 180 and .latency_ns.min > 0'
 }
 
-@test "a server at a local address is not disturbed by the kernel's own replies" {
+@test "a server at a local address gets no help from the kernel's own replies" {
   give_far_an_address
   for protocol in '' --tcp; do
     both "raw_ethernet_lat $udp -n 100 $protocol"
-    result client '.messages == 100 and .lost == 0 and .strays.foreign + .strays.unmatched > 0'
+    result client '.messages == 100 and .lost == 0 and .strays.foreign + .strays.unmatched == 0'
   done
 }
 

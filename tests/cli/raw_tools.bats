@@ -130,8 +130,14 @@ load frames
   # Only 36 of these differ, and the table refuses a copy.
   "${inside[@]}" raw_ethernet_fs_rate -d far --server -j 192.0.2.1 -J 192.0.2.2 -k 65530 -K 65530 -D 0.1 \
     --format json >client/out 2>client/err
-  result client '.messages > 36 and .samples == .messages'
+  result client '.messages > 36 and .samples == .messages and .rules.deletions >= .messages'
   grep -q 'software table' client/err
+}
+
+@test "fs_rate times deletion too, and both as the table fills" {
+  raw_ethernet_fs_rate -d soft0 --loopback -n 100 --format json >client/out 2>client/err
+  result client '.rules | .deletions == 100 and .deletion_ns.p50 > 0 and [.by_fill[].rules] == [16, 32, 64, 100] and
+    all(.by_fill[]; .creation_ns > 0 and .deletion_ns > 0)'
 }
 
 @test "flows are in --details and in the CSV" {

@@ -91,7 +91,7 @@ says() {
     says "{\"type\":\"hello\",\"tool\":\"ib_read_bw\",\"options\":{\"$option\":\"x\"},$rest}"
     grep -aq "the server cannot do --$option x" answer
   done
-  says "{\"type\":\"hello\",\"tool\":\"raw_ethernet_bw\",\"options\":{},$rest}"
+  says "{\"type\":\"hello\",\"tool\":\"raw_ethernet_fs_rate\",\"options\":{},$rest}"
   grep -aq 'has no test' answer
   printf '6.06\0\0\0\0\0\0\0\0\0\0\0\0' >"/dev/tcp/127.0.0.1/$port"
   await has_logged 5 ': failed: '

@@ -240,6 +240,16 @@ static bool deliver_to_group(uint16_t lid, const struct object* sender, const ui
   return is_taken;
 }
 
+static uint32_t steered_qp(const struct flow* flow) {
+  static uint64_t count;
+
+  if (!settings.missteer_every || ++count % settings.missteer_every != 0) return flow->qp;
+  FOR_EACH(FLOW, other) {
+    if (other->flow.lid == flow->lid && other->flow.qp != flow->qp) return other->flow.qp;
+  }
+  return flow->qp;
+}
+
 bool steer_frame(uint16_t lid, const struct object* sender, const uint8_t* frame, uint32_t length) {
   const struct flow* best = NULL;
   struct flow_fields fields;
@@ -256,6 +266,6 @@ bool steer_frame(uint16_t lid, const struct object* sender, const uint8_t* frame
     else if (!best || rank_of(flow) < rank_of(best))
       best = flow;
   }
-  if (best) deliver_frame(best->qp, frame, length);
+  if (best) deliver_frame(steered_qp(best), frame, length);
   return is_taken;
 }

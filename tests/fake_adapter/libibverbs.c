@@ -38,7 +38,13 @@ static void after_poll(bool is_empty) {
 
 static int poll_cq(struct ibv_cq* cq, int entries, struct ibv_wc* wc) {
   before_poll(cq->channel);
-  const int count = provider.ops.poll_cq(cq, entries, wc);
+  int count = provider.ops.poll_cq(cq, entries, wc);
+  /* Otherwise the cost of a message would depend on how many polls were empty. */
+  for (unsigned tries = 0; settings.fills_polls && count >= 0 && count < entries && tries < 100000;
+       tries++) {
+    const int more = provider.ops.poll_cq(cq, entries - count, wc + count);
+    count = more < 0 ? more : count + more;
+  }
   after_poll(count == 0);
   return count;
 }

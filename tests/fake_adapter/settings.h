@@ -14,8 +14,8 @@ struct settings {
   const char* fabric_folder;
   const char* interface;
   const char* completion_age;
-  uint64_t lose_every, lose_after, slow_lid, paused_sl;
-  bool sink, logs_wqes, uncounted_grh, vendor_kernel;
+  uint64_t lose_every, lose_after, slow_lid, paused_sl, missteer_every;
+  bool sink, fills_polls, logs_wqes, uncounted_grh, vendor_kernel;
 };
 
 extern struct settings settings;

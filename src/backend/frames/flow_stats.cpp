@@ -10,7 +10,6 @@ namespace perftest {
 FlowStats::FlowStats(const RawPlan& plan, TickRate rate)
     : flow_schedule_(plan.flow_schedule),
       has_ports_(plan.headers.has_ports()),
-
       outcomes_(flow_schedule_.flows),
       sequences_(flow_schedule_.flows, rate) {
   if (flow_schedule_.flows > 1) samples_.emplace(flow_schedule_.flows);
@@ -126,9 +125,22 @@ std::vector<FlowResult> FlowStats::flows(std::uint64_t first, std::uint64_t end,
         flow_schedule_.share(flow, first, end) + (tries_charged(flow) * flow_schedule_.burst);
     result.count.lost = outcomes_[flow].lost + tries_charged(flow);
     if (latency) result.samples = samples_ ? samples_->distribution(flow) : latency->samples;
+    if (latency && outcomes_[flow].samples > 1)
+      result.jitter_ns = latency->nanoseconds(outcomes_[flow].jitter.value());
   }
   rank(results);
   return results;
+}
+
+// An answer that came too late was lost in neither direction.
+std::vector<FlowEnd> FlowStats::flow_ends() const {
+  std::vector<FlowEnd> ends;
+  for (std::uint32_t flow = 0; has_ports_ && flow < flow_schedule_.flows; ++flow) {
+    const Outcomes& outcomes = outcomes_[flow];
+    ends.push_back({.sent = outcomes.answered + outcomes.lost + tries_charged(flow),
+                    .received = outcomes.answered + outcomes.late});
+  }
+  return ends;
 }
 
 }  // namespace perftest

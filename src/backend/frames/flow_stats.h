@@ -42,7 +42,12 @@ class FlowStats {
   }
   void came_late(std::uint64_t sequence) { ++outcomes_of(sequence).late; }
   void sample(std::uint64_t sequence, Ticks sample) {
-    if (samples_) samples_->record(flow_schedule_.flow_of(sequence), sample.count);
+    const std::uint32_t flow = flow_schedule_.flow_of(sequence);
+    if (samples_) samples_->record(flow, sample.count);
+    Outcomes& outcomes = outcomes_[flow];
+    if (outcomes.samples++ > 0)
+      outcomes.jitter.add_change(static_cast<std::int64_t>((sample - outcomes.last_sample).count));
+    outcomes.last_sample = sample;
   }
 
   [[nodiscard]] bool can_tell_speed(std::uint64_t requests) const {
@@ -59,6 +64,7 @@ class FlowStats {
   // For a run of the frames from `first` to before `end`, whose row has this latency.
   [[nodiscard]] std::vector<FlowResult> flows(std::uint64_t first, std::uint64_t end,
                                               const std::optional<Latency>& latency) const;
+  [[nodiscard]] std::vector<FlowEnd> flow_ends() const;
 
  private:
   struct Outcomes {
@@ -67,6 +73,9 @@ class FlowStats {
     std::uint64_t late = 0;  // of the lost
     std::uint64_t lost_in_a_row = 0;
     std::uint64_t skipped_from = no_limit;  // The first request that was not waited for.
+    std::uint64_t samples = 0;
+    Ticks last_sample;
+    Jitter jitter;  // A round trip is the transit time here.
     bool is_slow = false;
   };
 

@@ -11,11 +11,18 @@ FramePort::FramePort(const QpSet& qp_set, const StreamPlan& whole, TickRate rate
       raw(*whole.raw),
       device_port(*qp_set.device->raw()),
       queue(qp_set, whole),
-      steering(qp_set, raw, whole.role.side, whole.path.port) {
-  if (plan.role.sends && plan.workload.test.moves_frames()) tx.emplace(queue, plan, rate);
+      steering(qp_set, raw, whole.path.port) {
+  if (plan.role.sends && plan.workload.test.moves_frames()) {
+    tx.emplace(queue, plan, rate);
+    device_port.start_sending(plan.workload.searches());
+  }
   if (!plan.role.receives) return;
   rx.emplace(queue, plan);
-  device_port.start_receiving({.frame_bytes = raw.room_bytes, .total_bytes = ring_bytes()});
+  ring_room_ = device_port.start_receiving({.frame_bytes = raw.room_bytes,
+                                            .total_bytes = plan.backlog_bytes(),
+                                            .ports = {raw.headers.source.port, raw.expected.flows},
+                                            .test_ports = raw.expected.test_ports,
+                                            .port_at = header_bytes(raw.headers.network) + 2});
   steering.install();
 }
 
@@ -24,7 +31,9 @@ void FramePort::begin_round(const LoopContext& context, const StreamConfig& conf
   context_ = context;
   timeout_ = config.timeout;
   size_bytes_ = config.message.bytes;
+  first_qp_ = config.first_qp;
   queue.begin_round({});
+  if (rx) rx->begin_round();
   if (tx) tx->begin_round(size_bytes_, config.send.signal_every);
   if (rx && plan.workload.sizes_are_listed && !raw.forwards) rx->expect_size(size_bytes_);
 }
@@ -52,16 +61,8 @@ bool FramePort::is_link_up() const {
   return queue.qp_set().device->port(plan.path.port).state == IBV_PORT_ACTIVE;
 }
 
-// A stream's ring must outlast a time slice without the CPU. A ping-pong's should stay in the
-// cache.
-std::uint64_t FramePort::ring_bytes() const {
-  return (plan.workload.test.streams() || plan.workload.echoes() ? 32 : 1) * mebibyte;
-}
-
-// The kernel puts a header before each frame in the ring, and rounds the two up.
 std::uint64_t FramePort::receive_room() const {
-  if (raw.has_software_rules) return ring_bytes() / (2 * (raw.room_bytes + std::uint64_t{128}));
-  return plan.queues.receive_depth - plan.queues.receive_list + 1;
+  return ring_room_.value_or(plan.queues.receive_depth - plan.queues.receive_list + 1);
 }
 
 RxConfig FramePort::rx_config() const {
@@ -78,6 +79,24 @@ RxConfig FramePort::rx_config() const {
       .may_join_late = plan.raw->may_join_late,
       .is_endless = workload.is_one_endless_round(),
       .rate = context_.clock->rate()};
+}
+
+// On an adapter each QP is a receive queue, and its frames reach the CPU that polls it.
+void FramePort::add_places(SideCounts& counts) const {
+  const std::vector<QpContext>& qps = queue.qp_set().qps;
+  counts.arrival_clock = device_port.arrival_clock();
+  counts.receive_queues = raw.has_software_rules
+                              ? device_port.receive_queues()
+                              : first_qp_ + static_cast<std::uint32_t>(qps.size());
+  for (std::uint32_t flow = 0; flow < counts.flow_ends.size(); ++flow) {
+    FlowEnd& end = counts.flow_ends[flow];
+    if (end.received.value_or(0) == 0) continue;
+    const std::uint32_t index = rx->qp_index_of(flow);
+    end.place = raw.has_software_rules ? device_port.place_of(raw.headers.source.port + flow)
+                                       : RxPlace{.queue = first_qp_ + index,
+                                                 .cpu = rx->cpu(),
+                                                 .qp_number = qps[index].qp->qp_num};
+  }
 }
 
 Strays FramePort::strays(std::uint64_t more_foreign) {
@@ -99,14 +118,19 @@ Error FramePort::silence(bool any_came) {
     cause = fmt::format("the kernel dropped {} from its full ring", *seen.dropped_from_ring);
   if (any_came)
     return Error("no more frames came for " + waited, cause,
-                 "check the link, and that both sides have the same options");
+                 plan.role.peer == PeerKind::unknown
+                     ? "check the link, and that both sides have the same options"
+                     : "check the link");
   if (const std::uint64_t misfits = seen.too_short + seen.oversized; misfits > 0)
     cause = fmt::format("{} frames came that were not of {} bytes", misfits, size_bytes_);
   else if (seen.unsent > 0)
     cause = fmt::format("the kernel dropped {} of our frames", *seen.unsent);
   return Error(
       "the peer did not answer within " + waited, cause,
-      "check that it runs, with the same size, addresses and ports, and that -E is its MAC");
+      plan.role.peer == PeerKind::unknown
+          ? "check that it runs, with the same size, addresses and ports, and that -E is "
+            "its MAC"
+          : "check that the path takes frames of this size, with these addresses and ports");
 }
 
 }  // namespace perftest

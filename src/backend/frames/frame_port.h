@@ -8,6 +8,7 @@
 #include "backend/frames/steering.h"
 #include "backend/frames/tx_queue.h"
 #include "engine/loop.h"
+#include "engine/stream_config.h"
 
 namespace perftest {
 
@@ -51,6 +52,9 @@ class FramePort {
       tx->add_patterns();
   }
 
+  // Says where each flow arrived, of those that `counts` shows to have received anything.
+  void add_places(SideCounts& counts) const;
+
   // The frames that were no part of the figures, since the round or the period began.
   [[nodiscard]] Strays strays(std::uint64_t more_foreign = 0);
   void forget_strays(std::uint64_t more_foreign = 0) {
@@ -58,12 +62,13 @@ class FramePort {
   }
 
  private:
-  [[nodiscard]] std::uint64_t ring_bytes() const;
   bool await_tx(const auto& is_ready);
 
   LoopContext context_;
   Duration timeout_{};
   std::uint32_t size_bytes_ = 0;
+  std::uint32_t first_qp_ = 0;
+  std::optional<std::uint64_t> ring_room_;
   Strays earlier_strays_;
 };
 

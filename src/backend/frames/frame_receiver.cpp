@@ -20,8 +20,12 @@ FrameReceiver::FrameReceiver(FramePort& port, const LoopContext& context,
       port_(&port),
       rx_state_(port.rx_config()),
       whole_run_(context.clock->rate(), std::nullopt),
-      listening_since_(context.clock->now()) {
-  if (port_->plan.workload.test.is_latency()) response_ = Response::reply;
+      listening_since_(context.clock->now()),
+      has_arrival_times_(port.device_port.arrival_clock() != ArrivalClock::poll) {
+  if (port_->plan.workload.test.is_latency()) {
+    response_ = Response::reply;
+    answers_.resize(port.raw.flow_schedule.flows);
+  }
   if (port_->raw.forwards) response_ = Response::reflection;
 }
 
@@ -45,7 +49,7 @@ bool FrameReceiver::step() {
   const std::size_t most_polls = 1 + (512 / port_->rx->batch());
   if (response_ != Response::none) port_->tx->collect();
   for (std::size_t polls = 0; polls < most_polls; ++polls) {
-    const std::span<const RecvDone> arrivals = port_->rx->poll();
+    const std::span<const ibv_wc> arrivals = port_->rx->poll();
     if (arrivals.empty()) {
       meter_.found_nothing(metered_);
       if (config_.timing) whole_run_.found_nothing(metered_);
@@ -57,33 +61,55 @@ bool FrameReceiver::step() {
 }
 
 // Returns whether any frame belonged to the stream.
-bool FrameReceiver::admit(std::span<const RecvDone> arrivals) {
+bool FrameReceiver::admit(std::span<const ibv_wc> arrivals, Ticks now) {
+  const auto now_ns = has_arrival_times_
+                          ? std::nullopt
+                          : std::optional(context_.clock->rate().wrapping_nanoseconds(now));
+  const bool is_over = is_finished_ && !config_.endless;
   bool heard = false;
-  for (const RecvDone& completion : arrivals) {
-    const Arrival arrival = port_->rx->open(completion);
-    const bool was_tagged = rx_state_.is_tagged();
-    const RxState::Entry entry = is_finished_ && !config_.endless
-                                     ? RxState::Entry::refused
-                                     : rx_state_.admit(arrival.seen, arrival.size);
-    if (rx_state_.is_tagged() != was_tagged) [[unlikely]] {
-      meter_ = ArrivalMeter(context_.clock->rate(), config_.timing);
-      whole_run_ = ArrivalMeter(context_.clock->rate(), std::nullopt);
-      first_heard_ = Ticks::never();
-      bytes_ = metered_ = 0;
+  while (!arrivals.empty()) {
+    if (steady_ && !is_over) {
+      const auto [frames, bytes] = steady_->take(arrivals, rx_state_, now_ns);
+      heard = heard || frames > 0;
+      bytes_ += bytes;
+      arrivals = arrivals.subspan(frames);
+      if (arrivals.empty()) break;
     }
-    if (entry == RxState::Entry::counted) bytes_ += arrival.size;
-    heard = heard || entry != RxState::Entry::refused;
-    if (port_->tx && arrival.seen.frame_class == FrameClass::ours) answer(arrival, entry);
-    port_->rx->replace(completion);
+    const ibv_wc& completion = arrivals.front();
+    heard =
+        admit_one(port_->rx->checked(completion), now_ns.value_or(completion.imm_data)) || heard;
+    arrivals = arrivals.subspan(1);
   }
   if (response_ != Response::none) port_->tx->flush();
   return heard;
 }
 
-bool FrameReceiver::take(std::span<const RecvDone> arrivals) {
+bool FrameReceiver::admit_one(const RecvDone& completion, std::uint32_t arrival_ns) {
+  const Arrival arrival = port_->rx->open(completion);
+  const bool was_tagged = rx_state_.is_tagged();
+  const RxState::Entry entry = is_finished_ && !config_.endless
+                                   ? RxState::Entry::refused
+                                   : rx_state_.admit(arrival.seen, arrival.size);
+  if (rx_state_.is_tagged() != was_tagged) [[unlikely]] {
+    meter_ = ArrivalMeter(context_.clock->rate(), config_.timing);
+    whole_run_ = ArrivalMeter(context_.clock->rate(), std::nullopt);
+    first_heard_ = Ticks::never();
+    bytes_ = metered_ = 0;
+  }
+  if (entry == RxState::Entry::counted) {
+    bytes_ += arrival.size;
+    rx_state_.add_arrival(arrival.seen, arrival.qp_index, arrival_ns);
+    if (response_ == Response::none) steady_ = SteadyReader::after(arrival, *port_->rx);
+  }
+  if (port_->tx && arrival.seen.frame_class == FrameClass::ours) answer(arrival, entry);
+  port_->rx->replace(completion);
+  return entry != RxState::Entry::refused;
+}
+
+bool FrameReceiver::take(std::span<const ibv_wc> arrivals) {
   const Ticks now = context_.clock->now();
   if (rx_state_.has_begun()) rx_state_.set_time(now);
-  const bool heard = admit(arrivals);
+  const bool heard = admit(arrivals, now);
   if (is_finished_ && !config_.endless) return false;
 
   const bool emptied = arrivals.size() < port_->rx->batch();
@@ -154,6 +180,7 @@ void FrameReceiver::answer(const Arrival& arrival, RxState::Entry entry) {
       !(tag ? tag->wants_reply : ++since_reply_ == port_->raw.flow_schedule.burst))
     return;
   since_reply_ = 0;
+  if (entry == RxState::Entry::counted) ++answers_[arrival.seen.flow];
   if (port_->await_room()) tx.add(0, arrival.seen.flow, reply_to(tag, context_, listening_since_));
 }
 
@@ -199,6 +226,14 @@ void FrameReceiver::add_to(SideCounts& counts, Ticks origin) const {
   counts.received = count(origin);
   counts.flows = rx_state_.flows();
   counts.stopped_at = stopped_at();
+  if (port_->raw.size_mix) counts.received->bytes = bytes_;
+  if (!port_->raw.headers.has_ports()) return;
+  for (std::uint32_t flow = 0; flow < counts.flows.size(); ++flow) {
+    FlowEnd& end = counts.flow_ends.emplace_back(
+        FlowEnd{.received = counts.flows[flow].messages, .jitter_ns = rx_state_.jitter_ns(flow)});
+    if (response_ == Response::reply) end.sent = end.received = answers_[flow];
+  }
+  port_->add_places(counts);
 }
 
 void FrameReceiver::judge_silence(Ticks now) {

@@ -3,8 +3,10 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "backend/frames/frame_port.h"
+#include "backend/frames/steady_reader.h"
 #include "engine/stream/receiver.h"
 
 namespace perftest {
@@ -39,9 +41,10 @@ class FrameReceiver final : public Receiver {
   // A forwarder's frames may differ in size, and this is their mean.
   [[nodiscard]] std::uint32_t size_bytes() const;
 
-  bool admit(std::span<const RecvDone> arrivals);
+  bool admit(std::span<const ibv_wc> arrivals, Ticks now);
+  bool admit_one(const RecvDone& completion, std::uint32_t arrival_ns);
   // False if it has emptied the queue.
-  bool take(std::span<const RecvDone> arrivals);
+  bool take(std::span<const ibv_wc> arrivals);
   // A poll has emptied the queue since `time`.
   void note_quiet(Ticks time);
   void count_arrivals(Ticks now, bool emptied);
@@ -67,6 +70,9 @@ class FrameReceiver final : public Receiver {
   Ticks longest_silence_;
   bool has_fallen_silent_ = false;
   Ticks listening_since_;
+  bool has_arrival_times_;
+  std::optional<SteadyReader> steady_;
+  std::vector<std::uint64_t> answers_;  // These were sent on each flow, after any warm-up.
   bool has_settled_start_ = false;
   bool has_joined_late_ = false;
   std::uint64_t metered_ = 0;

@@ -76,12 +76,13 @@ class FrameRequests final : public RequestPayload {
   bool collect(AnswerSink& sink) override {
     RxQueue& rx = *port_->rx;
     port_->tx->collect();
-    const std::span<const RecvDone> arrivals = rx.poll();
+    const std::span<const ibv_wc> arrivals = rx.poll();
     if (arrivals.empty()) return false;
     const Ticks now = context_.clock->now();
     flow_stats_.set_time(now);
     bool has_heard = false;
-    for (const RecvDone& done : arrivals) {
+    for (const ibv_wc& completion : arrivals) {
+      const RecvDone done = rx.checked(completion);
       const ClassifiedFrame seen = rx.open(done).seen;
       if (seen.frame_class == FrameClass::ours)
         has_heard = take_reply(seen.tag, now, sink) || has_heard;
@@ -118,6 +119,8 @@ class FrameRequests final : public RequestPayload {
     counts.sent->total = run_end() - run_start();
     counts.pings_lost = flow_stats_.lost();
     counts.strays = port_->strays();
+    counts.flow_ends = flow_stats_.flow_ends();
+    port_->add_places(counts);
     if (const auto burst = config_.requests.burst)
       counts.stopped_at = flow_stats_.stopped_at(*burst / flow_schedule_.burst);
   }
@@ -133,6 +136,7 @@ class FrameRequests final : public RequestPayload {
       result.flows = flow_stats_.flows(run_start(), run_end(), result.latency);
     else
       result.latency.reset();
+    add_directions(result, local, remote);
   }
 
  private:

@@ -60,6 +60,10 @@ class FrameStream final : public StreamLoop {
   [[nodiscard]] SideCounts counts() const override {
     SideCounts counts = StreamLoop::counts();
     counts.strays = port_->strays(foreign());
+    if (transmitter_ == nullptr || !port_->raw.headers.has_ports()) return counts;
+    counts.flow_ends.resize(port_->raw.flow_schedule.flows);
+    for (std::uint32_t flow = 0; flow < counts.flow_ends.size(); ++flow)
+      counts.flow_ends[flow].sent = transmitter_->sent_on(flow);
     return counts;
   }
 
@@ -95,6 +99,10 @@ class FrameStream final : public StreamLoop {
     if (receiver_ != nullptr) result->frames_before_joining = receiver_->frames_before_joining();
     result->strays = *local.strays + remote.strays.value_or(Strays{});
     if (port_->raw.headers.has_ports()) result->flows = flows(*result, local, remote);
+    if (config_.role.side == Side::client)
+      add_directions(*result, local, remote);
+    else
+      add_directions(*result, remote, local);
     return result;
   }
 

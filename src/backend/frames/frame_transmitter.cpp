@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 #include <utility>
 
 namespace perftest {
@@ -28,6 +29,9 @@ FrameTransmitter::FrameTransmitter(FramePort& port, const LoopContext& context,
                               config.role.peer == PeerKind::unknown),
       end_(config.timing && !is_warm_up ? no_limit : frames) {
   if (!config.timing && !is_warm_up) flow_schedule_ = flow_schedule_.evened_for(frames);
+  if (!port.raw.size_mix) return;
+  sizes_ = port.raw.size_mix->period();
+  mix_cycle_ = std::lcm(sizes_.size(), std::uint64_t{flow_schedule_.flows} * flow_schedule_.burst);
 }
 
 std::uint64_t FrameTransmitter::collect() {
@@ -56,26 +60,70 @@ std::uint64_t FrameTransmitter::post(Allowance allowance) {
   if (closing_since_)
     allowed = std::min(allowed, end_ - Tag::closing_frames + closing_frames_due());
   const std::uint64_t first = next_;
-  const std::uint32_t qps = tx_->qps();
-  for (const std::uint64_t last = std::min(allowed, first + most_at_once); next_ < last; ++next_) {
-    const std::uint32_t flow = flow_schedule_.flow_of(next_);
-    // A flow keeps to one QP, unless that would leave QPs idle.
-    const std::uint64_t turn = flow_schedule_.flows >= qps ? flow : next_ / list_;
-    const auto qp = qps == 1 ? 0 : static_cast<std::uint32_t>(turn % qps);
-    if (!tx_->make_room(qp)) break;
-
-    Tag tag{.sequence = next_,
-            .flows = static_cast<std::uint16_t>(flow_schedule_.flows),
-            .burst = static_cast<std::uint16_t>(flow_schedule_.burst_at(next_)),
+  const std::uint64_t last = std::min(allowed, first + most_at_once);
+  if (next_ < last && tx_->make_room(qp_of(next_))) {
+    // The receiver does not wait long after a closing frame, so no pause may follow one.
+    const std::uint64_t closing_from =
+        allowance.rest_is_due && !is_warm_up_
+            ? end_ - std::min<std::uint64_t>(end_, Tag::closing_frames)
+            : no_limit;
+    Tag tag{.flows = static_cast<std::uint16_t>(flow_schedule_.flows),
             .warm_up = is_warm_up_,
             .kind = kind_};
-    // The receiver does not wait long after a closing frame, so no pause may follow one.
-    if (allowance.rest_is_due && end_ - next_ <= Tag::closing_frames && !is_warm_up_)
-      tag.frames_left = static_cast<std::uint8_t>(end_ - next_ - 1);
-    tx_->add(qp, flow, tag);
+    if (tx_->carries_send_times())
+      tag.send_time_ns = clock_->rate().wrapping_nanoseconds(clock_->now());
+    if (!add_runs(tag, std::min(last, closing_from)) || next_ >= closing_from)
+      add_singly(tag, last, closing_from);
   }
   if (next_ >= allowed) tx_->flush();
   return next_ - first;
+}
+
+// A flow keeps to one QP, unless that would leave QPs idle.
+std::uint32_t FrameTransmitter::qp_of(std::uint64_t frame) const {
+  const std::uint32_t qps = tx_->qps();
+  if (qps == 1) return 0;
+  return static_cast<std::uint32_t>(
+      (flow_schedule_.flows >= qps ? flow_schedule_.flow_of(frame) : frame / list_) % qps);
+}
+
+std::uint64_t FrameTransmitter::frames_on_same_qp() const {
+  if (tx_->qps() == 1) return no_limit;
+  const std::uint32_t turn =
+      flow_schedule_.flows >= tx_->qps() ? flow_schedule_.burst_at(next_) : list_;
+  return turn - (next_ % turn);
+}
+
+bool FrameTransmitter::add_runs(Tag tag, std::uint64_t end) {
+  tag.sequence = next_;
+  tag.burst = static_cast<std::uint16_t>(flow_schedule_.burst_at(next_));
+  const auto writer = tx_->run_writer(tag);
+  if (!writer) return false;
+  // The next call goes on where the start of the tag changes.
+  if (next_ < flow_schedule_.tail) end = std::min(end, flow_schedule_.tail);
+  end = std::min(end, (next_ | UINT32_MAX) + 1);
+  while (next_ < end) {
+    const std::uint32_t qp = qp_of(next_);
+    if (!tx_->make_room(qp)) break;
+    next_ += tx_->add_run(qp, *writer, next_, std::min(end - next_, frames_on_same_qp()),
+                          flow_schedule_);
+  }
+  return true;
+}
+
+void FrameTransmitter::add_singly(Tag tag, std::uint64_t end, std::uint64_t closing_from) {
+  for (; next_ < end; ++next_) {
+    const std::uint32_t qp = qp_of(next_);
+    if (!tx_->make_room(qp)) return;
+    tag.sequence = next_;
+    tag.burst = static_cast<std::uint16_t>(flow_schedule_.burst_at(next_));
+    if (next_ >= closing_from) tag.frames_left = static_cast<std::uint8_t>(end_ - next_ - 1);
+    const std::uint32_t flow = flow_schedule_.flow_of(next_);
+    if (sizes_.empty())
+      tx_->add(qp, flow, tag);
+    else
+      tx_->add(qp, flow, tag, sizes_[(next_ + (next_ / mix_cycle_)) % sizes_.size()]);
+  }
 }
 
 // AF_PACKET completes a frame when the kernel takes it, which may be long before it leaves.

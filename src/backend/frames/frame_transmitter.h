@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "backend/frames/frame_port.h"
 #include "engine/stream/sender.h"
@@ -33,12 +34,21 @@ class FrameTransmitter final : public Transmitter {
 
  private:
   [[nodiscard]] std::uint64_t closing_frames_due() const;
+  [[nodiscard]] std::uint32_t qp_of(std::uint64_t frame) const;
+  [[nodiscard]] std::uint64_t frames_on_same_qp() const;
+  // Each adds the frames before `end`, as far as there is room. The first is false if frames differ
+  // too much to be written in runs.
+  bool add_runs(Tag tag, std::uint64_t end);
+  void add_singly(Tag tag, std::uint64_t end, std::uint64_t closing_from);
 
   FramePort* port_;
   TxQueue* tx_;
   const Clock* clock_;
   FlowSchedule flow_schedule_;
   std::uint32_t list_;
+  std::vector<std::uint32_t> sizes_;  // This is one period of a --size-mix.
+  // After so many frames the sizes shift by one against the flows, so that each flow gets them all.
+  std::uint64_t mix_cycle_ = 1;
   StreamKind kind_;
   bool is_warm_up_;
   bool spreads_closing_frames_;

@@ -1,13 +1,82 @@
 #include "backend/frames/open_frames.h"
 
+#include <fmt/format.h>
+
+#include <optional>
+
 #include "backend/frames/frame_loops.h"
+#include "backend/frames/kernel_guard.h"
+#include "backend/frames/path/ports.h"
+#include "backend/frames/path/routes.h"
 #include "backend/verbs/setup/verbs_backend.h"
+#include "util/text.h"
 
 namespace perftest {
+namespace {
+
+// The kernel ignores a frame for another host's address, unless it is a router.
+bool kernel_would_react(const Headers& own) {
+  const char* forwarding = own.network == Network::ipv6 ? "/proc/sys/net/ipv6/conf/all/forwarding"
+                                                        : "/proc/sys/net/ipv4/ip_forward";
+  return (own.source.address && is_address_of_host(*own.source.address)) ||
+         first_line_of(forwarding) == "1";
+}
+
+// Adds to the verbs set-up what a test's frames need of the host.
+class FramesBackend final : public VerbsBackend {
+ public:
+  explicit FramesBackend(const DeviceSelector& selector) : VerbsBackend(selector, frame_loops) {}
+
+  void claim(const Plan& plan) override {
+    const StreamPlan& stream = plan.measured();
+    const RawPlan& raw = *stream.raw;
+    if (!stream.workload.test.moves_frames()) return;
+    const Headers& own = raw.headers;
+    const PortRange ports = raw.expected.test_ports;
+    const auto busy = stream.role.receives ? first_busy_port(own, ports) : std::nullopt;
+    const DeviceKind kind = device().identity().kind;
+    // Only its tag tells our frame from one for a program on the same port, or on any port.
+    const bool needs_tag = busy || !own.has_ports();
+    const bool can_tell = !needs_tag || raw.has_room_for_tags();
+    if (busy && kind != DeviceKind::af_packet && (kind != DeviceKind::af_xdp || !can_tell))
+      throw Error(fmt::format("a program on this host uses port {}", *busy),
+                  "the test would take its traffic", "give other ports, or leave them out");
+
+    PortClaim claim{.signature = signature_of(own, ports.count, needs_tag),
+                    .receives = stream.role.receives,
+                    .backlog_bytes = stream.role.receives ? stream.backlog_bytes() : 0};
+    for (const StreamPlan& each : plan.streams) {
+      claim.threads += each.workload.threads;
+      if (each.role.receives)
+        claim.backlog_bytes = std::max(claim.backlog_bytes, each.backlog_bytes());
+    }
+    outcome_ = device().raw()->claim(claim);
+
+    if (kind != DeviceKind::af_packet || !stream.role.receives || !own.shows_network()) return;
+    if (can_tell) guard_ = KernelGuard::raise(device().identity().name, claim.signature);
+    if (!guard_ && kernel_would_react(own))
+      unguarded_ = can_tell ? Unguarded::lacks_privilege : Unguarded::shares_ports;
+  }
+
+  void add_conditions(const StreamPlan& plan, Conditions& conditions) const override {
+    VerbsBackend::add_conditions(plan, conditions);
+    if (unguarded_) conditions.unguarded = static_cast<double>(*unguarded_);
+    if (outcome_.lacks_places) conditions.lacks_flow_places = 1;
+    if (outcome_.has_unused_timestamps) conditions.has_unused_timestamps = 1;
+    if (outcome_.xdp_mode) conditions.xdp_mode = name_in(xdp_mode_names, *outcome_.xdp_mode);
+  }
+
+ private:
+  ClaimOutcome outcome_;
+  std::optional<KernelGuard> guard_;
+  std::optional<Unguarded> unguarded_;
+};
+
+}  // namespace
 
 std::unique_ptr<Backend> open_frames(const DeviceSelector& selector) {
   if (!selector.test.raw) return nullptr;
-  return std::make_unique<VerbsBackend>(selector, frame_loops);
+  return std::make_unique<FramesBackend>(selector);
 }
 
 }  // namespace perftest

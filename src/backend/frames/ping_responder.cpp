@@ -16,7 +16,8 @@ PingResponder::PingResponder(FramePort& port, const LoopContext& context,
       rx_(&*port.rx),
       tx_(&*port.tx),
       rx_state_(port.rx_config()),
-      listening_since_(context.clock->now()) {}
+      listening_since_(context.clock->now()),
+      answers_(port.raw.flow_schedule.flows) {}
 
 // The receive is replaced while the answer is in flight.
 void PingResponder::send() {
@@ -36,10 +37,12 @@ bool PingResponder::answered() {
   tx_->collect();
   for (std::uint32_t polls = rx_->batch(); polls != 0 && rx_->poll_one(arrival_); --polls) {
     const Arrival arrival = rx_->open(arrival_);
-    if (rx_state_.admit(arrival.seen, arrival.size) == RxState::Entry::refused) {
+    const RxState::Entry entry = rx_state_.admit(arrival.seen, arrival.size);
+    if (entry == RxState::Entry::refused) {
       rx_->replace(arrival_);
       continue;
     }
+    if (entry == RxState::Entry::counted) ++answers_[arrival.seen.flow];
     // With no tags, a client also pauses after the ping that follows a loss.
     const bool follows = follows_last(arrival.seen);
     const bool is_after_pause =
@@ -109,6 +112,10 @@ void PingResponder::add_to(SideCounts& counts) const {
   counts.sent = Count{.total = rx_state_.delivered()};
   counts.pings_lost = rx_state_.lost();
   counts.strays = port_->strays(rx_state_.foreign());
+  if (!port_->raw.headers.has_ports()) return;
+  for (const std::uint64_t answers : answers_)
+    counts.flow_ends.push_back({.sent = answers, .received = answers});
+  port_->add_places(counts);
 }
 
 void PingResponder::add_to(Measurement& result, const SideCounts& local,
@@ -121,6 +128,7 @@ void PingResponder::add_to(Measurement& result, const SideCounts& local,
                             .count = count,
                             .delivered = count.messages});
   rank(result.flows);
+  add_directions(result, remote, local);
 }
 
 }  // namespace perftest

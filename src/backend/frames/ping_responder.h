@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "backend/frames/frame_port.h"
 #include "engine/latency/ping_pong_loop.h"
@@ -40,6 +42,7 @@ class PingResponder {
   TxQueue* tx_;
   RxState rx_state_;
   Ticks listening_since_;
+  std::vector<std::uint64_t> answers_;  // These were sent on each flow, after any warm-up.
   ClassifiedFrame ping_;
   RecvDone arrival_;
   bool in_sequence_ = false;

@@ -228,12 +228,15 @@ void Pinger::add_to(SideCounts& counts) const {
   counts.pings_lost = flow_stats_.lost();
   counts.stopped_at = flow_stats_.stopped_at(0);
   counts.strays = port_->strays();
+  counts.flow_ends = flow_stats_.flow_ends();
+  port_->add_places(counts);
 }
 
 void Pinger::add_to(Measurement& result, const SideCounts& local, const SideCounts& remote) const {
   if (!config_.timing) result.messages = local.sent->total;
   result.strays = *local.strays + remote.strays.value_or(Strays{});
   result.flows = flow_stats_.flows(first_, end(), result.latency);
+  add_directions(result, local, remote);
 }
 
 }  // namespace perftest

@@ -66,6 +66,18 @@ RxState::Entry RxState::admit_tagged(std::uint32_t flow, const Tag& tag) {
   return Entry::counted;
 }
 
+void RxState::add_arrival(const ClassifiedFrame& seen, std::uint32_t qp_index,
+                          std::uint32_t arrival_ns) {
+  if (!seen.tag) return;
+  if (seen.tag->frames_left) {
+    sequences_.add_closing(seen.flow);
+    return;
+  }
+  const auto& sent = seen.tag->send_time_ns;
+  sequences_.add_arrival(seen.flow, qp_index,
+                         sent ? std::optional(arrival_ns - *sent) : std::nullopt);
+}
+
 void RxState::meet(const Tag& tag) {
   // Each thread numbers its own frames, so a tag gives the flows of one thread.
   if (rx_config_.has_ports && tag.flows != rx_config_.flow_schedule.flows)

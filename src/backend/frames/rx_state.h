@@ -45,6 +45,23 @@ class RxState {
   // Throws if the tags show that the peer's command line does not go with ours.
   [[nodiscard]] Entry admit(const ClassifiedFrame& seen, std::uint32_t size);
 
+  // These two are the sequence tracker's, for frames that are like the last one counted.
+  [[nodiscard]] SequenceTracker::Run begin_run() {
+    SequenceTracker::Run run = sequences_.begin_run();
+    // The frame that reaches the limit ends the round, so it must be admitted in full.
+    run.room = limit_ ? *limit_ - std::min(*limit_, run.next + 1) : UINT64_MAX;
+    return run;
+  }
+  void end_run(const SequenceTracker::Run& run) {
+    sequences_.end_run(run);
+    seen_end_ = std::max(seen_end_, run.next);
+  }
+  // Follows each frame of a stream that was counted.
+  void add_arrival(const ClassifiedFrame& seen, std::uint32_t qp_index, std::uint32_t arrival_ns);
+  [[nodiscard]] std::optional<double> jitter_ns(std::uint32_t flow) const {
+    return sequences_.jitter_ns(flow);
+  }
+
   // A control connection has said how many were sent.
   void end_after(std::uint64_t frames);
   // This side's time is up: of a tagged run, only frames that are overdue still count.

@@ -9,6 +9,7 @@
 
 #include "packet/flow_schedule.h"
 #include "result/flows.h"
+#include "stats/jitter.h"
 #include "stats/outage.h"
 #include "stats/ticks.h"
 
@@ -17,9 +18,89 @@ namespace perftest {
 // Counts the frames that arrive on each flow, and those that come twice or out of order, in
 // constant time and memory.
 class SequenceTracker {
+  struct Entry;
+
  public:
+  // Frames whose numbers follow one another from the highest so far. They cost the least to enter.
+  class Run {
+   public:
+    std::uint64_t next = 0;
+    std::uint64_t room = 0;  // At most so many frames may be entered.
+
+    // False unless a frame of this flow has been entered in full, from this QP.
+    [[nodiscard]] bool continues(std::uint32_t flow, std::uint32_t qp_index) const {
+      return flow < flows_ && entries_[flow].qp_index == qp_index;
+    }
+    [[gnu::always_inline]] void enter(std::uint32_t flow, std::uint32_t transit_ns) {
+      advance(flow, 1).jitter.add(transit_ns);
+    }
+    [[nodiscard]] Jitter jitter_on(std::uint32_t flow) const { return entries_[flow].jitter; }
+    // The caller has added these frames to the flow's jitter.
+    void enter_all(std::uint32_t flow, std::uint64_t frames, Jitter jitter) {
+      advance(flow, frames).jitter = jitter;
+    }
+
+   private:
+    friend class SequenceTracker;
+
+    [[gnu::always_inline]] Entry& advance(std::uint32_t flow, std::uint64_t frames) {
+      Entry& entry = entries_[flow];
+      entry.next = next += frames;
+      entry.arrived += frames;
+      entry.total_at_last = next + total_less_end_;
+      entry.last_at = now_;
+      return entry;
+    }
+
+    Entry* entries_ = nullptr;
+    std::uint32_t flows_ = 0;
+    std::uint64_t total_less_end_ = 0;
+    Ticks now_;
+  };
+
   SequenceTracker(std::uint32_t flows, TickRate rate)
       : flows_(flows), seen_(remembered_frames / 64), rate_(rate) {}
+
+  // Nothing else may be entered until `end_run`.
+  [[nodiscard]] Run begin_run() {
+    Run run;
+    run.next = end_;
+    run.entries_ = flows_.data();
+    run.flows_ = static_cast<std::uint32_t>(flows_.size());
+    run.total_less_end_ = total_ - end_;
+    run.now_ = now_;
+    return run;
+  }
+  void end_run(const Run& run) {
+    total_ += run.next - end_;
+    while (end_ < run.next) {
+      const std::uint64_t count = std::min(64 - (end_ % 64), run.next - end_);
+      word_for(end_).bits |= ~std::uint64_t{0} >> (64 - count) << (end_ % 64);
+      end_ += count;
+    }
+  }
+
+  // Follows the `enter` of a stream's frame, other than a closing one.
+  void add_arrival(std::uint32_t flow, std::uint32_t qp_index,
+                   std::optional<std::uint32_t> transit_ns) {
+    Entry& entry = flows_[flow];
+    entry.qp_index = qp_index;
+    if (!transit_ns) return;
+    if (entry.first_timed != 0) {
+      entry.jitter.add(*transit_ns);
+      return;
+    }
+    entry.first_timed = entry.arrived;
+    entry.jitter = {};
+    entry.jitter.begin(*transit_ns);
+  }
+  [[nodiscard]] std::optional<double> jitter_ns(std::uint32_t flow) const {
+    const Entry& entry = flows_.at(flow);
+    if (entry.first_timed == 0 || entry.arrived == entry.first_timed + entry.closing)
+      return std::nullopt;
+    return entry.jitter.value();
+  }
+  void add_closing(std::uint32_t flow) { ++flows_[flow].closing; }
 
   // The time of the frames that are entered next. The first call gives the start of the run.
   void set_time(Ticks now) {
@@ -107,6 +188,10 @@ class SequenceTracker {
     std::uint64_t next = 0;
     std::uint64_t total_at_last = 0;
     Ticks last_at;
+    Jitter jitter;
+    std::uint64_t first_timed = 0;  // So many had arrived with the first that had a send time.
+    std::uint32_t closing = 0;
+    std::uint32_t qp_index = UINT32_MAX;
   };
 
   // A bit for each of 64 consecutive numbers.
@@ -119,12 +204,18 @@ class SequenceTracker {
     return rate_.seconds(time - std::min(time, origin_.value_or(time)));
   }
 
-  bool is_new(std::uint64_t sequence) {
+  // The word may have been taken over by later numbers.
+  Word& word_for(std::uint64_t sequence) {
     const std::uint64_t index = sequence / 64;
-    const std::uint64_t bit = std::uint64_t{1} << (sequence % 64);
     Word& word = seen_[index % (remembered_frames / 64)];
-    if (word.index > index) return true;
     if (word.index < index) word = {.index = index};
+    return word;
+  }
+
+  bool is_new(std::uint64_t sequence) {
+    const std::uint64_t bit = std::uint64_t{1} << (sequence % 64);
+    Word& word = word_for(sequence);
+    if (word.index > sequence / 64) return true;
     return (std::exchange(word.bits, word.bits | bit) & bit) == 0;
   }
 

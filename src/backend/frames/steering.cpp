@@ -10,7 +10,7 @@ namespace perftest {
 namespace {
 
 [[noreturn]] void fail_rule(const DeviceIdentity& device, std::size_t number, int code) {
-  if (code == EPERM && device.kind != DeviceKind::af_packet && number == 1)
+  if (code == EPERM && !is_interface(device.kind) && number == 1)
     throw lacks_raw_capability(device.name);
   const char* fix = "";
   if (device.name.starts_with("mlx4"))
@@ -23,14 +23,14 @@ namespace {
 
 }  // namespace
 
-Steering::Steering(const QpSet& qp_set, const RawPlan& plan, Side side, std::uint8_t port)
+Steering::Steering(const QpSet& qp_set, const RawPlan& plan, std::uint8_t port)
     : qp_set_(&qp_set),
       port_(qp_set.device->raw()),
       plan_(&plan),
-      match_{.own = plan.headers, .matches_class = side == Side::server, .port = port} {}
+      match_{.own = plan.headers, .matches_class = plan.matches_class, .port = port} {}
 
 Steering::~Steering() {
-  remove_rules();
+  while (rules() > 0) remove_last_rule();
   if (group_) port_->detach(qp_set_->qps.front().qp, *group_);
 }
 
@@ -70,10 +70,6 @@ void Steering::add(Rule& rule, std::size_t qp) {
     fail_rule(qp_set_->device->identity(), flows_.size() + 1, code);
   }
   flows_.push_back(flow);
-}
-
-void Steering::remove_rules() {
-  for (; !flows_.empty(); flows_.pop_back()) port_->destroy_flow(flows_.back());
 }
 
 }  // namespace perftest

@@ -14,7 +14,7 @@ namespace perftest {
 // The rules and the multicast group that bring frames to a worker's QPs. They go when it does.
 class Steering : boost::noncopyable {
  public:
-  Steering(const QpSet& qp_set, const RawPlan& plan, Side side, std::uint8_t port);
+  Steering(const QpSet& qp_set, const RawPlan& plan, std::uint8_t port);
   ~Steering();
 
   // All that the plan asks for, with the flows dealt to the QPs in turn.
@@ -24,7 +24,11 @@ class Steering : boost::noncopyable {
   // So that `add` allocates nothing of its own.
   void reserve(std::uint64_t rules) { flows_.reserve(rules); }
   void add(Rule& rule, std::size_t qp = 0);
-  void remove_rules();
+  void remove_last_rule() {
+    port_->destroy_flow(flows_.back());
+    flows_.pop_back();
+  }
+  [[nodiscard]] std::uint64_t rules() const { return flows_.size(); }
 
  private:
   void join_group();

@@ -19,7 +19,7 @@ struct Repeats {
   bool is_matched = false;
 };
 
-using RowKey = std::tuple<std::string, std::optional<double>, std::uint64_t>;
+using RowKey = std::tuple<std::string, std::optional<double>, std::uint64_t, std::optional<double>>;
 
 struct Variants {
   std::vector<Repeats> each;  // These are in the order of the file.
@@ -33,8 +33,8 @@ std::map<RowKey, Variants> rows_of(std::span<const SavedRun> runs) {
     for (const Measurement& row : run.rows) {
       if (!row.bits_per_second && !row.latency_ns.p50 && !row.latency_ns.mean && !run.failure)
         continue;
-      Variants& variants =
-          rows[{test_name(run, row.both_directions), row.offered_load(), row.size_bytes}];
+      Variants& variants = rows[{test_name(run, row.both_directions), row.offered_load(),
+                                 row.size_bytes, row.loss_goal()}];
       const std::string variant = variant_of(run, row);
       const auto [place, is_new] =
           variants.places.try_emplace({variant, run.place}, variants.each.size());
@@ -46,9 +46,10 @@ std::map<RowKey, Variants> rows_of(std::span<const SavedRun> runs) {
 }
 
 std::string row_name(const RowKey& key, const Repeats& repeats, bool is_one_of_several) {
-  const auto& [test, load, size] = key;
+  const auto& [test, load, size, loss_goal] = key;
   std::string name = fmt::format("{}, {} B", test, size);
   if (load) name += fmt::format(" at {:.0f}/s", *load);
+  if (loss_goal) name += fmt::format(", loss goal {:g}%", 100 * *loss_goal);
   if (!is_one_of_several) return name;
   return fmt::format("{} [{}]", name,
                      repeats.run->command.empty() ? repeats.run->place : repeats.run->command);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -12,11 +13,13 @@
 #include <ctime>
 #include <list>
 
+#include "backend/verbs/devices/raw_port.h"
 #include "commands/serve/served_test.h"
 #include "commands/test/printer.h"
 #include "control/tcp.h"
 #include "options/make_plan.h"
 #include "run/backends.h"
+#include "run/frame_meeting.h"
 #include "util/units.h"
 
 namespace perftest {
@@ -204,6 +207,12 @@ void check_device(const Options& options) {
     backend->try_gpu(choose_gpu(open_gpu_runtime(*gpu), *gpu, PciTree(), port.sysfs_path), *gpu);
 }
 
+void check_raw_device(const Options& options) {
+  static_cast<void>(interface_of_device(options));
+  if (!Descriptor(socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0)))
+    throw lacks_raw_capability(options.device.value_or("any interface"));
+}
+
 // Neither a GPU runtime nor libfabric survives a fork once it is in use, so they are tried in a
 // child.
 void check_device_in_child(const Options& options) {
@@ -232,9 +241,14 @@ void serve(const Invocation& invocation) {
   // If SIGCHLD is ignored, a child leaves no exit status.
   static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
 
+  if (plan.serves_frames) check_raw_device(plan.options_for({.raw = true}));
+  // A server for frames may have no RDMA device at all.
+  const auto& device = plan.options.device;
+  const bool is_for_frames_alone =
+      plan.serves_frames && (!device || find_interface(interface_in(*device)));
   if (plan.options.uses_gpu() || plan.options.uses_fabric)
     check_device_in_child(plan.options);
-  else
+  else if (!is_for_frames_alone)
     check_device(plan.options);
   Service(std::move(plan)).run();
 }

@@ -4,7 +4,7 @@
 
 #include <cstdlib>
 
-#include "run/run.h"
+#include "run/frame_meeting.h"
 
 namespace perftest {
 namespace {
@@ -24,11 +24,13 @@ class Summary final : public Observer {
   std::string text = "unknown";
 };
 
-Test test_wanted_by(ControlProtocol& client) {
+Test test_wanted_by(ControlProtocol& client, const ServicePlan& service) {
   const auto tool = client.tool_wanted();
   if (!tool) throw Error("an upstream perftest client does not say which test it wants");
   const auto test = test_named(*tool);
-  if (!test || test->raw)
+  if (test && test->moves_frames() && !service.serves_frames)
+    throw Error("this server does not run raw Ethernet tests", {}, "start it with --raw");
+  if (!test || test->metric == Metric::rule_rate)
     throw Error(fmt::format("this server has no test '{}'", printable(*tool, longest_shown)));
   return *test;
 }
@@ -54,11 +56,12 @@ void serve_test(PendingClient client, const ServicePlan& service, Descriptor sig
     peer = &watchdog.watch(
         answer_client(std::move(client.channel), client.greeting,
                       watchdog.control_context(Side::server, service.control.timeout)));
-    Options options = service.options;
-    options.test = test_wanted_by(*peer);
+    const Options options = service.options_for(test_wanted_by(*peer, service));
     summary.text = options.test.tool();
-    const LocalHost local_host(options, CoreShare::alone, watchdog);
-    run(options, Side::server, local_host, *peer, watchdog, summary);
+    if (options.test.raw)
+      find_path_and_run(options, interface_of_device(options), *peer, watchdog, summary);
+    else
+      open_and_run(options, Side::server, std::nullopt, *peer, watchdog, summary);
     tell(summary.text + ": complete");
   } catch (const std::exception& problem) {
     if (peer != nullptr) peer->abort(as_error(problem));

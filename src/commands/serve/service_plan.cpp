@@ -80,9 +80,25 @@ bool ServicePlan::allows(const std::string& address) const {
          std::ranges::any_of(allowed, [&](const Subnet& subnet) { return holds(subnet, *parsed); });
 }
 
+// One server runs both kinds of test, so a raw one leaves out what only the others can mean.
+Options ServicePlan::options_for(Test test) const {
+  Options own = options;
+  own.test = test;
+  if (!test.raw) return own;
+  static_cast<GpuOptions&>(own) = {};
+  own.gid_index.reset();
+  own.gid_name.reset();
+  own.mtu_bytes.reset();
+  own.traffic_class.reset();
+  if (own.uses_fabric || own.device == defaults::soft_device) own.device.reset();
+  own.uses_fabric = false;
+  return own;
+}
+
 ServicePlan plan_service(const Invocation& invocation) {
   const Options& options = invocation.options;
   ServicePlan plan{.control = make_plan(options, Side::server, {}, std::nullopt).control,
+                   .serves_frames = invocation.own.contains("raw"),
                    .server_limits = read_server_limits(invocation),
                    .options = options};
   plan.options.server_limits = plan.server_limits;

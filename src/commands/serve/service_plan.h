@@ -19,10 +19,12 @@ struct ServicePlan {
   Control control;
   std::vector<Subnet> allowed;
   std::size_t most_clients = 1;
+  bool serves_frames = false;
   ServerLimits server_limits;
   Options options;  // Every test starts from these server-side options.
 
   [[nodiscard]] bool allows(const std::string& address) const;
+  [[nodiscard]] Options options_for(Test test) const;
 };
 
 [[nodiscard]] ServicePlan plan_service(const Invocation& invocation);

@@ -70,6 +70,18 @@ ib_read_lat --timestamps adapter
 ib_read_lat --background 64K -D 0.4 -f 0
 )";
 
+// The counted streams have receive credits, so any loss in them is the path's.
+constexpr std::string_view raw_suite = R"(
+raw_ethernet_lat -D 0.4 -f 0.05
+raw_ethernet_lat --flows 256 -n 4096
+raw_ethernet_lat --flows 256 -n 4096 --tcp -s 72
+raw_ethernet_lat --verify --sizes 65,512,1518 -n 500
+raw_ethernet_burst_lat --burst_size 16 -n 4096
+raw_ethernet_bw --verify --flows 256 -n 20000 --rate_limit 0.1
+raw_ethernet_bw --size-mix imix --flows 256 -n 20000 --rate_limit 0.1 -b
+raw_ethernet_bw -D 1 -f 0
+)";
+
 // A verbs device would refuse every one of these.
 constexpr std::string_view fabric_cases = R"(
 ib_send_lat -c RDM --tagged
@@ -84,6 +96,7 @@ ib_write_bw --completion delivery -s 4K
 
 std::string text_of_suite(const std::string& name, bool uses_fabric) {
   if (name == "quick") return std::string(quick_suite);
+  if (name == "raw") return std::string(raw_suite);
   if (name != "full") return read_text_file(name, mebibyte);
   std::string text = std::string(quick_suite).append(rest_of_full_suite);
   if (is_built(Transport::dc)) text += "ib_send_lat -c DC\nib_write_bw -c DC\n";
@@ -123,8 +136,9 @@ SuiteCase case_of(std::vector<std::string> words, const Invocation& invocation) 
 
 void check_case(SuiteCase& wanted, bool is_built_in) try {
   const Options options = parse_command_line(wanted.test, wanted.arguments);
-  refuse_if(wanted.test.raw && !options.loopback, "a raw Ethernet case needs --loopback",
-            "'perftest serve' does not answer frames");
+  refuse_if(options.role && options.test.moves_frames() && !options.loopback,
+            "a case cannot have --client or --server",
+            "leave it out, and 'perftest serve --raw' is the other end");
   refuse_if(options.control_over_cm() && !options.loopback, "a case with -R or -z needs --loopback",
             "'perftest serve' listens only on TCP");
   static_cast<void>(make_plan(options, options.side(), Capabilities{}, std::nullopt));
@@ -205,7 +219,7 @@ SuitePlan plan_suite(const Invocation& invocation) {
                  .junit_path = invocation.text("junit"),
                  .save_path = invocation.text("save"),
                  .only_lists = invocation.own.contains("list")};
-  const bool is_built_in = plan.name == "quick" || plan.name == "full";
+  const bool is_built_in = plan.name == "quick" || plan.name == "full" || plan.name == "raw";
   refuse_if(is_same_file(plan.save_path, plan.junit_path) ||
                 (!is_built_in && (is_same_file(plan.name, plan.save_path) ||
                                   is_same_file(plan.name, plan.junit_path))),

@@ -19,16 +19,18 @@ namespace perftest {
 namespace {
 
 constexpr const char* far_end = "soft0-peer";
+constexpr std::uint32_t largest_for_xdp = 3000;  // veth runs no XDP program at a much larger MTU.
 
 bool has_private_network(const Options& options) {
-  return options.test.raw && options.device == defaults::soft_device;
+  return options.test.raw && interface_in(options.device.value_or("")) == defaults::soft_device;
 }
 
 // Signals stay blocked in the server. The client handles them and tells the server.
 int be_server(Options options, Channel channel) {
   options.list_sorted = options.list_unsorted = false;
   Options at_far_end = options;
-  if (has_private_network(options)) at_far_end.device = far_end;
+  if (has_private_network(options))
+    at_far_end.device = std::string(options.uses_xdp() ? xdp_prefix : "") + far_end;
   if (options.peer_device) at_far_end.device = options.peer_device;
   // One file cannot be both ends' buffer, and the counters are the client's.
   options.mapped_file = std::nullopt;
@@ -72,7 +74,8 @@ std::optional<CmRoute> loopback_route(const Options& options, Side side) {
 
 void make_private_pair(const Options& options) {
   if (has_private_network(options))
-    enter_private_network(*options.device, far_end, largest_frame_bytes);
+    enter_private_network(std::string(defaults::soft_device), far_end,
+                          options.uses_xdp() ? largest_for_xdp : largest_frame_bytes);
 }
 
 LoopbackServer::LoopbackServer(const Options& options) {

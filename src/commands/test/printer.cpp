@@ -163,7 +163,10 @@ void Printer::finish_stdout() const {
   if (!prints_rows() || !record_.setup) return;
   if (shows_last_row_alone() && !record_.rows.empty()) write_row(plan, record_.rows.back(), print);
   if (prints_layout()) print(table_closing(plan, record_.rows) + repeats_text(record_));
-  if (plan.output.details) print(details_text(record_));
+  if (plan.output.details)
+    print(details_text(record_));
+  else if (prints_layout())
+    print(summary_text(record_));
 }
 
 // Readers of --out_json look only for the figures, so a failed run must write none.

@@ -8,6 +8,7 @@
 #include "commands/test/loopback.h"
 #include "control/tcp.h"
 #include "options/make_plan.h"
+#include "run/frame_meeting.h"
 
 namespace perftest {
 namespace {
@@ -35,6 +36,10 @@ class TestSetup {
   void run_apart() {
     if (plan_->measured().path.connects_through_cm) {
       run_through_cm();
+      return;
+    }
+    if (options_->finds_frame_path()) {
+      run_on_found_path();
       return;
     }
     const bool is_silent = options_->test.raw || plan_->control.connectionless;
@@ -107,6 +112,17 @@ class TestSetup {
     } catch (const Error&) {
       return;  // No peer is waiting.
     }
+  }
+
+  void run_on_found_path() {
+    std::optional<std::string> interface;
+    try {
+      interface = interface_of_device(*options_);
+    } catch (const Error& problem) {
+      tell_waiting_peer(problem);
+      throw;
+    }
+    find_path_and_run(*options_, interface, *reach_peer().protocol, *watchdog_, *printer_);
   }
 
   void run_through_cm() {

@@ -22,10 +22,11 @@ Role plan_role(const Workload& workload, Side side, bool reversed, PeerKind peer
 }
 
 // With no control connection to start it, a server's own stream waits for the client's.
-Role plan_raw_role(const Workload& workload, const RawPlan& raw, Side side, PeerKind peer) {
+Role plan_raw_role(const Workload& workload, const RawPlan& raw, Side side, bool reversed,
+                   PeerKind peer) {
   if (!workload.test.moves_frames())
     return {.side = side, .peer = peer, .sends = true, .leads = true};
-  const bool client = side == Side::client;
+  const bool client = (side == Side::client) != reversed;
   const bool both_ways = workload.bidirectional || workload.test.is_latency();
   return {.side = side,
           .peer = peer,
@@ -43,11 +44,12 @@ void plan_arrival_reports(const Planning& planning) {
   Workload& workload = stream.workload;
   const bool is_ours = peer && peer->kind == PeerKind::perftest_ng;
   const bool peer_sends = workload.bidirectional || !stream.role.drives;
-  workload.is_paced = is_ours
-                          ? (own.is_paced && stream.role.sends) || (peer->is_paced && peer_sends)
-                          : own.is_paced;
+  workload.has_rate_limit =
+      is_ours && planning.is_measured()
+          ? (own.is_paced && stream.role.sends) || (peer->is_paced && peer_sends)
+          : options.rate_limit.has_value();
   planning.note(
-      is_ours && own.is_paced && !workload.is_paced,
+      is_ours && own.is_paced && !workload.has_rate_limit,
       "--rate_limit has no effect on this side, which does not send the stream; give it on the "
       "other");
   if (!is_ours || workload.reliable() || workload.test.is_latency() || workload.checks_streams())
@@ -58,23 +60,16 @@ void plan_arrival_reports(const Planning& planning) {
   workload.reports_arrivals = workload.is_two_sided() || workload.watches_writes;
 }
 
-// An unreliable stream would flood an address that never asked for it, so a server may require
-// proof that the client owns the address.
-bool needs_probe(const Offer& own, const Offer& peer, const StreamPlan& stream) {
-  const Workload& workload = stream.workload;
-  const bool is_server = stream.role.side == Side::server;
-  const bool server_sends =
-      workload.bidirectional || workload.test.is_ping_pong() || stream.role.drives == is_server;
-  return !workload.reliable() && server_sends && (is_server ? own : peer).asks_for_probe;
-}
-
 void plan_delivery(const Planning& planning) {
   const auto& [options, side, capabilities, own, peer, agreed, plan, stream] = planning;
-  stream.role = stream.raw ? plan_raw_role(stream.workload, *stream.raw, side, agreed.kind)
-                           : plan_role(stream.workload, side, options.reversed, agreed.kind);
+  stream.role = stream.raw
+                    ? plan_raw_role(stream.workload, *stream.raw, side,
+                                    options.reversed && options.finds_frame_path(), agreed.kind)
+                    : plan_role(stream.workload, side, options.reversed, agreed.kind);
   stream.workload.allows_loss = agreed.judges_loss;
   plan_arrival_reports(planning);
-  if (peer && needs_probe(own, *peer, stream)) plan.control.probes_client = true;
+  if (peer && stream.needs_proven_address() && (side == Side::server ? own : *peer).asks_for_probe)
+    plan.control.probes_client = true;
 }
 
 }  // namespace

@@ -66,7 +66,7 @@ std::uint32_t wanted_moderation(const Planning& planning, std::uint32_t size) {
   if (options.cq_moderation) return *options.cq_moderation;
   if (const std::uint32_t list = options.post_list.value_or(1); list > 1) return list;
   // A slow stream's completions must not come in large groups.
-  if (options.rate_limit) return 1;
+  if (options.rate_limit || options.loss_goal_percents) return 1;
   // Upstream decides this for a raw tool's default size of 64 KiB, before cutting it to a frame.
   const bool large =
       (size > largest_moderated_bytes || (options.test.raw && !options.size_bytes)) &&
@@ -166,8 +166,8 @@ std::uint32_t wanted_receive_depth(const Options& options, const Workload& workl
                 {}, "raise -r to at least -q");
   if (!workload.timing) depth = depth_for_count(options, workload, shared, depth);
   // Receive credits cross the control connection, so a shallow queue would hold the rate down.
-  if (workload.timing && workload.is_paced && workload.reports_arrivals && !workload.test.raw &&
-      !options.receive_depth)
+  if (workload.timing && workload.has_rate_limit && workload.reports_arrivals &&
+      !workload.test.raw && !options.receive_depth)
     depth = std::max(depth, unreliable_depth);
   // A ping-pong replaces a receive only after it has answered, so it needs two, or two lists.
   if (workload.test.is_latency()) depth = std::max(depth, 2 * options.receive_list.value_or(0));

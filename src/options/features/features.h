@@ -27,6 +27,7 @@ namespace perftest {
 [[nodiscard]] Feature messages_feature();
 [[nodiscard]] Feature fabric_feature();
 [[nodiscard]] Feature length_feature();
+[[nodiscard]] Feature rate_search_feature();
 [[nodiscard]] Feature threads_feature();
 [[nodiscard]] Feature load_feature();
 [[nodiscard]] Feature background_feature();

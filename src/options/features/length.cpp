@@ -60,6 +60,8 @@ void plan_length(const Planning& planning) {
   if (options.endless) {
     workload.timing = {.duration = options.duration.value_or(defaults::duration),
                        .is_period = true};
+  } else if (options.loss_goal_percents) {
+    workload.timing = {.duration = options.duration.value_or(defaults::duration)};
   } else if (options.duration) {
     // An open loop has no ramp to leave out.
     const Duration quarter = options.loads
@@ -73,7 +75,8 @@ void plan_length(const Planning& planning) {
   if (!raw) return;
   raw->count_is_given =
       !workload.timing && (options.iterations || options.list_sorted || options.list_unsorted);
-  raw->may_join_late = workload.timing && !options.test.is_latency() && !options.loopback;
+  raw->may_join_late =
+      workload.timing && !options.test.is_latency() && options.role && !options.loopback;
 }
 
 void finish_length(const Planning& planning) {
@@ -136,8 +139,7 @@ Feature length_feature() {
      .tools = traffic, .scope = Scope::shared, .peer = Peer::ours,
      .excludes = {{"run_infinitely", "an endless run has no end to repeat from"}},
      .setting = {"workload.repeats", &Workload::repeat_count, incidental},
-     .help = "Measure this many times on one connection, and give a confidence interval",
-     .raw_help = "Measure this many times, and give a confidence interval. Give it on both sides"},
+     .help = "Measure this many times on one connection, and give a confidence interval"},
   }, .settings = {
     {"workload.samples_left_out", &Workload::left_out, incidental},
   }, .check = check_length, .plan = plan_length, .finish = finish_length};

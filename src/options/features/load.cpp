@@ -72,7 +72,7 @@ Feature load_feature() {
      .excludes = {{"latency_gap", "each says when the next request is sent"}},
      .setting = {"workload.loads", &Workload::loads, incidental},
      .help = "Send this many requests a second, and time each from when it was due. Each rate gives a row",
-     .raw_help = "Send this many frames a second, and time each from when it was due. Give it on both sides"},
+     .raw_help = "Send this many frames a second, and time each from when it was due"},
     {.name = "arrival", .value = choice(&Options::arrivals, arrival_names), .tools = round_trips,
      .scope = Scope::shared, .needs = "load",
      .setting = {"workload.arrival", +[](const StreamPlan& stream) { return json_of(stream.workload.loads.empty() ? Json() : Json(name_in(arrival_names, stream.workload.arrivals))); }},

@@ -42,8 +42,9 @@ void size_for_frames(StreamPlan& stream) {
   const auto places = [&](bool used, std::uint64_t count, std::uint32_t bytes) {
     return (used ? count : 1) * round_up(bytes, memory.cache_line_bytes);
   };
-  memory.send_buf_bytes = places(stream.role.sends, stream.queues.send_depth,
-                                 raw.forwards ? raw.room_bytes : raw.size_bytes);
+  memory.send_buf_bytes = places(
+      stream.role.sends, stream.queues.send_depth,
+      raw.forwards ? raw.room_bytes : std::max(raw.size_bytes, raw.headers.least_tagged_size()));
   memory.recv_buf_bytes = places(stream.role.receives, stream.queues.receive_depth, raw.room_bytes);
 }
 

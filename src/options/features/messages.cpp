@@ -1,3 +1,4 @@
+#include <cmath>
 #include <set>
 
 #include "options/features/features.h"
@@ -142,6 +143,8 @@ void plan_messages(const Planning& planning) {
   if (stream.raw) {
     workload.transport = Transport::raw;
     workload.sizes = options.sizes.value_or(std::vector{stream.raw->size_bytes});
+    if (const auto& mix = options.size_mix)
+      workload.sizes = {static_cast<std::uint32_t>(std::lround(mix->mean_bytes()))};
   } else {
     workload.transport =
         options.multicast_group ? Transport::ud : options.transport.value_or(Transport::rc);

@@ -31,8 +31,14 @@ void plan_peer(const Planning& planning) {
   planning.note(options.retry_count > most_retries, "--retry_count becomes 7, the most");
   note_no_effect(planning, !options.test.raw && options.retry_count && !options.control_over_cm(),
                  "--retry_count", "without -R or -z");
-  planning.note(options.test.raw && options.host,
-                "the host is ignored, as frames go by their addresses");
+  if (options.test.raw && !options.finds_frame_path()) {
+    planning.note(options.host.has_value(), "the host is ignored, as frames go by their addresses");
+    note_no_effect(planning,
+                   options.role && options.test.moves_frames() &&
+                       (options.tcp_port || options.source_address || options.ipv6_control),
+                   "what --port (-p), --bind_source_ip or --ipv6-addr says",
+                   "with --client or --server, which use no control connection");
+  }
   planning.plan.control = {
       .host = options.host,
       .loopback = options.loopback,
@@ -81,7 +87,7 @@ Feature peer_feature() {
      .help = "Run both ends on this machine, on different cores, and print the client's result",
      .raw_help = "Run both ends on this machine, with made-up addresses. With -d soft0, use a private veth pair"},
     {.name = "port", .letter = 'p', .value = integer(&Options::tcp_port, {1, 65535}),
-     .fallback = always<defaults::tcp_port>, .tools = verbs, .elsewhere = Elsewhere::noted,
+     .fallback = always<defaults::tcp_port>, .tools = traffic, .elsewhere = Elsewhere::noted,
      .setting = {"control.tcp_port", &Control::tcp_port, incidental},
      .help = "TCP port of the control connection"},
     {.name = "timeout", .value = seconds(&Options::timeout, std::chrono::milliseconds(100)),
@@ -91,18 +97,18 @@ Feature peer_feature() {
     {.name = "peer-dev", .value = text(&Options::peer_device, "device"), .tools = traffic,
      .level = Level::real_kernel, .needs = "loopback",
      .help = "With --loopback, the device of the other end (default: the same)"},
-    {.name = "bind_source_ip", .value = text(&Options::source_address, "address"), .tools = verbs,
+    {.name = "bind_source_ip", .value = text(&Options::source_address, "address"), .tools = traffic,
      .elsewhere = Elsewhere::noted,
      .setting = {"control.source", &Control::source, incidental},
      .help = "Connect from this address, or listen on it"},
-    {.name = "ipv6-addr", .value = flag(&Options::ipv6_control), .tools = verbs,
+    {.name = "ipv6-addr", .value = flag(&Options::ipv6_control), .tools = traffic,
      .elsewhere = Elsewhere::noted,
      .setting = {"control.ipv6", &Control::ipv6, incidental},
      .help = "Look the host up, or listen, over IPv6"},
     {.name = "reversed", .value = flag(&Options::reversed), .tools = traffic,
      .elsewhere = Elsewhere::noted, .scope = Scope::shared,
      .help = "Make the server send and the client receive",
-     .raw_help = "Swap --server and --client"},
+     .raw_help = "In raw_ethernet_bw, make the server send. With --server or --client, swap the two"},
     {.name = "comm_rdma_cm", .letter = 'z', .value = flag(&Options::cm_control), .tools = verbs,
      .api = Api::verbs,
      .level = Level::real_kernel,

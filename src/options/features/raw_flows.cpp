@@ -9,8 +9,6 @@ namespace {
 using namespace tools;
 
 constexpr Range counts{1, 65535};
-constexpr Tools raw_bandwidth{[](Test test) { return test.raw && !test.is_latency(); },
-                              "raw_ethernet_bw"};
 constexpr Tools bursts{[](Test test) { return test.metric == Metric::burst_latency; },
                        "raw_ethernet_burst_lat"};
 
@@ -19,6 +17,13 @@ void check_raw_flows(const Options& options) {
   refuse_if(options.flows > 1 && !options.test.moves_frames(),
             "--flows is not for raw_ethernet_fs_rate", "--iters (-n) gives the number of rules");
   refuse_if(options.flow_count() == 1 && options.flows_burst > 1, "--flows_burst needs --flows");
+  refuse_if(options.finds_frame_path() && (options.multicast || options.forwards),
+            "--raw_mcast and --mac_fwd need --client or --server",
+            "they have no one peer to connect to, so give the role and the addresses");
+  refuse_both(options.uses_xdp() && (options.promiscuous || options.sniffer), "AF_XDP",
+              "--promiscuous or --sniffer", "it would take the host's own traffic");
+  refuse_both(options.uses_xdp() && options.service_level, "AF_XDP", "--sl (-S)",
+              "its frames pass no queueing discipline, so use --vlan_pcp or -T");
 }
 
 void plan_raw_flows(const Planning& planning) {
@@ -31,6 +36,7 @@ void plan_raw_flows(const Planning& planning) {
   raw.forwards = options.forwards;
   if (options.test.moves_frames())
     raw.flow_schedule.flows = static_cast<std::uint16_t>(options.flow_count());
+  raw.keeps_rules = options.wait_before_release > Duration::zero();
   if (options.test.metric == Metric::bandwidth)
     raw.flow_schedule.burst = options.flows_burst.value_or(1);
   if (options.test.metric == Metric::burst_latency)
@@ -74,13 +80,13 @@ void finish_raw_flows(const Planning& planning) {
 Feature raw_flows_feature() {
   return {.title = "Flows and steering", .options = {
     {.name = "flows", .value = integer(&Options::flows, counts), .tools = framing,
-     .elsewhere = Elsewhere::noted,
+     .elsewhere = Elsewhere::noted, .raw_scope = Scope::shared,
      .help = "Take turns on this many flows; flow i adds i to both ports (default 1)"},
     {.name = "flows_burst", .value = integer(&Options::flows_burst, counts), .tools = raw_bandwidth,
-     .elsewhere = Elsewhere::noted,
+     .elsewhere = Elsewhere::noted, .raw_scope = Scope::shared,
      .help = "Consecutive frames on each flow (default 1)"},
     {.name = "reply_every", .value = integer(&Options::reply_every, counts), .tools = bursts,
-     .elsewhere = Elsewhere::noted,
+     .elsewhere = Elsewhere::noted, .raw_scope = Scope::shared,
      .help = "Answer and time one frame in this many (default 1)"},
     {.name = "promiscuous", .value = flag(&Options::promiscuous), .tools = framing,
      .elsewhere = Elsewhere::noted,

@@ -56,7 +56,7 @@ Feature threads_feature() {
      .tools = measuring, .scope = Scope::shared,
      .setting = {"workload.threads", &Workload::threads},
      .help = "Traffic threads, each with its own queue pairs and core (default: one for each device)",
-     .raw_help = "Traffic threads, each with its own flows and core. Give it on both sides"},
+     .raw_help = "Traffic threads, each with its own flows and core"},
   }, .check = check_threads, .plan = plan_threads, .finish = finish_threads};
 }
 // clang-format on

@@ -16,36 +16,36 @@ namespace {
 using Scale = Axis::Scale;
 
 // A test's runs in one file, which are repeats of each other.
-struct Trial {
+struct TestRuns {
   std::string name;
   std::vector<const Measurement*> rows;
 };
 
-std::vector<Trial> trials_of(std::span<const Archive> archives) {
+std::vector<TestRuns> test_runs_of(std::span<const Archive> archives) {
   using Key = std::tuple<std::string, std::size_t, std::string, bool>;
-  std::map<Key, std::pair<const SavedRun*, Trial>> found;
+  std::map<Key, std::pair<const SavedRun*, TestRuns>> found;
   std::map<std::pair<std::string, std::size_t>, std::size_t> variants;
   for (std::size_t file = 0; file < archives.size(); ++file) {
     for (const SavedRun& run : archives[file].runs) {
       if (run.rows.empty()) continue;
       const std::string test = test_name(run, run.rows.front().both_directions);
-      auto& [first, trial] = found[{test, file, variant_of(run, run.rows.front()) + run.place,
-                                    run.failure.has_value()}];
+      auto& [first, runs] = found[{test, file, variant_of(run, run.rows.front()) + run.place,
+                                   run.failure.has_value()}];
       if (first == nullptr) ++variants[{test, file}];
       if (first == nullptr) first = &run;
-      for (const Measurement& row : run.rows) trial.rows.push_back(&row);
+      for (const Measurement& row : run.rows) runs.rows.push_back(&row);
     }
   }
-  std::vector<Trial> trials;
+  std::vector<TestRuns> tests;
   for (auto& [key, each] : found) {
     const auto& [test, file, variant, has_failed] = key;
-    auto& [run, trial] = each;
-    trial.name = variants[{test, file}] > 1 && !run->command.empty() ? run->command : test;
-    if (archives.size() > 1) trial.name += " in " + archives[file].name;
-    if (has_failed) trial.name += " (not a good run)";
-    trials.push_back(std::move(trial));
+    auto& [run, runs] = each;
+    runs.name = variants[{test, file}] > 1 && !run->command.empty() ? run->command : test;
+    if (archives.size() > 1) runs.name += " in " + archives[file].name;
+    if (has_failed) runs.name += " (not a good run)";
+    tests.push_back(std::move(runs));
   }
-  return trials;
+  return tests;
 }
 
 // A figure against the rate of --load, or for other rows against the size. Repeats are averaged.
@@ -61,17 +61,17 @@ Curve averaged(std::string name, std::span<const Measurement* const> rows, bool 
   return curve;
 }
 
-std::string row_label(const Trial& trial, const Measurement& row) {
-  return fmt::format("{}, {}{}", trial.name, show_size(row.size_bytes),
+std::string row_label(const TestRuns& runs, const Measurement& row) {
+  return fmt::format("{}, {}{}", runs.name, show_size(row.size_bytes),
                      row.offered_load() ? " at " + show_count(*row.offered_load()) + "/s" : "");
 }
 
-void add_loads(Plot& latency, Plot& achieved, const Trial& trial) {
+void add_loads(Plot& latency, Plot& achieved, const TestRuns& runs) {
   std::map<std::uint64_t, std::vector<const Measurement*>> by_size;
-  for (const Measurement* row : trial.rows)
+  for (const Measurement* row : runs.rows)
     if (row->offered_load()) by_size[row->size_bytes].push_back(row);
   for (const auto& [size, rows] : by_size) {
-    const std::string name = trial.name + ", " + show_size(size);
+    const std::string name = runs.name + ", " + show_size(size);
     latency.curves.push_back(averaged(name + ", median", rows, true, row_figure::p50_ns));
     latency.curves.push_back(averaged(name + ", 99%", rows, true, row_figure::p99_ns));
     achieved.curves.push_back(averaged(name, rows, true, row_figure::messages_per_second));
@@ -99,7 +99,7 @@ bool is_good(const FlowResult& flow) {
 }
 
 // If there are more flows than a page can show, each point shows the worst of the flows it covers.
-void add_flows(Plot& times, Plot& counts, Plot& losses, const Trial& trial,
+void add_flows(Plot& times, Plot& counts, Plot& losses, const TestRuns& runs,
                const Measurement& row) {
   std::vector<const FlowResult*> flows;
   flows.reserve(row.flows.size());
@@ -112,7 +112,7 @@ void add_flows(Plot& times, Plot& counts, Plot& losses, const Trial& trial,
   };
 
   const std::size_t stretch = (flows.size() / 1025) + 1;
-  Curve good{row_label(trial, row), {}, false};
+  Curve good{row_label(runs, row), {}, false};
   Curve bad{good.name + ": slow, untested, lossy or dead", {}, false};
   Curve lost{good.name, {}, false};
   for (std::size_t first = 0; first < flows.size(); first += stretch) {
@@ -132,10 +132,10 @@ void add_flows(Plot& times, Plot& counts, Plot& losses, const Trial& trial,
   losses.curves.push_back(lost);
 }
 
-void add_threads(Plot& times, Plot& counts, const Trial& trial, const Measurement& row) {
+void add_threads(Plot& times, Plot& counts, const TestRuns& runs, const Measurement& row) {
   if (row.threads.empty()) return;
   const bool are_times = row.threads.front().latency_ns.p50.has_value();
-  Curve curve{row_label(trial, row)};
+  Curve curve{row_label(runs, row)};
   for (std::size_t index = 0; index < row.threads.size(); ++index)
     if (const Measurement& thread = row.threads[index];
         thread.latency_ns.p50.has_value() == are_times)
@@ -155,6 +155,37 @@ std::vector<std::pair<std::string, double>> line_rates(std::span<const Archive> 
   levels.reserve(rates.size());
   for (const double rate : rates) levels.emplace_back("line rate", rate);
   return levels;
+}
+
+// A rate that only bounds the network's from below gets a curve of its own, with no line.
+void add_searches(Plot& found, const TestRuns& runs) {
+  std::map<std::pair<double, bool>, std::vector<const Measurement*>> by_goal;
+  for (const Measurement* row : runs.rows)
+    if (row->search)
+      by_goal[{row->search->loss_goal, row->search->is_lower_bound()}].push_back(row);
+  for (const auto& [kind, rows] : by_goal) {
+    const auto& [goal, is_lower_bound] = kind;
+    found.curves.push_back(averaged(fmt::format("{}, loss goal {:g}%{}", runs.name, 100 * goal,
+                                                is_lower_bound ? ": at least" : ""),
+                                    rows, false, row_figure::bits_per_second));
+    found.curves.back().is_joined = !is_lower_bound;
+  }
+}
+
+// Each frame also takes a preamble and a gap, so the line carries fewer bits in small frames.
+void add_frame_line_rates(Plot& found, std::span<const Archive> archives) {
+  std::map<double, std::set<double>> sizes_by_rate;
+  for (const Archive& archive : archives)
+    for (const SavedRun& run : archive.runs)
+      for (const Measurement& row : run.rows)
+        if (row.search && run.line_bits_per_second)
+          sizes_by_rate[*run.line_bits_per_second * (row.both_directions ? 2 : 1)].insert(
+              row.size_bytes);
+  for (const auto& [rate, sizes] : sizes_by_rate) {
+    Curve& line = found.curves.emplace_back(Curve{"line rate of " + show_bits(rate)});
+    for (const double size : sizes)
+      line.points.push_back({size, rate * size / (size + preamble_and_gap_bytes)});
+  }
 }
 
 std::string show_rate(double rate) { return show_count(rate) + "/s"; }
@@ -182,6 +213,10 @@ std::vector<Plot> plots_of(std::span<const Archive> archives) {
   Plot bandwidth{"Bandwidth", "Payload only. Repeats are averaged.",
                  size,        {"Bandwidth", show_bits},
                  {},          line_rates(archives)};
+  Plot found{"The highest rate within each loss goal",
+             "Whole frames. \"At least\" means that our own ends or a given limit set the rate.",
+             size,
+             {"Rate found", show_bits}};
   Plot latency{"Latency",
                "The median, or a timed log's mean: half a round trip for sends and writes, and "
                "otherwise a whole one.",
@@ -208,26 +243,29 @@ std::vector<Plot> plots_of(std::span<const Archive> archives) {
       "Loss on each flow", "Only those that lost a message.", port, {"Lost messages", show_count}};
   Plot thread_times{"Latency of each thread", "Of each test's last row.", thread, median};
   Plot thread_counts{"Messages of each thread", thread_times.note, thread, messages};
-  for (const Trial& trial : trials_of(archives)) {
-    bandwidth.curves.push_back(
-        averaged(trial.name, trial.rows, false, row_figure::bits_per_second));
+  for (const TestRuns& runs : test_runs_of(archives)) {
+    add_searches(found, runs);
+    if (!runs.rows.front()->search)
+      bandwidth.curves.push_back(
+          averaged(runs.name, runs.rows, false, row_figure::bits_per_second));
     latency.curves.push_back(
-        averaged(trial.name, trial.rows, false,
-                 trial.rows.front()->latency_ns.p50 ? row_figure::p50_ns : row_figure::mean_ns));
+        averaged(runs.name, runs.rows, false,
+                 runs.rows.front()->latency_ns.p50 ? row_figure::p50_ns : row_figure::mean_ns));
     std::set<std::optional<double>> loads;
-    for (const Measurement* row : trial.rows)
+    for (const Measurement* row : runs.rows)
       if (row->tail.size() > 1 && loads.insert(row->offered_load()).second)
-        tail.curves.push_back({row_label(trial, *row), row->tail});
-    add_loads(loaded, achieved, trial);
-    const Measurement& longest = *std::ranges::max(
-        trial.rows, {}, [](const Measurement* row) { return row->series.size(); });
+        tail.curves.push_back({row_label(runs, *row), row->tail});
+    add_loads(loaded, achieved, runs);
+    const Measurement& longest =
+        *std::ranges::max(runs.rows, {}, [](const Measurement* row) { return row->series.size(); });
     if (longest.series.size() > 4)
-      series.curves.push_back({row_label(trial, longest), series_of(longest)});
-    add_flows(flow_times, flow_counts, flow_losses, trial, *trial.rows.back());
-    add_threads(thread_times, thread_counts, trial, *trial.rows.back());
+      series.curves.push_back({row_label(runs, longest), series_of(longest)});
+    add_flows(flow_times, flow_counts, flow_losses, runs, *runs.rows.back());
+    add_threads(thread_times, thread_counts, runs, *runs.rows.back());
   }
-  return {bandwidth,  latency,     tail,        loaded,       achieved,     series,
-          flow_times, flow_counts, flow_losses, thread_times, thread_counts};
+  add_frame_line_rates(found, archives);
+  return {bandwidth, found,      latency,     tail,        loaded,       achieved,
+          series,    flow_times, flow_counts, flow_losses, thread_times, thread_counts};
 }
 
 }  // namespace perftest

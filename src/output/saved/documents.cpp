@@ -61,8 +61,8 @@ Settings settings_in(const Tree& document) {
     if (const Tree& machine = member_of(member_of(document, "machines"), end); machine.is_object())
       flatten(machine, end, settings);
     const Tree& conditions = member_of(member_of(document, "conditions"), end);
-    for (const char* name :
-         {"link_bits_per_second", "pcie_gigatransfers", "pcie_lanes", "numa_distance", "governor"})
+    for (const char* name : {"link_bits_per_second", "pcie_gigatransfers", "pcie_lanes",
+                             "numa_distance", "governor", "xdp_mode"})
       if (conditions.contains(name))
         flatten(conditions[name], fmt::format("{}.{}", end, name), settings);
   }

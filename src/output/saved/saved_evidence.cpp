@@ -37,7 +37,7 @@ RowEvidence row_in(RowInFile& saved, const Tree& plan, bool is_bandwidth) {
       is_bandwidth ? row.messages > 0 && row.messages_per_second != 0.0 && !saved.has_idle_direction
                    : row.latency_ns.p50 || !has_latency_figures(plan);
   evidence.is_untimed =
-      is_bandwidth && row.messages > 0 && !row.messages_per_second && !row.partial;
+      is_bandwidth && row.messages > 0 && !row.messages_per_second && !row.partial && !row.search;
   // The file shows what a rate limit achieved only for a one-way stream from this side.
   if (sends_stream && !row.both_directions)
     evidence.outward_per_second = row.messages_per_second;

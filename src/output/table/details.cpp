@@ -10,7 +10,9 @@
 #include "output/table/figures.h"
 #include "output/table/flow_text.h"
 #include "output/table/load_text.h"
+#include "output/table/search_text.h"
 #include "stats/confidence.h"
+#include "util/text.h"
 
 namespace perftest {
 namespace {
@@ -101,7 +103,28 @@ std::string loss_details(const Measurement& row) {
   return text;
 }
 
+std::string rule_costs_text(const RuleCosts& costs) {
+  std::string text;
+  if (const LatencyFigures& times = costs.deletion_ns; costs.deletions > 0)
+    text = fmt::format(
+        "\n   {} were deleted: minimum {:.2f}, median {:.2f}, mean {:.2f}, maximum {:.2f} usec\n",
+        counted(costs.deletions, "rule"), *times.min / 1e3, *times.p50 / 1e3, *times.mean / 1e3,
+        *times.max / 1e3);
+  text += fmt::format("\n   Medians as the table fills, in usec\n   {:>12}{:>12}{:>12}\n",
+                      "rules up to", "creation", "deletion");
+  for (const auto& [rules, creation_ns, deletion_ns] : costs.by_fill)
+    text += fmt::format("   {:>12}{:>12.2f}{:>12}\n", rules, creation_ns / 1e3,
+                        deletion_ns ? fmt::format("{:.2f}", *deletion_ns / 1e3) : "?");
+  return text;
+}
+
 }  // namespace
+
+std::string summary_text(const RunResult& record) {
+  if (!record.plan.output.summarises || record.rows.empty()) return {};
+  const Measurement& row = record.rows.back();
+  return row.rule_costs ? rule_costs_text(*row.rule_costs) : spread_lines(row);
+}
 
 std::string details_text(const RunResult& record) {
   std::string text;
@@ -116,7 +139,9 @@ std::string details_text(const RunResult& record) {
     if (row.seconds) text += line("measured", fmt::format("{:.6f} s", *row.seconds));
     text += run_details(row, record.plan);
     if (row.latency) text += latency_details(*row.latency, record.plan);
-    if (!row.flows.empty()) text += flow_table(row, record.plan);
+    if (row.search) text += trials_text(row, record.plan.output);
+    if (row.rule_costs) text += rule_costs_text(*row.rule_costs);
+    if (!row.flows.empty()) text += flow_table(row, record.plan) + spread_lines(row);
   }
   if (record.setup && !text.empty())
     text += fmt::format("\n Clock: {}, {:.3f} MHz, read in steps of {:.1f} ns or more\n",

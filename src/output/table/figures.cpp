@@ -3,12 +3,10 @@
 namespace perftest {
 
 BandwidthFigures::BandwidthFigures(const Measurement& row, const Output& output)
-    : peak(output.peak
-               ? in_bandwidth_unit(row.peak_messages_per_second.value_or(0) * row.size_bytes,
-                                   output.gigabits)
-               : 0),
-      average(
-          in_bandwidth_unit(row.messages_per_second.value_or(0) * row.size_bytes, output.gigabits)),
+    : peak(output.peak ? in_bandwidth_unit(row.bytes(row.peak_messages_per_second.value_or(0)),
+                                           output.gigabits)
+                       : 0),
+      average(in_bandwidth_unit(row.bytes(row.messages_per_second.value_or(0)), output.gigabits)),
       mpps(row.messages_per_second.value_or(0) / 1e6),
       needs_more_digits(output.gigabits && average < 0.1) {}
 

@@ -107,6 +107,11 @@ void add_gpus(const Plan& plan, const Setup& setup, const auto& add) {
   add({is_rocm ? " Use ROCm memory : " : "", "Use_ROCm_memory", on_or_off(is_rocm)});
 }
 
+std::string device_words(const StreamPlan& stream, const Setup& setup) {
+  if (setup.xdp_mode) return fmt::format("{} (AF_XDP, {} mode)", setup.device, *setup.xdp_mode);
+  return setup.device + (stream.raw && stream.raw->has_software_rules ? " (AF_PACKET)" : "");
+}
+
 }  // namespace
 
 std::string title_of(const Plan& plan) {
@@ -140,9 +145,7 @@ std::vector<HeadingLine> heading_lines(const Plan& plan, const Setup& setup) {
     add({"", "MultiCast_runs", "on_UD"});
   }
   add(left_column(" Dual-port       : ", "Dual_port", on_or_off(workload.dual_port)));
-  add({"Device         : ", "Device",
-       setup.device +
-           (plan.measured().raw && plan.measured().raw->has_software_rules ? " (AF_PACKET)" : "")});
+  add({"Device         : ", "Device", device_words(plan.measured(), setup)});
   add(number(" Number of qps   : ", "Number_of_qps", workload.qps_on_wire(), "\t\t"));
   add({"Transport type : ", "Transport_type", transport_type_of(setup)});
   add(left_column(" Connection type : ", "Connection_type",

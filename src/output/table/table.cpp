@@ -8,6 +8,7 @@
 #include "output/table/frame_boxes.h"
 #include "output/table/heading.h"
 #include "output/table/load_text.h"
+#include "output/table/search_text.h"
 
 namespace perftest {
 namespace {
@@ -58,6 +59,7 @@ std::string rules_heading(const Plan& plan) {
 std::string column_names(const Plan& plan) {
   const std::string_view unit = plan.output.gigabits ? "Gb/sec" : "MiB/sec";
   if (plan.measured().workload.test.metric == Metric::rule_rate) return rules_heading(plan);
+  if (plan.measured().workload.searches()) return search_heading(plan.output);
   if (!plan.measured().workload.loads.empty()) return load_heading(plan.output);
   if (!plan.measured().workload.test.is_latency())
     return fmt::format(" #bytes{1}#iterations    BW peak[{0}]    BW average[{0}]   MsgRate[Mpps]\n",
@@ -129,6 +131,7 @@ std::string latency_line(const Plan& plan, const Measurement& row, const Latency
 }
 
 std::string line_for(const Plan& plan, const Measurement& row) {
+  if (row.search) return search_line(row, plan);
   std::string text =
       row.latency ? latency_line(plan, row, *row.latency) : bandwidth_line(plan, row);
   if (plan.output.cpu_use)
@@ -139,6 +142,7 @@ std::string line_for(const Plan& plan, const Measurement& row) {
 std::string one_direction(const Plan& plan, const Measurement& both, const MeasuredSpan& span,
                           std::string_view whose) {
   const Measurement row{.size_bytes = both.size_bytes,
+                        .mean_size_bytes = both.mean_size_bytes,
                         .messages = span.messages,
                         .messages_per_second = span.per_second(),
                         .peak_messages_per_second = span.peak_per_second,

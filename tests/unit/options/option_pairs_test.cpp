@@ -59,6 +59,8 @@ const std::vector<std::pair<Names, Names>> table{
       // Each receiver would get every message.
       {{"mcg"}, {"qp", "dualport", "threads"}},
       {{"threads"}, {"promiscuous", "sniffer"}},
+      // No rule could tell the probe from the background.
+      {{"background", "background-rate", "background-sl", "background-tclass", "background-pcp"}, {"promiscuous", "ethertype"}},
       // These are parts of the table.
       {{"format"}, {"report-cycles", "report-histogram", "report-unsorted"}},
       // The sender sets a forwarder's rate.

@@ -12,7 +12,7 @@ Capabilities ethernet() {
   return {.device = "eth0",
           .mac = parse_mac("02:00:00:00:00:07"),
           .link_mtu_bytes = 1500,
-          .is_af_packet = true};
+          .is_interface = true};
 }
 
 std::string raw_refusal_of(const std::string& line) {
@@ -22,7 +22,13 @@ std::string raw_refusal_of(const std::string& line) {
 TEST(RawPlan, RefusesBadInputWithItsCause) {
   const std::string client = " --client" + udp_line();
   const std::vector<std::pair<std::string, std::string>> cases{
-      {"bw", "neither --server nor --client"},
+      {"bw --mac_fwd", "--server"},
+      {"bw --find-rate 0" + client, "name the server's host"},
+      {"bw --find-rate 0.5 host", "such as 0 or 0.5%"},
+      {"bw --find-rate 0 -n 5 host", "run by time"},
+      {"bw --size-mix 64:0 host", "--size-mix"},
+      {"bw --size-mix imix -s 64 host", "--size-mix"},
+      {"bw --rate_limit 101% host", "--rate_limit"},
       {"bw --client", "other side's MAC"},
       {"lat --server", "other side's MAC"},
       {"bw -Z -B 02:00:00:00:00", "not a MAC"},
@@ -102,7 +108,7 @@ TEST(RawPlan, SaysWhatHasNoEffect) {
   EXPECT_THAT(plan_of("raw_ethernet_bw -Z -T 4").changes,
               ElementsAre(HasSubstr("--tos has no effect")));
   EXPECT_THAT(plan_of("raw_ethernet_bw -Z -p 4").changes,
-              ElementsAre(HasSubstr("--port (-p) is ignored")));
+              ElementsAre(HasSubstr("use no control connection")));
   EXPECT_THAT(plan_of("ib_send_bw --dest_ip 192.0.2.1").changes,
               ElementsAre(HasSubstr("is ignored")));
 }

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "packet/rx_filter.h"
+#include "packet/size_mix.h"
 
 namespace perftest {
 namespace {
@@ -77,6 +78,42 @@ RC_GTEST_PROP(Frames, HaveRightLengthsAndChecksumsAfterEveryStamp,
     assert_well_formed(reflected, plan.headers);
     RC_ASSERT(classify(reflected, plan.size_bytes, plan.expected).flow == flow);
   }
+}
+
+RC_GTEST_PROP(Frames, AreTheSameWrittenInRunsOrSingly, (bool ipv6, bool tcp, bool vlan)) {
+  const RawPlan plan = client_plan(fmt::format(
+      "--flows {} -s {} {} {} {}", between(1, 9), between(82, 110),
+      ipv6 ? "-j 2001:db8::1 -J 2001:db8::2" : "", tcp ? "--tcp" : "", vlan ? "--vlan-id 7" : ""));
+  const FlowSchedule schedule{plan.flow_schedule.flows, between(1U, 3U)};
+  Framer in_runs(plan.headers, plan.size_bytes, schedule.flows);
+  Framer singly = in_runs;
+  constexpr std::uint32_t count = 40;
+  Tag tag{.sequence = between<std::uint64_t>(0, 0xffff) << 32U | between(0U, 0xffffff00U),
+          .flows = static_cast<std::uint16_t>(schedule.flows),
+          .burst = static_cast<std::uint16_t>(schedule.burst)};
+  if (in_runs.carries_send_times()) tag.send_time_ns = between(0U, 0xfffffffeU);
+
+  Frame slots(std::size_t{count} * plan.size_bytes);
+  const auto slot = [&](std::size_t index) {
+    return Bytes(slots).subspan(index * plan.size_bytes, in_runs.bytes());
+  };
+  for (std::size_t index = 0; index < count; ++index) in_runs.fill(slot(index));
+  in_runs.run_writer(tag).write({slots.data(), plan.size_bytes, count}, tag.sequence, schedule);
+
+  for (std::size_t index = 0; index < count; ++index, ++tag.sequence) {
+    Frame frame(singly.bytes());
+    singly.fill(frame);
+    singly.write_headers(frame, schedule.flow_of(tag.sequence), tag);
+    RC_ASSERT(hex(slot(index)) == hex(frame));
+    assert_well_formed(slot(index), plan.headers);
+  }
+}
+
+TEST(SizeMix, SpreadsEachSizeOverItsPeriod) {
+  const SizeMix imix{{{64, 7}, {570, 4}, {1518, 1}}};
+  EXPECT_THAT(imix.period(),
+              testing::ElementsAre(64, 570, 64, 64, 570, 64, 1518, 570, 64, 64, 570, 64));
+  EXPECT_DOUBLE_EQ(imix.mean_bytes(), 4246.0 / 12);
 }
 
 TEST(Frames, NeverSayThatThereIsNoUdpChecksum) {

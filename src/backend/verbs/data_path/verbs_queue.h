@@ -63,6 +63,17 @@ class VerbsQueue : boost::noncopyable {
     });
   }
 
+  // For a caller that reads the completions itself. They are valid until the next poll.
+  [[gnu::always_inline]] std::span<const ibv_wc> poll_recv_unchecked(std::uint32_t most) {
+    const int count = receives_.poll(receives_.cq, static_cast<int>(most), receives_.wcs.data());
+    if (count < 0) fail_poll();
+    return {receives_.wcs.data(), static_cast<std::size_t>(count)};
+  }
+  void check_receive(const ibv_wc& wc) const {
+    if (wc.status != IBV_WC_SUCCESS) [[unlikely]]
+      fail(wc, false);
+  }
+
   void write_counter(std::uint32_t qp, std::uint64_t id, const std::uint32_t* from,
                      std::uint32_t counter) const;
   [[nodiscard]] double completion_age() const { return timestamps_->age(); }

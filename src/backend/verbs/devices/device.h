@@ -40,6 +40,8 @@ class Device : boost::noncopyable {
   [[nodiscard]] virtual ibv_port_attr port(std::uint8_t number) const = 0;
   // Returns the GID table entries that are in use.
   [[nodiscard]] virtual std::vector<ibv_gid_entry> gids(std::uint8_t port) const = 0;
+  // Gives the context for another thread, if that must share anything with this one.
+  [[nodiscard]] virtual std::unique_ptr<Device> open_sibling() const { return nullptr; }
   // Null for a device that cannot have raw packet QPs.
   [[nodiscard]] virtual RawPort* raw() { return nullptr; }
 

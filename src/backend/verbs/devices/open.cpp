@@ -9,6 +9,7 @@
 #include "util/error.h"
 #include "util/text.h"
 #include "workload/defaults.h"
+#include "workload/raw_plan.h"
 
 namespace perftest {
 
@@ -26,7 +27,7 @@ std::unique_ptr<Device> open_device(const std::optional<std::string>& name) {
   if (!name) return open_system_device(names.front());
   if (std::ranges::find(names, *name) != names.end()) return open_system_device(*name);
 
-  if (find_interface(*name))
+  if (find_interface(interface_in(*name)))
     throw Error(*name + " is a network interface", "only the raw Ethernet tools can use one",
                 "name an RDMA device, or add Soft-RoCE to it with 'rdma link add'");
   names.push_back(std::string(defaults::soft_device) + " (built in)");
@@ -40,7 +41,9 @@ std::unique_ptr<Device> open_raw_device(const std::optional<std::string>& name) 
   if (name && std::ranges::find(names, *name) != names.end()) return open_system_device(*name);
 
   for (const Interface& interface : list_interfaces()) {
-    if (interface.name == name) return open_packet_device(interface);
+    if (name && interface.name == interface_in(*name))
+      return open_packet_device(
+          interface, interface.name == name ? DeviceKind::af_packet : DeviceKind::af_xdp);
     if (interface.carries_ethernet) names.push_back(printable(interface.name));
   }
   throw Error(name ? "there is no device or interface '" + printable(*name) + "'"

@@ -23,38 +23,54 @@ AddressProbe await_probe(ControlProtocol& peer, const Stop& stop) {
     if (const auto probe = peer.await_probe(std::chrono::milliseconds(100))) return *probe;
 }
 
-void challenge(PathProbe& path_probe, std::span<const QpAddress> remote, Duration timeout,
-               ControlProtocol& peer, const Stop& stop) {
-  const QpAddress& address = remote.front();
-  if (is_group(address) || std::ranges::any_of(remote, [&](const QpAddress& other) {
-        return other.gid != address.gid || other.lid != address.lid;
-      }))
-    throw bad_message("its queue pairs are not at one unicast address");
+class DatagramCarrier final : public SecretCarrier {
+ public:
+  DatagramCarrier(Device& device, const Path& path, std::span<const QpAddress> remote)
+      : probe_(device, path), remote_(remote) {}
 
+  void send_secret(std::uint32_t qp_number, std::uint32_t /*attempt*/,
+                   std::uint64_t secret) override {
+    const QpAddress& address = remote_.front();
+    if (is_group(address) || std::ranges::any_of(remote_, [&](const QpAddress& other) {
+          return other.gid != address.gid || other.lid != address.lid;
+        }))
+      throw bad_message("its queue pairs are not at one unicast address");
+    probe_.send_secret(address, qp_number, secret);
+  }
+  [[nodiscard]] std::uint32_t qp_number() const override { return probe_.qp_number(); }
+  [[nodiscard]] std::optional<std::uint64_t> take_secret() override { return probe_.take_secret(); }
+  [[nodiscard]] const char* advice() const override { return "check the link and the GIDs (-x)"; }
+
+ private:
+  PathProbe probe_;
+  std::span<const QpAddress> remote_;
+};
+
+void challenge(SecretCarrier& carrier, Duration timeout, ControlProtocol& peer, const Stop& stop) {
   std::random_device entropy;
-  const std::uint64_t secret = (std::uint64_t{entropy()} << 32U) | entropy();
+  const std::uint64_t secret =
+      ((std::uint64_t{entropy()} << 32U) | entropy()) >> (64 - SecretCarrier::secret_bits);
   const std::uint32_t qp_number = await_probe(peer, stop).qp_number;
   // However long the timeout, a stranger's address gets no more than these few small datagrams.
-  constexpr int tries = 32;
+  constexpr std::uint32_t tries = 32;
   const Duration between_tries =
       std::min<Duration>(timeout / tries, std::chrono::milliseconds(100));
-  for (int attempt = 0; attempt < tries; ++attempt, stop.throw_if_raised()) {
-    path_probe.send_secret(address, qp_number, secret);
+  for (std::uint32_t attempt = 0; attempt < tries; ++attempt, stop.throw_if_raised()) {
+    carrier.send_secret(qp_number, attempt, secret);
     const auto answer = peer.await_probe(between_tries);
     if (!answer) continue;
     if (answer->secret == secret) return;
     break;
   }
   throw Error("the client's address did not answer a probe",
-              "this server sends UC and UD only to one that does",
-              "check the link and the GIDs (-x)");
+              "this server sends UC, UD and raw frames only to one that does", carrier.advice());
 }
 
-void answer_challenge(PathProbe& path_probe, ControlProtocol& peer, const Stop& stop) {
-  peer.send_probe({.qp_number = path_probe.qp_number()});
+void answer_challenge(SecretCarrier& carrier, ControlProtocol& peer, const Stop& stop) {
+  peer.send_probe({.qp_number = carrier.qp_number()});
   // This wait has no deadline: it ends when the server reports an error or falls silent.
   for (;; stop.sleep_until(steady_now() + std::chrono::milliseconds(1))) {
-    if (const auto secret = path_probe.take_secret()) {
+    if (const auto secret = carrier.take_secret()) {
       peer.send_probe({.secret = *secret});
       return;
     }
@@ -63,13 +79,17 @@ void answer_challenge(PathProbe& path_probe, ControlProtocol& peer, const Stop& 
 
 }  // namespace
 
-void probe_client(Device& device, const Path& path, Side side, Duration timeout,
-                  std::span<const QpAddress> remote, ControlProtocol& peer, const Stop& stop) {
-  PathProbe path_probe(device, path);
+std::unique_ptr<SecretCarrier> datagram_carrier(Device& device, const Path& path,
+                                                std::span<const QpAddress> remote) {
+  return std::make_unique<DatagramCarrier>(device, path, remote);
+}
+
+void probe_client(SecretCarrier& carrier, Side side, Duration timeout, ControlProtocol& peer,
+                  const Stop& stop) {
   if (side == Side::server)
-    challenge(path_probe, remote, timeout, peer, stop);
+    challenge(carrier, timeout, peer, stop);
   else
-    answer_challenge(path_probe, peer, stop);
+    answer_challenge(carrier, peer, stop);
 }
 
 }  // namespace perftest

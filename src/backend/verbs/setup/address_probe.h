@@ -1,5 +1,8 @@
 #pragma once
 
+#include <boost/core/noncopyable.hpp>
+#include <memory>
+#include <optional>
 #include <span>
 
 #include "backend/verbs/devices/device.h"
@@ -9,9 +12,29 @@
 
 namespace perftest {
 
-// Both ends call this for each set of queue pairs, before any traffic. The server sends a secret to
-// the address that the client has named for them, and throws unless the client repeats it.
-void probe_client(Device& device, const Path& path, Side side, Duration timeout,
-                  std::span<const QpAddress> remote, ControlProtocol& peer, const Stop& stop);
+// Carries a secret from the server to the address that its client has claimed.
+class SecretCarrier : boost::noncopyable {
+ public:
+  static constexpr unsigned secret_bits = 48;
+
+  virtual ~SecretCarrier() = default;
+
+  // The server calls this for each attempt, with the number that the client's `qp_number` gave.
+  virtual void send_secret(std::uint32_t qp_number, std::uint32_t attempt,
+                           std::uint64_t secret) = 0;
+  [[nodiscard]] virtual std::uint32_t qp_number() const = 0;
+  [[nodiscard]] virtual std::optional<std::uint64_t> take_secret() = 0;
+  // What the user should check if no secret arrives.
+  [[nodiscard]] virtual const char* advice() const = 0;
+};
+
+// It uses a UD QP of its own. `remote` must outlive it.
+[[nodiscard]] std::unique_ptr<SecretCarrier> datagram_carrier(Device& device, const Path& path,
+                                                              std::span<const QpAddress> remote);
+
+// Both ends call this. The server throws unless the client repeats a secret that was sent to its
+// address.
+void probe_client(SecretCarrier& carrier, Side side, Duration timeout, ControlProtocol& peer,
+                  const Stop& stop);
 
 }  // namespace perftest

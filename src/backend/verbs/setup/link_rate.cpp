@@ -2,6 +2,8 @@
 
 #include <dlfcn.h>
 
+#include "host/ethtool.h"
+
 namespace perftest {
 namespace {
 
@@ -18,8 +20,7 @@ std::optional<double> queried_rate(const Device& device, std::uint8_t port) {
 
 std::optional<double> interface_rate(Device& device, std::uint8_t port) {
   const auto interface = device.raw()->interface(port);
-  if (!interface) return std::nullopt;
-  return read_port_conditions({.device = "/sys/class/net/" + interface->name}).link_bits_per_second;
+  return interface ? interface_bits_per_second(interface->name) : std::nullopt;
 }
 
 }  // namespace
@@ -36,6 +37,7 @@ std::optional<double> true_rate(RateSource source, const ReportedRates& rates) {
 }
 
 std::optional<double> link_rate(Device& device, std::uint8_t port, const PortFolders& folders) {
+  if (is_interface(device.identity().kind)) return interface_rate(device, port);
   ReportedRates rates{.sysfs = read_port_conditions(folders).link_bits_per_second};
   if (device.verbs() == nullptr) return rates.sysfs;
   const RateSource source = quirks_of(device.attributes()).rate_source;

@@ -8,6 +8,7 @@
 #include "backend/verbs/setup/link_rate.h"
 #include "backend/verbs/setup/mlx5_limits.h"
 #include "backend/verbs/setup/transports/reorder.h"
+#include "backend/verbs/xdp/xdp.h"
 #include "util/error.h"
 #include "util/text.h"
 
@@ -95,7 +96,10 @@ Port inspect_raw_port(Device& device, const PortSelector& selector) {
   capabilities.mac = interface ? std::optional(Mac{interface->mac}) : std::nullopt;
   if (interface) capabilities.link_mtu_bytes = interface->mtu_bytes;
   capabilities.scatters_fcs = device.raw()->scatters_fcs();
-  capabilities.is_af_packet = port.device.kind == DeviceKind::af_packet;
+  capabilities.is_interface = is_interface(port.device.kind);
+  if (port.device.kind == DeviceKind::af_xdp)
+    capabilities.link_mtu_bytes =
+        std::min(capabilities.link_mtu_bytes, std::optional(packet::largest_xdp_mtu_bytes));
   capabilities.hears_itself = interface && interface->is_loopback;
   return port;
 }

@@ -14,7 +14,8 @@ namespace {
 // The QPs share the rate.
 void pace_packets(Device& device, ibv_qp* qp, const RawPlan& raw, std::uint32_t qps) {
   const Pace& pace = *raw.pace;
-  const double kilobits = std::round(pace.per_second * raw.size_bytes * 8 / 1000 / qps);
+  const double frame_bytes = raw.size_mix ? raw.size_mix->mean_bytes() : raw.size_bytes;
+  const double kilobits = std::round(pace.per_second * frame_bytes * 8 / 1000 / qps);
   const std::uint64_t burst_bytes =
       pace.burst_is_given ? std::uint64_t{raw.burst} * raw.size_bytes : 0;
   ibv_qp_rate_limit_attr limit{

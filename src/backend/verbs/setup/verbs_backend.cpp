@@ -60,9 +60,13 @@ class VerbsConnection final : public Connection {
       resources_.stop_listening();
     }
     std::vector<QpAddress> remote = peer.exchange_addresses(addresses());
-    if (control.probes_client && !plan_->workload.reliable())
-      probe_client(*device_, resources_.path_of(0), plan_->role.side, control.timeout, remote, peer,
-                   stop);
+    if (control.probes_client && plan_->needs_proven_address()) {
+      std::unique_ptr<SecretCarrier> datagrams;
+      auto* carrier = dynamic_cast<SecretCarrier*>(loops_.get());
+      if (carrier == nullptr)
+        carrier = (datagrams = datagram_carrier(*device_, resources_.path_of(0), remote)).get();
+      probe_client(*carrier, plan_->role.side, control.timeout, peer, stop);
+    }
     if (!plan_->raw) resources_.connect(remote);
     if (auto again = peer.connected(); !again.empty() && again != remote) {
       remote = std::move(again);
@@ -132,8 +136,8 @@ std::vector<PortInfo> VerbsBackend::ports() const {
 std::unique_ptr<Connection> VerbsBackend::open(const StreamPlan& plan,
                                                const ConnectionRequest& request) {
   std::unique_lock lock(opening_);
-  const std::shared_ptr device =
-      request.needs_own_context ? std::shared_ptr(open_context(request.device)) : device_;
+  std::shared_ptr<Device> device = request.needs_own_context ? device_->open_sibling() : device_;
+  if (!device) device = open_context(request.device);
   std::vector<Port> ports = ports_for(plan, *device, request.device);
   lock.unlock();
   return std::make_unique<VerbsConnection>(device, std::move(ports), plan, request, make_loops_,

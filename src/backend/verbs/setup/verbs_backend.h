@@ -11,7 +11,7 @@
 namespace perftest {
 
 // The set-up that the verbs and frames back ends share. They differ in the loops that they make.
-class VerbsBackend final : public Backend {
+class VerbsBackend : public Backend {
  public:
   using MakeLoops = std::unique_ptr<LoopSource> (*)(const QpSet&, const StreamPlan&, TickRate);
 

@@ -143,6 +143,26 @@ TEST_F(FrameRounds, CountAStreamsLossOnTheFlowThatHadIt) {
   EXPECT_THAT(server.failure, HasSubstr("lost"));
 }
 
+// Most of these frames take the receiver's short path, which must see the same as the long one.
+TEST_F(FrameRounds, CountLossAndCopiesAmongRunsOfFrames) {
+  link.fate = [](Side, std::uint64_t number) {
+    if (number % 500 == 101) return Fate::dropped;
+    return number % 1000 == 302 ? Fate::duplicated : Fate::delivered;
+  };
+  run_frames("raw_ethernet_bw --flows 4 -l 32 -n 3200 -s 64");
+  EXPECT_EQ(server.result().messages, 3193U);
+  EXPECT_EQ(flow_of(server, 1).count.lost, 7U);
+  EXPECT_EQ(flow_of(server, 2).count.duplicated, 3U);
+  EXPECT_EQ(flow_of(server, 3).count.messages, 800U);
+}
+
+TEST_F(FrameRounds, CountLossAmongRunsOfOneFlow) {
+  set_fate(Side::client, Fate::dropped, [](std::uint64_t number) { return number % 500 == 101; });
+  run_frames("raw_ethernet_bw -l 32 -n 3200 -s 64");
+  EXPECT_EQ(server.result().messages, 3193U);
+  EXPECT_EQ(server.result().lost, 7U);
+}
+
 TEST_F(FrameRounds, LeaveAWarmUpOutOfAStream) {
   run_frames("raw_ethernet_bw -n 500 --warm-up 100 -s 64");
   EXPECT_EQ(sender().posted.size(), 600U);

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "packet/headers.h"
+#include "util/mapping.h"
 
 namespace perftest::packet {
 namespace {
@@ -54,10 +55,9 @@ Item take_first(boost::circular_buffer<Item>& items) {
 
 }  // namespace
 
-DataPath::DataPath(const Interface& interface)
+DataPath::DataPath(std::unique_ptr<Link> to_interface)
     : ibv_context{.cmd_fd = -1, .async_fd = -1, .num_comp_vectors = 1},
-      inlet(interface),
-      outlet(interface) {
+      link(std::move(to_interface)) {
   ops.poll_cq = [](ibv_cq* cq, int most, ibv_wc* completions) {
     return static_cast<DataPath*>(cq->context)
         ->poll(*static_cast<CompletionQueue*>(cq), most, completions);
@@ -123,7 +123,7 @@ int DataPath::post_send(QueuePair& qp, ibv_send_wr* wr, ibv_send_wr** bad_wr) {
     }
     is_awaited = is_awaited || (wr->send_flags & IBV_SEND_SIGNALED) != 0;
   }
-  if (is_awaited || outgoing_.size() >= SendSocket::batch) transmit();
+  if (is_awaited || outgoing_.size() >= Link::batch) transmit();
   return 0;
 }
 
@@ -145,7 +145,7 @@ int DataPath::post_receive(QueuePair& qp, ibv_recv_wr* wr, ibv_recv_wr** bad_wr)
 
 int DataPath::poll(CompletionQueue& cq, int most, ibv_wc* completions) {
   if (!outgoing_.empty()) transmit();
-  if (cq.takes_receives && cq.entries.empty() && inlet.has_frame())
+  if (cq.takes_receives && cq.entries.empty() && link->has_frame())
     receive(static_cast<std::size_t>(most));
   if (cq.overflowed) [[unlikely]]
     return -EOVERFLOW;
@@ -161,12 +161,11 @@ int DataPath::poll(CompletionQueue& cq, int most, ibv_wc* completions) {
 
 void DataPath::transmit() {
   while (!outgoing_.empty()) {
-    std::array<iovec, SendSocket::batch>
-        frames;  // NOLINT(*-member-init): filled as far as it is used
+    std::array<iovec, Link::batch> frames;  // NOLINT(*-member-init): filled as far as it is used
     const std::size_t count = std::min(frames.size(), outgoing_.size());
     for (std::size_t index = 0; index < count; ++index) frames[index] = outgoing_[index].frame;
 
-    const int outcome = outlet.send({frames.data(), count});
+    const int outcome = link->send({frames.data(), count});
     for (int sent = 0; sent < outcome; ++sent) finish_send(IBV_WC_SUCCESS);
     if (outcome > 0) continue;
     if (outcome == -EAGAIN || outcome == -EINTR) return;
@@ -197,8 +196,8 @@ void DataPath::receive(std::size_t most) {
   // A flood of other traffic must not keep the caller here.
   constexpr std::size_t most_passed_over = 256;
   for (std::size_t passed_over = 0;
-       most != 0 && passed_over < most_passed_over && inlet.has_frame(); inlet.pop()) {
-    const Captured frame = inlet.front();
+       most != 0 && passed_over < most_passed_over && link->has_frame(); link->pop()) {
+    const Captured frame = link->front();
     auto* qp = static_cast<QueuePair*>(rules.match(frame.bytes, frame.vlan));
     if (qp == nullptr || qp->state < IBV_QPS_RTR) {
       ++counters.unmatched;
@@ -209,13 +208,15 @@ void DataPath::receive(std::size_t most) {
     if (qp->receives.empty()) return;
     last_came_at = frame.came_at;
     const QueuePair::Receive posted = take_first(qp->receives);
-    complete(qp->recv_cq, {.completion = {.wr_id = posted.wr_id,
-                                          .status = IBV_WC_SUCCESS,
-                                          .opcode = IBV_WC_RECV,
-                                          .byte_len = copy_frame(frame, posted.room),
-                                          .qp_num = qp->qp_num},
-                           .qp = qp,
-                           .sends = 0});
+    complete(qp->recv_cq,
+             {.completion = {.wr_id = posted.wr_id,
+                             .status = IBV_WC_SUCCESS,
+                             .opcode = IBV_WC_RECV,
+                             .byte_len = copy_frame(frame, posted.room),
+                             .imm_data = static_cast<std::uint32_t>(frame.came_at.count()),
+                             .qp_num = qp->qp_num},
+              .qp = qp,
+              .sends = 0});
     --most;
   }
 }

@@ -2,15 +2,16 @@
 
 #include <boost/circular_buffer.hpp>
 #include <cstdint>
+#include <memory>
 #include <vector>
 
+#include "backend/verbs/devices/packet/link.h"
 #include "backend/verbs/devices/packet/rule_table.h"
-#include "backend/verbs/devices/packet/sockets.h"
 
 namespace perftest::packet {
 
-// The AF_PACKET device's queues, and what moves frames through them. One thread at a time may use
-// them, and all QPs are made before the first post.
+// The queues of an interface's device, and what moves frames through them. One thread at a time may
+// use them, and all QPs are made before the first post.
 
 struct QueuePair;
 
@@ -44,14 +45,13 @@ struct QueuePair : ibv_qp {
 
 class DataPath : public ibv_context {
  public:
-  explicit DataPath(const Interface& interface);
+  explicit DataPath(std::unique_ptr<Link> to_interface);
 
   void add(const QueuePair& qp);
   // Drops the QP's entries from every queue.
   void forget(const QueuePair& qp);
 
-  ReceiveSocket inlet;
-  SendSocket outlet;
+  std::unique_ptr<Link> link;
   RuleTable rules;
   std::vector<const ibv_mr*> mrs;  // The index is the key. A deregistered MR leaves a null.
   PortCounters counters;

@@ -13,7 +13,11 @@
 #include <vector>
 
 #include "backend/verbs/devices/packet/data_path.h"
+#include "backend/verbs/devices/packet/packet_link.h"
+#include "backend/verbs/xdp/xdp.h"
+#include "host/ethtool.h"
 #include "util/error.h"
+#include "workload/raw_plan.h"
 
 namespace perftest {
 
@@ -61,7 +65,7 @@ class KernelTimestamps final : public CompletionTimestamps {
 
   int poll(ibv_cq* cq, ibv_wc& completion) override { return ibv_poll_cq(cq, 1, &completion); }
   double age() override {
-    return in_seconds(std::chrono::system_clock::now().time_since_epoch() - path_->last_came_at);
+    return in_seconds(path_->link->arrival_clock_now() - path_->last_came_at);
   }
 
  private:
@@ -70,14 +74,21 @@ class KernelTimestamps final : public CompletionTimestamps {
 
 class PacketDevice final : public Device, public RawPort {
  public:
-  explicit PacketDevice(const Interface& interface) : name_(interface.name), path_(interface) {}
+  PacketDevice(std::string interface, DeviceKind kind, std::unique_ptr<Link> link)
+      : name_(std::move(interface)), kind_(kind), path_(std::move(link)) {}
+
+  [[nodiscard]] std::unique_ptr<Device> open_sibling() const override {
+    return std::make_unique<PacketDevice>(name_, kind_, path_.link->sibling());
+  }
 
   [[nodiscard]] std::unique_ptr<CompletionTimestamps> timestamps() const override {
+    if (arrival_clock() == ArrivalClock::poll) return nullptr;
     return std::make_unique<KernelTimestamps>(path_);
   }
 
   [[nodiscard]] DeviceIdentity identity() const override {
-    return {.name = name_, .kind = DeviceKind::af_packet};
+    return {.name = kind_ == DeviceKind::af_xdp ? std::string(xdp_prefix) + name_ : name_,
+            .kind = kind_};
   }
 
   [[nodiscard]] ibv_device_attr attributes() const override {
@@ -116,8 +127,8 @@ class PacketDevice final : public Device, public RawPort {
 
   // A send completes as soon as the kernel takes it, so a sender must sleep in the post instead.
   ibv_comp_channel* create_channel() override {
-    path_.outlet.allow_sleeping();
-    return make(EventChannel{{.context = &path_, .fd = path_.inlet.descriptor()}});
+    path_.link->allow_sleeping();
+    return make(EventChannel{{.context = &path_, .fd = path_.link->descriptor()}});
   }
 
   ibv_cq* create_cq(std::uint32_t entries, ibv_comp_channel* channel,
@@ -167,13 +178,13 @@ class PacketDevice final : public Device, public RawPort {
     if ((mask & IBV_QP_STATE) == 0 || attributes.qp_state != qp->state + 1 ||
         attributes.qp_state > IBV_QPS_RTS)
       return EINVAL;
-    const int code = (mask & IBV_QP_AV) != 0 ? path_.outlet.set_priority(attributes.ah_attr.sl) : 0;
+    const int code = (mask & IBV_QP_AV) != 0 ? path_.link->set_priority(attributes.ah_attr.sl) : 0;
     if (code == 0) qp->state = attributes.qp_state;
     return code;
   }
 
   ibv_cq* take_event(ibv_comp_channel* channel) override {
-    if (!path_.inlet.has_frame()) path_.inlet.clear_error();
+    if (!path_.link->has_frame()) path_.link->clear_error();
     return static_cast<EventChannel*>(channel)->cq;
   }
 
@@ -213,24 +224,37 @@ class PacketDevice final : public Device, public RawPort {
   }
   int limit_rate(ibv_qp* /*qp*/, ibv_qp_rate_limit_attr& /*limit*/) override { return EOPNOTSUPP; }
 
-  void start_receiving(Backlog backlog) override { path_.inlet.start(backlog); }
-  [[nodiscard]] bool is_sending() const override { return path_.outlet.has_frames_queued(); }
+  ClaimOutcome claim(const PortClaim& claim) override { return path_.link->claim(claim); }
+  std::optional<std::uint64_t> start_receiving(const Backlog& backlog) override {
+    return path_.link->start_receiving(backlog);
+  }
+  void start_sending(bool is_search) override { path_.link->start_sending(is_search); }
+  [[nodiscard]] bool is_sending() const override { return path_.link->is_sending(); }
+  [[nodiscard]] ArrivalClock arrival_clock() const override { return path_.link->arrival_clock(); }
+  [[nodiscard]] RxPlace place_of(std::uint32_t port) const override {
+    return path_.link->place_of(port);
+  }
+  [[nodiscard]] std::uint32_t receive_queues() const override {
+    return receive_queue_count(name_).value_or(0);
+  }
   [[nodiscard]] std::optional<PortCounters> counters() override {
-    path_.counters.dropped_from_ring = path_.inlet.dropped();
-    return path_.counters;
+    PortCounters all = path_.counters;
+    path_.link->count_drops(all);
+    return all;
   }
 
  private:
   int steer(const RuleTable::Pattern& pattern, ibv_qp* qp) {
     const bool is_for_one_mac =
         pattern.mask.destination_mac == RuleTable::pattern_of(Mac{}).mask.destination_mac;
-    const int code =
-        is_for_one_mac ? path_.inlet.admit(pattern.value.destination_mac) : path_.inlet.admit_all();
+    const int code = path_.link->admit(is_for_one_mac ? std::optional(pattern.value.destination_mac)
+                                                      : std::nullopt);
     if (code != 0) return code;
     return path_.rules.add(pattern, qp) ? 0 : EEXIST;
   }
 
   std::string name_;
+  DeviceKind kind_;
   DataPath path_;
   std::uint32_t last_qp_number_ = 0;
 };
@@ -238,7 +262,19 @@ class PacketDevice final : public Device, public RawPort {
 }  // namespace
 }  // namespace packet
 
-std::unique_ptr<Device> open_packet_device(const Interface& interface) {
+void await_running(const std::string& interface, Duration longest) {
+  const Instant deadline = steady_now() + longest;
+  for (auto now = find_interface(interface); !now || !now->is_running;
+       now = find_interface(interface)) {
+    if (steady_now() > deadline)
+      throw Error(interface + " is down", now && now->has_carrier
+                                              ? "it has a carrier, but is dormant"
+                                              : "it has no carrier");
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+}
+
+std::unique_ptr<Device> open_packet_device(const Interface& interface, DeviceKind kind) {
   const std::string& name = interface.name;
   if (!interface.carries_ethernet) throw Error(name + " is not an Ethernet interface");
   if (!interface.is_up)
@@ -248,12 +284,11 @@ std::unique_ptr<Device> open_packet_device(const Interface& interface) {
                 "check the cable, and that its other end is up");
 
   // The kernel acts on a new carrier within a second, and drops what is sent until then.
-  const Instant deadline = steady_now() + std::chrono::seconds(2);
-  for (auto now = std::optional(interface); !now || !now->is_running; now = find_interface(name)) {
-    if (steady_now() > deadline) throw Error(name + " is down", "it has a carrier, but is dormant");
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
-  }
-  return std::make_unique<packet::PacketDevice>(interface);
+  if (!interface.is_running) await_running(name, std::chrono::seconds(2));
+  return std::make_unique<packet::PacketDevice>(name, kind,
+                                                kind == DeviceKind::af_xdp
+                                                    ? packet::open_xdp_link(interface)
+                                                    : packet::open_packet_link(interface));
 }
 
 }  // namespace perftest

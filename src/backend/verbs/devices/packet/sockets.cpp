@@ -1,7 +1,9 @@
 #include "backend/verbs/devices/packet/sockets.h"
 
 #include <arpa/inet.h>
+#include <linux/filter.h>
 #include <linux/if_ether.h>
+#include <linux/net_tstamp.h>
 #include <linux/sockios.h>
 #include <sys/ioctl.h>
 
@@ -15,8 +17,23 @@
 namespace perftest::packet {
 namespace {
 
-// The socket has protocol 0, so it receives nothing until it is bound to a protocol.
-Descriptor open_socket(const Interface& interface) {
+// Keeps the frames of the test's other threads and streams out of this one's ring. A classic filter
+// needs no privilege.
+int reject_siblings(const Descriptor& socket, const Backlog& backlog) {
+  const auto port_at = static_cast<std::uint32_t>(SKF_NET_OFF) + backlog.port_at;
+  std::array code{sock_filter{BPF_H | BPF_ABS, 0, 0, port_at},
+                  sock_filter{BPF_JMP | BPF_JGE, 0, 4, backlog.test_ports.first},
+                  sock_filter{BPF_JMP | BPF_JGT, 3, 0, backlog.test_ports.last()},
+                  sock_filter{BPF_JMP | BPF_JGE, 0, 1, backlog.ports.first},
+                  sock_filter{BPF_JMP | BPF_JGT, 0, 1, backlog.ports.last()},
+                  sock_filter{BPF_RET, 0, 0, 0},
+                  sock_filter{BPF_RET, 0, 0, UINT32_MAX}};
+  return set_option(socket, SOL_SOCKET, SO_ATTACH_FILTER, sock_fprog{code.size(), code.data()});
+}
+
+}  // namespace
+
+Descriptor open_packet_socket(const Interface& interface) {
   Descriptor opened(socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0));
   const int code = errno;
   if (opened) return opened;
@@ -33,16 +50,13 @@ void bind_to(const Descriptor& socket, const Interface& interface, std::uint16_t
   if (code != 0) throw system_failure("cannot bind to " + interface.name, code);
 }
 
-int set_option(const Descriptor& socket, int level, int name, const auto& value) {
-  return setsockopt(socket.get(), level, name, &value, sizeof(value)) == 0 ? 0 : errno;
-}
-
-}  // namespace
-
 ReceiveSocket::ReceiveSocket(const Interface& interface)
-    : interface_(interface), socket_(open_socket(interface)), admitted_{Mac{interface.mac}} {}
+    : interface_(interface),
+      socket_(open_packet_socket(interface)),
+      admitted_{Mac{interface.mac}} {}
 
-void ReceiveSocket::start(Backlog backlog) {
+std::uint64_t ReceiveSocket::start(const Backlog& backlog, bool wants_hardware_times) {
+  wants_hardware_times_ = wants_hardware_times;
   // The kernel's header, its padding and the address come before the frame.
   constexpr std::uint32_t overhead = 80;
   slot_bytes_ = std::bit_ceil(overhead + backlog.frame_bytes);
@@ -57,6 +71,9 @@ void ReceiveSocket::start(Backlog backlog) {
   // TPACKET_V3 would add latency: it delivers frames only when a block fills or a timer fires.
   int code = set_option(socket_, SOL_PACKET, PACKET_VERSION, int{TPACKET_V2});
   if (code == 0) code = set_option(socket_, SOL_PACKET, PACKET_IGNORE_OUTGOING, 1);
+  if (code == 0 && wants_hardware_times)
+    code = set_option(socket_, SOL_PACKET, PACKET_TIMESTAMP, int{SOF_TIMESTAMPING_RAW_HARDWARE});
+  if (code == 0 && backlog.ports != backlog.test_ports) code = reject_siblings(socket_, backlog);
   if (code == 0) code = set_option(socket_, SOL_PACKET, PACKET_RX_RING, shape);
   if (code != 0)
     throw system_failure("cannot make a receive ring on " + interface_.name, code,
@@ -64,14 +81,19 @@ void ReceiveSocket::start(Backlog backlog) {
   ring_ = Mapping::shared(socket_.get(), {.bytes = std::uint64_t{block} * blocks});
   next_ = ring_.data();
   bind_to(socket_, interface_, ETH_P_ALL);
+  // The rest is left for the host's other traffic.
+  return backlog.total_bytes / (2 * (backlog.frame_bytes + std::uint64_t{128}));
 }
 
-Captured ReceiveSocket::front() const {
+Captured ReceiveSocket::front() {
   const tpacket2_hdr& slot = header();
+  // A frame that the interface did not stamp has a time from another clock, so the last one stands.
+  if (!wants_hardware_times_ || (slot.tp_status & TP_STATUS_TS_RAW_HARDWARE) != 0)
+    came_at_ = std::chrono::seconds(slot.tp_sec) + std::chrono::nanoseconds(slot.tp_nsec);
   Captured frame{
       .bytes = {reinterpret_cast<const std::uint8_t*>(next_) + slot.tp_mac, slot.tp_snaplen},
       .length = slot.tp_len,
-      .came_at = std::chrono::seconds(slot.tp_sec) + std::chrono::nanoseconds(slot.tp_nsec)};
+      .came_at = came_at_};
   if ((slot.tp_status & TP_STATUS_VLAN_VALID) != 0) {
     frame.vlan = slot.tp_vlan_tci;
     frame.vlan_protocol =
@@ -86,7 +108,11 @@ void ReceiveSocket::pop() {
   if (next_ == ring_.data() + ring_.size()) next_ = ring_.data();
 }
 
-int ReceiveSocket::admit(const Mac& destination) {
+int ReceiveSocket::admit(const std::optional<Mac>& wanted) {
+  if (!wanted)
+    return set_option(socket_, SOL_PACKET, PACKET_ADD_MEMBERSHIP,
+                      packet_mreq{.mr_ifindex = interface_.index, .mr_type = PACKET_MR_PROMISC});
+  const Mac& destination = *wanted;
   if (admitted_.contains(destination)) return 0;
   packet_mreq wr{
       .mr_ifindex = interface_.index, .mr_type = PACKET_MR_UNICAST, .mr_alen = sizeof(Mac)};
@@ -95,11 +121,6 @@ int ReceiveSocket::admit(const Mac& destination) {
   const int code = set_option(socket_, SOL_PACKET, PACKET_ADD_MEMBERSHIP, wr);
   if (code == 0) admitted_.insert(destination);
   return code;
-}
-
-int ReceiveSocket::admit_all() const {
-  return set_option(socket_, SOL_PACKET, PACKET_ADD_MEMBERSHIP,
-                    packet_mreq{.mr_ifindex = interface_.index, .mr_type = PACKET_MR_PROMISC});
 }
 
 // Reading the kernel's count clears it.
@@ -117,7 +138,7 @@ void ReceiveSocket::clear_error() const {
   getsockopt(socket_.get(), SOL_SOCKET, SO_ERROR, &code, &size);
 }
 
-SendSocket::SendSocket(const Interface& interface) : socket_(open_socket(interface)) {
+SendSocket::SendSocket(const Interface& interface) : socket_(open_packet_socket(interface)) {
   bind_to(socket_, interface, 0);
 }
 
@@ -138,6 +159,12 @@ bool SendSocket::has_frames_queued() const {
 
 int SendSocket::set_priority(int priority) const {
   return set_option(socket_, SOL_SOCKET, SO_PRIORITY, priority);
+}
+
+void SendSocket::widen_buffer() const {
+  constexpr int bytes = 64 * mebibyte;
+  if (set_option(socket_, SOL_SOCKET, SO_SNDBUFFORCE, bytes) != 0)
+    set_option(socket_, SOL_SOCKET, SO_SNDBUF, bytes);
 }
 
 void SendSocket::allow_sleeping() {

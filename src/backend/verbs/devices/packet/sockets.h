@@ -5,47 +5,46 @@
 
 #include <array>
 #include <atomic>
+#include <cerrno>
 #include <cstdint>
 #include <optional>
 #include <set>
 #include <span>
 
-#include "backend/verbs/devices/raw_port.h"
+#include "backend/verbs/devices/packet/link.h"
 #include "packet/address.h"
 #include "packet/bytes.h"
 #include "util/mapping.h"
 
 namespace perftest::packet {
 
-// A frame in the kernel's ring.
-struct Captured {
-  ConstBytes bytes;          // A frame longer than a ring slot is truncated.
-  std::uint32_t length = 0;  // This is the length before truncation.
-  // The kernel strips this VLAN tag, so neither `bytes` nor `length` includes it.
-  std::optional<std::uint16_t> vlan;
-  std::uint16_t vlan_protocol = 0;
-  std::chrono::nanoseconds came_at{};  // This is on the system's real-time clock.
-};
+// The socket has protocol 0, so it receives nothing until it is bound to a protocol.
+[[nodiscard]] Descriptor open_packet_socket(const Interface& interface);
+void bind_to(const Descriptor& socket, const Interface& interface, std::uint16_t protocol);
+// Returns 0 or an errno.
+int set_option(const Descriptor& socket, int level, int name, const auto& value) {
+  return setsockopt(socket.get(), level, name, &value, sizeof(value)) == 0 ? 0 : errno;
+}
 
 // Receives all that arrives on an interface, with no system call. See packet(7).
 class ReceiveSocket {
  public:
   explicit ReceiveSocket(const Interface& interface);
 
-  void start(Backlog backlog);
+  // Returns how many frames can wait in the ring.
+  std::uint64_t start(const Backlog& backlog, bool wants_hardware_times);
   [[nodiscard]] int descriptor() const { return socket_.get(); }
 
   [[nodiscard]] bool has_frame() const {
     return next_ != nullptr && (status().load(std::memory_order_acquire) & TP_STATUS_USER) != 0;
   }
   // `front` and `pop` require `has_frame()`.
-  [[nodiscard]] Captured front() const;
+  [[nodiscard]] Captured front();
   void pop();
 
-  // `admit` and `admit_all` widen the interface's MAC filter until the socket closes. They return 0
-  // or an errno.
-  [[nodiscard]] int admit(const Mac& destination);
-  [[nodiscard]] int admit_all() const;
+  // Widens the interface's filter to this MAC, or to all, until the socket closes. It returns 0 or
+  // an errno.
+  [[nodiscard]] int admit(const std::optional<Mac>& destination);
 
   // Returns how many frames were dropped because the ring was full.
   [[nodiscard]] std::uint64_t dropped();
@@ -65,13 +64,13 @@ class ReceiveSocket {
   std::byte* next_ = nullptr;
   std::set<Mac> admitted_;
   std::uint64_t dropped_ = 0;
+  bool wants_hardware_times_ = false;
+  std::chrono::nanoseconds came_at_{};
 };
 
 // Sends through the interface's queueing discipline, as any other program's frames go.
 class SendSocket {
  public:
-  static constexpr std::size_t batch = 64;
-
   explicit SendSocket(const Interface& interface);
 
   // Returns how many frames the kernel took, or the negated errno if the first one failed.
@@ -80,11 +79,13 @@ class SendSocket {
   [[nodiscard]] int set_priority(int priority) const;
   // From now on `send` sleeps a little while the kernel has no room.
   void allow_sleeping();
+  // Lets more of our frames wait in this host's queues, as far as the process is allowed.
+  void widen_buffer() const;
 
  private:
   Descriptor socket_;
   int flags_ = MSG_DONTWAIT;
-  std::array<mmsghdr, batch> messages_{};
+  std::array<mmsghdr, Link::batch> messages_{};
 };
 
 }  // namespace perftest::packet
