@@ -96,6 +96,7 @@ install-cluster-variant: install-pkglibLTLIBRARIES
 nobase_dist_doc_DATA = README.md CHANGELOG.md CONTRIBUTING.md LICENSE SECURITY.md \
   docs/adapters.md docs/architecture.md docs/cluster.md docs/compatibility.md docs/gpu.md docs/install.md \
   docs/libfabric.md docs/method.md docs/traffic-options.md docs/performance.md docs/protocol.md docs/raw-ethernet.md \
+  docs/rate-search.md docs/raw-devices.md docs/steering.md \
   docs/recipes.md docs/report.png docs/result.schema.json docs/results.md docs/serve.md docs/threads-and-load.md \
   docs/suite.md docs/troubleshooting.md docs/verdict.md
 EXTRA_DIST = $(core_files) autogen.sh bench/commands.sh bench/ceilings.sh bench/fabric.sh bench/faults.sh bench/frames.sh \

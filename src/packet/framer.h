@@ -51,7 +51,7 @@ class Framer {
   // False if frames differ in more than a `RunWriter` writes.
   [[nodiscard]] bool can_write_runs() const {
     return blanks_.size() == 1 && !uses_patterns_ &&
-           !(headers_.vlan && headers_.vlan->priority == Vlan::every_priority);
+           (!headers_.vlan || headers_.vlan->priority != Vlan::every_priority);
   }
   // Its frames have this tag, apart from the low 32 bits of the sequence number.
   [[nodiscard]] RunWriter run_writer(const Tag& tag);

@@ -60,6 +60,7 @@ void Rounds::report(std::optional<Measurement> row) const {
 
 void Rounds::search_rates(std::size_t size_index) {
   std::vector<RateSearches> repeats;
+  repeats.reserve(stream_->workload.repeat_count);
   for (std::uint32_t repeat = 0; repeat < stream_->workload.repeat_count; ++repeat)
     repeats.emplace_back(*stream_, size_index, *parts_.peer, *stop_, [=, this](const Trial& trial) {
       return run_round({.size_index = size_index, .repeat = repeat, .trial = trial});
@@ -138,6 +139,16 @@ Ticks Rounds::await_start(Step step) {
   return now + clock.rate().ticks(ahead) - std::min(now, clock.rate().ticks(-ahead));
 }
 
+void Rounds::drive(Loop& loop, Ticks start) {
+  loop.run(start);
+  try {
+    if (stream_->role.leads && !stop_->raised()) parts_.peer->done_sending(loop.sent_by_thread());
+  } catch (const Error& problem) {
+    stop_->raise(problem);  // Draining threads must end before they are counted.
+  }
+  loop.drain();
+}
+
 std::optional<Measurement> Rounds::run_round(Step step) {
   const Role& role = stream_->role;
   stop_->sleep_until(next_round_at_);
@@ -146,17 +157,10 @@ std::optional<Measurement> Rounds::run_round(Step step) {
   const Ticks start = await_start(step);
   const Instant began_at = steady_now();
   const auto bits_before = parts_.streams->bits_of_others();
-  if (!role.passive())
-    watch(step, [&] {
-      loop->run(start);
-      try {
-        if (role.leads && !stop_->raised()) parts_.peer->done_sending(loop->sent_by_thread());
-      } catch (const Error& problem) {
-        stop_->raise(problem);  // Draining threads must end before they are counted.
-      }
-      loop->drain();
-    });
-  if (role.passive()) watch_passively(*loop);
+  if (role.passive())
+    watch_passively(*loop);
+  else
+    watch(step, [&] { drive(*loop, start); });
   auto beside = parts_.streams->bits_of_others();
   if (beside) beside = (*beside - *bits_before) / in_seconds(steady_now() - began_at);
   // An endless run goes on without a wait, since a later check will see a stall that begins now.

@@ -46,6 +46,7 @@ class Rounds : boost::noncopyable {
   void report(std::optional<Measurement> row) const;
   void warm_up_alone(std::size_t size_index);
   [[nodiscard]] std::optional<Measurement> run_round(Step step);
+  void drive(Loop& loop, Ticks start);
   void run_endless();
   void run_periods();
   void report_period(std::optional<Measurement> row);

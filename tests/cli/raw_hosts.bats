@@ -66,7 +66,7 @@ paced='--rate_limit 5000 --rate_units p'
 }
 
 @test "neither kernel answers a frame, with or without a connection" {
-  local host count mac
+  local host count
   across "raw_ethernet_lat -n 300 --tcp $direct"
   run ! has_finding kernel_reacts
   across "raw_ethernet_bw -n 300 -b $direct"

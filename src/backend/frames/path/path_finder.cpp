@@ -100,19 +100,23 @@ std::optional<IpAddress> PathFinder::best_of(const PathSelector& selector,
   return best;
 }
 
+// An address that was given decides the interface, and otherwise the route does.
+void PathFinder::choose_interface(const std::optional<IpAddress>& own,
+                                  const std::optional<IpAddress>& target) {
+  const std::vector<InterfaceAddress> all = host_addresses();
+  const auto holder = std::ranges::find(all, own, &InterfaceAddress::address);
+  const auto route = target && !target->is_link_local() ? route_to(*target) : std::nullopt;
+  std::optional<Interface> wanted = route ? find_interface(route->interface) : std::nullopt;
+  if (const auto given = holder != all.end() ? find_interface(holder->interface) : std::nullopt;
+      given && !given->is_loopback)
+    wanted = given;
+  if (wanted) use_interface(*wanted);
+}
+
 FrameEnd PathFinder::choose_end(const PathSelector& selector,
                                 const std::optional<IpAddress>& target, bool may_leave_control) {
-  const std::vector<InterfaceAddress> all = host_addresses();
-  if (!names_device_) {
-    const auto holder = std::ranges::find(all, selector.own_address, &InterfaceAddress::address);
-    const auto route =
-        target && may_leave_control && !target->is_link_local() ? route_to(*target) : std::nullopt;
-    std::optional<Interface> wanted = route ? find_interface(route->interface) : std::nullopt;
-    if (const auto given = holder != all.end() ? find_interface(holder->interface) : std::nullopt;
-        given && !given->is_loopback)
-      wanted = given;
-    if (wanted) use_interface(*wanted);
-  }
+  if (!names_device_)
+    choose_interface(selector.own_address, may_leave_control ? target : std::nullopt);
 
   const bool ipv6 = target ? target->is_v6 : selector.needs_ipv6;
   std::erase_if(candidates_, [&](const InterfaceAddress& each) {

@@ -43,6 +43,8 @@ class PathFinder {
   void use_interface(const Interface& interface);
   [[nodiscard]] std::optional<IpAddress> best_of(const PathSelector& selector,
                                                  const FrameOffer& server) const;
+  void choose_interface(const std::optional<IpAddress>& own,
+                        const std::optional<IpAddress>& target);
   [[nodiscard]] FrameEnd choose_end(const PathSelector& selector,
                                     const std::optional<IpAddress>& target, bool may_leave_control);
   [[nodiscard]] Mac next_hop(const FrameEnd& own, const FrameEnd& theirs, const Stop& stop) const;

@@ -44,7 +44,7 @@ class ReceiveSocket {
 
   // Widens the interface's filter to this MAC, or to all, until the socket closes. It returns 0 or
   // an errno.
-  [[nodiscard]] int admit(const std::optional<Mac>& destination);
+  [[nodiscard]] int admit(const std::optional<Mac>& wanted);
 
   // Returns how many frames were dropped because the ring was full.
   [[nodiscard]] std::uint64_t dropped();
