@@ -76,6 +76,7 @@ void members(auto& io, FrameEnd& end) {
 void members(auto& io, Trial& trial) {
   io.required("per_second", trial.per_second);
   io.required("ns", trial.duration);
+  io.optional("catches_up", trial.catches_up);
   io.check(trial.per_second >= 1e-3 && trial.duration > Duration::zero(), "a trial sends nothing");
 }
 
@@ -145,6 +146,7 @@ void members(auto& io, SideCounts& counts) {
   io.optional("changes_seen", counts.changes_seen);
   io.optional("unreached_qps", counts.unreached_qps, UINT32_MAX);
   io.optional("dropped_by_receiver", counts.dropped_by_receiver);
+  io.optional("dropped_by_interface", counts.dropped_by_interface);
   io.optional("descheduled_seconds", counts.descheduled_seconds);
   io.optional("period_seconds", counts.period_seconds);
   io.optional("strays", counts.strays);

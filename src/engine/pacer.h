@@ -18,7 +18,9 @@ class Pacer {
   }
 
   Pacer(const Pace& pace, TickRate rate)
-      : ticks_per_message_(rate.per_second / pace.per_second), burst_(pace.burst) {}
+      : ticks_per_message_(rate.per_second / pace.per_second),
+        burst_(pace.burst),
+        most_behind_(pace.catches_up ? UINT32_MAX : 2 * std::uint64_t{burst_}) {}
 
   void start(Ticks now) {
     start_ = now;
@@ -34,7 +36,7 @@ class Pacer {
     const std::uint64_t scheduled =
         (static_cast<std::uint64_t>(std::min(messages, most) / burst_) + 1) * burst_;
     const std::uint64_t due = scheduled - std::min(scheduled, skipped_);
-    const std::uint64_t ceiling = posted + (2 * std::uint64_t{burst_});
+    const std::uint64_t ceiling = posted + most_behind_;
     if (due <= ceiling || posted >= total) [[likely]]
       return std::min(due, total);
     const std::uint64_t missed = (due - ceiling + burst_ - 1) / burst_ * burst_;
@@ -54,6 +56,7 @@ class Pacer {
 
   double ticks_per_message_;
   std::uint32_t burst_;
+  std::uint64_t most_behind_;
   Ticks start_;
   std::uint64_t skipped_ = 0;
 };

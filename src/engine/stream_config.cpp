@@ -51,6 +51,7 @@ SendConfig send_config(const StreamPlan& plan, const RoundFacts& round) {
   if (const auto& trial = round.step.trial) {
     Pace& pace = *send.pace;
     pace.per_second = std::min(pace.per_second, trial->per_second * pace.share);
+    pace.catches_up = trial->catches_up;
     if (!pace.burst_is_given)
       pace.burst = static_cast<std::uint32_t>(
           round_up(Pace::usual_burst(pace.per_second, send.depth), send.list));

@@ -84,6 +84,15 @@ std::optional<VlanCarrier> carrier_of_vlan(const Interface& interface) {
   return VlanCarrier{*carrier, static_cast<std::uint16_t>(rtnl_link_vlan_get_id(link.get()))};
 }
 
+// Drivers differ in which of the two they raise when a ring is full.
+std::uint64_t receive_drops(std::string_view name) {
+  const auto interface = find_interface(name);
+  const LinkDetails link = details_of(interface ? interface->index : 0);
+  return link ? rtnl_link_get_stat(link.get(), RTNL_LINK_RX_DROPPED) +
+                    rtnl_link_get_stat(link.get(), RTNL_LINK_RX_MISSED_ERR)
+              : 0;
+}
+
 bool records_receive_queues(const Interface& interface) {
   const LinkDetails link = details_of(interface.index);
   return link && !interface.is_loopback && rtnl_link_get_type(link.get()) == nullptr;

@@ -35,6 +35,9 @@ struct VlanCarrier {
 // Nothing unless the interface adds one 802.1Q tag to an untagged one in this namespace.
 [[nodiscard]] std::optional<VlanCarrier> carrier_of_vlan(const Interface& interface);
 
+// Counts the frames that came to the interface, and for which it or the kernel had no room.
+[[nodiscard]] std::uint64_t receive_drops(std::string_view name);
+
 // A virtual interface, such as veth, leaves the sender's queue where a driver records its own.
 [[nodiscard]] bool records_receive_queues(const Interface& interface);
 

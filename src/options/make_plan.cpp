@@ -130,6 +130,10 @@ void refuse_beyond_server_limits(const Plan& plan, const ServerLimits& server_li
     throw Error("this test needs " + asked, fmt::format("this server allows {}", most),
                 fmt::format("ask for less, or raise its {}", option));
   };
+  if (const auto& raw = plan.measured().raw;
+      raw && raw->headers.protocol != Protocol::tcp && !raw->has_room_for_tags())
+    throw Error("'perftest serve' takes no UDP frames that are too short for a tag",
+                "it could not tell them from a program's", "raise --size (-s)");
   // --dualport would take a second port, and --mcg would join a group in the server's name.
   if (workload.dual_port || workload.multicast)
     throw Error("'perftest serve' takes neither --dualport (-O) nor --mcg (-g)", {},
@@ -165,7 +169,7 @@ Plan make_plan(const Options& given, Side side, const Capabilities& capabilities
   plan.settings = describe_settings(plan);
 
   const StreamPlan& stream = plan.measured();
-  const std::uint64_t needed = memory_needed(plan);
+  const std::uint64_t needed = memory_needed(plan) + capabilities.device_bytes;
   if (given.server_limits) refuse_beyond_server_limits(plan, *given.server_limits, needed);
   const auto needs = fmt::format("the {} needs {} of memory for this test",
                                  name_in(side_names, side), show_bytes(needed));
@@ -179,7 +183,8 @@ Plan make_plan(const Options& given, Side side, const Capabilities& capabilities
     without_options.shared_options.clear();
     Options own = given;
     if (!capabilities.has_connections) own.transport = stream.workload.transport;
-    if (needed > memory_needed(plan_streams(own, side, capabilities, without_options, false)))
+    if (memory_needed(plan) >
+        memory_needed(plan_streams(own, side, capabilities, without_options, false)))
       throw Error(needs, "a peer may ask for " + show_bytes(most_memory_for_peer) + " at most",
                   "give the same options on both sides");
   }

@@ -110,9 +110,8 @@ void Framer::build_transport(Blank& blank) const {
   if (headers_.protocol == Protocol::udp) {
     write16(segment, 4, segment.size());
   } else {
-    constexpr std::uint16_t five_words_push_ack = 0x5018;
-    write32(segment, 8, 1);
-    write16(segment, 12, five_words_push_ack);
+    write32(segment, 8, tcp_acknowledgement);
+    write16(segment, 12, tcp_length_and_flags);
     write16(segment, 14, tcp_window);
   }
 

@@ -12,6 +12,8 @@
 
 namespace perftest {
 
+inline constexpr std::uint32_t tcp_acknowledgement = 1;
+inline constexpr std::uint16_t tcp_length_and_flags = 0x5018;  // It is five words, PSH and ACK.
 inline constexpr std::uint16_t tcp_window = 8192;
 
 // Makes one side's frames. A slot is filled once, and then only what differs is written for each

@@ -1,11 +1,12 @@
 #include "packet/signature.h"
 
 #include "packet/bytes.h"
+#include "packet/framer.h"
 #include "packet/tag.h"
 
 namespace perftest {
 
-FrameSignature signature_of(const Headers& own, std::uint32_t flows, bool needs_tag) {
+FrameSignature signature_of(const Headers& own, std::uint32_t flows, FrameMark mark) {
   using Layer = FieldTest::Layer;
   FrameSignature signature{.ports = {own.source.port, flows}};
   const auto within = [&](std::uint32_t offset, std::uint32_t bytes, std::uint32_t least,
@@ -41,7 +42,12 @@ FrameSignature signature_of(const Headers& own, std::uint32_t flows, bool needs_
   }
   equal(Layer::link, 0, own.source.mac.bytes);
 
-  if (needs_tag) {
+  if (mark == FrameMark::tcp_header) {
+    const std::uint32_t flags_and_window = std::uint32_t{tcp_length_and_flags} << 16U | tcp_window;
+    within(header_bytes(network) + 8, 4, tcp_acknowledgement, tcp_acknowledgement);
+    within(header_bytes(network) + 12, 4, flags_and_window, flags_and_window);
+  }
+  if (mark == FrameMark::tag) {
     const std::uint32_t tag_at = own.payload_at() - own.network_at();
     within(tag_at, 2, Tag::magic >> 8U, (Tag::magic | Tag::pattern_mark) >> 8U);
     within(tag_at + 2, 1, Tag::magic & 0xffU, Tag::magic & 0xffU);

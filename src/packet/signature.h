@@ -28,7 +28,10 @@ struct FrameSignature {
   PortRange ports;                       // Without ports, this has the one port 0.
 };
 
+// What shows, beyond its addresses and ports, that a frame is from one of our tools.
+enum class FrameMark : std::uint8_t { none, tag, tcp_header };
+
 // `own` are the headers that this side sends on its first flow.
-[[nodiscard]] FrameSignature signature_of(const Headers& own, std::uint32_t flows, bool needs_tag);
+[[nodiscard]] FrameSignature signature_of(const Headers& own, std::uint32_t flows, FrameMark mark);
 
 }  // namespace perftest

@@ -111,6 +111,7 @@ Json describe(const SearchResult& search, const Measurement& row, const Plan& pl
   for (const TrialResult& trial : search.trials)
     trials.push_back({{"seconds", trial.seconds},
                       {"full_length", trial.is_full_length},
+                      {"catches_up", trial.catches_up},
                       {"offered_bits_per_second", row.bits(trial.offered_per_second) * directions},
                       {"offered_rate", trial.offered_per_second},
                       {"sent_rate", trial.sent_per_second},
@@ -137,7 +138,8 @@ SearchResult read_search(const Tree& json) {
   for (const Tree& trial : json.at("trials"))
     search.trials.push_back({trial.at("offered_rate"), trial.at("sent_rate"), trial.at("seconds"),
                              trial.at("full_length"), trial.at("sent"), trial.at("lost"),
-                             trial.at("dropped_by_sender"), trial.at("dropped_by_receiver")});
+                             trial.at("dropped_by_sender"), trial.at("dropped_by_receiver"),
+                             trial.at("catches_up")});
   return search;
 }
 

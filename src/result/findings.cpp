@@ -61,7 +61,7 @@ Observation lacks_flow_places(const Conditions& end) {
 Observation unused_timestamps(const Conditions& end) {
   if (!end.has_unused_timestamps) return std::nullopt;
   return "the interface has hardware timestamps, but the kernel's were used; turn them on for all "
-         "frames with hwstamp_ctl, and allow this user to read its PTP clock";
+         "frames with hwstamp_ctl, and for --timestamps let this user read its PTP clock";
 }
 
 Observation remote_numa_node(const Conditions& end) {

@@ -50,6 +50,7 @@ struct SideCounts {
   std::optional<std::uint64_t> changes_seen;
   std::uint64_t unreached_qps = 0;  // No closing write arrived on these.
   std::optional<std::uint64_t> dropped_by_receiver;
+  std::uint64_t dropped_by_interface = 0;
   std::optional<double> stopped_at;  // When a latency client's answers stopped for good.
   double descheduled_seconds = 0;
   std::optional<double> period_seconds;  // How long this side took over a period of an endless run.

@@ -9,20 +9,34 @@ namespace perftest {
 namespace {
 
 // From this trial on, the search only confirms the best rate so far, or looks for any that passes.
+// The confirmation may need a repeat.
 constexpr std::size_t narrowing_trials = 13;
 constexpr std::size_t most_trials = 30;
 // What a sender can do varies from trial to trial, so a finer search would only chase noise.
 constexpr double width_below_sender = 0.03;
+constexpr double widest_gap_to_overload = 0.05;
+// The rest of the width is for a sender that falls a little short in the confirming trial.
+constexpr double aimed_width = 0.9 * RateSearch::width;
 
 }  // namespace
 
 // Loss beyond the goal counts even in an underfilled trial, since less traffic cannot explain it.
+// But a sender that catches up sends bursts, and those may.
 TrialOutcome SearchResult::outcome_of(const TrialResult& trial) const {
-  if (trial.lost_share() > loss_goal) return TrialOutcome::lossy;
+  if (trial.lost_share() > loss_goal)
+    return trial.catches_up ? TrialOutcome::inconclusive : TrialOutcome::lossy;
   return trial.sent_per_second < RateSearch::least_fill * trial.offered_per_second
              ? TrialOutcome::underfilled
              : TrialOutcome::passed;
 }
+
+namespace {
+
+bool is_senders_fault(TrialOutcome outcome) {
+  return outcome == TrialOutcome::underfilled || outcome == TrialOutcome::inconclusive;
+}
+
+}  // namespace
 
 struct RateSearch::Bounds {
   const TrialResult* upper = nullptr;  // This is the slowest trial that did not pass.
@@ -39,7 +53,7 @@ bool RateSearch::must_repeat(std::size_t index) const {
   bool came_close = false;
   for (std::size_t each = index + 1; each-- > 0; ++tries) {
     const TrialResult& trial = result_.trials[each];
-    if (result_.outcome_of(trial) != TrialOutcome::underfilled ||
+    if (!is_senders_fault(result_.outcome_of(trial)) ||
         trial.offered_per_second != result_.trials[index].offered_per_second)
       break;
     came_close = came_close || trial.sent_per_second > 0.9 * trial.offered_per_second;
@@ -76,15 +90,25 @@ RateSearch::Bounds RateSearch::bounds() const {
   return bounds;
 }
 
+// A sender that has been much faster in another trial was only interrupted in this one.
+double RateSearch::running_rate(const TrialResult& trial) const {
+  const double best =
+      std::ranges::max(result_.trials, {}, &TrialResult::sent_per_second).sent_per_second;
+  return best > 1.1 * trial.offered_per_second ? trial.offered_per_second : trial.sent_per_second;
+}
+
+double RateSearch::delivered_within_goal(const TrialResult& trial) const {
+  return running_rate(trial) * (1 - trial.lost_share()) / (1 - rules_.loss_goal);
+}
+
 // What the upper trial delivered is the best guess. Each further failure takes a longer step down.
 double RateSearch::below(const Bounds& bounds) const {
   const TrialResult& upper = *bounds.upper;
   const bool is_lossy = result_.outcome_of(upper) == TrialOutcome::lossy;
-  const double guess = is_lossy ? upper.sent_per_second * (1 - upper.lost_share()) /
-                                      (1 - rules_.loss_goal) * (1 - (0.49 * width))
-                                : upper.sent_per_second * (1 - (0.5 * width_below_sender));
+  const double guess = is_lossy ? delivered_within_goal(upper) * (1 - (0.49 * aimed_width))
+                                : running_rate(upper) * (1 - (0.5 * width_below_sender));
   const double step =
-      std::min(0.98 * width * std::pow(4, std::max(bounds.failures_in_a_row - 2, 0)), 0.75);
+      std::min(0.98 * aimed_width * std::pow(4, std::max(bounds.failures_in_a_row - 2, 0)), 0.75);
   return std::min(guess, upper.offered_per_second * (1 - step));
 }
 
@@ -101,11 +125,17 @@ std::optional<Trial> RateSearch::next() const {
                      : std::chrono::ceil<Duration>(std::chrono::duration<double>(seconds))};
   };
   if (trials.empty()) return trial_at(rules_.top_per_second, false);
-  if (trials.size() >= most_trials) return std::nullopt;
-  if (must_repeat(trials.size() - 1))
-    return trial_at(trials.back().offered_per_second, trials.back().is_full_length);
+  const std::size_t own_trials = trials.size() - first_own_;
+  if (own_trials >= most_trials) return std::nullopt;
+  if (must_repeat(trials.size() - 1)) {
+    Trial again = trial_at(trials.back().offered_per_second, trials.back().is_full_length);
+    again.catches_up = result_.outcome_of(trials.back()) == TrialOutcome::underfilled;
+    return again;
+  }
 
   const Bounds found = bounds();
+  if (found.lower == nullptr && found.upper == nullptr)
+    return trial_at(rules_.top_per_second, false);
   if (found.lower == nullptr) {
     // A path that loses frames at every rate would pass by chance in a trial with few of them.
     const double floor =
@@ -119,18 +149,18 @@ std::optional<Trial> RateSearch::next() const {
     return trial_at(rules_.top_per_second, false);
   const double upper = found.upper != nullptr ? found.upper->offered_per_second : lower;
   const bool is_below_sender =
-      found.upper != nullptr && result_.outcome_of(*found.upper) == TrialOutcome::underfilled;
-  const double reach = is_below_sender ? std::min(upper, found.upper->sent_per_second) : upper;
-  if (lower >= reach * (1 - (is_below_sender ? width_below_sender : width)) ||
-      trials.size() >= narrowing_trials)
+      found.upper != nullptr && is_senders_fault(result_.outcome_of(*found.upper));
+  const double reach = is_below_sender ? std::min(upper, running_rate(*found.upper)) : upper;
+  if (lower >= reach * (1 - (is_below_sender ? width_below_sender : aimed_width)) ||
+      own_trials >= narrowing_trials)
     return found.lower->is_full_length ? std::nullopt : std::optional(trial_at(lower, true));
 
   // The guess was near the truth, so the first steps up from it are small.
-  const double step = 0.99 * width * std::pow(4, found.passes_in_a_row - 1);
+  const double step = 0.99 * aimed_width * std::pow(4, found.passes_in_a_row - 1);
   const double halfway = std::sqrt(lower * reach);
   double rate = found.passes_in_a_row > 0 ? std::min(lower * (1 + step), halfway) : halfway;
   if (const double guess = below(found); found.failures_in_a_row == 1 && guess > lower)
-    rate = std::max(guess, std::min(lower * (1 + (0.99 * width)), halfway));
+    rate = std::max(guess, std::min(lower * (1 + (0.99 * aimed_width)), halfway));
   return trial_at(rate, found.distrusts_short_trials);
 }
 
@@ -155,10 +185,27 @@ SearchLimit RateSearch::limit_shown_by(const TrialResult& upper) const {
 SearchResult RateSearch::result() const {
   SearchResult result = result_;
   const Bounds found = bounds();
+  result.trials.clear();
+  for (std::size_t index = 0; const TrialResult& trial : result_.trials)
+    if (index++ >= first_own_ || &trial == found.lower || &trial == found.upper)
+      result.trials.push_back(trial);
   if (!confirmation()) return result;
   result.limit = found.upper != nullptr ? limit_shown_by(*found.upper) : rules_.top;
   if (found.upper != nullptr && result.limit != SearchLimit::sender)
-    result.width = 1 - (found.lower->offered_per_second / found.upper->offered_per_second);
+    result.width = 1 - (found.lower->proven_per_second() / found.upper->offered_per_second);
+  if (result.limit != SearchLimit::sender) return result;
+
+  // A sender that was only interrupted is not the limit, if an overloaded path delivered as
+  // much.
+  const double rate = found.lower->proven_per_second();
+  for (const TrialResult& trial : result_.trials) {
+    const double gap = 1 - (rate / delivered_within_goal(trial));
+    if (result_.outcome_of(trial) == TrialOutcome::lossy && trial.sent_per_second > 1.1 * rate &&
+        std::abs(gap) <= widest_gap_to_overload) {
+      result.limit = limit_shown_by(trial);
+      result.width = std::max(gap, 1 - (rate / found.upper->offered_per_second));
+    }
+  }
   return result;
 }
 

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "util/names.h"
@@ -20,17 +22,22 @@ struct TrialResult {
   std::uint64_t lost = 0;
   std::uint64_t dropped_by_sender = 0;  // This and the next are among `lost`.
   std::uint64_t dropped_by_receiver = 0;
+  bool catches_up = false;
 
+  [[nodiscard]] double proven_per_second() const {
+    return std::min(offered_per_second, sent_per_second);
+  }
   [[nodiscard]] double lost_share() const {
     return sent == 0 ? 0 : static_cast<double>(lost) / static_cast<double>(sent);
   }
 };
 
-enum class TrialOutcome : std::uint8_t { passed, lossy, underfilled };
+enum class TrialOutcome : std::uint8_t { passed, lossy, underfilled, inconclusive };
 inline constexpr auto trial_outcome_names =
     name_table<TrialOutcome>({{TrialOutcome::passed, "passed"},
                               {TrialOutcome::lossy, "lossy"},
-                              {TrialOutcome::underfilled, "underfilled"}});
+                              {TrialOutcome::underfilled, "underfilled"},
+                              {TrialOutcome::inconclusive, "inconclusive"}});
 
 // What kept the rate from being higher.
 enum class SearchLimit : std::uint8_t {
@@ -80,14 +87,20 @@ class RateSearch {
     std::uint32_t fewest_frames = 0;  // A trial needs so many, for each flow to be tried.
   };
 
-  explicit RateSearch(const Rules& rules) : rules_(rules), result_{.loss_goal = rules.loss_goal} {}
+  // The trials of a search for a lower goal tell as much about this one.
+  explicit RateSearch(const Rules& rules, std::vector<TrialResult> earlier = {})
+      : rules_(rules),
+        first_own_(earlier.size()),
+        result_{.loss_goal = rules.loss_goal, .trials = std::move(earlier)} {}
 
   // Nothing once the search is over.
   [[nodiscard]] std::optional<Trial> next() const;
   void record(const TrialResult& trial) { result_.trials.push_back(trial); }
 
-  // Returns the trial that confirmed the rate found.
+  [[nodiscard]] const std::vector<TrialResult>& trials() const { return result_.trials; }
+  // Returns which of those confirmed the rate found.
   [[nodiscard]] std::optional<std::size_t> confirmation() const;
+  // Of the earlier trials, it lists only those that bound the rate.
   [[nodiscard]] SearchResult result() const;
 
  private:
@@ -95,10 +108,13 @@ class RateSearch {
 
   [[nodiscard]] Bounds bounds() const;
   [[nodiscard]] bool must_repeat(std::size_t index) const;
+  [[nodiscard]] double running_rate(const TrialResult& trial) const;
+  [[nodiscard]] double delivered_within_goal(const TrialResult& trial) const;
   [[nodiscard]] double below(const Bounds& bounds) const;
   [[nodiscard]] SearchLimit limit_shown_by(const TrialResult& upper) const;
 
   Rules rules_;
+  std::size_t first_own_;
   SearchResult result_;
 };
 

@@ -23,46 +23,42 @@ std::optional<Measurement> RateSearches::search(double loss_goal) {
        .top_per_second = top_->per_second,
        .top = workload.has_rate_limit ? SearchLimit::rate_limit : SearchLimit::line_rate,
        .full_length = workload.timing->duration,
-       .fewest_frames = std::max(2 * flows.flows * std::min(flows.burst, 1000U), 50U)});
-  if (confirmed_) rates.record(*confirmed_->trial);
+       .fewest_frames = std::max(2 * flows.flows * std::min(flows.burst, 1000U), 50U)},
+      std::move(earlier_));
 
-  std::optional<Measurement> last;
-  std::vector<std::pair<std::size_t, Measurement>> passed;
-  if (confirmed_) passed.emplace_back(0, *std::exchange(confirmed_, std::nullopt));
   // No lower rate can mend a path that has died, or that lets nothing through.
   bool is_broken = false;
-  for (std::size_t index = passed.size(); !stop_->raised(); ++index) {
+  while (!stop_->raised()) {
     const auto trial = peer_->agree_on_trial(is_broken ? std::nullopt : rates.next());
     if (!trial) break;
-    last = run_trial_(*trial);
-    if (!last) {
+    last_ = run_trial_(*trial);
+    if (!last_) {
       stop_->throw_if_raised();
       throw Error("a trial of --find-rate measured nothing");
     }
-    is_broken = last->partial || last->trial->lost == last->trial->sent;
-    rates.record(*last->trial);
-    if (last->trial->is_full_length && rates.confirmation() == index)
-      passed.emplace_back(index, *last);
+    const TrialResult& outcome = *last_->trial;
+    is_broken = last_->partial || outcome.lost == outcome.sent;
+    if (outcome.is_full_length && outcome.lost_share() <= workload.loss_goals.back())
+      may_confirm_.emplace(rates.trials().size(), *last_);
+    rates.record(outcome);
   }
+  earlier_ = rates.trials();
 
-  const auto found = std::ranges::find(passed, rates.confirmation(),
-                                       [](const auto& each) { return std::optional(each.first); });
-  if (stop_->raised() && last) last->partial = is_broken = true;
-  if (!is_broken && found != passed.end()) last = confirmed_ = std::move(found->second);
-  if (!last) return last;
-  last->search = std::make_shared<SearchResult>(rates.result());
-  last->limit_per_second.reset();
-  last->peak_messages_per_second.reset();
-  last->messages_per_second.reset();
-  last->bits_per_second.reset();
-  if (confirmed_)
-    last->messages_per_second =
-        std::min(last->trial->offered_per_second, last->trial->sent_per_second) *
-        (workload.bidirectional ? 2 : 1);
+  const auto confirmation = is_broken || stop_->raised() ? std::nullopt : rates.confirmation();
+  std::optional<Measurement> row = confirmation ? may_confirm_.at(*confirmation) : last_;
+  if (!row) return row;
+  row->partial = row->partial || stop_->raised();
+  row->search = std::make_shared<SearchResult>(rates.result());
+  row->limit_per_second.reset();
+  row->peak_messages_per_second.reset();
+  row->messages_per_second.reset();
+  row->bits_per_second.reset();
+  if (confirmation)
+    row->messages_per_second = row->trial->proven_per_second() * (workload.bidirectional ? 2 : 1);
   else
-    last->search->limit.reset();
-  add_figures(*last, *plan_);
-  return last;
+    row->search->limit.reset();
+  add_figures(*row, *plan_);
+  return row;
 }
 
 TrialResult trial_result(const Trial& trial, const StreamPlan& plan, const Measurement& row,
@@ -73,7 +69,11 @@ TrialResult trial_result(const Trial& trial, const StreamPlan& plan, const Measu
                      .is_full_length = trial.duration == plan.workload.timing->duration,
                      .lost = row.lost.value_or(0),
                      .dropped_by_sender = row.strays.value_or(Strays{}).unsent.value_or(0),
-                     .dropped_by_receiver = row.dropped_by_receiver.value_or(0)};
+                     .dropped_by_receiver = row.dropped_by_receiver.value_or(0),
+                     .catches_up = trial.catches_up};
+  result.dropped_by_receiver =
+      std::min(result.lost,
+               result.dropped_by_receiver + own.dropped_by_interface + theirs.dropped_by_interface);
   // With traffic both ways, the slower sender decides.
   for (const std::optional<Count>& sent : {own.sent, theirs.sent}) {
     if (!sent) continue;

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
+#include <vector>
 
 #include "control/control_protocol.h"
 #include "result/measurement.h"
@@ -28,7 +30,9 @@ class RateSearches {
   ControlProtocol* peer_;
   const Stop* stop_;
   RunTrial run_trial_;
-  std::optional<Measurement> confirmed_;  // This is the trial behind the last goal's row.
+  std::vector<TrialResult> earlier_;
+  std::map<std::size_t, Measurement> may_confirm_;  // The key is the trial's place among those.
+  std::optional<Measurement> last_;
 };
 
 // Says what a round was as a trial.

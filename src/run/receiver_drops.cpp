@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "host/counters.h"
+#include "host/interface.h"
 
 namespace perftest {
 namespace {
@@ -19,11 +20,22 @@ ReceiverDrops::ReceiverDrops(const Plan& plan, const LocalHost& local_host) : pl
   const Workload& workload = plan.measured().workload;
   const bool has_credits = workload.reports_arrivals && !workload.tests_overload(0);
   if (workload.reliable() || !plan.measured().role.receives || has_credits) return;
+  if (workload.searches()) interface_ = local_host.ports().front().interface;
   for (const PortInfo& port : local_host.ports())
     if (std::error_code absent;
         std::filesystem::exists(port.folder() + '/' + no_receive_counter, absent) &&
         std::ranges::count(port_folders_, port.folder()) == 0)
       port_folders_.push_back(port.folder());
+}
+
+void ReceiverDrops::begin_round() {
+  before_ = adapters_count();
+  if (interface_) interface_before_ = receive_drops(*interface_);
+}
+
+std::uint64_t ReceiverDrops::by_interface() const {
+  const std::uint64_t now = interface_ ? receive_drops(*interface_) : 0;
+  return now - std::min(now, interface_before_);
 }
 
 std::uint64_t ReceiverDrops::adapters_count() const {

@@ -177,6 +177,7 @@ std::optional<Measurement> Rounds::run_round(Step step) {
   own.partial = stop_->raised();
   if (!role.drives && stream_->raw) own.background_bits_per_second = beside;
   own.dropped_by_receiver = drops_.in(own);
+  own.dropped_by_interface = drops_.by_interface();
   if (!step.is_warm_up) parts_.environment->stream_ended(own, parts_.watchdog->progress_set());
   const Instant ended_at = steady_now();
   if (is_endless) own.period_seconds = in_seconds(ended_at - began_at);

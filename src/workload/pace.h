@@ -19,6 +19,7 @@ struct Pace {
   double per_second = 0;
   std::uint32_t burst = 1;  // This many messages are sent back to back.
   bool burst_is_given = false;
+  bool catches_up = false;  // No burst is ever skipped.
   std::uint32_t typical_bytes = 0;
   // This is an ibv_rate for the hardware limiter. Software is the fallback unless HW was requested.
   std::uint8_t static_rate = 0;

@@ -21,6 +21,7 @@ inline constexpr auto arrival_names =
 struct Trial {
   double per_second = 0;
   Duration duration{};
+  bool catches_up = false;  // After a delay, the sender sends all that it has missed.
 };
 
 // One round of a plan.

@@ -6,10 +6,11 @@ load hosts
 
 @test "the search finds a shaper's rate, and the report and compare read it" {
   # The shaper does not count the FCS. Its queue holds less than 1% of a trial.
-  "${on_router[@]}" tc qdisc add dev to-server root tbf rate 20mbit burst 8k limit 40k
+  "${on_router[@]}" tc qdisc add dev to-server root tbf rate 20mbit burst 16k limit 40k
   listen raw_ethernet_bw
   connect "raw_ethernet_bw --find-rate 0,2% -s 1004 -D 2 --format json $routed"
   wait "$client"
+  jq -c '.results[].search.trials[]' client/out
   holds client/out '[.results[].search.loss_goal] == [0, 0.02]'
   holds client/out '.results | all(.search.limit == "network" and (.search.trials | length <= 15) and
     (.bits_per_second * (1 - .search.loss_goal) / (20e6 * 1.004) - 1 | fabs) < 0.03)'
@@ -43,12 +44,13 @@ load hosts
 }
 
 @test "jitter is the change in a flow's transit time" {
-  # Ten frames leave together and then pass the shaper 1 ms apart. So nine transit times each grow by
-  # 1 ms, and the next falls by 9 ms. RFC 3550's filter then stands at 1.59 ms after each burst.
-  "${on_router[@]}" tc qdisc add dev to-server root tbf rate 8mbit burst 1100 limit 100k
-  across "raw_ethernet_bw -s 1004 -n 300 --burst_size 10 --rate_limit 400 --rate_units p $routed"
-  row '.flows[0].jitter_ns > 1.2e6 and .flows[0].jitter_ns < 2.2e6 and .to_server.jitter_clock == "kernel"'
-  "${on_router[@]}" tc qdisc del dev to-server root
-  across "raw_ethernet_bw -s 1004 -n 300 --burst_size 10 --rate_limit 400 --rate_units p $routed"
-  row '.flows[0].jitter_ns < 0.3e6'
+  # A frame leaves every 10 ms and takes 12 ms to pass the shaper, so each transit is 2 ms longer.
+  # The control connection takes the other link, or it would be shaped too.
+  "${on_router[@]}" tc qdisc add dev to-server root tbf rate 666667bit burst 1900 limit 100k
+  across "raw_ethernet_bw -s 1004 -n 100 --rate_limit 100 --rate_units p -d routed $direct" '-d routed'
+  row '.flows[0].jitter_ns > 1.7e6 and .flows[0].jitter_ns < 2.8e6 and .to_server.jitter_clock == "kernel"'
+  # Here a frame of a burst waits 1 ms for the one before, which is no change in the path.
+  "${on_router[@]}" tc qdisc replace dev to-server root tbf rate 8mbit burst 1100 limit 100k
+  across "raw_ethernet_bw -s 1004 -n 300 --burst_size 10 --rate_limit 400 --rate_units p -d routed $direct" '-d routed'
+  row '.flows[0].jitter_ns < 0.8e6'
 }

@@ -19,7 +19,7 @@ has_no_program() { [[ -z $(xdp_program) ]]; }
 @test "each flow is reported on the queue whose counter it raised" {
   needs_bpf
   command -v ethtool >/dev/null || skip "this needs ethtool"
-  # The flows fall on the queues by a hash. The probes and closing frames are far fewer than a flow's.
+  # The flows fall on the queues by a hash. Each has 500 frames.
   across "raw_ethernet_bw --flows 16 -n 8000 $direct" '-d xdp:direct'
   local counted
   counted=$("${on_server[@]}" ethtool -S direct | awk '/xdp_redirect/ { print int($2 / 500) }' | paste -sd,)
@@ -71,6 +71,12 @@ has_no_program() { [[ -z $(xdp_program) ]]; }
   kill -KILL "$server"
   client_ends 1
   await has_no_program
+}
+
+@test "serve counts the memory of AF_XDP's queues" {
+  needs_bpf
+  run -1 "${on_server[@]}" timeout 10 perftest serve --raw -d xdp:direct --max-memory 8M
+  [[ $output == *'this test needs 9.'* ]]
 }
 
 @test "a user namespace is told what it lacks" {

@@ -180,7 +180,7 @@ void FrameReceiver::answer(const Arrival& arrival, RxState::Entry entry) {
       !(tag ? tag->wants_reply : ++since_reply_ == port_->raw.flow_schedule.burst))
     return;
   since_reply_ = 0;
-  if (entry == RxState::Entry::counted) ++answers_[arrival.seen.flow];
+  if (rx_state_.is_clients_ping(arrival.seen, entry)) ++answers_[arrival.seen.flow];
   if (port_->await_room()) tx.add(0, arrival.seen.flow, reply_to(tag, context_, listening_since_));
 }
 

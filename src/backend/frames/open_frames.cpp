@@ -6,6 +6,7 @@
 
 #include "backend/frames/frame_loops.h"
 #include "backend/frames/kernel_guard.h"
+#include "backend/frames/mac_announcer.h"
 #include "backend/frames/path/ports.h"
 #include "backend/frames/path/routes.h"
 #include "backend/verbs/setup/verbs_backend.h"
@@ -22,6 +23,11 @@ bool kernel_would_react(const Headers& own) {
          first_line_of(forwarding) == "1";
 }
 
+FrameMark mark_of(const RawPlan& raw) {
+  if (raw.has_room_for_tags()) return FrameMark::tag;
+  return raw.headers.protocol == Protocol::tcp ? FrameMark::tcp_header : FrameMark::none;
+}
+
 // Adds to the verbs set-up what a test's frames need of the host.
 class FramesBackend final : public VerbsBackend {
  public:
@@ -32,18 +38,23 @@ class FramesBackend final : public VerbsBackend {
     const RawPlan& raw = *stream.raw;
     if (!stream.workload.test.moves_frames()) return;
     const Headers& own = raw.headers;
-    const PortRange ports = raw.expected.test_ports;
-    const auto busy = stream.role.receives ? first_busy_port(own, ports) : std::nullopt;
+    const PortRange test_ports = raw.expected.test_ports;
+    const auto busy = stream.role.receives ? first_busy_port(own, test_ports) : std::nullopt;
     const DeviceKind kind = device().identity().kind;
-    // Only its tag tells our frame from one for a program on the same port, or on any port.
-    const bool needs_tag = busy || !own.has_ports();
-    const bool can_tell = !needs_tag || raw.has_room_for_tags();
+    // A program may be on the same port, or come to it. Only upstream perftest's frames lack a
+    // mark.
+    const bool is_peer_ours = stream.role.peer == PeerKind::perftest_ng;
+    const bool needs_mark = busy || !own.has_ports();
+    const FrameMark mark = needs_mark || is_peer_ours ? mark_of(raw) : FrameMark::none;
+    const bool can_tell = !needs_mark || mark != FrameMark::none;
     if (busy && kind != DeviceKind::af_packet && (kind != DeviceKind::af_xdp || !can_tell))
       throw Error(fmt::format("a program on this host uses port {}", *busy),
                   "the test would take its traffic", "give other ports, or leave them out");
 
-    PortClaim claim{.signature = signature_of(own, ports.count, needs_tag),
+    PortClaim claim{.signature = signature_of(own, test_ports.count, mark),
                     .receives = stream.role.receives,
+                    .times_arrivals = stream.workload.test.streams() || stream.workload.timestamps,
+                    .reads_clock = stream.workload.timestamps,
                     .backlog_bytes = stream.role.receives ? stream.backlog_bytes() : 0};
     for (const StreamPlan& each : plan.streams) {
       claim.threads += each.workload.threads;
@@ -51,6 +62,10 @@ class FramesBackend final : public VerbsBackend {
         claim.backlog_bytes = std::max(claim.backlog_bytes, each.backlog_bytes());
     }
     outcome_ = device().raw()->claim(claim);
+    if (const auto interface = ports().front().interface;
+        interface && is_peer_ours && stream.role.receives && !stream.workload.bidirectional &&
+        stream.workload.test.streams())
+      announcer_ = announce_mac(*interface, own);
 
     if (kind != DeviceKind::af_packet || !stream.role.receives || !own.shows_network()) return;
     if (can_tell) guard_ = KernelGuard::raise(device().identity().name, claim.signature);
@@ -70,6 +85,7 @@ class FramesBackend final : public VerbsBackend {
   ClaimOutcome outcome_;
   std::optional<KernelGuard> guard_;
   std::optional<Unguarded> unguarded_;
+  std::jthread announcer_;
 };
 
 }  // namespace

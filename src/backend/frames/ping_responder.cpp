@@ -42,7 +42,7 @@ bool PingResponder::answered() {
       rx_->replace(arrival_);
       continue;
     }
-    if (entry == RxState::Entry::counted) ++answers_[arrival.seen.flow];
+    if (rx_state_.is_clients_ping(arrival.seen, entry)) ++answers_[arrival.seen.flow];
     // With no tags, a client also pauses after the ping that follows a loss.
     const bool follows = follows_last(arrival.seen);
     const bool is_after_pause =

@@ -68,14 +68,8 @@ RxState::Entry RxState::admit_tagged(std::uint32_t flow, const Tag& tag) {
 
 void RxState::add_arrival(const ClassifiedFrame& seen, std::uint32_t qp_index,
                           std::uint32_t arrival_ns) {
-  if (!seen.tag) return;
-  if (seen.tag->frames_left) {
-    sequences_.add_closing(seen.flow);
-    return;
-  }
-  const auto& sent = seen.tag->send_time_ns;
-  sequences_.add_arrival(seen.flow, qp_index,
-                         sent ? std::optional(arrival_ns - *sent) : std::nullopt);
+  if (seen.tag && !seen.tag->frames_left)
+    sequences_.add_arrival(seen.flow, qp_index, seen.tag->send_time_ns, arrival_ns);
 }
 
 void RxState::meet(const Tag& tag) {

@@ -56,6 +56,11 @@ class RxState {
     sequences_.end_run(run);
     seen_end_ = std::max(seen_end_, run.next);
   }
+  // A latency client counts its warm-up pings too, but not its later probes of slow flows.
+  [[nodiscard]] bool is_clients_ping(const ClassifiedFrame& seen, Entry entry) const {
+    return entry == Entry::counted ||
+           (seen.tag && seen.tag->warm_up && !seen.tag->frames_left && delivered() == 0);
+  }
   // Follows each frame of a stream that was counted.
   void add_arrival(const ClassifiedFrame& seen, std::uint32_t qp_index, std::uint32_t arrival_ns);
   [[nodiscard]] std::optional<double> jitter_ns(std::uint32_t flow) const {

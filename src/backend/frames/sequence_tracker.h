@@ -31,8 +31,9 @@ class SequenceTracker {
     [[nodiscard]] bool continues(std::uint32_t flow, std::uint32_t qp_index) const {
       return flow < flows_ && entries_[flow].qp_index == qp_index;
     }
-    [[gnu::always_inline]] void enter(std::uint32_t flow, std::uint32_t transit_ns) {
-      advance(flow, 1).jitter.add(transit_ns);
+    [[gnu::always_inline]] void enter(std::uint32_t flow, std::uint32_t sent_ns,
+                                      std::uint32_t arrived_ns) {
+      advance(flow, 1).jitter.add(sent_ns, arrived_ns);
     }
     [[nodiscard]] Jitter jitter_on(std::uint32_t flow) const { return entries_[flow].jitter; }
     // The caller has added these frames to the flow's jitter.
@@ -81,26 +82,25 @@ class SequenceTracker {
   }
 
   // Follows the `enter` of a stream's frame, other than a closing one.
-  void add_arrival(std::uint32_t flow, std::uint32_t qp_index,
-                   std::optional<std::uint32_t> transit_ns) {
+  void add_arrival(std::uint32_t flow, std::uint32_t qp_index, std::optional<std::uint32_t> sent_ns,
+                   std::uint32_t arrived_ns) {
     Entry& entry = flows_[flow];
     entry.qp_index = qp_index;
-    if (!transit_ns) return;
-    if (entry.first_timed != 0) {
-      entry.jitter.add(*transit_ns);
+    if (!sent_ns) return;
+    if (entry.first_sent_ns) {
+      entry.jitter.add(*sent_ns, arrived_ns);
       return;
     }
-    entry.first_timed = entry.arrived;
+    entry.first_sent_ns = sent_ns;
     entry.jitter = {};
-    entry.jitter.begin(*transit_ns);
+    entry.jitter.begin(*sent_ns, arrived_ns);
   }
   [[nodiscard]] std::optional<double> jitter_ns(std::uint32_t flow) const {
     const Entry& entry = flows_.at(flow);
-    if (entry.first_timed == 0 || entry.arrived == entry.first_timed + entry.closing)
+    if (!entry.first_sent_ns || entry.first_sent_ns == entry.jitter.last_sent())
       return std::nullopt;
     return entry.jitter.value();
   }
-  void add_closing(std::uint32_t flow) { ++flows_[flow].closing; }
 
   // The time of the frames that are entered next. The first call gives the start of the run.
   void set_time(Ticks now) {
@@ -189,8 +189,7 @@ class SequenceTracker {
     std::uint64_t total_at_last = 0;
     Ticks last_at;
     Jitter jitter;
-    std::uint64_t first_timed = 0;  // So many had arrived with the first that had a send time.
-    std::uint32_t closing = 0;
+    std::optional<std::uint32_t> first_sent_ns;
     std::uint32_t qp_index = UINT32_MAX;
   };
 

@@ -73,11 +73,8 @@ class SteadyReader {
            boost::endian::load_big_u64(tag + 6) == number;
   }
 
-  template <bool HasArrivalTimes>
-  static std::uint32_t transit_ns(const ibv_wc& completion, const std::uint8_t* tag,
-                                  std::uint32_t now_ns) {
-    return (HasArrivalTimes ? completion.imm_data : now_ns) -
-           boost::endian::load_big_u32(tag + Tag::bytes);
+  static std::uint32_t sent_ns(const std::uint8_t* tag) {
+    return boost::endian::load_big_u32(tag + Tag::bytes);
   }
 
   // The bytes that it returns are those beyond the least size.
@@ -106,7 +103,7 @@ class SteadyReader {
           raw_at<std::uint16_t>(slot.frame() + own.port_at_) != port || !own.is_tag(tag, number))
         break;
       ++number;
-      jitter.add(transit_ns<HasArrivalTimes>(completion, tag, now_ns));
+      jitter.add(sent_ns(tag), HasArrivalTimes ? completion.imm_data : now_ns);
     }
     const std::uint64_t frames = number - numbered(run.next);
     if (frames > 0) run.enter_all(0, frames, jitter);
@@ -128,7 +125,7 @@ class SteadyReader {
       const std::uint32_t flow =
           boost::endian::load_big_u16(slot.frame() + own.port_at_) - own.first_port_;
       if (!own.is_tag(tag, own.numbered(run.next)) || !run.continues(flow, slot.qp_index)) break;
-      run.enter(flow, transit_ns<HasArrivalTimes>(completion, tag, now_ns));
+      run.enter(flow, sent_ns(tag), HasArrivalTimes ? completion.imm_data : now_ns);
       extra_bytes += extra;
     }
     return {run.next - std::exchange(whole_run, run).next, extra_bytes};

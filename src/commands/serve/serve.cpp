@@ -26,7 +26,10 @@ namespace perftest {
 namespace {
 
 // A client waits briefly for a free place, since a script's previous test may be just ending.
-constexpr std::chrono::seconds wait_for_a_place(1);
+// Closing the AF_XDP sockets of many queues takes seconds.
+std::chrono::seconds wait_for_a_place(const ServicePlan& plan) {
+  return std::chrono::seconds(plan.options.uses_xdp() ? 5 : 1);
+}
 constexpr std::size_t most_waiting_for_a_place = 64;
 // A test ends itself at its time limit. One that is stuck in a driver is killed after this grace.
 constexpr std::chrono::seconds time_to_end(5);
@@ -75,7 +78,7 @@ class Service {
     pending_.add_to(watched);
     Instant deadline = pending_.deadline().value_or(steady_now() + std::chrono::hours(1));
     if (!waiting_.empty())
-      deadline = std::min(deadline, waiting_.front().came_at + wait_for_a_place);
+      deadline = std::min(deadline, waiting_.front().came_at + wait_for_a_place(plan_));
     for (const Child& test : tests_) {
       watched.push_back({.fd = test.outcome.get(), .events = POLLIN});
       deadline = std::min(deadline, test.kill_at);
@@ -114,7 +117,7 @@ class Service {
       if (tests_.size() < plan_.most_clients) {
         start(client);
       } else if (waiting_.size() > most_waiting_for_a_place ||
-                 steady_now() >= client.came_at + wait_for_a_place) {
+                 steady_now() >= client.came_at + wait_for_a_place(plan_)) {
         refuse(client, Error("it is busy",
                              fmt::format("it runs {} at once",
                                          plan_.most_clients == 1

@@ -17,42 +17,51 @@ struct ShapedPath {
   double buffer_frames = 0;
   double sender_per_second = line_per_second;
   std::size_t interrupted_trial = SIZE_MAX;
+  double pause_seconds = 0;  // In every trial, the sender is off its CPU for this long at a time.
+  std::vector<TrialResult> earlier;
 
-  [[nodiscard]] SearchResult search(double loss_goal, double& found) const {
+  [[nodiscard]] SearchResult search(double loss_goal, double& found) {
     const Duration full_length = std::chrono::seconds(5);
     RateSearch rates({.loss_goal = loss_goal,
                       .top_per_second = line_per_second,
                       .full_length = full_length,
-                      .fewest_frames = 50});
+                      .fewest_frames = 50},
+                     earlier);
     for (std::size_t index = 0; const auto trial = rates.next(); ++index) {
       const double seconds = in_seconds(trial->duration);
       const double rate =
           std::min(trial->per_second, sender_per_second) * (index == interrupted_trial ? 0.95 : 1);
-      const double lost = std::max(((rate - per_second) * seconds) - buffer_frames, 0.0);
+      const bool skips = pause_seconds > 0 && !trial->catches_up;
+      const double burst = trial->catches_up ? rate * pause_seconds : 0;
+      const double lost =
+          std::max(std::max((rate - per_second) * seconds, burst) - buffer_frames, 0.0);
       rates.record({.offered_per_second = trial->per_second,
-                    .sent_per_second = rate,
+                    .sent_per_second = skips ? 0.98 * rate : rate,
                     .seconds = seconds,
                     .is_full_length = trial->duration == full_length,
                     .sent = static_cast<std::uint64_t>(rate * seconds),
-                    .lost = static_cast<std::uint64_t>(std::ceil(lost))});
+                    .lost = static_cast<std::uint64_t>(std::ceil(lost)),
+                    .catches_up = trial->catches_up});
     }
-    SearchResult result = rates.result();
+    earlier = rates.trials();
     const auto confirmation = rates.confirmation();
-    found = confirmation ? result.trials[*confirmation].offered_per_second : 0;
-    return result;
+    found = confirmation ? earlier[*confirmation].offered_per_second : 0;
+    return rates.result();
   }
 };
 
-RC_GTEST_PROP(RateSearch, FindsAShapersRateInFewTrials, (bool allows_loss)) {
+RC_GTEST_PROP(RateSearch, FindsAShapersRateInFewTrials,
+              (bool allows_loss, bool follows_lower_goal)) {
   const auto from = [](int least, int end) {
     return *rc::gen::resize(100, rc::gen::inRange(least, end));
   };
   const double rate = std::pow(10, from(350, 700) / 100.0);
-  const ShapedPath path{.per_second = rate,
-                        .buffer_frames = rate * from(0, 50) / 1000,
-                        .interrupted_trial = static_cast<std::size_t>(from(1, 20))};
+  ShapedPath path{.per_second = rate,
+                  .buffer_frames = rate * from(0, 50) / 1000,
+                  .interrupted_trial = static_cast<std::size_t>(from(1, 20))};
   const double goal = allows_loss ? 0.005 : 0;
   double found = 0;
+  if (follows_lower_goal) static_cast<void>(path.search(0, found));
   const SearchResult result = path.search(goal, found);
   const double truth = (rate + (path.buffer_frames / 5)) / (1 - goal);
   RC_ASSERT(result.limit == SearchLimit::network);
@@ -68,6 +77,31 @@ TEST(RateSearch, NeverPassesATrialThatTheSenderUnderfilled) {
   EXPECT_EQ(result.limit, SearchLimit::sender);
   EXPECT_TRUE(result.is_lower_bound());
   EXPECT_NEAR(found, 0.985e6, 0.015e6);
+}
+
+TEST(RateSearch, FindsTheRateWithASenderThatIsAlwaysInterrupted) {
+  double found = 0;
+  const SearchResult result =
+      ShapedPath{.per_second = 1e4, .buffer_frames = 50, .pause_seconds = 0.004}.search(0, found);
+  EXPECT_EQ(result.limit, SearchLimit::network);
+  EXPECT_NEAR(found, 1e4, 100);
+}
+
+TEST(RateSearch, DoesNotBlameTheNetworkForTheSendersBursts) {
+  double found = 0;
+  const SearchResult result =
+      ShapedPath{.per_second = 1e4, .buffer_frames = 35, .pause_seconds = 0.004}.search(0, found);
+  EXPECT_EQ(result.limit, SearchLimit::sender);
+  EXPECT_LT(found, 1e4);
+}
+
+TEST(RateSearch, NamesThePathIfOnlyTheLastStepIsInDoubt) {
+  double found = 0;
+  const SearchResult result =
+      ShapedPath{.per_second = 1e4, .buffer_frames = 39.5, .pause_seconds = 0.004}.search(0, found);
+  EXPECT_EQ(result.limit, SearchLimit::network);
+  EXPECT_GE(found, 1e4 * (1 - result.width.value()));
+  EXPECT_GT(result.width, RateSearch::width);
 }
 
 TEST(RateSearch, ConfirmsACleanLineInTwoTrials) {

@@ -25,6 +25,8 @@ struct PortCounters {
 struct PortClaim {
   FrameSignature signature;
   bool receives = false;
+  bool times_arrivals = false;
+  bool reads_clock = false;  // It compares the arrival times with the present.
   std::uint64_t backlog_bytes = 0;
   std::uint32_t threads = 0;
 };

@@ -9,6 +9,7 @@
 #include "backend/verbs/setup/mlx5_limits.h"
 #include "backend/verbs/setup/transports/reorder.h"
 #include "backend/verbs/xdp/xdp.h"
+#include "host/ethtool.h"
 #include "util/error.h"
 #include "util/text.h"
 
@@ -97,9 +98,12 @@ Port inspect_raw_port(Device& device, const PortSelector& selector) {
   if (interface) capabilities.link_mtu_bytes = interface->mtu_bytes;
   capabilities.scatters_fcs = device.raw()->scatters_fcs();
   capabilities.is_interface = is_interface(port.device.kind);
-  if (port.device.kind == DeviceKind::af_xdp)
-    capabilities.link_mtu_bytes =
-        std::min(capabilities.link_mtu_bytes, std::optional(packet::largest_xdp_mtu_bytes));
+  if (interface && port.device.kind == DeviceKind::af_xdp) {
+    capabilities.link_mtu_bytes = std::min(interface->mtu_bytes, packet::largest_xdp_mtu_bytes);
+    capabilities.device_bytes = std::uint64_t{2} * packet::fewest_xdp_chunks *
+                                packet::xdp_chunk_bytes(interface->mtu_bytes) *
+                                receive_queue_count(interface->name).value_or(1);
+  }
   capabilities.hears_itself = interface && interface->is_loopback;
   return port;
 }

@@ -13,6 +13,13 @@ namespace perftest::packet {
 inline constexpr std::uint32_t largest_xdp_mtu_bytes =
     4096 - 256 - ethernet_header_bytes - vlan_bytes;
 
+// Each queue has at least this many chunks to receive in, and as many to send from.
+inline constexpr std::uint32_t fewest_xdp_chunks = 512;
+// A driver with zero copy needs a chunk to hold the largest frame that the interface takes.
+[[nodiscard]] constexpr std::uint32_t xdp_chunk_bytes(std::uint32_t mtu_bytes) {
+  return mtu_bytes <= longest_length ? 2048 : 4096;
+}
+
 // Knows on which queue and CPU the kernel last saw each of a test's ports.
 class FlowLocator : boost::noncopyable {
  public:

@@ -11,6 +11,7 @@
 
 #include "backend/verbs/devices/packet/packet_device.h"
 #include "backend/verbs/xdp/programs.h"
+#include "backend/verbs/xdp/xdp.h"
 #include "host/ethtool.h"
 
 namespace perftest::packet {
@@ -30,14 +31,12 @@ namespace {
 
 XdpQueue::Shape shape_for(const Interface& interface, const PortClaim& claim,
                           std::uint32_t queues) {
-  constexpr std::uint32_t fewest_chunks = 512;
-  // A driver with zero copy needs a chunk to hold the largest frame that the interface takes.
-  const std::uint32_t chunk_bytes = interface.mtu_bytes <= longest_length ? 2048 : 4096;
+  const std::uint32_t chunk_bytes = xdp_chunk_bytes(interface.mtu_bytes);
   const auto for_each_queue =
       static_cast<std::uint32_t>(claim.backlog_bytes / chunk_bytes / queues);
   return {.chunk_bytes = chunk_bytes,
-          .receive_chunks = std::bit_floor(std::max(for_each_queue, fewest_chunks)),
-          .send_chunks = fewest_chunks};
+          .receive_chunks = std::bit_floor(std::max(for_each_queue, fewest_xdp_chunks)),
+          .send_chunks = fewest_xdp_chunks};
 }
 
 bool is_zero_copy(const XdpSocket& socket) {
@@ -65,11 +64,12 @@ XdpPort::XdpPort(const Interface& interface, const PortClaim& claim)
   const XdpQueue::Shape shape = shape_for(interface, claim, used);
   room_ = shape.receive_chunks / 2 / claim.threads;
   // A queue's first socket binds its UMEM, and the others share that. It must outlive them.
+  // It has no ring to send from, since zero copy sends in batches only where one socket has.
   unused_rings_.resize(used);
   for (std::uint32_t number = 0; number < used; ++number) {
     queues_.push_back(
         std::make_unique<XdpQueue>(interface.name, number, shape, mode_ == XdpMode::generic));
-    first_sockets_.push_back(queues_.back()->open_socket(nullptr, &unused_rings_[number]));
+    first_sockets_.push_back(queues_.back()->open_socket(&unused_rings_[number], nullptr));
   }
   if (std::ranges::all_of(first_sockets_, is_zero_copy)) mode_ = XdpMode::zero_copy;
   // Some drivers reset their link for a program or a socket.

@@ -40,7 +40,7 @@ class XdpPort : boost::noncopyable {
   Descriptor program_;
   std::vector<std::unique_ptr<XdpQueue>> queues_;
   std::vector<XdpSocket> first_sockets_;
-  std::vector<xsk_ring_prod> unused_rings_;
+  std::vector<xsk_ring_cons> unused_rings_;
   Descriptor link_;
   XdpMode mode_ = XdpMode::copy;
   bool has_true_queues_ = true;

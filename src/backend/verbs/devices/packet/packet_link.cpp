@@ -15,12 +15,14 @@ namespace {
 
 class PacketLink final : public Link {
  public:
-  PacketLink(const Interface& interface, std::shared_ptr<const FlowLocator> locator)
+  PacketLink(const Interface& interface, std::shared_ptr<const FlowLocator> locator,
+             bool uses_hardware)
       : interface_(interface),
         inlet_(interface),
         outlet_(interface),
         locator_(std::move(locator)),
-        timestamps_(hardware_timestamps(interface.name)) {
+        timestamps_(hardware_timestamps(interface.name)),
+        uses_hardware_(uses_hardware) {
     // Turning timestamps on resets some adapters, and would disturb a PTP daemon, so we never do.
     if (timestamps_ && timestamps_->is_on)
       hardware_clock_ = Descriptor(open(
@@ -29,12 +31,13 @@ class PacketLink final : public Link {
 
   ClaimOutcome claim(const PortClaim& claim) override {
     if (!claim.receives) return {};
+    uses_hardware_ = timestamps_ && timestamps_->is_on && (hardware_clock_ || !claim.reads_clock);
     if (claim.signature.port_at) locator_ = locate_flows(interface_, claim.signature);
     return {.lacks_places = claim.signature.port_at && !locator_,
-            .has_unused_timestamps = timestamps_ && !hardware_clock_};
+            .has_unused_timestamps = claim.times_arrivals && timestamps_ && !uses_hardware_};
   }
   [[nodiscard]] std::unique_ptr<Link> sibling() const override {
-    return std::make_unique<PacketLink>(interface_, locator_);
+    return std::make_unique<PacketLink>(interface_, locator_, uses_hardware_);
   }
 
   std::uint64_t start_receiving(const Backlog& backlog) override {
@@ -63,14 +66,14 @@ class PacketLink final : public Link {
     counters.dropped_from_ring += inlet_.dropped();
   }
   [[nodiscard]] ArrivalClock arrival_clock() const override {
-    return hardware_clock_ ? ArrivalClock::hardware : ArrivalClock::kernel;
+    return uses_hardware_ ? ArrivalClock::hardware : ArrivalClock::kernel;
   }
   // clock_gettime(2) gives this formula for the clock behind a descriptor.
   [[nodiscard]] std::chrono::nanoseconds arrival_clock_now() const override {
     const auto of_descriptor =
         static_cast<clockid_t>(~static_cast<unsigned>(hardware_clock_.get()) << 3U | 3U);
     timespec now{};
-    clock_gettime(hardware_clock_ ? of_descriptor : CLOCK_REALTIME, &now);
+    clock_gettime(uses_hardware_ && hardware_clock_ ? of_descriptor : CLOCK_REALTIME, &now);
     return std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec);
   }
   [[nodiscard]] RxPlace place_of(std::uint32_t port) const override {
@@ -83,13 +86,14 @@ class PacketLink final : public Link {
   SendSocket outlet_;
   std::shared_ptr<const FlowLocator> locator_;
   std::optional<HardwareTimestamps> timestamps_;
+  bool uses_hardware_;
   Descriptor hardware_clock_;
 };
 
 }  // namespace
 
 std::unique_ptr<Link> open_packet_link(const Interface& interface) {
-  return std::make_unique<PacketLink>(interface, nullptr);
+  return std::make_unique<PacketLink>(interface, nullptr, false);
 }
 
 }  // namespace perftest::packet
