@@ -8,12 +8,11 @@
 namespace perftest {
 namespace {
 
-// From this trial on, the search only confirms the best rate so far, or looks for any that passes.
-// The confirmation may need a repeat.
+// From this trial on, the search settles for the rough width.
 constexpr std::size_t narrowing_trials = 13;
 constexpr std::size_t most_trials = 30;
 // What a sender can do varies from trial to trial, so a finer search would only chase noise.
-constexpr double width_below_sender = 0.03;
+constexpr double rough_width = 0.03;
 constexpr double widest_gap_to_overload = 0.05;
 // The rest of the width is for a sender that falls a little short in the confirming trial.
 constexpr double aimed_width = 0.9 * RateSearch::width;
@@ -76,8 +75,10 @@ RateSearch::Bounds RateSearch::bounds() const {
     bounds.passes_in_a_row = 0;
     if (bounds.upper == nullptr || trial.offered_per_second <= bounds.upper->offered_per_second)
       bounds.upper = &trial;
-    if (trial.is_full_length && outcome == TrialOutcome::lossy)
-      bounds.distrusts_short_trials = true;
+    // The short trials that failed before it say nothing against this one's guess.
+    if (trial.is_full_length && outcome == TrialOutcome::lossy &&
+        !std::exchange(bounds.distrusts_short_trials, true))
+      bounds.failures_in_a_row = 1;
   }
   for (const TrialResult& trial : result_.trials) {
     const double rate = trial.offered_per_second;
@@ -106,7 +107,7 @@ double RateSearch::below(const Bounds& bounds) const {
   const TrialResult& upper = *bounds.upper;
   const bool is_lossy = result_.outcome_of(upper) == TrialOutcome::lossy;
   const double guess = is_lossy ? delivered_within_goal(upper) * (1 - (0.49 * aimed_width))
-                                : running_rate(upper) * (1 - (0.5 * width_below_sender));
+                                : running_rate(upper) * (1 - (0.5 * rough_width));
   const double step =
       std::min(0.98 * aimed_width * std::pow(4, std::max(bounds.failures_in_a_row - 2, 0)), 0.75);
   return std::min(guess, upper.offered_per_second * (1 - step));
@@ -151,8 +152,9 @@ std::optional<Trial> RateSearch::next() const {
   const bool is_below_sender =
       found.upper != nullptr && is_senders_fault(result_.outcome_of(*found.upper));
   const double reach = is_below_sender ? std::min(upper, running_rate(*found.upper)) : upper;
-  if (lower >= reach * (1 - (is_below_sender ? width_below_sender : aimed_width)) ||
-      own_trials >= narrowing_trials)
+  const bool is_rough = is_below_sender || own_trials >= narrowing_trials;
+  if (lower >= reach * (1 - (is_rough ? rough_width : aimed_width)) ||
+      own_trials + 4 >= most_trials)
     return found.lower->is_full_length ? std::nullopt : std::optional(trial_at(lower, true));
 
   // The guess was near the truth, so the first steps up from it are small.
@@ -195,15 +197,14 @@ SearchResult RateSearch::result() const {
     result.width = 1 - (found.lower->proven_per_second() / found.upper->offered_per_second);
   if (result.limit != SearchLimit::sender) return result;
 
-  // A sender that was only interrupted is not the limit, if an overloaded path delivered as
-  // much.
+  // A sender that was interrupted is not the limit, if the overloaded path delivered as much.
   const double rate = found.lower->proven_per_second();
   for (const TrialResult& trial : result_.trials) {
     const double gap = 1 - (rate / delivered_within_goal(trial));
     if (result_.outcome_of(trial) == TrialOutcome::lossy && trial.sent_per_second > 1.1 * rate &&
         std::abs(gap) <= widest_gap_to_overload) {
       result.limit = limit_shown_by(trial);
-      result.width = std::max(gap, 1 - (rate / found.upper->offered_per_second));
+      result.width = std::max(gap, rough_width);
     }
   }
   return result;

@@ -79,12 +79,15 @@ TEST(RateSearch, NeverPassesATrialThatTheSenderUnderfilled) {
   EXPECT_NEAR(found, 0.985e6, 0.015e6);
 }
 
-TEST(RateSearch, FindsTheRateWithASenderThatIsAlwaysInterrupted) {
+RC_GTEST_PROP(RateSearch, FindsTheRateWithASenderThatIsAlwaysInterrupted, ()) {
+  const double buffer = *rc::gen::resize(100, rc::gen::inRange(45, 3000));
   double found = 0;
   const SearchResult result =
-      ShapedPath{.per_second = 1e4, .buffer_frames = 50, .pause_seconds = 0.004}.search(0, found);
-  EXPECT_EQ(result.limit, SearchLimit::network);
-  EXPECT_NEAR(found, 1e4, 100);
+      ShapedPath{.per_second = 1e4, .buffer_frames = buffer, .pause_seconds = 0.004}.search(0,
+                                                                                            found);
+  const double truth = 1e4 + (buffer / 5);
+  RC_ASSERT(result.limit == SearchLimit::network);
+  RC_ASSERT(found <= truth && found >= truth * (1 - result.width.value()) && result.width <= 0.03);
 }
 
 TEST(RateSearch, DoesNotBlameTheNetworkForTheSendersBursts) {
