@@ -38,7 +38,8 @@ ParsedFrame parse_frame(ConstBytes frame) {
       packet[0] >= 0x45 && packet[0] <= 0x4f) {
     layers.network = Network::ipv4;
     layers.transport_at = layers.payload_at = layers.network_at + (4 * (packet[0] & 0xfU));
-    const bool is_later_fragment = (read16(packet, 6) & 0x1fffU) != 0;
+    layers.is_fragment = (read16(packet, fragment_field_at) & fragment_bits) != 0;
+    const bool is_later_fragment = (read16(packet, fragment_field_at) & 0x1fffU) != 0;
     if (!is_later_fragment) parse_transport(frame, packet[9], layers);
   } else if (layers.type == ipv6_type && packet.size() >= header_bytes(Network::ipv6) &&
              packet[0] >> 4U == 6) {

@@ -54,6 +54,10 @@ ClassifiedFrame classify(ConstBytes frame, std::uint32_t size, const RxFilter& e
   found.transport_at = static_cast<std::uint32_t>(transport_at);
   found.payload_at = static_cast<std::uint32_t>(payload_at);
   found.tag = read_tag(frame.subspan(std::min(payload_at, frame.size())));
+  if (layers.network == Network::ipv4) found.ipv4_at = layers.network_at;
+  // A first fragment has the tag, and may have a size that a mix allows.
+  found.is_fragment = layers.is_fragment && found.tag;
+  if (found.is_fragment) found.frame_class = FrameClass::too_short;
 
   bool is_on_a_flow = !own.has_ports();
   if (own.has_ports() &&

@@ -28,6 +28,8 @@ struct ClassifiedFrame {
   std::uint32_t flow = 0;
   std::optional<Tag> tag;
   std::uint32_t pattern_at = 0;  // The pattern of --verify starts here, if there is one.
+  std::uint32_t ipv4_at = 0;     // It is 0 without IPv4.
+  bool is_fragment = false;
   std::uint32_t transport_at = 0;
   std::uint32_t payload_at = 0;
   bool is_of_other_thread = false;  // It is foreign here, but on a flow of the test.

@@ -47,7 +47,13 @@ std::optional<double> FlowTotals::reference_ns() const {
 
 Evidence evidence_of(const Plan& plan) {
   const Workload& workload = plan.measured().workload;
-  return {.needs_rows = plan.measured().has_figures() &&
+  const StreamPlan& last = plan.streams.back();
+  const bool paces_background = plan.streams.size() > 1 && !last.paces.empty();
+  return {.background_limit_bits_per_second =
+              paces_background
+                  ? std::optional(last.paces.front().per_second * last.workload.largest_size() * 8)
+                  : std::nullopt,
+          .needs_rows = plan.measured().has_figures() &&
                         !(workload.endless && plan.measured().role.passive()),
           .is_timed = workload.timing.has_value(),
           .is_raw = plan.measured().raw.has_value(),
@@ -80,6 +86,7 @@ RowEvidence evidence_of(const Measurement& row) {
                        .limit_per_second = row.limit_per_second,
                        .outward_per_second = row.outward_per_second,
                        .credit_wait = row.credit_wait,
+                       .background_bits_per_second = row.background_bits_per_second,
                        .devices = row.devices,
                        .samples = row.samples,
                        .impossible_timestamps = row.impossible_timestamps,

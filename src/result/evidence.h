@@ -74,6 +74,7 @@ struct RowEvidence {
   std::optional<double> limit_per_second;
   std::optional<double> outward_per_second;
   double credit_wait = 0;
+  std::optional<double> background_bits_per_second;
 
   FlowTotals flows;
   std::optional<double> seconds_for_all_flows;  // One pass over all flows takes this long.
@@ -89,6 +90,7 @@ struct RowEvidence {
 struct Evidence {
   std::optional<Error> stop;  // Why it ended early, or why it is already known to have failed.
   std::optional<std::string> peer_failure;
+  std::optional<double> background_limit_bits_per_second;
   bool needs_rows = true;  // Some servers have no figures of their own.
   bool is_timed = false;
   bool is_raw = false;

@@ -20,7 +20,8 @@ Number sum_of(const Evidence& run, Number RowEvidence::* member) {
 
 void add_loss(std::vector<Finding>& findings, const Evidence& run, bool has_failed) {
   const std::uint64_t lost = sum_of(run, &RowEvidence::lost);
-  if (lost == 0) return;
+  // A search's rows lose no more than their goals, or the run fails.
+  if (lost == 0 || run.rows.back().search) return;
   const std::uint64_t offered = std::max(lost, sum_of(run, &RowEvidence::offered_messages));
   std::string text = describe_loss(lost, offered);
   std::optional<std::uint64_t> to_server;
@@ -71,7 +72,23 @@ void add_uneven_spread(std::vector<Finding>& findings, const Evidence& run) {
       findings.push_back({.kind = "uneven_spread",
                           .side = side,
                           .evidence = describe_spread(*spread) +
-                                      "; check the RSS table, and that its hash takes the ports"});
+                                      "; check the RSS table, and that its hash takes the ports",
+                          .is_on_stderr = true});
+}
+
+void add_thin_background(std::vector<Finding>& findings, const Evidence& run) {
+  const auto offered = run.background_limit_bits_per_second;
+  for (const RowEvidence& row : run.rows)
+    if (const auto carried = row.background_bits_per_second;
+        offered && carried && *carried < 0.9 * *offered) {
+      findings.push_back(
+          {.kind = "unmet_rate",
+           .evidence = fmt::format("--background-rate offered {:.3g} Gbit/s, and {:.3g} Gbit/s "
+                                   "arrived while latency was measured",
+                                   *offered / 1e9, *carried / 1e9),
+           .is_on_stderr = true});
+      return;
+    }
 }
 
 void add_unmet_rate(std::vector<Finding>& findings, const Evidence& run) {
@@ -128,6 +145,7 @@ std::vector<Finding> notices_of(const Evidence& run, bool has_failed) {
   add_loss(findings, run, has_failed);
   add_slow_flows(findings, run);
   add_unmet_rate(findings, run);
+  add_thin_background(findings, run);
   add_uneven_spread(findings, run);
   for (const RowEvidence& row : run.rows)
     if (const auto limit = row.search ? describe_limit(*row.search, row.size_bytes) : std::nullopt)

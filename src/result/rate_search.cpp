@@ -99,7 +99,8 @@ double RateSearch::running_rate(const TrialResult& trial) const {
 }
 
 double RateSearch::delivered_within_goal(const TrialResult& trial) const {
-  return running_rate(trial) * (1 - trial.lost_share()) / (1 - rules_.loss_goal);
+  return running_rate(trial) * (1 - std::max(trial.lost_share(), trial.worst_lost_share)) /
+         (1 - rules_.loss_goal);
 }
 
 // What the upper trial delivered is the best guess. Each further failure takes a longer step down.

@@ -23,6 +23,7 @@ struct TrialResult {
   std::uint64_t dropped_by_sender = 0;  // This and the next are among `lost`.
   std::uint64_t dropped_by_receiver = 0;
   bool catches_up = false;
+  double worst_lost_share = 0;  // This is of the direction that lost more.
 
   [[nodiscard]] double proven_per_second() const {
     return std::min(offered_per_second, sent_per_second);

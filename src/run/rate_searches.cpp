@@ -75,8 +75,13 @@ TrialResult trial_result(const Trial& trial, const StreamPlan& plan, const Measu
       std::min(result.lost,
                result.dropped_by_receiver + own.dropped_by_interface + theirs.dropped_by_interface);
   // With traffic both ways, the slower sender decides.
-  for (const std::optional<Count>& sent : {own.sent, theirs.sent}) {
+  for (const auto& [sent, received] :
+       {std::pair(own.sent, theirs.received), std::pair(theirs.sent, own.received)}) {
     if (!sent) continue;
+    if (received && received->total < sent->total)
+      result.worst_lost_share =
+          std::max(result.worst_lost_share,
+                   1 - (static_cast<double>(received->total) / static_cast<double>(sent->total)));
     result.sent += sent->total;
     result.sent_per_second =
         std::min(result.sent_per_second, sent->span ? sent->span->per_second() : 0);

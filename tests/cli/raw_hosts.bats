@@ -195,12 +195,34 @@ END
   row '(.offered_rate - 10000 | fabs) < 0.01 and .offered_messages < 10100'
 }
 
+@test "a fragment is not its frame" {
+  "${on_router[@]}" ip link set to-server mtu 1400
+  across "raw_ethernet_bw --size-mix 100:7,1518:1 -n 800 $paced $routed" '' 1
+  grep -q 'into fragments' client/err
+}
+
+@test "a slow stream's end does not overflow a small buffer" {
+  "${on_router[@]}" tc qdisc add dev to-server root tbf rate 20mbit burst 3k limit 6k
+  across "raw_ethernet_bw -D 0.5 -f 0 --rate_limit 20 --rate_units p $routed"
+  row '.lost == 0'
+}
+
+@test "a client hears of pings that came twice" {
+  "${on_router[@]}" nft "table ip copies { chain in { type filter hook prerouting priority 0;
+    udp dport 10001 numgen inc mod 10 5 dup to $routed device to-server; }; }"
+  across "raw_ethernet_lat --flows 4 -n 400 $routed"
+  row '[.flows[] | select(.duplicated > 0) | [.destination_port, .duplicated]] == [[10001, 10]]'
+}
+
 @test "background frames have their own size, rate and class, and must arrive" {
   "${on_router[@]}" nft 'table ip sizes { chain forward { type filter hook forward priority 0; ip dscp 8 ip length 982 counter; }; }'
   local line="raw_ethernet_lat -D 1 -f 0 --background 1000 --background-rate 8Mbit/s --background-tclass 32"
   across "$line $routed"
   (($(router_counts) > 100 && $(router_counts) < 2500))
   row '.background_bits_per_second > 1e6 and .background_bits_per_second < 8.2e6'
+  router_drops 'ip dscp 8 numgen inc mod 2 0'
+  across "$line $routed"
+  grep -q 'background-rate offered 0.008 Gbit/s' client/err
   router_drops 'ip dscp 8'
   across "$line --timeout 1 $routed" '' 1
 }

@@ -25,8 +25,14 @@ load hosts
   perftest compare found.json found.json
 }
 
+@test "with traffic both ways, the slower direction decides" {
+  "${on_router[@]}" tc qdisc add dev to-server root tbf rate 20mbit burst 16k limit 20k
+  across "raw_ethernet_bw --find-rate 0 -b -s 1004 -D 1 --rate_limit 0.1 $routed"
+  row '(.bits_per_second / 40e6 - 1 | fabs) < 0.05'
+}
+
 @test "a limit that is not the network's is a lower bound" {
-  across "raw_ethernet_bw --find-rate 0 -D 0.5 --rate_limit 2000 --rate_units p $direct"
+  across "raw_ethernet_bw --find-rate 0 -D 0.5 --reversed --rate_limit 2000 --rate_units p $direct"
   row '.search | .limit == "rate_limit" and .is_lower_bound'
   # No CPU sends 14.88 million frames a second through AF_PACKET.
   listen raw_ethernet_bw

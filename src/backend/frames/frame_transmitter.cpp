@@ -25,8 +25,7 @@ FrameTransmitter::FrameTransmitter(FramePort& port, const LoopContext& context,
       list_(config.send.list),
       kind_(kind_of(config)),
       is_warm_up_(is_warm_up),
-      spreads_closing_frames_(kind_ == StreamKind::overload &&
-                              config.role.peer == PeerKind::unknown),
+      spreads_closing_frames_(config.role.peer == PeerKind::unknown),
       end_(config.timing && !is_warm_up ? no_limit : frames) {
   if (!config.timing && !is_warm_up) flow_schedule_ = flow_schedule_.evened_for(frames);
   if (!port.raw.size_mix) return;
@@ -40,13 +39,16 @@ std::uint64_t FrameTransmitter::collect() {
   return completed_ - before;
 }
 
-// Only the closing frames can tell the receiver that the time is up.
+// With no control connection, only the closing frames can tell the receiver that the time is up.
+// With one, a single frame will do, where a burst might overflow a small buffer.
 void FrameTransmitter::close() {
-  end_ = next_ + (tx_->carries_tags() ? Tag::closing_frames : 1);
-  if (spreads_closing_frames_ && tx_->carries_tags()) closing_since_ = clock_->now();
+  const bool spreads = spreads_closing_frames_ && tx_->carries_tags();
+  end_ = next_ + (spreads ? Tag::closing_frames : 1);
+  if (spreads) closing_since_ = clock_->now();
 }
 
-// A full queue on the path would drop them all at once, so they leave at 0, 1, 2, 4 ... 64 ms.
+// A full or short queue on the path would drop them all at once, so they leave at 0, 1, 2, 4 ... 64
+// ms.
 std::uint64_t FrameTransmitter::closing_frames_due() const {
   const double seconds = clock_->rate().seconds(clock_->now() - *closing_since_);
   return static_cast<std::uint64_t>(std::bit_width(static_cast<std::uint64_t>(seconds * 1e3))) + 1;

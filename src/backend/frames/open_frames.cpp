@@ -73,6 +73,12 @@ class FramesBackend final : public VerbsBackend {
       unguarded_ = can_tell ? Unguarded::lacks_privilege : Unguarded::shares_ports;
   }
 
+  // The verbs back end would probe with datagrams, between LIDs or GIDs.
+  [[nodiscard]] Error diagnose(const Error& reason, const StreamPlan& /*plan*/,
+                               const Setup& /*setup*/, ControlProtocol& /*peer*/) const override {
+    return Error(reason.what(), {}, "check the link, the routes and any firewall on the path");
+  }
+
   void add_conditions(const StreamPlan& plan, Conditions& conditions) const override {
     VerbsBackend::add_conditions(plan, conditions);
     if (unguarded_) conditions.unguarded = static_cast<double>(*unguarded_);

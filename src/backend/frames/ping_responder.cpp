@@ -113,6 +113,7 @@ void PingResponder::add_to(SideCounts& counts) const {
   counts.pings_lost = rx_state_.lost();
   counts.strays = port_->strays(rx_state_.foreign());
   if (!port_->raw.headers.has_ports()) return;
+  counts.flows = rx_state_.flows();
   for (const std::uint64_t answers : answers_)
     counts.flow_ends.push_back({.sent = answers, .received = answers});
   port_->add_places(counts);

@@ -10,7 +10,7 @@ namespace perftest {
 
 RxState::Entry RxState::admit(const ClassifiedFrame& seen, std::uint32_t size) {
   if (seen.frame_class != FrameClass::ours) [[unlikely]] {
-    if (seen.tag && !has_begun_) note_misfit(*seen.tag, size);
+    if (seen.tag && (!has_begun_ || seen.is_fragment)) note_misfit(seen, size);
     return Entry::refused;
   }
   has_begun_ = true;
@@ -90,9 +90,13 @@ void RxState::meet(const Tag& tag) {
 }
 
 // One might be a stray. A run of them is a peer with another size.
-void RxState::note_misfit(const Tag& tag, std::uint32_t size) {
+void RxState::note_misfit(const ClassifiedFrame& seen, std::uint32_t size) {
+  const Tag& tag = *seen.tag;
   constexpr std::uint64_t enough = 5;
   misfits_ = tag.sequence > std::exchange(last_misfit_, tag.sequence) ? misfits_ + 1 : 1;
+  if (misfits_ == enough && seen.is_fragment)
+    throw Error(fmt::format("the path cuts frames into fragments of {} bytes", size),
+                "a router on it has a lower MTU", "send smaller frames, or raise that MTU");
   if (misfits_ == enough)
     throw Error(
         fmt::format("the peer sends frames of {} bytes, not {}", size, rx_config_.size_bytes), {},

@@ -108,7 +108,7 @@ class RxState {
   [[nodiscard]] Entry admit_untagged(std::uint32_t flow);
   [[nodiscard]] Entry admit_tagged(std::uint32_t flow, const Tag& tag);
   void meet(const Tag& tag);
-  void note_misfit(const Tag& tag, std::uint32_t size);
+  void note_misfit(const ClassifiedFrame& seen, std::uint32_t size);
   [[nodiscard]] std::optional<std::uint64_t> accounted_end() const;
   // An endless run can be stopped at any moment, also amid the peer's closing frames.
   [[nodiscard]] bool may_have_frames_in_flight() const {

@@ -28,6 +28,9 @@ class SteadyReader {
     const RxFilter& filter = rx.filter();
     SteadyReader reader;
     reader.rx_ = &rx;
+    reader.fragment_at_ = seen.ipv4_at + fragment_field_at;
+    reader.fragment_mask_ =
+        boost::endian::native_to_big(seen.ipv4_at > 0 ? fragment_bits : std::uint16_t{0});
     reader.qp_index_ = arrival.qp_index;
     reader.tag_at_ = seen.payload_at;
     reader.tag_head_ = raw_at<std::uint64_t>(&arrival.frame[seen.payload_at]);
@@ -124,7 +127,9 @@ class SteadyReader {
       const std::uint8_t* const tag = slot.frame() + own.tag_at_;
       const std::uint32_t flow =
           boost::endian::load_big_u16(slot.frame() + own.port_at_) - own.first_port_;
-      if (!own.is_tag(tag, own.numbered(run.next)) || !run.continues(flow, slot.qp_index)) break;
+      if ((raw_at<std::uint16_t>(slot.frame() + own.fragment_at_) & own.fragment_mask_) != 0 ||
+          !own.is_tag(tag, own.numbered(run.next)) || !run.continues(flow, slot.qp_index))
+        break;
       run.enter(flow, sent_ns(tag), HasArrivalTimes ? completion.imm_data : now_ns);
       extra_bytes += extra;
     }
@@ -135,6 +140,8 @@ class SteadyReader {
   std::uint64_t tag_head_ = 0;  // These bytes hold the magic number, the flags and the schedule.
   std::uint64_t tag_at_ = 0;
   std::uint64_t port_at_ = 0;
+  std::uint64_t fragment_at_ = 0;
+  std::uint16_t fragment_mask_ = 0;
   std::uint32_t first_port_ = 0;
   std::uint32_t qp_index_ = 0;
   std::uint32_t least_bytes_ = 0;

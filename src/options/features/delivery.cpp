@@ -44,8 +44,9 @@ void plan_arrival_reports(const Planning& planning) {
   Workload& workload = stream.workload;
   const bool is_ours = peer && peer->kind == PeerKind::perftest_ng;
   const bool peer_sends = workload.bidirectional || !stream.role.drives;
+  // The raw tools share their --rate_limit.
   workload.has_rate_limit =
-      is_ours && planning.is_measured()
+      is_ours && planning.is_measured() && !workload.test.raw
           ? (own.is_paced && stream.role.sends) || (peer->is_paced && peer_sends)
           : options.rate_limit.has_value();
   planning.note(

@@ -29,14 +29,17 @@ Value cores() {
                 [](const std::set<unsigned>& cpus) { return listed(cpus, ","); });
 }
 
-// Two ends that both spin need a CPU for each of their threads.
-std::optional<std::string> shared_cpus(const StreamPlan& stream, const Offer& own,
-                                       const Offer& peer) {
+// Two ends that both spin need a CPU for each of their threads. With a background stream each pins
+// its threads, and from the same CPUs both would choose the same.
+std::optional<std::string> shared_cpus(const StreamPlan& stream, bool has_background,
+                                       const Offer& own, const Offer& peer) {
   Cpus common;
   std::ranges::set_intersection(own.cpus, peer.cpus, std::inserter(common, common.end()));
   const std::size_t in_all = own.cpus.size() + peer.cpus.size() - common.size();
   const bool are_too_few = stream.workload.both_spin() && !stream.queues.events &&
-                           !common.empty() && in_all < 2 * std::size_t{stream.workload.threads};
+                           !common.empty() &&
+                           (in_all < 2 * std::size_t{stream.workload.threads} ||
+                            (has_background && own.cpus == peer.cpus));
   const bool is_one_machine = !own.boot_id.empty() && own.boot_id == peer.boot_id;
   return are_too_few && is_one_machine && peer.kind == PeerKind::perftest_ng
              ? std::optional(show_cpus(common))
@@ -48,7 +51,9 @@ void plan_placement(const Planning& planning) {
   planning.plan.pinned_cpus = planning.options.cores;
   planning.plan.numa_node = planning.options.numa_node;
   if (planning.peer)
-    planning.plan.shared_cpus = shared_cpus(planning.stream, planning.own, *planning.peer);
+    planning.plan.shared_cpus =
+        shared_cpus(planning.stream, planning.options.background_bytes.has_value(), planning.own,
+                    *planning.peer);
 }
 
 void finish_placement(const Planning& planning) {

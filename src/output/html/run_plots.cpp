@@ -210,9 +210,10 @@ std::vector<Plot> plots_of(std::span<const Archive> archives) {
   const Axis thread{"Thread", show_whole};
   const Axis messages{"Messages", show_count};
   const Axis median{"Median latency", show_nanoseconds};
-  Plot bandwidth{"Bandwidth", "Payload only. Repeats are averaged.",
-                 size,        {"Bandwidth", show_bits},
-                 {},          line_rates(archives)};
+  Plot bandwidth{
+      "Bandwidth", "Payload only, or whole frames for raw Ethernet. Repeats are averaged.",
+      size,        {"Bandwidth", show_bits},
+      {},          line_rates(archives)};
   Plot found{"The highest rate within each loss goal",
              "Whole frames. \"At least\" means that our own ends or a given limit set the rate.",
              size,

@@ -27,7 +27,8 @@ std::string search_line(const Measurement& row, const Plan& plan) {
     return fmt::format("{}{:.{}f}{}", search.is_lower_bound() ? ">=" : "", *value, decimals, unit);
   };
   const double rate = row.messages_per_second.value_or(0);
-  std::string limit(search.limit ? name_in(search_limit_names, *search.limit) : "no rate found");
+  std::string limit = row.partial ? "cut short" : "no rate found";
+  if (search.limit) limit = name_in(search_limit_names, *search.limit);
   std::ranges::replace(limit, '_', ' ');
   return fmt::format(" {:<8}{:>10}{:>16}{:>15}{:>11}{:>8}   {}\n", row.size_bytes,
                      fmt::format("{:g}%", 100 * search.loss_goal),
