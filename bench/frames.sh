@@ -45,7 +45,7 @@ each_frame_workload() {
   "$1" 70 53 'sending TCP in lists' sender own '-s 72 -l 32 --tcp'
   "$1" "Below perftest's" 410 'sending singly, with libmlx5' sender all '-s 64'
   "$1" 60 56 'receiving and accounting' receiver own '-s 64'
-  "$1" '' 86 'receiving on 16 flows' receiver own '-s 64 --flows 16'
+  "$1" '' 94 'receiving on 16 flows' receiver own '-s 64 --flows 16'
 }
 
 # perftest needs a count that its flows divide, and its receiver keeps no accounts.

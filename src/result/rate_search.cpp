@@ -15,7 +15,7 @@ constexpr std::size_t most_trials = 30;
 constexpr double rough_width = 0.03;
 constexpr double widest_gap_to_overload = 0.05;
 // The rest of the width is for a sender that falls a little short in the confirming trial.
-constexpr double aimed_width = 0.9 * RateSearch::width;
+constexpr double aimed_width = 0.6 * RateSearch::width;
 
 }  // namespace
 
