@@ -1,9 +1,11 @@
 #!/usr/bin/env bats
 # The raw Ethernet tools between two hosts, with nothing but a host's name.
-# shellcheck disable=SC2154
+# shellcheck disable=SC2154,SC2030,SC2031
 load hosts
 
 paced='--rate_limit 5000 --rate_units p'
+
+is_bound() { "${on_server[@]}" ss -Hltun | grep -q ":$1 "; }
 
 @test "a host's name is enough, through a router or not" {
   across "raw_ethernet_lat --flows 1000 $routed"
@@ -83,8 +85,7 @@ END
   await is_streaming direct
   "${on_server[@]}" socat -u TCP-LISTEN:10000 CREATE:delivered 3>&- &
   helpers+=($!)
-  is_bound() { "${on_server[@]}" ss -Hltn | grep -q :10000; }
-  await is_bound
+  await is_bound 10000
   echo hello | "${on_client[@]}" socat -u - "TCP:$direct:10000,sourceport=20000,connect-timeout=2"
   await grep -qs hello delivered
 }
@@ -143,8 +144,7 @@ END
 @test "a program keeps its port, and its traffic" {
   "${on_server[@]}" socat -u UDP-RECV:10002 CREATE:delivered 3>&- &
   helpers+=($!)
-  is_bound() { "${on_server[@]}" ss -Hlun | grep -q :10002; }
-  await is_bound
+  await is_bound 10002
   across "raw_ethernet_lat -n 100 --flows 4 $direct"
   row '[.flows[].destination_port] | sort == [11000, 11001, 11002, 11003]'
 
