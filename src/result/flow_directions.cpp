@@ -111,6 +111,12 @@ void add_directions(Measurement& row, const SideCounts& client, const SideCounts
   }
 }
 
+void add_duplicated_pings(Measurement& row, const SideCounts& server) {
+  for (FlowResult& flow : row.flows)
+    if (flow.flow < server.flows.size() && flow.count.duplicated)
+      *flow.count.duplicated += server.flows[flow.flow].duplicated.value_or(0);
+}
+
 void total_directions(Measurement& row, const SideCounts& client, const SideCounts& server) {
   row.to_server = totals_of(row, &FlowResult::to_server, server);
   row.to_client = totals_of(row, &FlowResult::to_client, client);

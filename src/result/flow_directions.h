@@ -69,6 +69,9 @@ struct SideCounts;
 
 // Gives each flow of one thread's row its two directions.
 void add_directions(Measurement& row, const SideCounts& client, const SideCounts& server);
+// For one thread's row at a latency client. A server answers no copy of a ping, so only it sees
+// them.
+void add_duplicated_pings(Measurement& row, const SideCounts& server);
 // Adds up the directions of the row's flows.
 void total_directions(Measurement& row, const SideCounts& client, const SideCounts& server);
 

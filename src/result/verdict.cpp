@@ -69,11 +69,13 @@ Failure nothing_measured(const RowEvidence& row, const Evidence& run) {
 }
 
 Failure no_rate_found(const RowEvidence& row, const Evidence& /*run*/) {
-  if (!row.search || row.search->limit || row.search->trials.empty()) return std::nullopt;
+  if (!row.search || row.search->limit) return std::nullopt;
+  const std::string what = fmt::format("no rate met the loss goal of {:g}% at {} bytes",
+                                       100 * row.search->loss_goal, row.size_bytes);
+  if (row.search->trials.empty()) return Error(what, "no trial was run");
   const TrialResult& last = row.search->trials.back();
   const bool is_lossy = row.search->outcome_of(last) == TrialOutcome::lossy;
-  return Error(fmt::format("no rate met the loss goal of {:g}% at {} bytes",
-                           100 * row.search->loss_goal, row.size_bytes),
+  return Error(what,
                is_lossy ? fmt::format("the last trial, at {:.0f} frames a second, lost {} of {}",
                                       last.offered_per_second, last.lost, last.sent)
                         : "the sender could keep to no rate for a whole trial",

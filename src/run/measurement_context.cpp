@@ -87,13 +87,6 @@ void add_mean_size(Measurement& row, const MeasurementContext& context) {
   for (Measurement& thread : row.threads) thread.mean_size_bytes = row.mean_size_bytes;
 }
 
-// A server answers no copy of a ping, so only it knows of them.
-void add_duplicated_pings(Measurement& row, const SideCounts& server) {
-  for (FlowResult& flow : row.flows)
-    if (flow.flow < server.flows.size() && flow.count.duplicated)
-      *flow.count.duplicated += server.flows[flow.flow].duplicated.value_or(0);
-}
-
 }  // namespace
 
 void add_context(Measurement& row, const MeasurementContext& context) {
@@ -115,7 +108,6 @@ void add_context(Measurement& row, const MeasurementContext& context) {
   if (!row.stopped_at && row.partial) row.stopped_at = end_of_traffic(row.series);
   row.unreached_qps = own.unreached_qps + theirs.unreached_qps;
   row.partial = row.partial || row.stopped_at || row.unreached_qps > 0;
-  if (plan.workload.test.is_latency() && plan.role.drives) add_duplicated_pings(row, theirs);
   for (const FlowResult& flow : row.flows) row.duplicated += flow.count.duplicated.value_or(0);
   // Frames without ports have no flows in their row.
   for (const FlowCount& flow : own.flows)

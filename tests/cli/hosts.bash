@@ -52,7 +52,7 @@ links_are_up() {
 
 needs_bpf() {
   [[ -n ${keeps_root:-} ]] || skip "this needs root"
-  ! raw_ethernet_lat -d xdp:soft0 --loopback -n 5 2>&1 | grep -q 'built without' || skip "this build has no AF_XDP"
+  ! raw_ethernet_lat -d xdp:soft0 --loopback -n 5 2>&1 | grep -q 'this build has no AF_XDP' || skip "this build has no AF_XDP"
 }
 
 # listen 'LINE': starts the server, which may be "perftest serve".

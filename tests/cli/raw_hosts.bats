@@ -212,6 +212,8 @@ END
     udp dport 10001 numgen inc mod 10 5 dup to $routed device to-server; }; }"
   across "raw_ethernet_lat --flows 4 -n 400 $routed"
   row '[.flows[] | select(.duplicated > 0) | [.destination_port, .duplicated]] == [[10001, 10]]'
+  across "raw_ethernet_lat --flows 4 --threads 2 -n 200 $routed"
+  row '[.flows[] | select(.duplicated > 0) | [.destination_port, .duplicated]] == [[10001, 10]]'
 }
 
 @test "background frames have their own size, rate and class, and must arrive" {

@@ -47,6 +47,10 @@ load hosts
   across "raw_ethernet_bw --find-rate 0 -D 0.5 --rate_limit 20000 --rate_units p $routed" '' 1
   row '.bits_per_second == null and .search.limit == null'
   grep -q 'no rate met the loss goal' client/err
+  # A file cannot pass by leaving out the trials.
+  jq '.status = "complete" | .reason = null | .results[0].search.trials = []' client/out >untried.json
+  run ! perftest compare untried.json untried.json
+  [[ $output == *'no trial was run'* ]]
 }
 
 @test "jitter is the change in a flow's transit time" {

@@ -137,6 +137,7 @@ class FrameRequests final : public RequestPayload {
     else
       result.latency.reset();
     add_directions(result, local, remote);
+    add_duplicated_pings(result, remote);
   }
 
  private:

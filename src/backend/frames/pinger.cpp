@@ -237,6 +237,7 @@ void Pinger::add_to(Measurement& result, const SideCounts& local, const SideCoun
   result.strays = *local.strays + remote.strays.value_or(Strays{});
   result.flows = flow_stats_.flows(first_, end(), result.latency);
   add_directions(result, local, remote);
+  add_duplicated_pings(result, remote);
 }
 
 }  // namespace perftest
