@@ -71,17 +71,17 @@ std::optional<Interface> find_interface(int index) {
   return std::nullopt;
 }
 
-std::optional<VlanCarrier> carrier_of_vlan(const Interface& interface) {
-  const LinkDetails link = details_of(interface.index);
+std::optional<VlanParent> parent_of_vlan(int index) {
+  const LinkDetails link = details_of(index);
   std::int32_t other_namespace = 0;
   if (!link || rtnl_link_is_vlan(link.get()) == 0 ||
       rtnl_link_vlan_get_protocol(link.get()) != htons(ETH_P_8021Q) ||
       rtnl_link_get_link_netnsid(link.get(), &other_namespace) == 0)
     return std::nullopt;
   const LinkDetails lower = details_of(rtnl_link_get_link(link.get()));
-  const auto carrier = find_interface(rtnl_link_get_link(link.get()));
-  if (!lower || !carrier || rtnl_link_is_vlan(lower.get()) != 0) return std::nullopt;
-  return VlanCarrier{*carrier, static_cast<std::uint16_t>(rtnl_link_vlan_get_id(link.get()))};
+  const auto parent = find_interface(rtnl_link_get_link(link.get()));
+  if (!lower || !parent || rtnl_link_is_vlan(lower.get()) != 0) return std::nullopt;
+  return VlanParent{*parent, static_cast<std::uint16_t>(rtnl_link_vlan_get_id(link.get()))};
 }
 
 // Drivers differ in which of the two they raise when a ring is full.

@@ -27,13 +27,13 @@ struct Interface {
 [[nodiscard]] std::optional<Interface> find_interface(std::string_view name);
 [[nodiscard]] std::optional<Interface> find_interface(int index);
 
-// The interface that carries a VLAN interface's frames, and their id.
-struct VlanCarrier {
+// A VLAN interface's parent, and the id in its tags.
+struct VlanParent {
   Interface interface;
   std::uint16_t id = 0;
 };
 // Nothing unless the interface adds one 802.1Q tag to an untagged one in this namespace.
-[[nodiscard]] std::optional<VlanCarrier> carrier_of_vlan(const Interface& interface);
+[[nodiscard]] std::optional<VlanParent> parent_of_vlan(int index);
 
 // Counts the frames that came to the interface, and for which it or the kernel had no room.
 [[nodiscard]] std::uint64_t receive_drops(std::string_view name);

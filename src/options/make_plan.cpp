@@ -169,7 +169,8 @@ Plan make_plan(const Options& given, Side side, const Capabilities& capabilities
   plan.settings = describe_settings(plan);
 
   const StreamPlan& stream = plan.measured();
-  const std::uint64_t needed = memory_needed(plan) + capabilities.device_bytes;
+  const std::uint64_t for_streams = memory_needed(plan);
+  const std::uint64_t needed = for_streams + capabilities.device_bytes;
   if (given.server_limits) refuse_beyond_server_limits(plan, *given.server_limits, needed);
   const auto needs = fmt::format("the {} needs {} of memory for this test",
                                  name_in(side_names, side), show_bytes(needed));
@@ -183,8 +184,7 @@ Plan make_plan(const Options& given, Side side, const Capabilities& capabilities
     without_options.shared_options.clear();
     Options own = given;
     if (!capabilities.has_connections) own.transport = stream.workload.transport;
-    if (memory_needed(plan) >
-        memory_needed(plan_streams(own, side, capabilities, without_options, false)))
+    if (for_streams > memory_needed(plan_streams(own, side, capabilities, without_options, false)))
       throw Error(needs, "a peer may ask for " + show_bytes(most_memory_for_peer) + " at most",
                   "give the same options on both sides");
   }

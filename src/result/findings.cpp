@@ -45,8 +45,7 @@ Observation kernel_reacts(const Conditions& end) {
   if (!end.unguarded) return std::nullopt;
   return fmt::format(
       "the kernel also gets the test's frames, and may answer, deliver or forward them, which "
-      "costs "
-      "time; {}",
+      "costs time; {}",
       end.unguarded == static_cast<double>(Unguarded::shares_ports)
           ? "without ports of their own they need room for a tag, so raise their size"
           : "stopping that takes CAP_NET_ADMIN, and nftables of Linux 5.13 or later");

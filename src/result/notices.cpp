@@ -76,7 +76,7 @@ void add_uneven_spread(std::vector<Finding>& findings, const Evidence& run) {
                           .is_on_stderr = true});
 }
 
-void add_thin_background(std::vector<Finding>& findings, const Evidence& run) {
+void add_unmet_background_rate(std::vector<Finding>& findings, const Evidence& run) {
   const auto offered = run.background_limit_bits_per_second;
   for (const RowEvidence& row : run.rows)
     if (const auto carried = row.background_bits_per_second;
@@ -145,7 +145,7 @@ std::vector<Finding> notices_of(const Evidence& run, bool has_failed) {
   add_loss(findings, run, has_failed);
   add_slow_flows(findings, run);
   add_unmet_rate(findings, run);
-  add_thin_background(findings, run);
+  add_unmet_background_rate(findings, run);
   add_uneven_spread(findings, run);
   for (const RowEvidence& row : run.rows)
     if (const auto limit = row.search ? describe_limit(*row.search, row.size_bytes) : std::nullopt)

@@ -17,6 +17,10 @@ constexpr double widest_gap_to_overload = 0.05;
 // The rest of the width is for a sender that falls a little short in the confirming trial.
 constexpr double aimed_width = 0.6 * RateSearch::width;
 
+bool is_senders_fault(TrialOutcome outcome) {
+  return outcome == TrialOutcome::underfilled || outcome == TrialOutcome::inconclusive;
+}
+
 }  // namespace
 
 // Loss beyond the goal counts even in an underfilled trial, since less traffic cannot explain it.
@@ -28,14 +32,6 @@ TrialOutcome SearchResult::outcome_of(const TrialResult& trial) const {
              ? TrialOutcome::underfilled
              : TrialOutcome::passed;
 }
-
-namespace {
-
-bool is_senders_fault(TrialOutcome outcome) {
-  return outcome == TrialOutcome::underfilled || outcome == TrialOutcome::inconclusive;
-}
-
-}  // namespace
 
 struct RateSearch::Bounds {
   const TrialResult* upper = nullptr;  // This is the slowest trial that did not pass.

@@ -62,7 +62,7 @@ struct SearchResult {
   double loss_goal = 0;  // This is a share of the frames.
   std::vector<TrialResult> trials;
   std::optional<SearchLimit> limit;  // It is absent if no rate was found.
-  // The lowest rate that did not pass is this share of itself above the rate found.
+  // This is how far the rate found may be below the true limit, as a share of that limit.
   std::optional<double> width;
 
   [[nodiscard]] TrialOutcome outcome_of(const TrialResult& trial) const;

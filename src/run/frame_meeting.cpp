@@ -79,7 +79,8 @@ void find_path_and_run(const Options& options, const std::optional<std::string>&
     throw;
   }
   if (names_interface(options))
-    settled.device = std::string(options.uses_xdp() ? xdp_prefix : "") + finder->carrier();
+    settled.device =
+        std::string(options.uses_xdp() ? xdp_prefix : "") + finder->sending_interface();
   open_and_run(settled, side, std::nullopt, peer, watchdog, observer);
 }
 

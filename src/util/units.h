@@ -39,5 +39,8 @@ struct Unit {
 [[nodiscard]] constexpr double in_bandwidth_unit(double bytes_per_second, bool gigabits) {
   return gigabits ? bytes_per_second * 8 / 1e9 : bytes_per_second / mebibyte;
 }
+[[nodiscard]] constexpr const char* bandwidth_unit(bool gigabits) {
+  return gigabits ? "Gb/sec" : "MiB/sec";
+}
 
 }  // namespace perftest

@@ -76,7 +76,7 @@ struct Capabilities {
   std::vector<EndpointCapabilities> endpoints;
   std::optional<EndpointOffer> agreed_endpoint;
 
-  // The next five members describe raw packet QPs.
+  // The next six members describe raw packet QPs.
   std::optional<Mac> mac = Mac{};
   std::uint64_t device_bytes = 0;               // The device takes this much memory for any test.
   std::optional<std::uint32_t> link_mtu_bytes;  // This is the MTU as ip-link(8) counts it.

@@ -40,7 +40,7 @@ struct Output {
   std::optional<std::string> save_path;
   std::optional<std::string> perftest_json_path;
   bool details = false;
-  bool summarises = false;  // Upstream perftest would refuse this command line.
+  bool summarises = false;  // Lines may follow the table, since no upstream script reads it.
   bool gigabits = false;
   bool peak = true;
   bool cycles = false;

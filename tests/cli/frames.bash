@@ -87,18 +87,6 @@ both() {
   expect_statuses "${2:-0}" "${3:-0}"
 }
 
-# ends SIDE STATUS
-ends() {
-  local code=0
-  finish "${!1}" || code=$?
-  printf -v "$1" ''
-  echo "the $1 exited $code"
-  ((code == $2))
-}
-
-# result SIDE JQ-CONDITION: on its first row.
-result() { holds "$1/out" ".results[0] | $2"; }
-
 # switch_does 'NFT-RULE'
 switch_does() {
   "${inside[@]}" nft -f - <<END

@@ -78,16 +78,7 @@ across() {
   expect_statuses "${3:-0}" "${3:-0}"
 }
 
-# client_ends STATUS
-client_ends() {
-  local code=0
-  finish "$client" || code=$?
-  client=''
-  echo "the client exited $code"
-  ((code == $1))
-}
-
-row() { holds client/out ".results[0] | $1"; }
+row() { result client "$1"; }
 has_finding() { holds client/out "any(.findings[]; .kind == \"$1\")"; }
 
 # router_drops 'MATCH'...: a rule for each, with a counter.

@@ -137,7 +137,7 @@ END
   await is_streaming direct
   "${on_server[@]}" nft list tables | grep -q perftest_ng
   kill -KILL "$server"
-  client_ends 1
+  ends client 1
   [[ -z $("${on_server[@]}" nft list tables) && -z $("${on_client[@]}" nft list tables) ]]
 }
 
@@ -159,14 +159,14 @@ END
 @test "serve runs raw tests only when told to, and then a whole suite" {
   listen 'perftest serve -d soft0 --allow 192.0.2.0/24'
   connect "raw_ethernet_lat $routed"
-  client_ends 1
+  ends client 1
   grep -q 'start it with --raw' client/err
   kill "$server"
   wait "$server" || true
 
   listen 'perftest serve --raw --allow 192.0.2.0/24'
   connect "perftest suite --suite raw --save suite.json $routed"
-  client_ends 0
+  ends client 0
   holds client/suite.json '.cases | length == 8 and all(.outcome == "Pass")'
 }
 
@@ -175,11 +175,11 @@ END
   # The client claims an address at which it gets nothing.
   "${on_router[@]}" nft 'table netdev seen { chain in { type filter hook ingress device to-server priority 0; ip daddr 198.18.9.9 counter drop; }; }'
   connect "raw_ethernet_bw --reversed -D 2 -j 198.18.9.9 --timeout 1 $routed"
-  client_ends 1
+  ends client 1
   (($(router_counts) > 0 && $(router_counts) < 100))
 
   connect "raw_ethernet_bw --reversed -n 1000 --format json $routed"
-  client_ends 0
+  ends client 0
   row '.to_client.lost == 0 and .flows[0].to_client.received == 1000'
 }
 

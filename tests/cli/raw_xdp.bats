@@ -69,7 +69,7 @@ has_no_program() { [[ -z $(xdp_program) ]]; }
   [[ $output == *'another XDP program'* && $(xdp_program) == "$first" ]]
 
   kill -KILL "$server"
-  client_ends 1
+  ends client 1
   await has_no_program
 }
 

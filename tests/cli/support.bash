@@ -87,6 +87,18 @@ loopback() {
 
 holds() { jq -e "$2" "$1" >/dev/null; }
 
+# ends SIDE STATUS
+ends() {
+  local code=0
+  finish "${!1}" || code=$?
+  printf -v "$1" ''
+  echo "the $1 exited $code"
+  ((code == $2))
+}
+
+# result SIDE JQ-CONDITION: on its first row.
+result() { holds "$1/out" ".results[0] | $2"; }
+
 # await COMMAND...: until it succeeds.
 await() {
   local tries

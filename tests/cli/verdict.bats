@@ -10,7 +10,6 @@ over() {
 }
 
 injected() { grep -c 'reason=injected' client/log; }
-result() { holds "$1/out" ".results[0] | $2"; }
 
 @test "loss fails a counted run, a ping-pong and one offered rate, unless a limit allows it" {
   for line in 'ib_send_bw -n 400' 'ib_send_bw -D 0.3 --rate_limit 2000 --rate_units p' 'ib_send_lat -n 90' 'ib_send_lat --load 2000 -n 400'; do

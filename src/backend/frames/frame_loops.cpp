@@ -8,7 +8,7 @@
 namespace perftest {
 namespace {
 
-class FrameLoops final : public LoopSource, public SecretCarrier {
+class FrameLoops final : public LoopSource, public ProbeTransport {
  public:
   FrameLoops(const QpSet& qp_set, const StreamPlan& plan, TickRate rate)
       : port_(qp_set, plan, rate) {}
@@ -54,8 +54,7 @@ class FrameLoops final : public LoopSource, public SecretCarrier {
   }
   [[nodiscard]] const char* advice() const override {
     return "check that the interfaces of --ib-dev (-d) reach each other, and that no firewall "
-           "drops "
-           "the test's ports";
+           "drops the test's ports";
   }
 
  private:

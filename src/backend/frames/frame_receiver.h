@@ -72,7 +72,7 @@ class FrameReceiver final : public Receiver {
   Ticks listening_since_;
   bool has_arrival_times_;
   std::optional<SteadyReader> steady_;
-  std::vector<std::uint64_t> answers_;  // These were sent on each flow, after any warm-up.
+  std::vector<std::uint64_t> answers_;  // These were sent on each flow, in any warm-up too.
   bool has_settled_start_ = false;
   bool has_joined_late_ = false;
   std::uint64_t metered_ = 0;

@@ -47,8 +47,7 @@ void FrameTransmitter::close() {
   if (spreads) closing_since_ = clock_->now();
 }
 
-// A full or short queue on the path would drop them all at once, so they leave at 0, 1, 2, 4 ... 64
-// ms.
+// A full or short queue on the path would drop a burst, so they leave at 0, 1, 2, 4 ... 64 ms.
 std::uint64_t FrameTransmitter::closing_frames_due() const {
   const double seconds = clock_->rate().seconds(clock_->now() - *closing_since_);
   return static_cast<std::uint64_t>(std::bit_width(static_cast<std::uint64_t>(seconds * 1e3))) + 1;

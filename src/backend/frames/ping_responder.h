@@ -42,7 +42,7 @@ class PingResponder {
   TxQueue* tx_;
   RxState rx_state_;
   Ticks listening_since_;
-  std::vector<std::uint64_t> answers_;  // These were sent on each flow, after any warm-up.
+  std::vector<std::uint64_t> answers_;  // These were sent on each flow, in any warm-up too.
   ClassifiedFrame ping_;
   RecvDone arrival_;
   bool in_sequence_ = false;

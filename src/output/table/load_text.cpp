@@ -14,7 +14,7 @@ namespace {
 
 std::string bandwidth_words(double bytes_per_second, const Output& output) {
   return fmt::format("{:.2f} {}", in_bandwidth_unit(bytes_per_second, output.gigabits),
-                     output.gigabits ? "Gb/sec" : "MiB/sec");
+                     bandwidth_unit(output.gigabits));
 }
 
 std::string rate_words(double per_second, std::uint32_t size_bytes, const Plan& plan) {

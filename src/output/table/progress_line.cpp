@@ -16,7 +16,7 @@ std::string current_figure(const Plan& plan, const ProgressReading& progress) {
     const bool gigabits = plan.output.gigabits;
     return fmt::format("{:.2f} {}",
                        in_bandwidth_unit(rate * workload.sizes.at(progress.size_index), gigabits),
-                       gigabits ? "Gb/sec" : "MiB/sec");
+                       bandwidth_unit(gigabits));
   }
   if (workload.test.metric != Metric::latency || workload.think_time > Duration::zero())
     return fmt::format("{:.0f} a second", rate);

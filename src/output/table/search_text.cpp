@@ -7,16 +7,11 @@
 #include "result/requirements.h"
 
 namespace perftest {
-namespace {
-
-std::string_view rate_unit(const Output& output) { return output.gigabits ? "Gb/sec" : "MiB/sec"; }
-
-}  // namespace
 
 std::string search_heading(const Output& output) {
   return fmt::format(" {:<8}{:>10}{:>16}{:>15}{:>11}{:>8}   {}\n", "#bytes", "loss goal",
-                     fmt::format("rate[{}]", rate_unit(output)), "MsgRate[Mpps]", "of line",
-                     "trials", "limit");
+                     fmt::format("rate[{}]", bandwidth_unit(output.gigabits)), "MsgRate[Mpps]",
+                     "of line", "trials", "limit");
 }
 
 // A rate that is only what this test could try is marked as a lower bound.
@@ -44,8 +39,8 @@ std::string trials_text(const Measurement& row, const Output& output) {
   };
   std::string text =
       fmt::format("\n   Trials for a loss goal of {:g}%, in {}\n   {:>8}{:>14}{:>14}{:>12}{:>10}\n",
-                  100 * row.search->loss_goal, rate_unit(output), "seconds", "offered", "sent",
-                  "frames", "lost");
+                  100 * row.search->loss_goal, bandwidth_unit(output.gigabits), "seconds",
+                  "offered", "sent", "frames", "lost");
   for (const TrialResult& trial : row.search->trials)
     text += fmt::format("   {:>8.2f}{:>14.6g}{:>14.6g}{:>12}{:>10}  {}\n", trial.seconds,
                         shown(trial.offered_per_second), shown(trial.sent_per_second), trial.sent,

@@ -57,7 +57,7 @@ std::string rules_heading(const Plan& plan) {
 }
 
 std::string column_names(const Plan& plan) {
-  const std::string_view unit = plan.output.gigabits ? "Gb/sec" : "MiB/sec";
+  const std::string_view unit = bandwidth_unit(plan.output.gigabits);
   if (plan.measured().workload.test.metric == Metric::rule_rate) return rules_heading(plan);
   if (plan.measured().workload.searches()) return search_heading(plan.output);
   if (!plan.measured().workload.loads.empty()) return load_heading(plan.output);
@@ -79,7 +79,7 @@ std::string heading(const Plan& plan) {
   if (plan.measured().workload.per_port)
     text +=
         fmt::format("   BW Port1[{0}]   MsgRate Port1[Mpps]   BW Port2[{0}]   MsgRate Port2[Mpps]",
-                    plan.output.gigabits ? "Gb/sec" : "MiB/sec");
+                    bandwidth_unit(plan.output.gigabits));
   return text + (plan.output.cpu_use ? "    CPU_Util[%]\n" : "\n");
 }
 

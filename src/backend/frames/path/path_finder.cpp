@@ -52,16 +52,15 @@ PathFinder::PathFinder(const std::optional<std::string>& interface, ControlProto
 // The control connection's address is known to work, even if it is on a loopback interface.
 void PathFinder::use_interface(const Interface& interface) {
   interface_ = interface;
-  const auto is_carried = [&](int index) {
+  const auto is_it_or_its_vlan = [&](int index) {
     if (index == interface.index) return true;
-    const auto other = find_interface(index);
-    const auto vlan = other ? carrier_of_vlan(*other) : std::nullopt;
+    const auto vlan = parent_of_vlan(index);
     return vlan && vlan->interface.index == interface.index;
   };
   candidates_ = host_addresses();
   std::erase_if(candidates_,
-                [&](const InterfaceAddress& each) { return !is_carried(each.interface); });
-  if (control_route_ && is_carried(control_route_->interface) &&
+                [&](const InterfaceAddress& each) { return !is_it_or_its_vlan(each.interface); });
+  if (control_route_ && is_it_or_its_vlan(control_route_->interface) &&
       std::ranges::count(candidates_, control_address_, &InterfaceAddress::address) == 0)
     candidates_.push_back(
         {control_route_->interface, control_address_, control_address_.is_v6 ? 128U : 32U});
@@ -139,7 +138,7 @@ FrameEnd PathFinder::choose_end(const PathSelector& selector,
   if (selector.own_address && !end.is_hosts_address && !selector.may_use_any_address)
     throw Error(show(end.address) + " is not an address of the server", {},
                 "leave it out, or give it on the server's own command line too");
-  if (const auto vlan = carrier_of_vlan(interface_)) end.vlan_id = vlan->id;
+  if (const auto vlan = parent_of_vlan(interface_.index)) end.vlan_id = vlan->id;
   for (const Interface& other : list_interfaces())
     if (other.is_up && Mac{other.mac} != end.mac && end.other_macs.size() < most_listed)
       end.other_macs.push_back({other.mac});
@@ -197,8 +196,8 @@ FramePath PathFinder::settle(const PathSelector& selector, const FrameOffer& the
   return path;
 }
 
-std::string PathFinder::carrier() const {
-  const auto vlan = carrier_of_vlan(interface_);
+std::string PathFinder::sending_interface() const {
+  const auto vlan = parent_of_vlan(interface_.index);
   return vlan ? vlan->interface.name : interface_.name;
 }
 

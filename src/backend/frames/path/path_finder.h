@@ -37,7 +37,7 @@ class PathFinder {
   [[nodiscard]] FramePath settle(const PathSelector& selector, const FrameOffer& theirs,
                                  const Stop& stop);
   // The frames leave by this interface, with any VLAN tag that the path gives them.
-  [[nodiscard]] std::string carrier() const;
+  [[nodiscard]] std::string sending_interface() const;
 
  private:
   void use_interface(const Interface& interface);

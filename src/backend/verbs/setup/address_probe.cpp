@@ -23,9 +23,9 @@ AddressProbe await_probe(ControlProtocol& peer, const Stop& stop) {
     if (const auto probe = peer.await_probe(std::chrono::milliseconds(100))) return *probe;
 }
 
-class DatagramCarrier final : public SecretCarrier {
+class DatagramTransport final : public ProbeTransport {
  public:
-  DatagramCarrier(Device& device, const Path& path, std::span<const QpAddress> remote)
+  DatagramTransport(Device& device, const Path& path, std::span<const QpAddress> remote)
       : probe_(device, path), remote_(remote) {}
 
   void send_secret(std::uint32_t qp_number, std::uint32_t /*attempt*/,
@@ -46,31 +46,32 @@ class DatagramCarrier final : public SecretCarrier {
   std::span<const QpAddress> remote_;
 };
 
-void challenge(SecretCarrier& carrier, Duration timeout, ControlProtocol& peer, const Stop& stop) {
+void challenge(ProbeTransport& transport, Duration timeout, ControlProtocol& peer,
+               const Stop& stop) {
   std::random_device entropy;
   const std::uint64_t secret =
-      ((std::uint64_t{entropy()} << 32U) | entropy()) >> (64 - SecretCarrier::secret_bits);
+      ((std::uint64_t{entropy()} << 32U) | entropy()) >> (64 - ProbeTransport::secret_bits);
   const std::uint32_t qp_number = await_probe(peer, stop).qp_number;
   // However long the timeout, a stranger's address gets no more than these few small datagrams.
   constexpr std::uint32_t tries = 32;
   const Duration between_tries =
       std::min<Duration>(timeout / tries, std::chrono::milliseconds(100));
   for (std::uint32_t attempt = 0; attempt < tries; ++attempt, stop.throw_if_raised()) {
-    carrier.send_secret(qp_number, attempt, secret);
+    transport.send_secret(qp_number, attempt, secret);
     const auto answer = peer.await_probe(between_tries);
     if (!answer) continue;
     if (answer->secret == secret) return;
     break;
   }
   throw Error("the client's address did not answer a probe",
-              "this server sends UC, UD and raw frames only to one that does", carrier.advice());
+              "this server sends UC, UD and raw frames only to one that does", transport.advice());
 }
 
-void answer_challenge(SecretCarrier& carrier, ControlProtocol& peer, const Stop& stop) {
-  peer.send_probe({.qp_number = carrier.qp_number()});
+void answer_challenge(ProbeTransport& transport, ControlProtocol& peer, const Stop& stop) {
+  peer.send_probe({.qp_number = transport.qp_number()});
   // This wait has no deadline: it ends when the server reports an error or falls silent.
   for (;; stop.sleep_until(steady_now() + std::chrono::milliseconds(1))) {
-    if (const auto secret = carrier.take_secret()) {
+    if (const auto secret = transport.take_secret()) {
       peer.send_probe({.secret = *secret});
       return;
     }
@@ -79,17 +80,17 @@ void answer_challenge(SecretCarrier& carrier, ControlProtocol& peer, const Stop&
 
 }  // namespace
 
-std::unique_ptr<SecretCarrier> datagram_carrier(Device& device, const Path& path,
-                                                std::span<const QpAddress> remote) {
-  return std::make_unique<DatagramCarrier>(device, path, remote);
+std::unique_ptr<ProbeTransport> datagram_transport(Device& device, const Path& path,
+                                                   std::span<const QpAddress> remote) {
+  return std::make_unique<DatagramTransport>(device, path, remote);
 }
 
-void probe_client(SecretCarrier& carrier, Side side, Duration timeout, ControlProtocol& peer,
+void probe_client(ProbeTransport& transport, Side side, Duration timeout, ControlProtocol& peer,
                   const Stop& stop) {
   if (side == Side::server)
-    challenge(carrier, timeout, peer, stop);
+    challenge(transport, timeout, peer, stop);
   else
-    answer_challenge(carrier, peer, stop);
+    answer_challenge(transport, peer, stop);
 }
 
 }  // namespace perftest

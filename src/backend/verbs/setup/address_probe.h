@@ -13,11 +13,11 @@
 namespace perftest {
 
 // Carries a secret from the server to the address that its client has claimed.
-class SecretCarrier : boost::noncopyable {
+class ProbeTransport : boost::noncopyable {
  public:
   static constexpr unsigned secret_bits = 48;
 
-  virtual ~SecretCarrier() = default;
+  virtual ~ProbeTransport() = default;
 
   // The server calls this for each attempt, with the number that the client's `qp_number` gave.
   virtual void send_secret(std::uint32_t qp_number, std::uint32_t attempt,
@@ -29,12 +29,12 @@ class SecretCarrier : boost::noncopyable {
 };
 
 // It uses a UD QP of its own. `remote` must outlive it.
-[[nodiscard]] std::unique_ptr<SecretCarrier> datagram_carrier(Device& device, const Path& path,
-                                                              std::span<const QpAddress> remote);
+[[nodiscard]] std::unique_ptr<ProbeTransport> datagram_transport(Device& device, const Path& path,
+                                                                 std::span<const QpAddress> remote);
 
 // Both ends call this. The server throws unless the client repeats a secret that was sent to its
 // address.
-void probe_client(SecretCarrier& carrier, Side side, Duration timeout, ControlProtocol& peer,
+void probe_client(ProbeTransport& transport, Side side, Duration timeout, ControlProtocol& peer,
                   const Stop& stop);
 
 }  // namespace perftest

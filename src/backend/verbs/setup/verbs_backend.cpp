@@ -61,11 +61,11 @@ class VerbsConnection final : public Connection {
     }
     std::vector<QpAddress> remote = peer.exchange_addresses(addresses());
     if (control.probes_client && plan_->needs_proven_address()) {
-      std::unique_ptr<SecretCarrier> datagrams;
-      auto* carrier = dynamic_cast<SecretCarrier*>(loops_.get());
-      if (carrier == nullptr)
-        carrier = (datagrams = datagram_carrier(*device_, resources_.path_of(0), remote)).get();
-      probe_client(*carrier, plan_->role.side, control.timeout, peer, stop);
+      std::unique_ptr<ProbeTransport> datagrams;
+      auto* transport = dynamic_cast<ProbeTransport*>(loops_.get());
+      if (transport == nullptr)
+        transport = (datagrams = datagram_transport(*device_, resources_.path_of(0), remote)).get();
+      probe_client(*transport, plan_->role.side, control.timeout, peer, stop);
     }
     if (!plan_->raw) resources_.connect(remote);
     if (auto again = peer.connected(); !again.empty() && again != remote) {
